@@ -1,0 +1,1 @@
+"""From tidy tables of answers to RDMs."""

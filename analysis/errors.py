@@ -1,0 +1,24 @@
+"""The one exception for mistakes that a user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Its message names the file, the place and the remedy, and is shown without a traceback."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest known word, or else lists some."""
+    known = list(known)
+    nearest = get_close_matches(word, known, n=1) or get_close_matches(word.lower(), known, n=1)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from {listing(known, 12)}." if known else "There is none to choose from."
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Quote the first few items, so that a message stays short."""
+    items = list(items)
+    shown = ", ".join(f"'{item}'" for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"

@@ -1,0 +1,1 @@
+"""From stimuli to an RDM for each layer of a network."""

@@ -1,0 +1,102 @@
+"""Representational dissimilarity matrices, with the ids of their stimuli."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from analysis.errors import UserError, listing
+
+
+def pair_count(n_stimuli: int) -> int:
+    return n_stimuli * (n_stimuli - 1) // 2
+
+
+def pair_index(first: np.ndarray, second: np.ndarray, n_stimuli: int) -> np.ndarray:
+    """Return the place in SciPy's condensed order of each pair of different stimuli."""
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return low * (2 * n_stimuli - low - 3) // 2 + high - 1
+
+
+def to_square(condensed: np.ndarray, n_stimuli: int) -> np.ndarray:
+    square = np.zeros((n_stimuli, n_stimuli), condensed.dtype)
+    square[np.triu_indices(n_stimuli, 1)] = condensed
+    return square + square.T
+
+
+def mean_of_present(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Average what is not NaN. Where nothing is, give NaN and no warning."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis) / (~np.isnan(values)).sum(axis)
+
+
+class RDMs:
+    """k RDMs over the same n stimuli.
+
+    `values` is k × n × n, or k × n(n-1)/2 in SciPy's condensed order, and is held condensed. NaN marks a
+    pair that was not measured. `labels` names the k participants or layers.
+    """
+
+    def __init__(self, values: ArrayLike, stimuli: Iterable[object], labels: Iterable[object]) -> None:
+        self.stimuli = _distinct(stimuli, "stimuli")
+        self.labels = _distinct(labels, "labels")
+        self.values = _condensed(np.asarray(values, dtype=float), len(self.labels), len(self.stimuli))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"<RDMs: {len(self)} × {len(self.stimuli)} stimuli>"
+
+    def over(self, stimuli: Sequence[str]) -> "RDMs":
+        """Return the RDMs of these stimuli in this order. Pairs with an absent stimulus are NaN."""
+        if list(stimuli) == self.stimuli:
+            return self
+        place = {stimulus: index for index, stimulus in enumerate(self.stimuli)}
+        places = np.array([place.get(stimulus, -1) for stimulus in stimuli], dtype=np.intp)
+        first, second = (places[side] for side in np.triu_indices(len(places), 1))
+        known = (first >= 0) & (second >= 0)
+        values = np.full((len(self), len(first)), np.nan)
+        values[:, known] = self.values[:, pair_index(first[known], second[known], len(self.stimuli))]
+        return RDMs(values, stimuli, self.labels)
+
+    def mean(self, label: str = "mean") -> "RDMs":
+        """Return the group RDM: pair by pair, the mean of the RDMs that have the pair."""
+        return RDMs(mean_of_present(self.values)[None], self.stimuli, [label])
+
+    def square(self, index: int = 0) -> np.ndarray:
+        return to_square(self.values[index], len(self.stimuli))
+
+
+def stack(parts: Sequence[RDMs]) -> RDMs:
+    """Put RDMs with different labels together, over all the stimuli that any of them has."""
+    stimuli = sorted({stimulus for part in parts for stimulus in part.stimuli})
+    values = np.concatenate([part.over(stimuli).values for part in parts])
+    return RDMs(values, stimuli, [label for part in parts for label in part.labels])
+
+
+def _distinct(names: Iterable[object], what: str) -> list[str]:
+    texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
+    if repeated := [name for name, count in Counter(texts).items() if count > 1]:
+        raise UserError(f"`{what}` repeats {listing(repeated)}. Give each one its own name.")
+    return texts
+
+
+def _condensed(values: np.ndarray, k: int, n: int) -> np.ndarray:
+    if k == 1 and values.shape in {(n, n), (pair_count(n),)}:
+        values = values[None]
+    if values.shape == (k, n, n):
+        rows, columns = np.triu_indices(n, 1)
+        upper, lower = values[:, rows, columns], values[:, columns, rows]
+        if not np.allclose(upper, lower, rtol=1e-4, atol=1e-6 * np.nanmax(abs(upper), initial=0), equal_nan=True):
+            raise UserError("The RDMs are not symmetric. Fill in both triangles, or give them condensed.")
+        values = upper
+    if values.shape != (k, pair_count(n)):
+        raise UserError(
+            f"The RDMs are {' × '.join(map(str, values.shape))}, but {k} labels and {n} stimuli need "
+            f"{k} × {n} × {n} or {k} × {pair_count(n)}. Check that the three belong together."
+        )
+    if np.isinf(values).any():
+        raise UserError("The RDMs hold infinite values. Mark a pair that was not measured with NaN.")
+    return values

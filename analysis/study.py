@@ -1,0 +1,124 @@
+"""The study file's sections on stimuli and analysis. The server adds its own in `webapp.study`."""
+
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr, model_validator
+
+from analysis.errors import UserError, listing
+from analysis.io.stimuli import Stimuli, load_stimuli
+from analysis.settings import Name, Scale, Section, read_toml, validate
+
+SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
+MOST_RESAMPLES = 100_000
+
+
+class StimuliSection(Section):
+    folder: Path | None = None
+    table: Path | None = None
+    duration: PositiveFloat | None = None
+    attributes: list[str] = []
+
+
+class Behavior(Section):
+    kind: Literal["arrangement", "pairwise", "rating"] | None = None
+    file: Path | None = None
+    rdms: Path | None = None
+    diameter: PositiveFloat = 2.0
+    scale: Scale = (1, 10)
+    choices: list[str] = []  # rating questions whose numbers name categories
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if (self.file is None) == (self.rdms is None) or (self.file and not self.kind):
+            raise ValueError("give either `kind` and `file` (a table of answers), or `rdms`")
+        return self
+
+
+class Network(Section):
+    model: str | None = None
+    rdms: Path | None = None
+    description: str = ""
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if (self.model is None) == (self.rdms is None):
+            raise ValueError('give either `model` (such as "timm/resnet18.a1_in1k") or `rdms`')
+        return self
+
+
+class Brain(Section):
+    rdms: Path
+    sets: list[str] = []
+
+
+class Analysis(Section):
+    metric: Literal["pearson"] = "pearson"
+    permutations: NonNegativeInt = Field(1000, le=MOST_RESAMPLES)
+    bootstraps: NonNegativeInt = Field(1000, le=MOST_RESAMPLES)
+    sets: list[str] = []
+
+
+class Variance(Section):
+    target: str
+    predictors: dict[str, str | list[str]]
+
+
+class Study(Section):
+    name: str = "Study"
+    seed: int = 0
+    stimuli: StimuliSection = StimuliSection()
+    behavior: dict[Name, Behavior] = {}
+    networks: dict[Name, Network] = {}
+    brain: dict[Name, Brain] = {}
+    analysis: Analysis = Analysis()
+    variance: dict[Name, Variance] = {}
+
+    _path: Path = PrivateAttr()
+
+    @classmethod
+    def from_table(cls, table: dict[str, object], path: Path) -> Self:
+        study = validate(cls, table, path)
+        study._path = path
+        study.require_distinct(study.source_names())
+        return study
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    def resolve(self, path: Path | str) -> Path:
+        """Paths in a study file are relative to that file."""
+        return self.path.parent / Path(path).expanduser()
+
+    def source_names(self) -> list[str]:
+        return [*self.behavior, *self.networks, *self.brain]
+
+    def require_distinct(self, names: list[str]) -> None:
+        # Without regard to case, because each becomes a file name.
+        if repeated := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
+            raise UserError(f"{self.path}: more than one source is called {listing(repeated)}. Rename one.")
+
+    @cached_property
+    def stimulus_set(self) -> Stimuli:
+        folder, table = (path and self.resolve(path) for path in (self.stimuli.folder, self.stimuli.table))
+        stimuli = load_stimuli(folder, table)
+        for attribute in self.stimuli.attributes:
+            stimuli.column(attribute, f"{self.path}: stimuli.attributes")
+        return stimuli
+
+
+def study_file(path: Path | str) -> Path:
+    """Find the study file that a folder or a file's path stands for."""
+    file = Path(path) / "study.toml" if Path(path).suffix.lower() != ".toml" or Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise UserError(f"{file}: there is no study here. Name one, or make one with `facespace init`.")
+    return file
+
+
+def load_study(path: Path | str) -> Study:
+    """Read a study for analysis, passing over the keys that only a server needs."""
+    file = study_file(path)
+    return Study.from_table({k: v for k, v in read_toml(file).items() if k not in SERVER_KEYS}, file)

@@ -1,0 +1,1 @@
+"""Faces, observers and a network whose truth is known, for the demo and for simulations."""
