@@ -12,7 +12,20 @@ from analysis.stats.ceilings import noise_ceiling
 from analysis.stats.correlation import rsa
 from analysis.study import Study
 
-RSA_COLUMNS = ["target", "model", "layer", "scope", "metric", "r", "r_individual", "se", "p", "p_fwe", "sets", "best"]
+RSA_COLUMNS = [
+    "target",
+    "model",
+    "layer",
+    "scope",
+    "metric",
+    "r",
+    "r_individual",
+    "se",
+    "p",
+    "p_fwe",
+    "sets",
+    "best",
+]
 CEILING_COLUMNS = ["target", "scope", "participants", "alpha", "lower", "upper", "reliability"]
 
 # A target, a model, the scope's name, and the target's RDMs in each set of that scope.
@@ -56,7 +69,9 @@ def compare_sources(study: Study, sources: list[Source]) -> tuple[pd.DataFrame, 
         layers = [rdms if model.kind == "network" else rdms.mean("") for rdms in model.sets.values()]
         table = rsa(sets, layers, settings.permutations, settings.bootstraps, study.seed)
         best = (table["r"] == table["r"].max()) & ~table["r"].duplicated()
-        tables.append(table.assign(target=target.name, model=model.name, scope=scope, metric=settings.metric, best=best))
+        tables.append(
+            table.assign(target=target.name, model=model.name, scope=scope, metric=settings.metric, best=best)
+        )
         if model.kind == "network":
             sets = within(target, [rdms.stimuli for rdms in layers]) if model.scope == scope != target.scope else sets
         scopes.setdefault((target.name, scope), sets)

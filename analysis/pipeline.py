@@ -11,12 +11,12 @@ from typing import Any
 from analysis.behavior.answers import Collected
 from analysis.comparisons import compare_sources
 from analysis.errors import UserError
-from analysis.io.files import sha256_of
+from analysis.io.files import publishing, sha256_of
 from analysis.io.rdm_files import write_sets
 from analysis.io.tables import write_table
 from analysis.networks.cache import network_source
 from analysis.report.page import write_report
-from analysis.results import Results, publishing
+from analysis.results import Results
 from analysis.sources import Source, finished_sources
 from analysis.study import Study
 
@@ -50,12 +50,14 @@ def analyze(
     rank = {name: index for index, name in enumerate(study.source_names())}
     sources.sort(key=lambda source: (source.kind != "behavior", rank[source.name] if source.kind != "behavior" else 0))
 
-    table = [study.resolve(study.stimuli.table)] if study.stimuli.table else []
-    inputs = [study.path, *table, *(file for source in sources for file in source.files)]
-    provenance = _provenance(study, sources, inputs) | {"stimuli": stimulus_hashes, "collection": collection or {}}
+    inputs = study.input_paths()
+    provenance = _provenance(study, sources, inputs) | {
+        "stimuli": stimulus_hashes,
+        "collection": collection or {},
+    }
     results = Results(study, sources, *compare_sources(study, sources), list(notes), provenance)
     results.notes += _what_was_skipped(results)
-    with publishing(out, inputs) as folder:
+    with publishing(out, inputs, ".cache/written.json") as folder:
         write_table(results.rsa, folder / "rsa.csv")
         write_table(results.ceilings, folder / "ceilings.csv")
         for source in sources:

@@ -25,7 +25,6 @@ class Source:
     description: str = ""
     task: str | None = None  # the kind of task, where the RDMs were made from answers
     simulated: bool = False
-    files: list[Path] = field(default_factory=list)
     details: dict[str, object] = field(default_factory=dict)  # for the provenance
 
     @property
@@ -44,7 +43,7 @@ def read_source(study: Study, name: str, kind: Kind, path: Path, description: st
         sets[set_name] = RDMs(rdms.values, ids, rdms.labels)
     if kind == "network" and len({tuple(rdms.labels) for rdms in sets.values()}) > 1:
         raise UserError(f"{study.resolve(path)}: its files list different layers. Give each the same `labels`.")
-    return Source(name, kind, sets, description=description, files=list(files.values()))
+    return Source(name, kind, sets, description=description)
 
 
 def behavior_sources(study: Study, name: str, behavior: Behavior) -> list[Source]:
@@ -56,7 +55,7 @@ def behavior_sources(study: Study, name: str, behavior: Behavior) -> list[Source
     if not any(sources.values()):
         raise UserError(f"{file}: no row holds an answer that counts. Check its last column and `included`.")
     return [
-        Source(source, "behavior", _one_or_several(sets), task=behavior.kind, files=[file])
+        Source(source, "behavior", _one_or_several(sets), task=behavior.kind)
         for source, sets in sources.items()
         if sets
     ]
@@ -71,7 +70,7 @@ def finished_sources(study: Study, collected: Mapping[str, Collected]) -> list[S
     sources = []
     for name, task in collected.items():
         for source in behavior_sources(study, name, task.behavior):
-            source.grouping, source.simulated, source.files = task.grouping, task.simulated, []
+            source.grouping, source.simulated = task.grouping, task.simulated
             sources.append(source)
     for name, behavior in study.behavior.items():
         sources += behavior_sources(study, name, behavior)

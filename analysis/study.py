@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr, model_validator
 
 from analysis.errors import UserError, listing
+from analysis.io.rdm_files import set_files
 from analysis.io.stimuli import Stimuli, load_stimuli
 from analysis.settings import Name, Scale, Section, read_toml, validate
 
@@ -92,6 +93,23 @@ class Study(Section):
     def resolve(self, path: Path | str) -> Path:
         """Paths in a study file are relative to that file."""
         return self.path.parent / Path(path).expanduser()
+
+    def input_paths(self) -> list[Path]:
+        """Return the study file, and the tables and RDM files that it names."""
+        sections: list[Behavior | Network | Brain] = [
+            *self.behavior.values(),
+            *self.networks.values(),
+            *self.brain.values(),
+        ]
+        named = [
+            self.stimuli.table,
+            *(behavior.file for behavior in self.behavior.values()),
+            *(section.rdms for section in sections),
+        ]
+        return [
+            self.path,
+            *(file for path in named if path for file in set_files(self.resolve(path)).values()),
+        ]
 
     def source_names(self) -> list[str]:
         return [*self.behavior, *self.networks, *self.brain]

@@ -40,7 +40,7 @@ def _predicted_gains(
 ) -> np.ndarray:
     """Return the utility gained by showing `chosen` with each candidate, spread to fill the arena."""
     inner = tuple(np.array(chosen)[side] for side in np.triu_indices(len(chosen), 1))
-    added = np.ix_(candidates, chosen)
+    added = np.ix_(candidates, np.array(chosen))
     widest = np.maximum(squared[added].max(axis=1), max(squared[inner].max(), 1e-12))
     # Most candidates leave the widest distance as it is, and so share the gain of the chosen pairs.
     widths, width_of = np.unique(widest, return_inverse=True)

@@ -56,7 +56,9 @@ def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli) -> pd.DataFra
     if behavior.kind == "pairwise":
         return _checked_pairs(table, path, behavior.scale)
     for question in set(behavior.choices) - set(table["question"]) if len(table) else ():
-        raise UserError(f"{path}: `choices` names no question '{question}'. {suggestion(question, set(table['question']))}")
+        raise UserError(
+            f"{path}: `choices` names no question '{question}'. {suggestion(question, set(table['question']))}"
+        )
     return table[table["answer"] != ""]
 
 
@@ -70,7 +72,7 @@ def _checked_arrangements(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if repeated.any():
         line = repeated.idxmax()
         raise UserError(
-            f"{path}, line {line}: '{table['participant'][line]}' places '{table['stimulus'][line]}' twice in "
+            f"{path}, line {line}: '{table.at[line, 'participant']!s}' places '{table.at[line, 'stimulus']!s}' twice in "
             "one trial. Remove the row, or tell the trials apart in a `trial` column."
         )
     return table
@@ -82,7 +84,7 @@ def _checked_pairs(table: pd.DataFrame, path: Path, scale: tuple[float, float]) 
     if (outside := ~table["rating"].between(*scale)).any():
         line = outside.idxmax()
         raise UserError(
-            f"{path}, line {line}: the rating {table['rating'][line]:g} is outside {scale[0]:g} to {scale[1]:g}. "
+            f"{path}, line {line}: the rating {table.at[line, 'rating']!s} is outside {scale[0]:g} to {scale[1]:g}. "
             "Correct it, or set `scale` in the study file."
         )
     return table

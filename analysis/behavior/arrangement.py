@@ -40,12 +40,12 @@ def combine_trials(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
     share = distance * weight / np.bincount(pair, weight)[pair]
     squares = np.bincount(trial, distance**2)
 
-    estimate = np.bincount(pair, distance) / np.bincount(pair)
-    estimate /= np.linalg.norm(estimate)
+    mean: np.ndarray = np.bincount(pair, distance) / np.bincount(pair)
+    estimate = mean / np.linalg.norm(mean)
     for _ in range(MOST_ITERATIONS):
         scale = np.sqrt(np.bincount(trial, estimate[pair] ** 2) / squares)
-        previous, estimate = estimate, np.bincount(pair, share * scale[trial])
-        estimate /= np.linalg.norm(estimate)
+        previous, mean = estimate, np.bincount(pair, share * scale[trial])
+        estimate = mean / np.linalg.norm(mean)
         if np.sum((estimate - previous) ** 2) < TOLERANCE:
             break
     rdm[seen] = estimate * np.sqrt(squares[0] / np.sum(estimate[pair[trial == 0]] ** 2))

@@ -35,4 +35,6 @@ def pair_agreement(table: pd.DataFrame) -> float:
     """Return the share of pairs of raters who gave a stimulus the same answer, averaged over stimuli."""
     votes = pd.crosstab(table["stimulus"], table["answer"]).to_numpy()
     raters = votes.sum(axis=1)
-    return float(mean_of_present((votes * (votes - 1)).sum(axis=1) / np.where(raters > 1, raters * (raters - 1), np.nan)))
+    return float(
+        mean_of_present((votes * (votes - 1)).sum(axis=1) / np.where(raters > 1, raters * (raters - 1), np.nan))
+    )

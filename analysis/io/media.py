@@ -51,7 +51,9 @@ def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Im
                 return
             if start > MOST_SECONDS:
                 raise UserError(f"{path}: the clip is over {MOST_SECONDS} s long. Set `stimuli.duration`.")
-            end = start + (float(frame.duration * frame.time_base) if frame.duration and frame.time_base else usual_step)
+            end = start + (
+                float(frame.duration * frame.time_base) if frame.duration and frame.time_base else usual_step
+            )
             yield _upright(frame, float(stream.sample_aspect_ratio or 1)), min(end, duration or end)
         # A file that was cut short decodes without complaint, but ends long before its header says.
         promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0

@@ -54,7 +54,9 @@ class Stimuli:
 
     def column(self, name: str, place: str) -> pd.Series:
         if column_key(name) not in self.table:
-            raise UserError(f"{place}: the stimulus table has no column '{name}'. {suggestion(name, self.table)}")
+            raise UserError(
+                f"{place}: the stimulus table has no column '{name}'. {suggestion(name, self.table.columns)}"
+            )
         return self.table[column_key(name)]
 
     def groups(self, name: str, place: str) -> dict[str, list[str]]:
@@ -82,8 +84,7 @@ def find_media(folder: Path) -> dict[str, Path]:
             continue
         if (twin := files.setdefault(bare_id(path.name), path)) != path:
             raise UserError(
-                f"{folder}: {twin.name} and {path.name} both have the id '{bare_id(path.name)}'. "
-                "Rename or remove one."
+                f"{folder}: {twin.name} and {path.name} both have the id '{bare_id(path.name)}'. Rename or remove one."
             )
     if not files:
         raise UserError(f"{folder}: it holds no videos or images. Add files such as .mp4, .mov, .jpg or .png.")
@@ -102,7 +103,7 @@ def load_stimuli(folder: Path | None, table_file: Path | None) -> Stimuli:
         table["stimulus"] = in_folder.match(table["stimulus"], f"{table_file}, column `stimulus`")
         if (repeated := table["stimulus"].duplicated()).any():
             line = repeated.idxmax()
-            raise UserError(f"{table_file}, line {line}: '{table['stimulus'][line]}' comes twice. Keep one row.")
+            raise UserError(f"{table_file}, line {line}: '{table.at[line, 'stimulus']!s}' comes twice. Keep one row.")
         table = table.set_index("stimulus")
         ids = ids or table.index.tolist()
     if len(ids) > MOST_STIMULI:

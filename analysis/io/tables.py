@@ -99,7 +99,7 @@ def require_filled(table: pd.DataFrame, columns: Collection[str], path: Path) ->
 def to_numbers(cells: pd.Series) -> pd.Series:
     """Read numbers with a decimal point or comma. Any other cell becomes NaN."""
     codes, distinct = pd.factorize(cells)
-    values = pd.to_numeric(distinct.str.replace(",", ".").str.replace("−", "-"), errors="coerce")
+    values = pd.to_numeric(pd.Series(distinct).str.replace(",", ".").str.replace("−", "-"), errors="coerce")
     return pd.Series(np.where(np.isfinite(values), values, np.nan)[codes], cells.index)
 
 
@@ -108,7 +108,7 @@ def number_column(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
     if (faulty := values.isna()).any():
         line = faulty.idxmax()
         raise UserError(
-            f"{path}, line {line}: `{column}` is '{table[column][line]}', which is no plain number. "
+            f"{path}, line {line}: `{column}` is '{table.at[line, column]!s}', which is no plain number. "
             "Correct it or remove the row."
         )
     return values

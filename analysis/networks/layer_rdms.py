@@ -43,7 +43,9 @@ def _require_space(folder: Path, needed: int) -> None:
 
 def _clip_means(network: TimmNetwork, files: list[Path], duration: float | None) -> Iterator[dict[str, np.ndarray]]:
     """Yield each file's mean activations. Batches run across files, so that images are batched too."""
-    pictures = ((index, network.prepare(frame)) for index, file in enumerate(files) for frame, _ in frames(file, duration))
+    pictures = (
+        (index, network.prepare(frame)) for index, file in enumerate(files) for frame, _ in frames(file, duration)
+    )
     batch_size = max(1, BATCH_PIXELS // (network.size[0] * network.size[1]))
     sums: dict[str, np.ndarray] = {}
     current = count = 0

@@ -60,7 +60,12 @@ class TimmNetwork:
             digest.update(tensor.cpu().numpy().tobytes())
         return {
             "weights_sha256": digest.hexdigest(),
-            "input": {"size": self.size, "mean": self.mean, "std": self.std, "interpolation": self.interpolation},
+            "input": {
+                "size": self.size,
+                "mean": self.mean,
+                "std": self.std,
+                "interpolation": self.interpolation,
+            },
             "device": self.device.type,
         }
 
@@ -77,11 +82,16 @@ def blocks(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module
             yield f"{prefix}{name}", child
 
 
+def pretrained_name(model: str, place: str) -> str:
+    name = model.removeprefix("timm/")
+    if not timm.is_model_pretrained(name):
+        raise UserError(f"{place}: timm has no pretrained '{name}'. {suggestion(name, timm.list_pretrained())}")
+    return name
+
+
 def load_timm(model: Path | str, device: str, place: str) -> TimmNetwork:
     """Load pretrained weights from a folder, or by a name such as `timm/resnet18.a1_in1k`."""
-    name = f"local-dir:{model}" if isinstance(model, Path) else model.removeprefix("timm/")
-    if isinstance(model, str) and name not in (known := timm.list_pretrained()) and not timm.is_model_pretrained(name):
-        raise UserError(f"{place}: timm has no pretrained '{name}'. {suggestion(name, known)}")
+    name = f"local-dir:{model}" if isinstance(model, Path) else pretrained_name(model, place)
     target = choose_device(device)
     try:
         module = timm.create_model(name, pretrained=True)

@@ -32,11 +32,14 @@ SIGNIFICANCE = 0.05
 def layer_curves(rows: pd.DataFrame, alpha: float, unordered: set[str]) -> Figure:
     """Draw one target's rows of `rsa.csv`. The layers of `unordered` models are not joined by a line."""
     behavioural = rows["layer"] == ""
-    rows = rows.assign(panel=rows["model"].mask(behavioural, "behaviour"), layer=rows["layer"].mask(behavioural, rows["model"]))
+    rows = rows.assign(
+        panel=rows["model"].mask(behavioural, "behaviour"),
+        layer=rows["layer"].mask(behavioural, rows["model"]),
+    )
     panels = {str(name): panel for name, panel in rows.groupby("panel", sort=False)}
     widths = np.sqrt([len(panel) for panel in panels.values()])
     figure = Figure(figsize=(min(WIDTH, 2.2 + 1.1 * widths.sum()), 3.1), layout="constrained")
-    all_axes = figure.subplots(1, len(panels), sharey=True, width_ratios=widths, squeeze=False)[0]
+    all_axes = figure.subplots(1, len(panels), sharey=True, width_ratios=widths.tolist(), squeeze=False)[0]
     for index, (axes, (name, panel)) in enumerate(zip(all_axes, panels.items(), strict=True)):
         joined = name not in {*unordered, "behaviour"}
         _draw_curve(axes, panel, COLOURS[index % len(COLOURS)], joined, MOST_TICKS * widths[index] / widths.sum())
@@ -45,7 +48,14 @@ def layer_curves(rows: pd.DataFrame, alpha: float, unordered: set[str]) -> Figur
             axes.axhline(math.sqrt(alpha), color="0.35", linestyle="--", linewidth=1)
     if alpha > 0:
         place = all_axes[0].get_yaxis_transform()
-        all_axes[0].annotate("ceiling, √α", (0, math.sqrt(alpha)), (4, 3), xycoords=place, textcoords="offset points", color="0.25")
+        all_axes[0].annotate(
+            "ceiling, √α",
+            (0, math.sqrt(alpha)),
+            (4, 3),
+            xycoords=place,
+            textcoords="offset points",
+            color="0.25",
+        )
     all_axes[0].set_ylabel("Pearson's r")
     all_axes[0].set_ymargin(0.1)
     return figure
@@ -115,7 +125,7 @@ def mds_plots(panels: Mapping[str, RDMs], thumbnails: Mapping[str, Image.Image])
         if thumbnails:
             axes.imshow(_collage(points, [thumbnails[stimulus] for stimulus in rdm.stimuli]), interpolation="none")
         else:
-            axes.scatter(*points.T, s=12, color=COLOURS[0])
+            axes.scatter(points[:, 0], points[:, 1], s=12, color=COLOURS[0])
             for stimulus, (x, y) in zip(rdm.stimuli, points, strict=True):
                 axes.text(x, y + 0.03, stimulus, ha="center", size=8 if len(points) < 30 else 4.5)
             axes.set(xlim=(-1.25, 1.25), ylim=(-1.15, 1.15), aspect="equal")

@@ -63,7 +63,7 @@ class Illustrator:
     def target(self, source: Source) -> dict[str, Any]:
         rsa, ceilings = (table[table["target"] == source.name] for table in (self.results.rsa, self.results.ceilings))
         alphas = dict(zip(ceilings["scope"], ceilings["alpha"], strict=True))
-        networks = [other for other in self.results.sources if other.kind == "network" and other.files]
+        networks = [other for other in self.results.sources if other.kind == "network" and not other.details]
         unordered = {net.name for net in networks if len(next(iter(net.sets.values()))) <= MOST_UNORDERED}
         curves = {}
         for index, (scope, rows) in enumerate(rsa.groupby("scope", sort=False)):
@@ -73,7 +73,12 @@ class Illustrator:
         several = len(source.sets) > 1
         shown = [(name, rdms) for name, rdms in source.sets.items() if len(rdms.stimuli) > 1][:MOST_HEAT_MAPS]
         groups = {f"{source.grouping} {name}" if several else "": rdms.mean() for name, rdms in shown}
-        section = {"source": source, "curves": curves, "ceilings": ceilings.to_dict("records"), "n_shown": len(groups)}
+        section = {
+            "source": source,
+            "curves": curves,
+            "ceilings": ceilings.to_dict("records"),
+            "n_shown": len(groups),
+        }
         if groups:
             ordered = {title: self.in_order(rdm) for title, rdm in groups.items()}
             section["heat_maps"] = self.save(figures.heat_maps(ordered, shared_scale=True), f"rdm.{source.name}")

@@ -42,7 +42,13 @@ def write_demo_inputs(folder: Path, seed: int) -> None:
 
     code = planted_space(stimuli, SEEN_BY_REGION, seed)
     subjects = [
-        pdist(code @ rng.normal(size=(code.shape[1], N_VOXELS)) + rng.normal(0, 2.5, (N_FACES, N_VOXELS)), "correlation")
+        pdist(
+            code @ rng.normal(size=(code.shape[1], N_VOXELS)) + rng.normal(0, 2.5, (N_FACES, N_VOXELS)),
+            "correlation",
+        )
         for _ in range(N_SUBJECTS)
     ]
-    write_rdms(RDMs(subjects, ids, [f"sub-{number:02}" for number in range(1, N_SUBJECTS + 1)]), folder / "region.npz")
+    write_rdms(
+        RDMs(subjects, ids, [f"sub-{number:02}" for number in range(1, N_SUBJECTS + 1)]),
+        folder / "region.npz",
+    )

@@ -85,5 +85,12 @@ def draw(face: Face, size: int, moment: float) -> Image.Image:
     for line in (-0.135, -0.158) if old else ():
         curve(turn, line, 0.1, -0.006, 0.005, crease)
     curve(turn * 1.35, 0.08, 0.03, 0.016, 0.011, crease)
-    curve(turn, 0.19 - 0.02 * mood, 0.075 + 0.014 * mouth_width, (0.04 + 0.008 * sway) * mood, 0.018, (120, 36, 44))
+    curve(
+        turn,
+        0.19 - 0.02 * mood,
+        0.075 + 0.014 * mouth_width,
+        (0.04 + 0.008 * sway) * mood,
+        0.018,
+        (120, 36, 44),
+    )
     return picture.reduce(2)

@@ -41,6 +41,16 @@ def train_small_network(folder: Path, seed: int) -> None:
 
     folder.mkdir(parents=True, exist_ok=True)
     save_file(network.state_dict(), folder / "model.safetensors")
-    preprocessing = {"input_size": [3, PIXELS, PIXELS], "mean": [0.5] * 3, "std": [0.5] * 3, "interpolation": "bicubic"}
-    config = {"architecture": ARCHITECTURE, "num_classes": sum(sizes), "model_args": SHAPE, "pretrained_cfg": preprocessing}
+    preprocessing = {
+        "input_size": [3, PIXELS, PIXELS],
+        "mean": [0.5] * 3,
+        "std": [0.5] * 3,
+        "interpolation": "bicubic",
+    }
+    config = {
+        "architecture": ARCHITECTURE,
+        "num_classes": sum(sizes),
+        "model_args": SHAPE,
+        "pretrained_cfg": preprocessing,
+    }
     (folder / "config.json").write_text(json.dumps(config, indent=2))

@@ -1,0 +1,7 @@
+#!/usr/bin/env python
+"""Facespace's command line. Installed, the same program is `facespace`."""
+
+from webapp.cli import main
+
+if __name__ == "__main__":
+    main()

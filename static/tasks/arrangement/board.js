@@ -1,0 +1,121 @@
+// The faces and where they are. Positions are in arena units (the unit circle, y up), so resizing keeps them.
+
+import { element, say } from "../../worker/page.js";
+import { layout } from "./layout.js";
+
+const MOST_MOVES = 4000; // the server's limit
+const MIDDLE_LAYER = 50000;
+
+const rounded = (value) => Math.round(value * 1e4) / 1e4;
+
+export function ontoArena([x, y]) {
+  const scale = Math.max(1, Math.hypot(x, y) / 0.9999);
+  return [rounded(x / scale), rounded(y / scale)];
+}
+
+export class Board {
+  #undoSteps = [];
+  #top = MIDDLE_LAYER;
+  #bottom = MIDDLE_LAYER;
+  #lastGesture = null;
+  selected = new Set();
+
+  /** `state` has `positions` (null outside the circle), `seen` and `moves`. It is also the trial's draft. */
+  constructor(thumbnails, state, record, onChange) {
+    Object.assign(this, { state, record, onChange });
+    this.faces = thumbnails.map((src) =>
+      element("button", { type: "button", className: "face", "aria-pressed": false }, element("img", { src, alt: "" })),
+    );
+    for (const face of this.faces) face.style.zIndex = this.#top;
+    this.stage = element("div", { className: "stage" }, element("div", { className: "arena" }), ...this.faces);
+  }
+
+  fit() {
+    Object.assign(this, layout(this.faces.length, this.stage.clientWidth, this.stage.clientHeight));
+    this.stage.style.setProperty("--size", `${this.size}px`);
+    this.stage.style.setProperty("--diameter", `${2 * this.radius}px`);
+    for (const index of this.faces.keys()) this.draw(index);
+  }
+
+  /** A face's place in arena units, whether it is in the circle or waiting outside. */
+  placeOf(index) {
+    const [x, y] = this.homes[index];
+    return this.state.positions[index] ?? [x / this.radius, -y / this.radius];
+  }
+
+  pointOf(event) {
+    const { left, top, width, height } = this.stage.getBoundingClientRect();
+    return [(event.clientX - left - width / 2) / this.radius, (top + height / 2 - event.clientY) / this.radius];
+  }
+
+  indexOf(event) {
+    return this.faces.indexOf(event.target.closest(".face"));
+  }
+
+  put(node, [x, y]) {
+    node.style.transform = `translate(${x * this.radius}px, ${-y * this.radius}px)`;
+  }
+
+  draw(index) {
+    const [face, position] = [this.faces[index], this.state.positions[index]];
+    const [x, y] = (position ?? []).map((value) => Math.round(100 * value));
+    this.put(face, this.placeOf(index));
+    face.classList.toggle("unseen", !this.state.seen[index]);
+    face.setAttribute("aria-label", say(position ? "face_inside" : "face_outside", { number: index + 1, x, y }));
+  }
+
+  raise(index) {
+    this.faces[index].style.zIndex = ++this.#top;
+  }
+
+  lower(index) {
+    this.faces[index].style.zIndex = --this.#bottom;
+  }
+
+  select(indices) {
+    const chosen = new Set(indices);
+    for (const index of new Set([...this.selected, ...chosen]))
+      this.faces[index].setAttribute("aria-pressed", chosen.has(index));
+    this.selected = chosen;
+    this.onChange(false);
+  }
+
+  toggle(index) {
+    this.select(
+      this.selected.has(index) ? [...this.selected].filter((other) => other !== index) : [...this.selected, index],
+    );
+  }
+
+  markSeen(index) {
+    if (this.state.seen[index]) return;
+    this.state.seen[index] = true;
+    this.faces[index].classList.remove("unseen");
+    this.onChange(true);
+  }
+
+  get canUndo() {
+    return this.#undoSteps.length > 0;
+  }
+
+  /** Apply [index, position] pairs. Successive moves of one `gesture`, such as arrow presses, count as one. */
+  move(changes, gesture = null) {
+    if (gesture && gesture === this.#lastGesture) this.state.moves.splice(-changes.length);
+    else this.#undoSteps.push(changes.map(([index]) => [index, this.state.positions[index]]));
+    this.#lastGesture = gesture;
+    this.#apply(changes);
+  }
+
+  undo() {
+    this.#lastGesture = null;
+    if (this.canUndo) this.#apply(this.#undoSteps.pop());
+  }
+
+  #apply(changes) {
+    for (const [face, to] of changes) {
+      this.state.positions[face] = to;
+      if (this.state.moves.length < MOST_MOVES) this.state.moves.push({ face, to, ms: this.record.elapsed });
+      this.draw(face);
+    }
+    this.onChange(true);
+  }
+}

@@ -1,0 +1,83 @@
+// Where the circle and the waiting faces go on a stage of a given size. Pixels count from its centre.
+
+const LARGEST = 88;
+const COMFORTABLE = 48;
+const SMALLEST = 16;
+const MARGIN = 3;
+const MOST_COVERED = 0.3; // of the circle, by all faces together
+const QUARTER = Math.PI / 2;
+
+/** The distance at which two squares cannot overlap in any direction. */
+const clearance = (size) => size * Math.SQRT2 + 1;
+
+/** Return the parts of a ring that lie on the stage, each with how many faces it holds. */
+function arcsOf(radius, size, width, height) {
+  const step = 2 * Math.asin(Math.min(1, clearance(size) / 2 / radius));
+  const [reachX, reachY] = [width, height].map((side) => (side - size) / 2 - MARGIN);
+  const [fitsAcross, fitsUp] = [reachX >= radius, reachY >= radius];
+  if (fitsAcross && fitsUp)
+    return [{ radius, closed: true, from: -QUARTER, to: 3 * QUARTER, room: Math.floor((4 * QUARTER) / step) }];
+  // Within a quadrant, the ring is on the stage from `low` to `high`.
+  const low = fitsAcross ? 0 : Math.max(Math.acos(reachX / radius), step / 2);
+  const high = fitsUp ? QUARTER : Math.min(Math.asin(reachY / radius), QUARTER - step / 2);
+  if (low > high) return [];
+  let spans = [
+    [low, high],
+    [Math.PI - high, Math.PI - low],
+  ];
+  if (fitsAcross) spans = [[-high, high]];
+  if (fitsUp) spans = [[low, Math.PI - low]];
+  return spans
+    .flatMap(([from, to]) => [
+      [from, to],
+      [from + Math.PI, to + Math.PI],
+    ])
+    .map(([from, to]) => ({ radius, from, to, room: Math.floor((to - from) / step) + 1 }));
+}
+
+/** Spread the faces over as few rings as hold them, at equal steps along each. Null if they do not fit. */
+function homesAround(count, radius, size, width, height, mostRings) {
+  const arcs = [];
+  let room = 0;
+  for (let ring = 0; room < count; ring++) {
+    const more = arcsOf(radius + clearance(size) * (ring + 0.5) + MARGIN, size, width, height);
+    if (!more.length || ring === mostRings) return null;
+    arcs.push(...more);
+    room += more.reduce((sum, arc) => sum + arc.room, 0);
+  }
+  const homes = [];
+  for (const arc of arcs) {
+    const share = Math.round(((count - homes.length) * arc.room) / room);
+    room -= arc.room;
+    for (let index = 0; index < share; index++) {
+      const along = arc.closed ? index / share : share > 1 ? index / (share - 1) : 0.5;
+      const angle = arc.from + (arc.to - arc.from) * along;
+      homes.push([arc.radius * Math.cos(angle), arc.radius * Math.sin(angle)]);
+    }
+  }
+  return homes;
+}
+
+/** Return { size, radius, homes }: one whole ring if that leaves room, and otherwise arcs beside a large circle. */
+export function layout(count, width, height) {
+  const half = Math.min(width, height) / 2;
+  const roomy = (size, radius) => count * size ** 2 <= MOST_COVERED * Math.PI * radius ** 2;
+  for (let size = LARGEST; size >= COMFORTABLE; size -= 4) {
+    const radius = half - (size + clearance(size)) / 2 - 2 * MARGIN - 0.5;
+    const homes = roomy(size, radius) && homesAround(count, radius, size, width, height, 1);
+    if (homes) return { size, radius, homes };
+  }
+  for (let size = LARGEST; size >= SMALLEST; size -= 4) {
+    const largest = half - size / 2 - MARGIN; // a face on the rim stays on the stage
+    for (let radius = largest; radius > 0 && radius >= (size > COMFORTABLE ? 0.9 : 0.62) * largest; radius -= 4) {
+      const homes = (size <= COMFORTABLE || roomy(size, radius)) && homesAround(count, radius, size, width, height);
+      if (homes) return { size, radius, homes };
+    }
+  }
+  // The window has been shrunk to almost nothing. Positions are kept for when it grows again.
+  return {
+    size: SMALLEST,
+    radius: Math.max(half, 1),
+    homes: Array.from({ length: count }, () => [-half, -half]),
+  };
+}

@@ -1,0 +1,158 @@
+// A few players that all trials reuse, since browsers limit how many a page may have.
+
+import { distrust, localUrl } from "./files.js";
+import { button, element, say } from "./page.js";
+
+const STALL_MS = 6000;
+
+/** Shows one image or clip at a time. */
+export class Player {
+  #video = element("video", {
+    muted: true,
+    playsInline: true,
+    preload: "auto",
+    disablePictureInPicture: true,
+  });
+  #image = element("img", { alt: "", draggable: false });
+  #loaded = null;
+  medium = null;
+
+  get element() {
+    return this.medium.seconds ? this.#video : this.#image;
+  }
+
+  load(medium) {
+    if (this.medium?.file !== medium.file) {
+      this.medium = medium;
+      this.#video.pause();
+      this.element.removeAttribute("src"); // the last stimulus must not show while this one loads
+      this.#loaded = localUrl(medium.file).then(async (url) => {
+        if (this.medium !== medium) return;
+        this.element.src = url;
+        if (!medium.seconds) await this.#image.decode();
+      });
+      this.#loaded.catch(() => {}); // reported when it is played
+      if (medium.seconds) this.#video.load();
+    }
+    return this.#loaded;
+  }
+
+  /** Resolve once the stimulus is really showing. */
+  async start(signal) {
+    await this.#loaded;
+    signal.throwIfAborted();
+    if (!this.medium.seconds) return;
+    this.#video.loop = false;
+    if (this.#video.currentTime > 0) this.#video.currentTime = 0;
+    await this.#video.play();
+  }
+
+  /** Resolve when a clip has played to its end in a visible page. Reject if it fails or freezes. */
+  finished(signal) {
+    const video = this.#video;
+    if (!this.medium.seconds) return Promise.resolve();
+    const watching = new AbortController();
+    const options = { signal: watching.signal };
+    let watchdog;
+    return new Promise((resolve, reject) => {
+      const rearm = () => {
+        clearTimeout(watchdog);
+        if (!document.hidden) watchdog = setTimeout(() => reject(new Error("the clip froze")), STALL_MS);
+      };
+      const followVisibility = () => {
+        if (document.hidden) video.pause();
+        else video.play().catch(reject);
+        rearm();
+      };
+      if (document.hidden) video.pause();
+      rearm();
+      document.addEventListener("visibilitychange", followVisibility, options);
+      video.addEventListener("timeupdate", rearm, options);
+      video.addEventListener("ended", resolve, options);
+      video.addEventListener("error", () => reject(new Error(video.error.message || "the clip failed")), options);
+      signal.addEventListener("abort", () => reject(signal.reason), options);
+    }).finally(() => {
+      clearTimeout(watchdog);
+      watching.abort();
+    });
+  }
+
+  loop() {
+    if (!this.medium.seconds) return;
+    this.#video.loop = true;
+    this.#video.play().catch(() => {}); // it has been seen once, which is what the answer needs
+  }
+
+  stop() {
+    this.#video.pause();
+  }
+
+  /** Start over from the download, after a failure. */
+  reload() {
+    const { medium } = this;
+    distrust(medium.file);
+    this.medium = null;
+    this.load(medium);
+  }
+}
+
+// While one pair is on screen, the other holds the next trial's stimuli, ready at their first frame.
+const pairs = [0, 1].map(() => [new Player(), new Player()]);
+
+function loadSpare(media) {
+  return media.map((medium, index) => {
+    pairs[1][index].load(medium);
+    return pairs[1][index];
+  });
+}
+
+export function prepareNext(media) {
+  if (media.length <= pairs[1].length) loadSpare(media);
+}
+
+export function takePlayers(media, signal) {
+  const players = loadSpare(media);
+  pairs.reverse();
+  signal.addEventListener("abort", () => {
+    for (const player of players) player.stop();
+  });
+  return players;
+}
+
+/** Record a failure to play, and resolve once the worker has pressed the button that it puts in `holder`. */
+export function offerRetry(failure, players, holder, record) {
+  const refused = failure.name === "NotAllowedError"; // the browser wants a click before it plays
+  record.playbackError(refused ? "autoplay refused" : `${failure.name}: ${failure.message}`);
+  holder.querySelector(".intervention")?.remove();
+  return new Promise((resolve) => {
+    const retry = button(
+      refused ? "play" : "try_again",
+      () => {
+        box.remove();
+        if (!refused) for (const player of players) player.reload();
+        resolve();
+      },
+      "primary",
+    );
+    const box = element("div", { className: "intervention" }, element("p", {}, !refused && say("media_failed")), retry);
+    holder.append(box);
+    retry.focus();
+  });
+}
+
+/** Resolve only when every player has really played once, whatever it takes. */
+export async function playThrough(players, holder, record, signal) {
+  for (;;) {
+    const attempt = new AbortController();
+    signal.addEventListener("abort", () => attempt.abort());
+    try {
+      await Promise.all(players.map((player) => player.load(player.medium))); // so that they start together
+      await Promise.all(players.map((player) => player.start(signal).then(() => player.finished(attempt.signal))));
+      return;
+    } catch (failure) {
+      attempt.abort();
+      if (signal.aborted) return new Promise(() => {}); // the trial is over, and nothing may unlock
+      await offerRetry(failure, players, holder, record);
+    }
+  }
+}

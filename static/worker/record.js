@@ -1,0 +1,80 @@
+// How a trial went: its timing, the window, and what failed. The fields are those of the server's `Record`.
+
+const MOST_ERROR_TEXT = 1000;
+const LONGEST_MS = 2 ** 31 - 1;
+
+const whole = (ms) => Math.min(Math.round(ms), LONGEST_MS);
+
+export class Record {
+  #began;
+  #leftAt = null;
+  #onError;
+
+  /** `earlier` is the record of the same trial before a reload. */
+  constructor(earlier, signal, onError) {
+    this.fields = {
+      locked_ms: 0,
+      replays: 0,
+      focus_lost: 0,
+      away_ms: 0,
+      input: "",
+      playback_errors: "",
+      ...earlier,
+    };
+    this.#began = performance.now() - (earlier?.rt_ms ?? 0);
+    this.#onError = onError;
+    const options = { signal, capture: true };
+    addEventListener("pointerdown", (event) => this.#used(event.pointerType), options);
+    addEventListener("keydown", () => this.#used("keyboard"), options);
+    addEventListener("blur", () => this.#leave(), { signal });
+    addEventListener("focus", () => this.#comeBack(), { signal });
+    document.addEventListener("visibilitychange", () => (document.hidden ? this.#leave() : this.#comeBack()), {
+      signal,
+    });
+  }
+
+  get elapsed() {
+    return whole(performance.now() - this.#began);
+  }
+
+  #used(input) {
+    if (["mouse", "touch", "pen", "keyboard"].includes(input)) this.fields.input = input;
+  }
+
+  #leave() {
+    if (this.#leftAt === null) this.fields.focus_lost++;
+    this.#leftAt ??= performance.now();
+  }
+
+  #comeBack() {
+    if (this.#leftAt !== null) this.fields.away_ms = whole(this.fields.away_ms + performance.now() - this.#leftAt);
+    this.#leftAt = null;
+  }
+
+  unlocked() {
+    this.fields.locked_ms = this.elapsed;
+  }
+
+  replayed() {
+    this.fields.replays++;
+  }
+
+  playbackError(message) {
+    const plain = message.replace(/[^ -~]/g, " ").slice(0, 200);
+    this.fields.playback_errors = [this.fields.playback_errors, plain]
+      .filter(Boolean)
+      .join("; ")
+      .slice(-MOST_ERROR_TEXT);
+    this.#onError();
+  }
+
+  toJSON() {
+    return {
+      ...this.fields,
+      rt_ms: this.elapsed,
+      viewport_width: innerWidth,
+      viewport_height: innerHeight,
+      pixel_ratio: devicePixelRatio,
+    };
+  }
+}

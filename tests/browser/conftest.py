@@ -1,0 +1,68 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.helpers import ROOT, Server, need
+
+LAPTOP = {"width": 1366, "height": 650}  # a 1366 × 768 screen, less the browser's own bars
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    need(path, "Chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def new_page(chromium):
+    """Open a page in a fresh browser. A script error, a breach of the page's policy or a third party fails the test."""
+    contexts, faults = [], []
+
+    def watch(page):
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+
+    def new_page(**options):
+        context = chromium.new_context(**{"viewport": LAPTOP} | options)
+        context.set_default_timeout(30_000)
+        context.on("page", watch)
+        context.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        contexts.append(context)
+        return context.new_page()
+
+    yield new_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def serve(study, **options):
+        servers.append(Server(study, **options))
+        return servers[-1].start()
+
+    yield serve
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture(scope="session")
+def axe():
+    """Return a function that lists a page's serious accessibility faults."""
+    file = ROOT / "node_modules" / "axe-core" / "axe.min.js"
+    source = need(file.exists() and file, "axe-core (run `npm ci`)").read_text()
+
+    def faults(page):
+        page.evaluate(source)
+        found = page.evaluate("axe.run()")["violations"]
+        return [(fault["id"], fault["nodes"][0]["html"]) for fault in found if fault["impact"] in {"serious", "critical"}]
+
+    return faults

@@ -1,0 +1,1 @@
+"""The study server and the command line."""

@@ -1,0 +1,33 @@
+"""The researchers' pages, all behind one password."""
+
+from flask import Blueprint, Flask, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+
+from analysis.errors import UserError
+from webapp.admin import dashboard, downloads, formats, login, people, prolific
+from webapp.admin.reviews import Reviews
+
+
+def install(app: Flask) -> None:
+    admin = Blueprint("admin", __name__, url_prefix="/admin")
+    # Every page below passes this guard, so a new one cannot be left open by mistake.
+    admin.before_request(login.guard)
+    admin.register_error_handler(UserError, show_mistake)
+    admin.add_url_rule("", "index", dashboard.index)
+    admin.add_url_rule("/", "index", dashboard.index)
+    for module in (login, dashboard, people, downloads, prolific):
+        admin.register_blueprint(module.blueprint)
+    app.register_blueprint(admin)
+    login.install(app)
+    formats.install(app)
+    app.extensions["reviews"] = Reviews()
+
+
+def show_mistake(error: UserError) -> ResponseReturnValue:
+    flash(str(error), "error")
+    came_from = request.referrer or ""
+    # A page that fails by itself must not be returned to.
+    is_ours = came_from.startswith(f"{request.host_url}admin") and (
+        request.method == "POST" or came_from != request.url
+    )
+    return redirect(came_from if is_ours else url_for("admin.index"), 303)

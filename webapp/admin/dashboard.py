@@ -1,0 +1,81 @@
+"""The overview, each task's dashboard, and the log."""
+
+import secrets
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import func, select
+
+from webapp import actions
+from webapp.admin.progress import task_progress
+from webapp.admin.reviews import latest_review
+from webapp.admin.view import chosen_pool, chosen_view, whole_number
+from webapp.export.tables import selected_designs
+from webapp.models import Action, DesignRow, TaskRow
+from webapp.participant.sessions import all_codes
+from webapp.site import current_site
+
+PAGE_SIZE = 100
+
+blueprint = Blueprint("dashboard", __name__)
+
+
+def index() -> str:
+    site, pool = current_site(), chosen_pool()
+    with site.database.read() as session:
+        tasks = [
+            (design, session.get_one(TaskRow, design.name), task_progress(session, design, pool))
+            for design in selected_designs(site, session, None)
+        ]
+        last_wave = session.scalar(select(func.max(DesignRow.wave))) or 1
+    return render_template("admin/index.html", tasks=tasks, pool=pool, last_wave=last_wave, database=site.database)
+
+
+@blueprint.get("/tasks/<name:task>")
+def task_dashboard(task: str) -> str:
+    site = current_site()
+    with site.database.read() as session:
+        view = chosen_view(session, task)
+        address = site.task_link(str(site.study.url or request.host_url), task)
+        return render_template(
+            "admin/task.html",
+            view=view,
+            progress=task_progress(session, view.design, view.pool),
+            review=latest_review(session, view.design.id, view.pool),
+            links={
+                name: found.entry_link(address) for name, found in site.study.recruiters_of(view.design.task).items()
+            },
+            code=all_codes(session, view.design)["complete"],
+            database=site.database,
+        )
+
+
+@blueprint.get("/tasks/<name:task>/preview")
+def preview(task: str) -> ResponseReturnValue:
+    """Each preview is a new visitor."""
+    return redirect(f"{current_site().task_link('', task, 'preview')}&participant=preview-{secrets.token_hex(4)}")
+
+
+@blueprint.post("/tasks/<name:task>/entry")
+def set_entry(task: str) -> ResponseReturnValue:
+    with current_site().database.read() as session:
+        view = chosen_view(session, task)
+    paused = request.form["entry"] == "pause"
+    actions.set_paused(current_site(), task, paused)
+    flash(
+        "Entry is paused. Those who have begun can finish. Pause the recruiter's study too."
+        if paused
+        else "Entry is open."
+    )
+    return redirect(url_for(".task_dashboard", **view.link), 303)
+
+
+@blueprint.get("/log")
+def action_log() -> str:
+    page = whole_number("page") or 1
+    with current_site().database.read() as session:
+        total = session.execute(select(func.count(Action.id))).scalar_one()
+        entries = session.scalars(
+            select(Action).order_by(Action.id.desc()).limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)
+        ).all()
+    return render_template("admin/log.html", entries=entries, page=page, pages=-(-total // PAGE_SIZE))

@@ -1,0 +1,28 @@
+"""How the admin pages write numbers and times."""
+
+import math
+from datetime import UTC, datetime
+
+from flask import Flask, request, url_for
+
+from webapp.recruiters.proposal import money
+from webapp.site import current_site
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
+
+
+def moment(seconds: float | None) -> str:
+    return "–" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def this_page(**changes: object) -> str:
+    """The present address, with some parameters changed."""
+    kept = {name: value for name, value in request.args.items() if not name.startswith("_") and name != "endpoint"}
+    return url_for(str(request.endpoint), **(kept | (request.view_args or {}) | changes))  # type: ignore[arg-type]
+
+
+def install(app: Flask) -> None:
+    app.jinja_env.filters.update(number=number, moment=moment, money=money)
+    app.jinja_env.globals.update(this_page=this_page, study=lambda: current_site().study)

@@ -1,0 +1,146 @@
+"""The list of participants, each one's page, and exclusion and erasure."""
+
+from collections.abc import Callable
+from typing import Any
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from analysis.behavior.quality import FLAGS
+from analysis.errors import UserError
+from webapp import actions
+from webapp.admin.reviews import latest_review
+from webapp.admin.view import chosen_view, whole_number
+from webapp.export.rows import people_of
+from webapp.export.tables import shown_status
+from webapp.models import Action, AnswerRow, Bonus, DesignRow, Draft, Participant, TrialRow
+from webapp.participant.plans import TRIAL_COLUMNS
+from webapp.site import current_site
+from webapp.tasks.base import Trial
+
+PAGE_SIZE = 50
+FILTERS = ["complete", "active", "expired", "released", "surplus", "erased", "excluded", "flagged"]
+
+blueprint = Blueprint("people", __name__)
+
+
+@blueprint.get("/tasks/<name:task>/participants")
+def participants(task: str) -> str:
+    with current_site().database.read() as session:
+        view = chosen_view(session, task)
+        review = latest_review(session, view.design.id, view.pool)
+        rows: list[dict[str, Any]] = [
+            {
+                "person": person,
+                "participant": person.pseudonym,
+                "status": shown_status(person, view.design.task),
+                "trials": person.trials_done,
+                "minutes": (person.finished_at - person.started_at) / 60 if person.finished_at else None,
+                "started": person.started_at,
+                "flags": review.findings.flags.get(person.pseudonym, []),
+            }
+            for person in people_of(session, view.design, view.pool)
+        ]
+    wanted, text = request.args.get("show", ""), request.args.get("find", "").strip().casefold()
+    special: dict[str, Callable[[dict[str, Any]], Any]] = {
+        "": lambda row: True,
+        "excluded": lambda row: row["person"].exclusion,
+        "flagged": lambda row: row["flags"],
+    }
+    keep = special.get(wanted, lambda row: row["status"] == wanted)
+    rows = [
+        row
+        for row in rows
+        if keep(row) and text in " ".join([row["participant"], *row["person"].ids.values()]).casefold()
+    ]
+
+    sort = request.args.get("sort", "-started")
+    column = sort.removeprefix("-")
+    if column not in {"participant", "status", "trials", "minutes", "started", "flags"}:
+        abort(404)
+    rows.sort(key=lambda row: len(row[column]) if column == "flags" else row[column] or 0, reverse=sort != column)
+    page = whole_number("page") or 1
+    return render_template(
+        "admin/participants.html",
+        view=view,
+        review=review,
+        rows=rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE],
+        total=len(rows),
+        page=page,
+        pages=-(-len(rows) // PAGE_SIZE),
+        sort=sort,
+        filters=FILTERS,
+        meanings=FLAGS,
+    )
+
+
+@blueprint.get("/participants/<name:pseudonym>")
+def participant(pseudonym: str) -> str:
+    site, page = current_site(), whole_number("page") or 1
+    with site.database.read() as session:
+        person = session.scalar(select(Participant).where(Participant.pseudonym == pseudonym)) or abort(404)
+        design = site.design(session.get_one(DesignRow, person.design_id))
+        stored = (
+            select(*TRIAL_COLUMNS, AnswerRow)
+            .join_from(AnswerRow, TrialRow)
+            .where(AnswerRow.participant_id == person.id)
+        )
+        columns, trials = list(design.task.TABLES[""]), []
+        for *planned, record in session.execute(
+            stored.order_by(AnswerRow.number).limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)
+        ):
+            trial = Trial._make(planned)
+            rows = [dict(zip(columns, row, strict=True)) for row in design.task.rows("", trial, record.answer)]
+            passed = design.task.passes(trial, record.answer) if trial.role in {"attention", "catch"} else None
+            trials.append((trial, record, rows, passed))
+        return render_template(
+            "admin/participant.html",
+            person=person,
+            status=shown_status(person, design.task),
+            design=design,
+            review=latest_review(session, design.id, person.pool),
+            meanings=FLAGS,
+            stuck=_open_playback_errors(session.get(Draft, person.id), person),
+            trials=trials,
+            spatial={"x", "y"} <= set(columns),
+            page=page,
+            pages=-(-person.trials_done // PAGE_SIZE),
+            bonuses=session.scalars(select(Bonus).where(Bonus.participant_id == person.id)).all(),
+            entries=session.scalars(
+                select(Action).where(Action.pseudonym == pseudonym).order_by(Action.id.desc())
+            ).all(),
+        )
+
+
+def _open_playback_errors(draft: Draft | None, person: Participant) -> str:
+    """A worker whose clip never plays cannot answer, so only their draft says what went wrong."""
+    record = draft.state.get("record") if draft and draft.number > person.trials_done else None
+    return str(record.get("playback_errors", ""))[:1000] if isinstance(record, dict) else ""
+
+
+def _back_to(pseudonym: str, message: str) -> ResponseReturnValue:
+    flash(message)
+    return redirect(url_for(".participant", pseudonym=pseudonym), 303)
+
+
+@blueprint.post("/participants/<name:pseudonym>/exclude")
+def exclude(pseudonym: str) -> ResponseReturnValue:
+    actions.exclude(current_site(), pseudonym, request.form.get("reason", ""))
+    return _back_to(pseudonym, "Excluded, and their places are free. Their payment is not affected.")
+
+
+@blueprint.post("/participants/<name:pseudonym>/include")
+def undo_exclusion(pseudonym: str) -> ResponseReturnValue:
+    refilled = actions.undo_exclusion(current_site(), pseudonym) == "surplus"
+    return _back_to(
+        pseudonym, "The exclusion is undone." + refilled * " Their place was refilled, so they are surplus."
+    )
+
+
+@blueprint.post("/participants/<name:pseudonym>/erase")
+def erase(pseudonym: str) -> ResponseReturnValue:
+    if request.form.get("confirm", "").strip() != pseudonym:
+        raise UserError(f"Nothing was erased. Type {pseudonym} to confirm.")
+    erased = actions.erase(current_site(), pseudonym)
+    return _back_to(pseudonym, f"Erased {', '.join(erased)}. Earlier backups and exports still hold their data.")

@@ -1,0 +1,70 @@
+"""Run a task's Prolific study from the admin pages. Whatever spends money is confirmed first."""
+
+from flask import Blueprint, abort, render_template, request
+from flask.typing import ResponseReturnValue
+
+from analysis.errors import UserError
+from webapp.admin.view import chosen_view, whole_number
+from webapp.budget import budget
+from webapp.models import DesignRow
+from webapp.recruiters import prolific_pay, prolific_study
+from webapp.recruiters.prolific_api import ProlificApi, has_token
+from webapp.recruiters.proposal import Proposal
+from webapp.site import current_site
+
+blueprint = Blueprint("prolific", __name__)
+
+
+def _act(row: DesignRow, api: ProlificApi) -> Proposal | str:
+    site, form = current_site(), request.form
+    named = form.get("participants", "").replace(",", " ").split()
+    match form.get("action"):
+        case "price":
+            return prolific_study.price(site, row, api)
+        case "create":
+            return prolific_study.create(site, row, api)
+        case "attach":
+            return prolific_study.attach(site, row, api, form.get("study", "").strip())
+        case "publish":
+            return prolific_study.publish(site, row, api)
+        case "pause":
+            return prolific_study.transition(site, row, api, "PAUSE")
+        case "resume":
+            return prolific_study.transition(site, row, api, "START")
+        case "places":
+            return prolific_study.add_places(site, row, api, whole_number("total") or 0)
+        case "sync":
+            return str(prolific_pay.synchronise(site, row, api))
+        case "approve":
+            return prolific_pay.approve(site, row, api, named)
+        case "bonus":
+            return prolific_pay.bonus(site, row, api, form.get("amount", ""), form.get("label", ""), named)
+    return abort(400)
+
+
+@blueprint.route("/tasks/<name:task>/prolific", methods=["GET", "POST"])
+def prolific(task: str) -> ResponseReturnValue:
+    site, outcome, error = current_site(), None, None
+    with site.database.read() as session:
+        view = chosen_view(session, task)
+    if request.method == "POST":
+        try:
+            with ProlificApi() as api:
+                outcome = _act(view.row, api)
+                if isinstance(outcome, Proposal):
+                    # What was confirmed must be what would happen now. Forms change line endings.
+                    if request.form.get("confirmed", "").split() != outcome.description.split():
+                        return render_template("admin/confirm.html", view=view, proposal=outcome)
+                    outcome = outcome.carry_out()
+        except UserError as mistake:
+            outcome, error = None, str(mistake)
+    with site.database.read() as session:
+        view = chosen_view(session, task)
+    return render_template(
+        "admin/prolific.html",
+        view=view,
+        plan=budget(view.design),
+        has_token=has_token(),
+        outcome=outcome,
+        error=error,
+    )

@@ -1,0 +1,43 @@
+"""The task, wave and pool that an admin page is about."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from flask import abort, request
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from webapp.designs import Design, newest_design
+from webapp.models import DesignRow, TaskRow
+from webapp.site import current_site
+from webapp.study import POOLS
+
+
+@dataclass
+class View:
+    design: Design
+    row: DesignRow
+    task: TaskRow
+    pool: str
+    last_wave: int
+
+    @property
+    def link(self) -> dict[str, Any]:
+        """The parameters that keep a link on this task, wave and pool."""
+        return {"task": self.design.name, "pool": self.pool, "wave": self.design.wave}
+
+
+def whole_number(name: str) -> int | None:
+    value = request.values.get(name, type=int)
+    return value if value and 0 < value < 2**31 else None
+
+
+def chosen_pool() -> str:
+    pool = request.values.get("pool", current_site().study.pool)
+    return pool if pool in POOLS else abort(404)
+
+
+def chosen_view(session: Session, task: str) -> View:
+    row = newest_design(session, task, whole_number("wave")) or abort(404)
+    last_wave = session.execute(select(func.max(DesignRow.wave)).where(DesignRow.task == task)).scalar_one()
+    return View(current_site().design(row), row, session.get_one(TaskRow, task), chosen_pool(), last_wave)

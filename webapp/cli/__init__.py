@@ -1,0 +1,60 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+from typing import Any
+
+import click
+
+from analysis.errors import UserError
+from webapp.cli import analyze, backup, check, demo, export, init, password, prolific, serve, simulate, wave
+
+ANALYSIS_ONLY = {"torch", "timm", "matplotlib", "safetensors"}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of a study's life
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Show a user's mistake as a short message, with no traceback."""
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            if error.name not in ANALYSIS_ONLY:
+                raise
+            raise click.ClickException(
+                f"This install lacks {error.name}, as a server's does. Run `pip install .` in the checkout, "
+                "or analyse an export on another machine."
+            ) from error
+        except OSError as error:
+            if not error.filename:
+                raise
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
+            ) from error
+        except Exception as error:
+            from sqlalchemy.exc import DatabaseError, OperationalError
+
+            if type(error) not in {DatabaseError, OperationalError}:
+                raise
+            reason = str(getattr(error, "orig", error)).strip().splitlines()[0]
+            raise click.ClickException(
+                f"The database cannot be used: {reason}. Check its disk, and FACESPACE_DATABASE_URL if you set it."
+            ) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="facespace")
+def main() -> None:
+    """Run face studies online, and compare the answers with networks and the brain.
+
+    STUDY is a folder with a study.toml, or a .toml file. It defaults to $FACESPACE_STUDY, then study/.
+    """
+
+
+for command in (
+    *(demo.demo, init.init, check.check, serve.serve, simulate.simulate, prolific.prolific, wave.wave),
+    *(export.export, analyze.analyze, backup.backup, backup.restore, password.password),
+):
+    main.add_command(command)

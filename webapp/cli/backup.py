@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from analysis.errors import UserError
+from webapp.cli.options import open_site, study_argument
+
+
+@click.command()
+@study_argument
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="[default: a new file in study-data/backups/]",
+)
+def backup(study: Path, out: Path | None) -> None:
+    """Copy the database, also while the server runs."""
+    from webapp.backup import back_up, default_backup_path
+    from webapp.migrations import schema_state
+
+    site = open_site(study)
+    if schema_state(site.database) == "empty":
+        raise UserError(f"The database ({site.database}) is empty. Check STUDY and FACESPACE_DATABASE_URL.")
+    out = out or default_backup_path(site.database, site.study.data_folder)
+    back_up(site.database, out)
+    click.echo(f"Backup: {out}")
+
+
+@click.command()
+@study_argument
+@click.option("--from", "source", required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore(study: Path, source: Path) -> None:
+    """Put a backup into an empty database."""
+    from webapp import backup
+
+    site = open_site(study)
+    backup.restore(site.database, source)
+    click.echo(f"Restored {source} to {site.database}")

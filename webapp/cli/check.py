@@ -1,0 +1,99 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from webapp.cli.options import open_site, study_argument
+
+if TYPE_CHECKING:
+    from webapp.designs import Design
+    from webapp.study import ServerStudy
+
+LONG_MINUTES = 30
+CROWDED_SCREEN = 60
+
+
+@click.command()
+@study_argument
+def check(study: Path) -> None:
+    """Validate a study, prepare its media, and estimate its cost."""
+    from webapp.budget import budget
+    from webapp.designs import draft_designs, require_same_meaning
+
+    site = open_site(study)
+    loaded = site.study
+    designs = draft_designs(loaded)
+    if designs and site.has_tables():
+        with site.database.read() as session:
+            for design in designs:
+                require_same_meaning(session, loaded, design)
+    click.echo(f"{loaded.name}: {len(loaded.stimulus_set.ids) or 'no listed'} stimuli")
+    for design in designs:
+        click.echo("\n  ".join(_describe(loaded, design)))
+    if designs:
+        plans = [budget(design) for design in designs]
+        total = f"{sum(plan.cost for plan in plans):,.2f} {loaded.currency}"
+        click.echo(f"\nIn all: {sum(plan.workers for plan in plans)} workers and {total}, before the recruiter's fees.")
+    if find_spec("torch"):
+        _check_analysis(loaded)
+    else:
+        click.echo("This install has no torch, so the analysis's inputs were not checked.")
+    click.echo("The study is ready.")
+
+
+def _span(low: int, high: int) -> str:
+    return f"{low}" if low == high else f"{low} to {high}"
+
+
+def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
+    from analysis.rdm import pair_count
+    from webapp.budget import HOURLY_PAY, budget, workers_per_pair
+
+    task, plan, counts = design.task, budget(design), workers_per_pair(design)
+    sizes = [len(members) for members in design.sets.values()]
+    yield f"\n{design.name} ({task.kind})"
+    yield (
+        f"Sets:     {len(sizes)} of {_span(min(sizes), max(sizes))} stimuli; each worker does "
+        f"{task.sets_per_participant}"
+    )
+    yield f"Workers:  {plan.workers} ({task.participants_per_set} a set), about {plan.minutes} minutes each"
+    basis = f"{plan.reward:.2f} each" if task.reward else f"at {HOURLY_PAY} an hour; set `reward` for your own figure"
+    yield f"Cost:     {plan.cost:,.2f} {study.currency} ({basis})"
+    if len(measured := counts[counts > 0]):
+        share = len(measured) / pair_count(len(study.stimulus_set.ids))
+        yield (
+            f"Coverage: {'up to ' * task.adapts}{share:.1%} of all pairs, "
+            f"each by {_span(measured.min(), measured.max())} of the workers"
+        )
+    if plan.minutes > LONG_MINUTES:
+        yield f"Warning:  workers tire after {LONG_MINUTES} minutes. Use more sets, or give each worker a sample."
+    if (
+        task.kind == "arrangement"
+        and not task.adapts
+        and min(max(sizes), task.stimuli_per_participant or max(sizes)) > CROWDED_SCREEN
+    ):
+        yield f"Warning:  with over {CROWDED_SCREEN} faces at once, the thumbnails are small on a laptop."
+    if not task.consent:
+        yield "Warning:  workers see a generic consent text. Set `consent` to your approved one."
+
+
+def _check_analysis(study: ServerStudy) -> None:
+    from analysis.io.media import first_frame
+    from analysis.networks.cache import model_folder
+    from analysis.progress import progress
+    from analysis.sources import finished_sources
+
+    for source in finished_sources(study, {}):
+        click.echo(f"{source.name} ({source.kind}): {sum(len(rdms) for rdms in source.sets.values())} RDMs")
+    for name, network in study.networks.items():
+        if network.model and not model_folder(study, name):
+            from analysis.networks.timm_models import pretrained_name
+
+            pretrained_name(network.model, f"{study.path}: networks.{name}.model")
+    if not study.tasks:  # with tasks, preparing the media has decoded every file
+        for file in progress(study.stimulus_set.files.values(), "Opening stimuli"):
+            first_frame(file)

@@ -1,0 +1,50 @@
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from analysis.errors import UserError
+from webapp.cli.analyze import analyze
+from webapp.cli.options import open_site, study_argument
+from webapp.cli.serve import serve
+
+
+@click.command()
+@study_argument
+@click.pass_context
+def demo(context: click.Context, study: Path) -> None:
+    """Build, simulate and analyse a synthetic study.
+
+    On a terminal it then serves the study, so that you can do the tasks yourself.
+    """
+    from analysis.synthetic.demo_inputs import write_demo_inputs
+    from analysis.synthetic.network import train_small_network
+    from webapp.budget import budget
+    from webapp.designs import draft_designs
+    from webapp.simulation import Crowd, simulate
+
+    file = study if study.suffix.lower() == ".toml" else study / "study.toml"
+    text = files("webapp").joinpath("demo_study.toml").read_text(encoding="utf-8")
+    is_demo = file.exists() and file.read_bytes().startswith(text.partition("\n")[0].encode())
+    if not is_demo and file.parent.exists() and any(file.parent.iterdir()):
+        raise UserError(
+            f"{file.parent}: the folder holds other files. Give the demo its own, as in `facespace demo demo`."
+        )
+    if not is_demo:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    site = open_site(file)
+    if not (file.parent / "network" / "config.json").exists():  # the last file to be written
+        if site.has_tables():
+            raise UserError(
+                f"The database ({site.database}) belongs to another study. Unset FACESPACE_DATABASE_URL for the demo."
+            )
+        write_demo_inputs(file.parent, site.study.seed)
+        train_small_network(file.parent / "network", site.study.seed)
+    for design in draft_designs(site.study):
+        endings = simulate(site, design.name, Crowd(budget(design).workers, name="demo"))
+        click.echo(f"{design.name}: {endings['finished']} simulated workers finished")
+    context.invoke(analyze, study=file)
+    if sys.stdout.isatty():
+        context.invoke(serve, study=file)

@@ -1,0 +1,43 @@
+"""What several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from analysis.errors import UserError
+
+if TYPE_CHECKING:
+    from webapp.site import Site
+
+POOL = click.Choice(["live", "preview", "simulated"])
+
+study_argument = click.argument("study", type=click.Path(path_type=Path), default="study", envvar="FACESPACE_STUDY")
+pool_option = click.option("--pool", type=POOL, help="Whose answers to use.  [default: the study's `pool`, or live]")
+wave_option = click.option(
+    "--wave", type=click.IntRange(1, 10**6), help="An earlier wave, in place of the present one."
+)
+surplus_option = click.option(
+    "--surplus", is_flag=True, help="Include those who finished after their place was refilled."
+)
+
+
+def open_site(study: Path) -> Site:
+    from webapp.site import Site
+    from webapp.study import load_server_study
+
+    return Site(load_server_study(study))
+
+
+def require_tasks(site: Site) -> Site:
+    if not site.study.tasks:
+        raise UserError(f"{site.study.path}: the study has no tasks. Add a [tasks.NAME] section.")
+    return site
+
+
+def site_with_tables(study: Path) -> Site:
+    """Open a study for its stored data. An edited design never stands in the way of those."""
+    site = open_site(study)
+    return site if site.has_tables() else require_tasks(site).prepare()

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+
+from webapp.cli.options import open_site, require_tasks, study_argument
+
+
+@click.command()
+@study_argument
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", default=8000, type=click.IntRange(1, 65535), show_default=True)
+@click.option(
+    "--processes",
+    default=1,
+    type=click.IntRange(1, 64),
+    show_default=True,
+    help="More than one suits PostgreSQL.",
+)
+def serve(study: Path, host: str, port: int, processes: int) -> None:
+    """Serve the tasks and the admin pages."""
+    from webapp.admin.password import has_password, new_password
+    from webapp.server import free_address, run_server
+
+    site = require_tasks(open_site(study))
+    address = free_address(host, port)
+    site.prepare()
+    origin = str(site.study.url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
+    click.echo(f"Database: {site.database}")
+    if site.database.warning:
+        click.echo(f"Warning: {site.database.warning}")
+    for name in site.study.tasks:
+        click.echo(f"Task {name}: {site.task_link(origin, name)}")
+    click.echo(f"Admin: {origin}/admin")
+    if not has_password(site):
+        click.echo(f"Admin password: {new_password(site)}  (shown only now; `facespace password` makes a new one)")
+    click.echo("Press Ctrl-C to stop.")
+    run_server(site.study, address, port, processes)

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from analysis.errors import UserError
+from webapp.cli.options import site_with_tables, study_argument
+
+
+@click.command()
+@study_argument
+@click.option("--task", "tasks", multiple=True, help="Repeat it for several.  [default: every task with participants]")
+def wave(study: Path, tasks: tuple[str, ...]) -> None:
+    """Close a wave, such as a pilot, and start the next.
+
+    The closed wave keeps its answers and the design that it ran under. The next one has the design that
+    the study file has now, and empty quotas. A running server takes it up at once.
+    """
+    from webapp.designs import has_participants, newest_design
+
+    site = site_with_tables(study)
+    for name in tasks:
+        site.study.require_task(name)
+    with site.database.read() as session:
+        rows = [newest_design(session, name) for name in tasks or site.study.tasks]
+        closing = {row.task: row.wave for row in rows if row and has_participants(session, row)}
+    if not closing:
+        raise UserError("There is no wave to close, since nobody has taken part. Edit the study and serve it again.")
+    site.prepare(next_wave=closing)
+    for name, number in closing.items():
+        click.echo(f"{name}: wave {number + 1} is open. For the closed one, export or analyze with --wave {number}.")

@@ -1,0 +1,130 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import pydantic_core
+from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session
+
+from analysis.errors import UserError
+
+BUSY_SECONDS = 15
+HOSTED_CONTAINERS = ("DYNO", "K_SERVICE", "RENDER", "FLY_APP_NAME", "KUBERNETES_SERVICE_HOST")
+SQLITE_PRAGMAS = (
+    "synchronous = FULL",  # a commit returns only once it is on the disk
+    "fullfsync = ON",  # and on macOS, not just in the disk's cache
+    "foreign_keys = ON",
+    "secure_delete = ON",  # erased answers are overwritten
+)
+
+
+def database_url(data_folder: Path) -> URL:
+    if not (given := os.environ.get("FACESPACE_DATABASE_URL")):
+        return URL.create("sqlite", database=str(data_folder.resolve() / "facespace.db"))
+    try:
+        url = make_url(given)
+        if url.get_backend_name() in {"postgres", "postgresql"}:
+            return url.set(drivername="postgresql+psycopg")
+        if url.get_backend_name() == "sqlite" and url.database not in {None, "", ":memory:"}:
+            return url.set(database=str(Path(str(url.database)).resolve()))
+    except (ArgumentError, ValueError):
+        pass
+    raise UserError(
+        "FACESPACE_DATABASE_URL is not usable. Write postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
+    )
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.url = url
+        self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
+        options: dict[str, Any] = {"pool_pre_ping": True, "connect_args": {"connect_timeout": 10}}
+        if self.file:
+            url = _openable(url, self.file)
+            options = {"connect_args": {"timeout": BUSY_SECONDS, "isolation_level": None}}
+        self.engine = create_engine(
+            url,
+            pool_size=10,
+            max_overflow=-1 if self.file else 10,
+            pool_use_lifo=True,
+            hide_parameters=True,  # workers' ids stay out of error messages, and so out of logs
+            json_serializer=lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
+            json_deserializer=pydantic_core.from_json,
+            **options,
+        )
+        # SQLite has one writer at a time and makes the others sleep and retry. Threads queue here instead.
+        self._turn = Lock() if self.file else nullcontext()
+        if self.file:
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    def __str__(self) -> str:
+        if self.file:
+            return f"SQLite, {self.file}"
+        return f"PostgreSQL, '{self.url.database}' on {self.url.host or 'this machine'}"
+
+    @property
+    def warning(self) -> str | None:
+        """Say so if the answers lie on a disk that may not outlast a restart."""
+        if not self.file:
+            return None
+        in_container = any(os.environ.get(name) for name in HOSTED_CONTAINERS) or Path("/.dockerenv").exists()
+        on_volume = any(folder.is_mount() for folder in self.file.parents[:-1])
+        if self.file.is_relative_to(Path(tempfile.gettempdir()).resolve()) or (in_container and not on_volume):
+            return (
+                "The database seems to be on a temporary disk, where a restart can lose every answer. "
+                "Before you recruit, move the study to a lasting disk, or set FACESPACE_DATABASE_URL."
+            )
+        return None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """Write. When the block has ended, its changes are durable."""
+        with self._turn, self.engine.begin() as connection:
+            if self.file:
+                connection.connection.cursor().execute("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A `transaction` for work with whole rows."""
+        with self.transaction() as connection, Session(connection, expire_on_commit=False) as session:
+            yield session
+            session.flush()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """Read one consistent state, without holding up writers."""
+        with self.engine.connect() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            with Session(connection) as session:
+                yield session
+
+    def empty_journal(self) -> None:
+        """SQLite's write-ahead log keeps old copies of pages, erased ones included."""
+        if self.file:
+            # Writers wait while this waits for readers, so beside a long export it soon gives up.
+            with closing(sqlite3.connect(self.file, timeout=2)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _openable(url: URL, file: Path) -> URL:
+    """In a read-only folder SQLite cannot make its journal, and must be told that there is none to read."""
+    if not file.exists() or os.access(file.parent, os.W_OK) or Path(f"{file}-wal").exists():
+        return url
+    return url.set(database=file.as_uri(), query={"uri": "true", "immutable": "1"})
+
+
+def _configure_sqlite(connection: Any, _record: object) -> None:
+    for pragma in SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

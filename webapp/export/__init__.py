@@ -1,0 +1,1 @@
+"""Stored answers as tidy tables, under pseudonyms."""

@@ -1,0 +1,108 @@
+"""The export as one zip file, and the way from an export to the analysis."""
+
+import json
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from analysis.behavior.answers import Collected
+from analysis.errors import UserError, listing
+from analysis.io.files import replacing, sha256_of
+from analysis.io.stimuli import is_video
+from analysis.io.tables import read_text
+from analysis.study import Behavior
+from webapp.export.rows import Selection
+from webapp.export.tables import FORMAT, elsewhere_notes, write_export
+from webapp.site import Site
+from webapp.study import ServerStudy
+
+MOST_UNPACKED_BYTES = 16 * 2**30
+
+
+def write_archive(study: ServerStudy, selection: Selection, target: Path) -> dict[str, Any]:
+    with (
+        replacing(target) as draft,
+        tempfile.TemporaryDirectory(dir=target.parent, prefix=".export") as scratch,
+    ):
+        description = write_export(Site(study), selection, Path(scratch))
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for file in sorted(path for path in Path(scratch).rglob("*") if path.is_file()):
+                archive.write(file, file.relative_to(scratch))
+    return description
+
+
+def unpacked(data: Path, scratch: Path) -> Path:
+    """Return the folder of an export, which was given as a folder or as an archive."""
+    if data.is_dir():
+        return data
+    try:
+        with zipfile.ZipFile(data) as archive:
+            members = [
+                member for member in archive.infolist() if not member.filename.startswith(("rdms/", "__MACOSX/"))
+            ]
+            if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
+                raise UserError(f"{data}: it unpacks to over 16 GiB, which is the limit.")
+            archive.extractall(scratch, members)
+    except (FileNotFoundError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(
+            f"{data}: this is no readable archive. Download it again, or give an export's folder."
+        ) from error
+    # An archive that was unpacked and zipped again has its files one folder down.
+    return next((found.parent for found in scratch.glob("*/design.json")), scratch)
+
+
+def read_export(
+    folder: Path, study: ServerStudy, shown_as: Path
+) -> tuple[dict[str, Collected], dict[str, Any], list[str]]:
+    """Return the tasks that have answers, what the provenance says of them, and notes on what is left out."""
+    try:
+        description = json.loads(read_text(folder / "design.json"))
+        if description["format"] > FORMAT:
+            raise UserError("it is from a newer Facespace")
+        pool, notes = description["pool"], elsewhere_notes(description)
+        tasks = {name: task for name, task in description["tasks"].items() if name in study.tasks or not study.tasks}
+        behaviors = {
+            name: Behavior.model_validate(task["behavior"]) for name, task in tasks.items() if task["included"]
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{shown_as}: its design.json is missing or unreadable. Export again, with this version of Facespace."
+        ) from error
+
+    collected, summary = {}, {}
+    for name, behavior in behaviors.items():
+        _require_same_stimuli(study, name, tasks[name])
+        file = (folder / Path(str(behavior.file)).name).resolve()
+        collected[name] = Collected(
+            behavior.model_copy(update={"file": file}), tasks[name]["grouping"], pool == "simulated"
+        )
+        kept = {key: tasks[name][key] for key in ("wave", "included", "left_out", "settings")}
+        summary[name] = kept | {"table_sha256": sha256_of(file) if file.is_file() else None}
+    notes += [
+        f"{name} has no finished participant in the {pool} pool." for name in study.tasks if name not in collected
+    ]
+    notes += [
+        f"{name} has stored answers, but is not in the study file."
+        for name in description["tasks"]
+        if name not in tasks
+    ]
+    return collected, {"pool": pool, "tasks": summary} if summary else {}, notes
+
+
+def _require_same_stimuli(study: ServerStudy, name: str, task: dict[str, Any]) -> None:
+    """A network must look at what the workers saw."""
+    if not any(network.model for network in study.networks.values()):
+        return
+    files = study.stimulus_set.files
+    if changed := [s for s, digest in task["sha256"].items() if s in files and sha256_of(files[s]) != digest]:
+        raise UserError(
+            f"{study.path}: the files of {listing(changed)} are not those that {name}'s workers saw. "
+            "Put the originals back."
+        )
+    if any(files.get(s) and is_video(files[s]) for s in task["sha256"]) and task["duration"] != study.stimuli.duration:
+        raise UserError(
+            f"{study.path}: stimuli.duration was {task['duration'] or 'not set'} when {name}'s workers "
+            "watched. Set it back."
+        )

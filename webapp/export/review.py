@@ -1,0 +1,108 @@
+"""Flags, RDMs and reliability of one design, gathered from its tables as they stream past."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from analysis.behavior.answers import answer_rdms
+from analysis.behavior.quality import flag, group_agreement, own_measures
+from analysis.behavior.rating import pair_agreement
+from analysis.io.stimuli import natural_order
+from analysis.rdm import RDMs, stack
+from analysis.stats.ceilings import noise_ceiling, participants_needed
+from webapp.designs import Design
+from webapp.export.rows import CHECKS, Selection, answer_tables, people_of
+from webapp.models import FINISHED, DesignRow, Participant
+from webapp.site import Site
+from webapp.study import ServerStudy
+
+
+@dataclass
+class Reliability:
+    source: str
+    set: str
+    participants: int
+    alpha: float
+    method: str
+    agreement: float | None  # of a rating task's answers
+    more_needed: int | None
+
+
+@dataclass
+class Findings:
+    flags: dict[str, list[str]]
+    reliability: list[Reliability]
+
+
+class Review:
+    def __init__(self, design: Design, people: Sequence[Participant], selection: Selection) -> None:
+        self.design, self.behavior = design, design.task.behavior("")
+        self.finished = {person.pseudonym for person in people if person.status in FINISHED}
+        self.included = {person.pseudonym for person in people if selection.includes(person)}
+        self.parts: dict[tuple[str, str], list[RDMs]] = defaultdict(list)
+        self.measures: list[pd.DataFrame] = []
+        self.ratings: list[pd.DataFrame] = []
+
+    def add(self, tables: dict[str, pd.DataFrame]) -> None:
+        table, checks = tables[""][tables[""]["participant"].isin(self.finished)], tables[CHECKS]
+        if table.empty:
+            return
+        failed = checks.loc[checks["passed"].eq(False), "participant"].value_counts()
+        self.measures.append(own_measures(table, str(self.behavior.kind)).assign(checks_failed=failed))
+        for source, sets in answer_rdms(self.design.name, table, self.behavior).items():
+            for set_name, rdms in sets.items():
+                self.parts[source, set_name].append(rdms)
+        if self.behavior.kind == "rating":
+            self.ratings.append(table.loc[table["included"], ["set", "stimulus", "question", "answer"]])
+
+    def flags(self) -> dict[str, list[str]]:
+        if not self.measures:
+            return {}
+        return flag(pd.concat(self.measures).assign(agreement=group_agreement(map(stack, self.parts.values()))))
+
+    def rdms(self) -> dict[str, dict[str, RDMs]]:
+        """Return the included participants' RDMs of each source and set."""
+        sources: dict[str, dict[str, RDMs]] = {source: {} for source, _ in self.parts}
+        for source, set_name in sorted(self.parts, key=lambda key: natural_order(key[1])):
+            rdms = stack(self.parts[source, set_name])
+            if rows := [row for row in np.argsort(rdms.labels) if rdms.labels[row] in self.included]:
+                sources[source][set_name] = RDMs(rdms.values[rows], rdms.stimuli, [rdms.labels[row] for row in rows])
+        return sources
+
+    def reliability(self) -> list[Reliability]:
+        questions = pd.concat(self.ratings).groupby(["question", "set"]) if self.ratings else ()
+        agreement = {
+            (f"{self.design.name}_{question}", name): pair_agreement(rows) for (question, name), rows in questions
+        }
+        found = []
+        for source, sets in self.rdms().items():
+            for name, rdms in sets.items():
+                ceiling = noise_ceiling(rdms, self.design.seed)
+                needed = participants_needed(ceiling.alpha, len(rdms), self.design.task.target_reliability)
+                more = None if needed is None else max(0, needed - len(rdms))
+                found.append(
+                    Reliability(
+                        source,
+                        name,
+                        len(rdms),
+                        ceiling.alpha,
+                        ceiling.reliability,
+                        agreement.get((source, name)),
+                        more,
+                    )
+                )
+        return found
+
+
+def review_design(study: ServerStudy, design_id: int, pool: str) -> Findings:
+    site, selection = Site(study), Selection(pool)
+    with site.database.read() as session:
+        design = site.design(session.get_one(DesignRow, design_id))
+        people = [person for person in people_of(session, design, pool) if person.status in FINISHED]
+        review = Review(design, people, selection)
+        for tables in answer_tables(session, design, people, selection):
+            review.add(tables)
+    return Findings(review.flags(), review.reliability())

@@ -1,0 +1,49 @@
+"""The server's secrets, and what it signs with them."""
+
+import hmac
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+SHORTEST_SECRET_KEY = 16
+
+
+def private_folder(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def write_private(path: Path, text: str, replace: bool) -> None:
+    """Write a file that only its owner can read. Without `replace`, the first of several writers wins."""
+    descriptor, draft = tempfile.mkstemp(dir=private_folder(path.parent))
+    with os.fdopen(descriptor, "w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    if replace:
+        Path(draft).replace(path)
+    else:
+        with suppress(FileExistsError):
+            os.link(draft, path)
+        Path(draft).unlink()
+
+
+def secret_key(data_folder: Path) -> str:
+    given = os.environ.get("FACESPACE_SECRET_KEY", "")
+    if len(given) >= SHORTEST_SECRET_KEY:
+        return given
+    # A short key could be guessed, so it is only added to a generated one.
+    file = data_folder / "secret-key"
+    if not file.exists():
+        write_private(file, secrets.token_hex(32), replace=False)
+    return given + file.read_text().strip()
+
+
+def sign(key: str, *parts: str) -> str:
+    return hmac.digest(key.encode(), "\0".join(parts).encode(errors="replace"), "sha256").hex()[:32]
+
+
+def is_signed(signature: str, key: str, *parts: str) -> bool:
+    return signature.isascii() and hmac.compare_digest(signature, sign(key, *parts))

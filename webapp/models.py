@@ -1,0 +1,170 @@
+"""The database's tables. Times are seconds since 1970, and money is in minor units."""
+
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+FINISHED = ("complete", "surplus")
+
+
+class Base(DeclarativeBase):
+    # Named constraints can be changed by later migrations, on SQLite too.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {float: Double, dict[str, Any]: JSON(none_as_null=True), list[str]: JSON}
+
+
+class TaskRow(Base):
+    """What a task keeps from wave to wave. Allocation locks this row."""
+
+    __tablename__ = "tasks"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    listed: Mapped[bool]  # false once the task has left the study file
+    paused: Mapped[bool] = mapped_column(default=False)
+    codes: Mapped[dict[str, Any]]
+
+
+class DesignRow(Base):
+    """The settings, sets and media that participants ran under. A task's newest design takes new entries."""
+
+    __tablename__ = "designs"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    task: Mapped[str] = mapped_column(ForeignKey("tasks.name"), index=True)
+    wave: Mapped[int]
+    revision: Mapped[int] = mapped_column(default=1)  # counts the changes that leave its meaning alone
+    created_at: Mapped[float]
+    prolific_study: Mapped[str | None]
+    prolific_outcomes: Mapped[list[str]] = mapped_column(default=list)  # those whose codes that study has
+    spec: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+
+
+class Participant(Base):
+    __tablename__ = "participants"
+    __table_args__ = (
+        UniqueConstraint("person", "task", "pool"),
+        Index(None, "design_id", "pool", "status"),
+    )
+    id: Mapped[int] = mapped_column(primary_key=True)
+    pseudonym: Mapped[str] = mapped_column(unique=True)
+    task: Mapped[str] = mapped_column(ForeignKey("tasks.name"))
+    design_id: Mapped[int] = mapped_column(ForeignKey("designs.id"))
+    pool: Mapped[str]
+    recruiter: Mapped[str]
+    person: Mapped[str | None]  # who this is across tasks and waves; erasure empties it, and `ids`
+    ids: Mapped[dict[str, Any]]
+    # active, expired (went idle), released (the recruiter took the place back), complete, surplus or erased
+    status: Mapped[str]
+    exclusion: Mapped[str | None]  # the reason
+    recruiter_status: Mapped[str | None]
+    trials_done: Mapped[int] = mapped_column(default=0)
+    trials_total: Mapped[int]
+    checks_failed: Mapped[int] = mapped_column(default=0)
+    started_at: Mapped[float]
+    last_seen: Mapped[float]
+    finished_at: Mapped[float | None]
+
+    @property
+    def included(self) -> bool:
+        """Whether the participant fills a quota and enters analyses."""
+        return self.status == "complete" and self.exclusion is None
+
+
+class PlaceRow(Base):
+    __tablename__ = "places"
+    participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"), primary_key=True)
+    set_name: Mapped[str] = mapped_column(primary_key=True)
+    slot: Mapped[int]
+
+
+class TrialRow(Base):
+    """A trial that is planned for a participant."""
+
+    __tablename__ = "trials"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)  # from 1
+    set_name: Mapped[str]
+    role: Mapped[str]
+    stimuli: Mapped[list[str]]
+    detail: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
+
+
+class AnswerRow(Base):
+    """A trial that was done. Rows are added, and never changed."""
+
+    __tablename__ = "answers"
+    __table_args__ = (
+        ForeignKeyConstraint(["participant_id", "number"], ["trials.participant_id", "trials.number"]),
+        {"sqlite_with_rowid": False},
+    )
+    participant_id: Mapped[int] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    answer: Mapped[dict[str, Any]]
+    rt_ms: Mapped[int]
+    locked_ms: Mapped[int]
+    replays: Mapped[int]
+    viewport_width: Mapped[int]
+    viewport_height: Mapped[int]
+    pixel_ratio: Mapped[float]
+    focus_lost: Mapped[int]
+    away_ms: Mapped[int]
+    input: Mapped[str]
+    playback_errors: Mapped[str]
+    saved_at: Mapped[float]
+
+
+class Draft(Base):
+    """A trial in progress, so that it can be resumed on any device."""
+
+    __tablename__ = "drafts"
+    participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"), primary_key=True)
+    number: Mapped[int]
+    state: Mapped[dict[str, Any]]
+
+
+class Departure(Base):
+    """How many left before taking a place. They gave no consent, so nothing else is kept of them."""
+
+    __tablename__ = "departures"
+    design_id: Mapped[int] = mapped_column(ForeignKey("designs.id"), primary_key=True)
+    pool: Mapped[str] = mapped_column(primary_key=True)
+    reason: Mapped[str] = mapped_column(primary_key=True)
+    count: Mapped[int]
+
+
+class Bonus(Base):
+    __tablename__ = "bonuses"
+    __table_args__ = (UniqueConstraint("participant_id", "label"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"))
+    label: Mapped[str]
+    amount: Mapped[int]
+    # unknown (committed before the pay call), sent (Prolific accepted it) or paid (Prolific lists it)
+    state: Mapped[str]
+    created_at: Mapped[float]
+
+
+class Action(Base):
+    """The log of what researchers did."""
+
+    __tablename__ = "actions"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[float]
+    task: Mapped[str]
+    pseudonym: Mapped[str | None] = mapped_column(index=True)
+    action: Mapped[str]
+    detail: Mapped[str]
+
+
+class LoginAttempt(Base):
+    __tablename__ = "login_attempts"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    browser: Mapped[str]
+    at: Mapped[float]

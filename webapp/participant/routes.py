@@ -1,0 +1,158 @@
+"""The workers' page, and the interface that its script calls. It uses no cookies."""
+
+import re
+import sqlite3
+from collections.abc import Callable
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from flask import Blueprint, Response, abort, current_app, render_template, request, send_from_directory
+from flask.typing import ResponseReturnValue
+from pydantic import Field, ValidationError
+from sqlalchemy import exc
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from analysis.settings import describe_faults
+from webapp.keys import is_signed
+from webapp.media import TEST_CLIP, media_folder
+from webapp.participant import entry
+from webapp.participant.refusal import Refusal
+from webapp.participant.saving import DraftSubmission, Submission, save_answer, save_draft
+from webapp.participant.sessions import instructions_html, task_for_browser, to_html
+from webapp.recruiters.prolific_sync import free_abandoned_places
+from webapp.site import current_site
+from webapp.tasks.base import Strict
+from webapp.words import CONSENT
+
+MOST_BODY_BYTES = 512 * 1024
+PREPARED_FILE = re.compile(r"[0-9a-f]{24}(-s)?\.(jpg|mp4)")
+YEAR_SECONDS = 365 * 24 * 3600
+
+blueprint = Blueprint("participant", __name__)
+Body = TypeVar("Body", bound=Strict)
+Text = Annotated[str, Field(max_length=8192)]
+
+
+class Arrival(Strict):
+    query: dict[Text, Text] = Field(max_length=50)
+    browser_id: Text = ""
+    ticket: Text | None = None  # from an earlier arrival, since Prolific's signature lasts only two minutes
+
+
+class Joining(Strict):
+    ticket: Text
+
+
+class Leaving(Joining):
+    reason: Literal["no_consent", "device"]
+
+
+def _body(model: type[Body]) -> Body:
+    request.max_content_length = MOST_BODY_BYTES
+    try:
+        return model.model_validate_json(request.get_data())
+    except RequestEntityTooLarge as error:
+        raise Refusal(413, "too_large", f"a request may have at most {MOST_BODY_BYTES} bytes") from error
+    except ValidationError as error:
+        raise Refusal(422, "bad_request", describe_faults(error)[0][:300]) from error
+
+
+def _require_token(pseudonym: str) -> None:
+    token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    if not is_signed(token, current_site().key, "participant", pseudonym):
+        raise Refusal(403, "bad_token", "the token is not this participant's")
+
+
+def _making_room(attempt: Callable[[], entry.Reply], visitor: entry.Visitor) -> entry.Reply:
+    """Prolific replaces those who give up, and a replacement must not find their lease in the way."""
+    reply = attempt()
+    if reply.get("reason") == "full" and visitor.pool == "live" and free_abandoned_places(current_site(), visitor.task):
+        return attempt()
+    return reply
+
+
+@blueprint.get("/t/<name:task>")
+def task_page(task: str) -> str:
+    site = current_site()
+    with site.database.read() as session:
+        try:
+            design = entry.open_design(site, session, task)
+        except Refusal:
+            abort(404)
+    recruiters = site.study.recruiters_of(design.task).values()
+    page = task_for_browser(design) | {
+        "name": task,
+        "consent": to_html(design.task.consent or CONSENT),
+        "instructions": instructions_html(design),
+        "minWindow": design.task.min_window,
+        "testClip": TEST_CLIP if design.clip_seconds else None,
+        "sharedComputer": any(getattr(recruiter, "shared_computer", False) for recruiter in recruiters),
+    }
+    return render_template("task.html", page=page, task=design.task)
+
+
+@blueprint.get("/media/<name>")
+def media(name: str) -> Response:
+    if name != TEST_CLIP and not PREPARED_FILE.fullmatch(name):
+        abort(404)
+    return send_from_directory(media_folder(current_site().study).resolve(), name, max_age=YEAR_SECONDS)
+
+
+@blueprint.post("/api/tasks/<name:task>/arrive")
+def arrive(task: str) -> entry.Reply:
+    site, arrival = current_site(), _body(Arrival)
+    if arrival.ticket:
+        visitor = entry.read_ticket(site, task, arrival.ticket)
+    else:
+        with site.database.read() as session:
+            design = entry.open_design(site, session, task)
+        query = {name.lower(): value for name, value in arrival.query.items()}
+        host = urlsplit(str(site.study.url)).netloc if site.study.url else request.host
+        if not (identified := entry.identify(site, design, query, arrival.browser_id, host)):
+            return {"state": "looking"}
+        visitor = identified
+    return _making_room(lambda: entry.arrive(site, visitor), visitor) | {"ticket": visitor.ticket(site)}
+
+
+@blueprint.post("/api/tasks/<name:task>/join")
+def join(task: str) -> entry.Reply:
+    site = current_site()
+    visitor = entry.read_ticket(site, task, _body(Joining).ticket)
+    return _making_room(lambda: entry.join(site, visitor), visitor)
+
+
+@blueprint.post("/api/tasks/<name:task>/leave")
+def leave(task: str) -> entry.Reply:
+    site, leaving = current_site(), _body(Leaving)
+    return entry.leave(site, entry.read_ticket(site, task, leaving.ticket), leaving.reason)
+
+
+@blueprint.put("/api/participants/<name:pseudonym>/trials/<int(max=1000000):number>")
+def put_answer(pseudonym: str, number: int) -> entry.Reply:
+    _require_token(pseudonym)
+    return save_answer(current_site(), pseudonym, number, _body(Submission))
+
+
+@blueprint.put("/api/participants/<name:pseudonym>/draft")
+def put_draft(pseudonym: str) -> entry.Reply:
+    _require_token(pseudonym)
+    return save_draft(current_site(), pseudonym, _body(DraftSubmission))
+
+
+@blueprint.errorhandler(Refusal)
+def refuse(refusal: Refusal) -> ResponseReturnValue:
+    return {"error": refusal.error, "reason": refusal.reason}, refusal.status
+
+
+@blueprint.errorhandler(exc.OperationalError)
+@blueprint.errorhandler(exc.TimeoutError)
+@blueprint.errorhandler(sqlite3.OperationalError)
+@blueprint.errorhandler(ConnectionError)
+def ask_to_retry(error: Exception) -> ResponseReturnValue:
+    """A full disk or a lost database. Nothing was stored, so the browser keeps the answer and tries again."""
+    current_app.logger.error("A worker's request failed: %s", getattr(error, "orig", error))
+    return (
+        {"error": "storage", "reason": "the server cannot store anything right now"},
+        503,
+        {"Retry-After": "5"},
+    )

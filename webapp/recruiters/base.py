@@ -1,0 +1,46 @@
+"""What every recruiter does: read a worker's ids from their link, and send them back."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from analysis.settings import Section
+
+Query = Mapping[str, str]  # a link's parameters, with lower-case names
+Ids = dict[str, str]  # `worker`, and where the recruiter has them `submission`, `study` and others
+
+USABLE_ID = re.compile(r"[^\x00-\x1f{}%\[\]<>]{1,128}")  # brackets and % mark a placeholder that nobody filled
+
+
+class BadLink(ValueError):
+    """The link does not say who the worker is, or cannot be trusted."""
+
+
+def link_value(query: Query, name: str) -> str:
+    value = query.get(name.lower(), "").strip()
+    if not USABLE_ID.fullmatch(value):
+        raise BadLink(f"the link has no usable {name}")
+    return value
+
+
+class Recruiter(Section):
+    kind: str
+
+    @abstractmethod
+    def recognises(self, query: Query) -> bool: ...
+
+    @abstractmethod
+    def identify(self, query: Query, browser_id: str, host: str) -> Ids | None:
+        """Return the worker's ids, or None for someone who is only looking. Raise BadLink otherwise."""
+
+    @abstractmethod
+    def entry_link(self, task_url: str) -> str:
+        """Return the link that a researcher gives to the recruiter."""
+
+    @abstractmethod
+    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> dict[str, Any]:
+        """Return any of `code`, `url` and `form` for the last page.
+
+        `codes` has the code of `complete`, and of each other outcome that the recruiter is known to accept.
+        """

@@ -1,0 +1,57 @@
+"""Any site that puts an id in a link, such as SONA or CloudResearch Connect, and links with no id at all."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Self
+from urllib.parse import quote
+
+from pydantic import model_validator
+
+from analysis.errors import suggestion
+from analysis.settings import Name
+from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, link_value
+
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+
+class Link(Recruiter):
+    id_parameter: Name = "participant"
+    id_placeholder: str = ""  # what the site replaces with the id, such as %SURVEY_CODE%
+    other_parameters: list[Name] = []
+    require_id: bool = False
+    shared_computer: bool = False
+    return_url: str | None = None
+    screen_out_url: str | None = None
+
+    @model_validator(mode="after")
+    def _addresses_are_fixed(self) -> Self:
+        known = ["id", "code", *self.other_parameters]
+        for url in filter(None, (self.return_url, self.screen_out_url)):
+            # With a placeholder in the host, a worker's link could choose where they are sent.
+            if not re.match(r"https?://[^/{}?#\\]+([/?#]|$)", url):
+                raise ValueError(f"'{url}' must start with https:// and a fixed host")
+            for name in set(PLACEHOLDER.findall(url)) - set(known):
+                raise ValueError(f"unknown placeholder {{{name}}} in '{url}'. {suggestion(name, known)}")
+        return self
+
+    def recognises(self, query: Query) -> bool:
+        return self.id_parameter.lower() in query
+
+    def identify(self, query: Query, browser_id: str, host: str) -> Ids:
+        if self.recognises(query) or self.require_id:
+            others = {name: link_value(query, name) for name in self.other_parameters if name.lower() in query}
+            return {**others, "worker": link_value(query, self.id_parameter)}
+        if not re.fullmatch(r"[0-9a-f]{32}", browser_id):
+            raise BadLink("the browser gave no id")
+        return {"worker": f"browser-{browser_id}"}
+
+    def entry_link(self, task_url: str) -> str:
+        return f"{task_url}?{self.id_parameter}={self.id_placeholder}" if self.id_placeholder else task_url
+
+    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> dict[str, Any]:
+        finished = outcome in {"complete", "failed_checks"}
+        way: dict[str, Any] = {"code": codes["complete"]} if finished else {}
+        if template := self.return_url if finished else self.screen_out_url:
+            values = {**ids, "id": ids["worker"], "code": way.get("code", codes.get(outcome, ""))}
+            way["url"] = PLACEHOLDER.sub(lambda found: quote(values.get(found[1], ""), safe=""), template)
+        return way

@@ -1,0 +1,42 @@
+"""Mechanical Turk's external questions: preview, entry and the submit form."""
+
+from collections.abc import Mapping
+from typing import Any
+from xml.sax.saxutils import escape
+
+from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, link_value
+
+SUBMIT_ORIGINS = ("https://www.mturk.com", "https://workersandbox.mturk.com")
+SITES = "https://*.mturk.com"  # they frame the task, and the submit form is redirected among them
+SCHEMA = "http://mechanicalturk.amazonaws.com/AWSMechanicalTurkDataSchemas/2006-07-14/ExternalQuestion.xsd"
+FRAME_HEIGHT = 700
+
+
+class MTurk(Recruiter):
+    def recognises(self, query: Query) -> bool:
+        return "hitid" in query or "turksubmitto" in query or {"workerid", "assignmentid"} <= set(query)
+
+    def identify(self, query: Query, browser_id: str, host: str) -> Ids | None:
+        if query.get("assignmentid") == "ASSIGNMENT_ID_NOT_AVAILABLE":
+            return None
+        origin = query.get("turksubmitto", SUBMIT_ORIGINS[0]).rstrip("/")
+        if origin not in SUBMIT_ORIGINS:
+            raise BadLink("turkSubmitTo is not one of MTurk's addresses")
+        names = {"worker": "workerId", "submission": "assignmentId", "study": "hitId"}
+        return {key: link_value(query, name) for key, name in names.items()} | {"submit_to": origin}
+
+    def entry_link(self, task_url: str) -> str:
+        return (
+            f'<ExternalQuestion xmlns="{SCHEMA}"><ExternalURL>{escape(task_url)}</ExternalURL>'
+            f"<FrameHeight>{FRAME_HEIGHT}</FrameHeight></ExternalQuestion>"
+        )
+
+    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> dict[str, Any]:
+        if outcome not in {"complete", "failed_checks"}:
+            return {}
+        fields = {"assignmentId": ids["submission"], "hitId": ids["study"], "workerId": ids["worker"]}
+        form = {
+            "action": f"{ids['submit_to']}/mturk/externalSubmit",
+            "fields": fields | {"code": codes["complete"]},
+        }
+        return {"code": codes["complete"], "form": form}

@@ -1,0 +1,84 @@
+"""Prolific's entry link, its optional signature, and its completion codes."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import jwt
+from pydantic import model_validator
+
+from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, link_value
+
+PARAMETERS = {"worker": "PROLIFIC_PID", "study": "STUDY_ID", "submission": "SESSION_ID"}
+COMPLETION_URL = "https://app.prolific.com/submissions/complete?cc="
+ISSUER = "https://www.prolific.com"
+CLOCK_LEEWAY_SECONDS = 30
+
+
+def api_origin() -> str:
+    return os.environ.get("PROLIFIC_API_URL", "https://api.prolific.com").rstrip("/")
+
+
+@cache
+def _signing_keys(origin: str, token: str | None) -> jwt.PyJWKClient:
+    # Prolific's pages disagree on whether this address needs the token, so it is sent when there is one.
+    headers = {"Authorization": f"Token {token}"} if token else {}
+    return jwt.PyJWKClient(f"{origin}/.well-known/study/jwks.json", lifespan=3600, headers=headers, timeout=10)
+
+
+class Prolific(Recruiter):
+    signed: bool = False
+    workspace: str | None = None
+    project: str | None = None
+    description: str = "Look at faces and make judgements about them. You need a laptop, a desktop or a tablet."
+
+    @model_validator(mode="after")
+    def _signed_by_whom(self) -> Self:
+        if self.signed and not self.workspace:
+            raise ValueError("`signed` needs your `workspace` id, since Prolific signs every workspace's links")
+        return self
+
+    def recognises(self, query: Query) -> bool:
+        return "prolific_pid" in query
+
+    def identify(self, query: Query, browser_id: str, host: str) -> Ids:
+        ids = {
+            key: link_value(query, name)
+            for key, name in PARAMETERS.items()
+            if key == "worker" or self.signed or name.lower() in query
+        }
+        if self.signed:
+            self._verify(query.get("prolific_token", ""), ids, host)
+        return ids
+
+    def _verify(self, token: str, ids: Ids, host: str) -> None:
+        try:
+            key = _signing_keys(api_origin(), os.environ.get("PROLIFIC_API_TOKEN")).get_signing_key_from_jwt(token)
+            claims = jwt.decode(
+                token,
+                key.key,
+                algorithms=["RS256"],
+                issuer=ISSUER,
+                leeway=CLOCK_LEEWAY_SECONDS,
+                options={"require": ["exp", "sub", "aud", "prolific"], "verify_aud": False},
+            )
+        except jwt.PyJWKClientConnectionError as error:
+            raise ConnectionError("Prolific's signing keys could not be fetched") from error
+        except jwt.PyJWTError as error:
+            raise BadLink(f"Prolific's signature is not valid: {error}") from error
+        signed = {PARAMETERS[key]: value for key, value in ids.items()} | {"workspace_id": self.workspace}
+        if (
+            urlsplit(str(claims["aud"])).netloc.lower() != host.lower()
+            or claims["sub"] != ids["submission"]
+            or any(claims["prolific"].get(name) != value for name, value in signed.items())
+        ):
+            raise BadLink("Prolific's signature is for another link")
+
+    def entry_link(self, task_url: str) -> str:
+        return f"{task_url}?" + "&".join(f"{name}={{{{%{name}%}}}}" for name in PARAMETERS.values())
+
+    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> dict[str, Any]:
+        code = codes.get(outcome, codes["complete"] if outcome == "failed_checks" else None)
+        return {"code": code, "url": COMPLETION_URL + code} if code else {}

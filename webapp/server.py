@@ -1,0 +1,65 @@
+"""Run the application in Granian, a production WSGI server for Linux, macOS and Windows."""
+
+import os
+import socket
+import sys
+from functools import partial
+
+from flask import Flask
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+
+from analysis.errors import UserError
+from webapp.app import create_app
+from webapp.processes import end_with_parent
+from webapp.site import Site
+from webapp.study import ServerStudy
+
+THREADS = 32  # a slow upload holds one, so there are many more than cores
+MOST_CONNECTIONS = 8192
+
+
+def _load(study: ServerStudy) -> Flask:
+    end_with_parent()
+    return create_app(Site(study))
+
+
+def free_address(host: str, port: int) -> str:
+    """Granian would share a port with another server, and each would get half of the workers."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise UserError(f"{host}:{port} cannot be served ({reason}). Choose another --host or --port.") from error
+    return str(address[0])
+
+
+def _allow_many_connections() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = MOST_CONNECTIONS + 1024 if hard == resource.RLIM_INFINITY else min(MOST_CONNECTIONS + 1024, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def run_server(study: ServerStudy, address: str, port: int, processes: int) -> None:
+    _allow_many_connections()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the server's products are small
+    server = Granian(
+        "webapp.server",
+        address,
+        port,
+        interface=Interfaces.WSGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        workers=processes,
+        blocking_threads=THREADS,
+        backpressure=MOST_CONNECTIONS,
+        respawn_failed_workers=True,
+        workers_kill_timeout=5,
+        log_level=LogLevels.error,  # and no access log, which would hold addresses and workers' ids
+    )
+    server.serve(target_loader=partial(_load, study), wrap_loader=False)

@@ -1,0 +1,70 @@
+"""A study with its database and its secret key: what the server and the commands work on."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import cast
+
+from flask import current_app
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from analysis.errors import UserError, suggestion
+from webapp.database import Database, database_url
+from webapp.designs import Design, draft_designs, install_designs, newest_design
+from webapp.keys import secret_key, sign
+from webapp.migrations import schema_state, upgrade
+from webapp.models import DesignRow, TaskRow
+from webapp.study import ServerStudy
+
+
+class Site:
+    def __init__(self, study: ServerStudy) -> None:
+        self.study = study
+        self.database = Database(database_url(study.data_folder))
+        self._designs: dict[int, tuple[int, Design]] = {}
+
+    @cached_property
+    def key(self) -> str:
+        return secret_key(self.study.data_folder)
+
+    def prepare(self, next_wave: Collection[str] = ()) -> "Site":
+        """Make whatever media, tables and designs are missing."""
+        schema_state(self.database)  # a newer database is refused before anything is written
+        designs = draft_designs(self.study)
+        upgrade(self.database, self.study.data_folder)
+        with self.database.write() as session:
+            install_designs(session, self.study, designs, next_wave)
+        return self
+
+    def has_tables(self) -> bool:
+        """For commands that only read. They create no database, but do bring an old one up to date."""
+        state = schema_state(self.database)
+        if state == "old":
+            upgrade(self.database, self.study.data_folder)
+        return state != "empty"
+
+    def design(self, row: DesignRow) -> Design:
+        return self.design_by_id(row.id, row.revision)
+
+    def design_by_id(self, design_id: int, revision: int) -> Design:
+        """Designs are large, so each is read again only when its revision has risen."""
+        if self._designs.get(design_id, (0,))[0] < revision:
+            with self.database.read() as session:
+                row = session.get_one(DesignRow, design_id)
+                self._designs[design_id] = row.revision, Design.from_row(row)
+        return self._designs[design_id][1]
+
+    def design_row(self, session: Session, task: str, wave: int | None = None) -> DesignRow:
+        if row := newest_design(session, task, wave):
+            return row
+        if newest_design(session, task):
+            raise UserError(f"The task '{task}' has no wave {wave}. Choose one of its waves.")
+        raise UserError(f"There is no task '{task}'. {suggestion(task, session.scalars(select(TaskRow.name)))}")
+
+    def task_link(self, origin: str, task: str, pool: str = "live") -> str:
+        link = f"{origin.rstrip('/')}/t/{task}"
+        return link if pool == "live" else f"{link}?pool={pool}&key={sign(self.key, 'pool', task, pool)}"
+
+
+def current_site() -> Site:
+    return cast(Site, current_app.extensions["facespace"])

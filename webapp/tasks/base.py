@@ -1,0 +1,174 @@
+"""What every kind of task has: common settings, and the steps that a kind fills in."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from analysis.settings import Name, Section
+from analysis.study import Behavior
+from webapp.tasks.sampling import stimulus_sample
+
+if TYPE_CHECKING:
+    from analysis.synthetic.observers import Observer
+
+READING_SECONDS = 90  # consent and instructions
+
+Role = Literal["main", "practice", "attention", "catch"]
+Outcome = Literal["complete", "failed_checks", "no_consent", "device", "unavailable"]
+Answer = dict[str, Any]
+
+
+class Trial(NamedTuple):
+    set: str
+    role: Role
+    stimuli: list[str]
+    detail: Any = None  # the kind's own, such as the answer that an attention check asks for
+
+
+History = Sequence[tuple[Trial, Answer, float]]  # each answered trial, with the seconds that it took
+
+
+class Place(NamedTuple):
+    """One of a set's places. The slot says which sample of a large set its holder sees."""
+
+    set: str
+    slot: int
+
+
+class Strict(BaseModel):
+    """Something that a browser sends."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class Task(Section):
+    # These may change while a wave runs. All others give the stored answers their meaning.
+    FREE_TO_CHANGE: ClassVar = {
+        *("participants_per_set", "consent", "language", "text", "idle_minutes", "min_window"),
+        *("exclude_workers_of", "recruiter", "reward", "minutes", "codes", "target_reliability", "title"),
+    }
+    # The export's tables by suffix, each with its columns after `participant, set, trial` and what they mean.
+    TABLES: ClassVar[dict[str, dict[str, str]]]
+    WORDS: ClassVar[dict[str, str]] = {}
+    FEWEST_STIMULI: ClassVar[int] = 2
+
+    kind: str
+    title: str | None = None
+    sets: PositiveInt | str = 1
+    sets_per_participant: PositiveInt = 1
+    participants_per_set: PositiveInt = Field(10, le=10_000)
+    stimuli_per_participant: PositiveInt | None = None
+    practice: bool = True
+    attention_checks: NonNegativeInt = Field(0, le=50)
+    instructions: str | None = None
+    consent: str | None = None
+    language: str | None = None
+    text: dict[str, str] = {}
+    idle_minutes: PositiveFloat = 20
+    min_window: tuple[PositiveInt, PositiveInt] = (700, 500)
+    exclude_workers_of: list[Name] = []
+    recruiter: Name | None = None
+    reward: Decimal | None = Field(None, gt=0, decimal_places=2)
+    minutes: PositiveInt | None = None
+    codes: dict[Outcome, Name] = {}
+    target_reliability: float = Field(0.8, gt=0, lt=1)
+
+    @property
+    def sampled(self) -> bool:
+        return self.stimuli_per_participant is not None
+
+    def stimuli_of(self, place: Place, stimuli: Sequence[str], seed: int) -> list[str]:
+        """Return what the holder of this place sees of its set."""
+        return [stimuli[index] for index in self._sample(place, len(stimuli), seed)]
+
+    def pairs_of(self, place: Place, n_stimuli: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return both ends of each pair that the holder of this place measures, as indices into its set."""
+        own = np.array(self._sample(place, n_stimuli, seed))
+        first, second = np.triu_indices(len(own), 1)
+        return own[first], own[second]
+
+    def _sample(self, place: Place, n_stimuli: int, seed: int) -> list[int]:
+        count = min(self.stimuli_per_participant or n_stimuli, n_stimuli)
+        return stimulus_sample(n_stimuli, count, place.slot, f"{seed}/{place.set}")
+
+    def plan(self, places: Sequence[Place], sets: Mapping[str, Sequence[str]], seed: int, rng: Random) -> list[Trial]:
+        """Return one worker's trials in order: practice, then each set, with the checks spread among them."""
+        trials = [trial for place in places for trial in self.main_trials(place, sets[place.set], seed, rng)]
+        first = self.stimuli_of(places[0], sets[places[0].set], seed)
+        checks = self.checks(places[0].set, first, rng)
+        rng.shuffle(checks)
+        main_count = len(trials)
+        for index, check in reversed(list(enumerate(checks))):
+            trials.insert(1 + int((index + rng.random()) * main_count / len(checks)), check)
+        practice = [Trial(places[0].set, "practice", self.example(first, rng))] if self.practice else []
+        return practice + trials
+
+    def checks(self, set_name: str, stimuli: list[str], rng: Random) -> list[Trial]:
+        return [
+            Trial(set_name, "attention", self.example(stimuli, rng), self.instruction(rng))
+            for _ in range(self.attention_checks)
+        ]
+
+    @property
+    def adapts(self) -> bool:
+        """Whether an answer can add a trial. The browser then waits for each save."""
+        return False
+
+    def follow_up(self, stimuli: Sequence[str], history: History, rng: Random) -> Trial | None:
+        """Return the trial to add, given a worker's stimuli of one set and their answers to it so far."""
+        return None
+
+    def total_seconds(self, trials: Sequence[Trial], clip_seconds: float) -> float:
+        return READING_SECONDS + sum(self.seconds(trial, clip_seconds) for trial in trials)
+
+    def fault_with(self, set_size: int) -> str | None:
+        """Say why a worker could not do a set of this size."""
+        if min(set_size, self.stimuli_per_participant or set_size) < self.FEWEST_STIMULI:
+            return f"a worker needs at least {self.FEWEST_STIMULI} stimuli. Use fewer sets or more stimuli"
+        return None
+
+    @abstractmethod
+    def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]: ...
+
+    @abstractmethod
+    def example(self, stimuli: list[str], rng: Random) -> list[str]:
+        """Return the stimuli of a practice trial or an attention check."""
+
+    @abstractmethod
+    def instruction(self, rng: Random) -> Any:
+        """Return the answer that an attention check asks for."""
+
+    @abstractmethod
+    def default_instructions(self, has_video: bool) -> str: ...
+
+    @abstractmethod
+    def browser_settings(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def check_answer(self, trial: Trial, answer: Answer) -> None:
+        """Raise a ValueError that says why, unless the answer fits the trial."""
+
+    @abstractmethod
+    def passes(self, trial: Trial, answer: Answer) -> bool:
+        """Judge the answer to an attention check or a catch trial."""
+
+    @abstractmethod
+    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def behavior(self, file: str) -> Behavior:
+        """Describe the exported table as one that was collected elsewhere."""
+
+    @abstractmethod
+    def seconds(self, trial: Trial, clip_seconds: float) -> float:
+        """Estimate how long a careful worker takes. An image's `clip_seconds` is 0."""
+
+    @abstractmethod
+    def simulate(self, trial: Trial, observer: Observer) -> Answer: ...

@@ -1,0 +1,133 @@
+"""Rate how similar two faces are, on a slider. Every pair comes twice, with its sides swapped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from analysis.rdm import pair_count
+from analysis.settings import WholeScale
+from analysis.study import Behavior
+from webapp.tasks.base import Answer, Place, Strict, Task, Trial
+from webapp.tasks.sampling import pair_sample
+
+if TYPE_CHECKING:
+    from analysis.synthetic.observers import Observer
+
+MOST_PAIRS = 2500
+MOST_STEPS = 100
+SECONDS_PER_ANSWER, SECONDS_PER_LOOK = 2.0, 1.5
+
+
+class Rated(Strict):
+    rating: int
+
+
+class Pairwise(Task):
+    TABLES: ClassVar = {
+        "": {
+            "left": "The stimulus on the left.",
+            "right": "The stimulus on the right.",
+            "rating": "The slider's value. High means similar.",
+        }
+    }
+    WORDS: ClassVar = {
+        "left_face": "Left face",
+        "right_face": "Right face",
+        "no_answer": "No answer yet",
+        "attention_slider": "To show that you are reading: set the slider to {value}.",
+        "pairwise_controls": "Click or drag the slider, or press a number key (0 is 10). Enter goes on.",
+    }
+
+    prompt: str = "How similar are these two faces?"
+    scale: WholeScale = (1, 10)
+    low: str = "Very different"
+    high: str = "Very similar"
+    pairs_per_participant: PositiveInt | None = None
+    catch_pairs: NonNegativeInt = Field(0, le=50)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.pairs_per_participant and self.stimuli_per_participant:
+            raise ValueError("give `pairs_per_participant` or `stimuli_per_participant`, not both")
+        if self.scale[1] - self.scale[0] > MOST_STEPS:
+            raise ValueError(f"`scale` may have at most {MOST_STEPS} steps")
+        return self
+
+    @property
+    def sampled(self) -> bool:
+        return super().sampled or self.pairs_per_participant is not None
+
+    def fault_with(self, set_size: int) -> str | None:
+        pairs = pair_count(min(set_size, self.stimuli_per_participant or set_size))
+        if min(pairs, self.pairs_per_participant or pairs) > MOST_PAIRS:
+            return f"a worker would rate over {MOST_PAIRS} pairs. Use more `sets`, or lower `pairs_per_participant`"
+        return super().fault_with(set_size)
+
+    def pairs_of(self, place: Place, n_stimuli: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        if self.pairs_per_participant and self.pairs_per_participant < pair_count(n_stimuli):
+            return pair_sample(n_stimuli, self.pairs_per_participant, place.slot, f"{seed}/{place.set}")
+        return super().pairs_of(place, n_stimuli, seed)
+
+    def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
+        pairs = zip(*(side.tolist() for side in self.pairs_of(place, len(stimuli), seed)), strict=True)
+        first = [[stimuli[a], stimuli[b]] if rng.random() < 0.5 else [stimuli[b], stimuli[a]] for a, b in pairs]
+        rng.shuffle(first)
+        second = [pair[::-1] for pair in rng.sample(first, len(first))]
+        if second[0] == first[-1][::-1]:  # the two showings of a pair should not follow each other
+            second.append(second.pop(0))
+        return [Trial(place.set, "main", pair) for pair in first + second]
+
+    def checks(self, set_name: str, stimuli: list[str], rng: Random) -> list[Trial]:
+        catches = [Trial(set_name, "catch", [rng.choice(stimuli)] * 2) for _ in range(self.catch_pairs)]
+        return super().checks(set_name, stimuli, rng) + catches
+
+    def example(self, stimuli: list[str], rng: Random) -> list[str]:
+        return rng.sample(stimuli, 2)
+
+    def instruction(self, rng: Random) -> int:
+        return rng.randint(*self.scale)
+
+    def default_instructions(self, has_video: bool) -> str:
+        looking = "Watch both clips to the end" if has_video else "Look at both"
+        return (
+            "You will see two faces side by side.\n\n"
+            f"1. {looking}.\n"
+            f"2. Set the slider to show **how similar the faces look**, from {self.scale[0]} "
+            f"({self.low.lower()}) to {self.scale[1]} ({self.high.lower()}).\n\n"
+            "Try to use the whole scale. There are no right or wrong answers."
+        )
+
+    def browser_settings(self) -> dict[str, Any]:
+        return self.model_dump(include={"prompt", "scale", "low", "high"})
+
+    def check_answer(self, trial: Trial, answer: Answer) -> None:
+        if not self.scale[0] <= Rated.model_validate(answer).rating <= self.scale[1]:
+            raise ValueError(f"the rating must be from {self.scale[0]} to {self.scale[1]}")
+
+    def passes(self, trial: Trial, answer: Answer) -> bool:
+        if trial.role == "catch":  # a face beside itself belongs in the top third of the scale
+            return bool(answer["rating"] >= self.scale[1] - (self.scale[1] - self.scale[0]) / 3)
+        return bool(answer["rating"] == trial.detail)
+
+    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]:
+        return [(*trial.stimuli, answer["rating"])]
+
+    def behavior(self, file: str) -> Behavior:
+        return Behavior.model_validate({"kind": "pairwise", "file": file, "scale": self.scale})
+
+    def seconds(self, trial: Trial, clip_seconds: float) -> float:
+        return max(clip_seconds, SECONDS_PER_LOOK) + SECONDS_PER_ANSWER
+
+    def simulate(self, trial: Trial, observer: Observer) -> Answer:
+        if trial.role == "attention" and not observer.careless:
+            return {"rating": trial.detail}
+        low, high = self.scale
+        return {"rating": round(low + (high - low) * observer.similarity(*trial.stimuli))}
+
+
+TASK = Pairwise

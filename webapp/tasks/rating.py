@@ -1,0 +1,149 @@
+"""Answer a few questions about one face at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from analysis.settings import Name, Section, WholeScale
+from analysis.study import Behavior
+from webapp.tasks.base import Answer, Place, Strict, Task, Trial
+
+if TYPE_CHECKING:
+    from analysis.synthetic.observers import Observer
+
+MOST_STIMULI = 5000
+MOST_OPTIONS = 21
+SECONDS_PER_QUESTION, SECONDS_PER_LOOK = 2.2, 1.5
+
+
+class Question(Section):
+    name: Name
+    prompt: str
+    options: list[str] | None = None
+    scale: WholeScale | None = None
+    low: str = ""
+    high: str = ""
+
+    @model_validator(mode="after")
+    def _choice_or_scale(self) -> Self:
+        if (self.options is None) == (self.scale is None):
+            raise ValueError("give either `options` (a choice) or `scale` (such as [1, 7])")
+        count = self.scale[1] - self.scale[0] + 1 if self.scale else len(self.answers)
+        if not 2 <= count <= MOST_OPTIONS or len({answer.strip() for answer in self.answers} - {""}) != count:
+            raise ValueError(f"give 2 to {MOST_OPTIONS} different answers")
+        return self
+
+    @property
+    def answers(self) -> list[str]:
+        return [str(value) for value in range(self.scale[0], self.scale[1] + 1)] if self.scale else self.options or []
+
+
+def _choice(name: str, prompt: str, options: str) -> Question:
+    return Question(name=name, prompt=prompt, options=options.split(", "))
+
+
+PAPER_QUESTIONS = [
+    _choice("gender", "Gender", "Male, Female"),
+    _choice("age", "Age", "0 to 10, 11 to 20, 21 to 30, 31 to 40, 41 to 50, 51 to 60, 61 to 70, 70+"),
+    _choice("ethnicity", "Ethnicity", "White, Black or African American, Asian, Indian, Hispanic or Latino, Other"),
+    _choice("expression", "Expression", "Neutral, Happiness, Surprise, Anger, Disgust, Sadness, Fear"),
+    _choice("head_orientation", "Overall head orientation", "Mostly Left, Mostly Center, Mostly Right"),
+]
+
+
+class Chosen(Strict):
+    choices: list[int]  # for each question, the index of its answer
+
+
+class Rating(Task):
+    FEWEST_STIMULI: ClassVar[int] = 1
+    TABLES: ClassVar = {
+        "": {
+            "stimulus": "The stimulus's id.",
+            "question": "The question's name. design.json has its wording.",
+            "answer": "The option that was chosen, or the number on a scale.",
+        }
+    }
+    WORDS: ClassVar = {
+        "the_face": "The face",
+        "replay": "Show again",
+        "attention_choice": "To show that you are reading: answer “{question}” with “{answer}”.",
+        "rating_controls": "Click your answers, or press a number key for each question in turn. Enter goes on.",
+    }
+
+    prompt: str = "How does this person appear to you?"
+    questions: list[Question] = Field(PAPER_QUESTIONS, min_length=1, max_length=30)
+
+    @model_validator(mode="after")
+    def _distinct_questions(self) -> Self:
+        if len({question.name.lower() for question in self.questions}) < len(self.questions):
+            raise ValueError("give each question its own `name`")
+        return self
+
+    def fault_with(self, set_size: int) -> str | None:
+        if min(set_size, self.stimuli_per_participant or set_size) > MOST_STIMULI:
+            return f"a worker would rate over {MOST_STIMULI} stimuli. Use more `sets`, or `stimuli_per_participant`"
+        return super().fault_with(set_size)
+
+    def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
+        own = self.stimuli_of(place, stimuli, seed)
+        return [Trial(place.set, "main", [stimulus]) for stimulus in rng.sample(own, len(own))]
+
+    def example(self, stimuli: list[str], rng: Random) -> list[str]:
+        return [rng.choice(stimuli)]
+
+    def instruction(self, rng: Random) -> dict[str, int]:
+        # The question with most options is the hardest to pass by luck.
+        question = max(range(len(self.questions)), key=lambda index: len(self.questions[index].answers))
+        return {"question": question, "choice": rng.randrange(len(self.questions[question].answers))}
+
+    def default_instructions(self, has_video: bool) -> str:
+        looking = "Watch its clip to the end" if has_video else "Look at it"
+        return (
+            "You will see one face at a time.\n\n"
+            f"1. {looking}.\n"
+            "2. Answer every question, going by **how the person appears to you**.\n\n"
+            "If you are unsure, give your best guess."
+        )
+
+    def browser_settings(self) -> dict[str, Any]:
+        questions = [
+            {"prompt": q.prompt, "answers": q.answers, "isScale": bool(q.scale), "low": q.low, "high": q.high}
+            for q in self.questions
+        ]
+        return {"prompt": self.prompt, "questions": questions}
+
+    def check_answer(self, trial: Trial, answer: Answer) -> None:
+        choices = Chosen.model_validate(answer).choices
+        if len(choices) != len(self.questions):
+            raise ValueError(f"the trial has {len(self.questions)} questions, not {len(choices)}")
+        for question, choice in zip(self.questions, choices, strict=True):
+            if not 0 <= choice < len(question.answers):
+                raise ValueError(f"the question '{question.name}' has no such option")
+
+    def passes(self, trial: Trial, answer: Answer) -> bool:
+        return bool(answer["choices"][trial.detail["question"]] == trial.detail["choice"])
+
+    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]:
+        chosen = zip(self.questions, answer["choices"], strict=True)
+        return [(trial.stimuli[0], question.name, question.answers[choice]) for question, choice in chosen]
+
+    def behavior(self, file: str) -> Behavior:
+        choices = [question.name for question in self.questions if question.options]
+        return Behavior.model_validate({"kind": "rating", "file": file, "choices": choices})
+
+    def seconds(self, trial: Trial, clip_seconds: float) -> float:
+        return max(clip_seconds, SECONDS_PER_LOOK) + SECONDS_PER_QUESTION * len(self.questions)
+
+    def simulate(self, trial: Trial, observer: Observer) -> Answer:
+        choices = [observer.choose(trial.stimuli[0], q.name, q.answers) for q in self.questions]
+        if trial.role == "attention" and not observer.careless:
+            choices[trial.detail["question"]] = trial.detail["choice"]
+        return {"choices": choices}
+
+
+TASK = Rating
