@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist
+from scipy.stats import pearsonr
+
+from analysis import RDMs, analyze, load_study, write_rdms
+from tests.helpers import ROOT, run
+
+IDS = [f"{number:02}" for number in range(12)]
+STUDY = """
+name = "<b>$x^$</b>"
+[stimuli]
+table = "stimuli.csv"
+[behavior.lab]
+kind = "arrangement"
+file = "lab.csv"
+[networks.net]
+rdms = "net.npz"
+[brain.roi]
+rdms = "roi.npz"
+sets = ["block"]
+[analysis]
+permutations = 20
+bootstraps = 20
+"""
+
+
+@pytest.fixture
+def study(tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "study.toml").write_text(STUDY)
+    pd.DataFrame({"stimulus": IDS, "block": [1, 2, 3] * 4}).to_csv(tmp_path / "stimuli.csv", index=False)
+    rows = [(person, n // 6, f"{stimulus}.png", *rng.random(2)) for person in "pq" for n, stimulus in enumerate(IDS)]
+    pd.DataFrame(rows, columns=["participant", "set", "stimulus", "x", "y"]).to_csv(tmp_path / "lab.csv", index=False)
+    write_rdms(RDMs(rng.random((2, 66)), IDS, ["<i>$a^$", "b"]), tmp_path / "net.npz")
+    write_rdms(RDMs(rng.random((3, 66)), IDS[::-1], "xyz"), tmp_path / "roi.npz")
+    return tmp_path
+
+
+def test_each_comparison_uses_the_right_sets(study):
+    results = analyze(load_study(study), study / "out")
+    scopes = results.rsa.groupby(["target", "model"])["scope"].agg(set).to_dict()
+    assert scopes == {("lab", "net"): {"set"}, ("roi", "lab"): {"set"}, ("roi", "net"): {"all", "block"}}
+    assert results.ceilings.groupby("target")["scope"].agg(set).to_dict() == {"lab": {"set"}, "roi": {"all", "block", "set"}}
+
+    points = pd.read_csv(study / "lab.csv")[["x", "y"]].to_numpy().reshape(2, 2, 6, 2)
+    brain = next(source for source in results.sources if source.name == "roi").sets["all"]
+    each = [pearsonr(pdist(points[0, k]) + pdist(points[1, k]), brain.over(IDS[6 * k : 6 * k + 6]).values.mean(0))[0] for k in (0, 1)]
+    assert results.rsa.query("model == 'lab'")["r"].item() == pytest.approx(np.mean(each))
+    assert sorted(path.name for path in (study / "out" / "rdms" / "lab").iterdir()) == ["0.npz", "1.npz"]
+    report = (study / "out" / "report.html").read_text()
+    assert "&lt;b&gt;" in report and "<b>" not in report and "<i>" not in report and "simulated<" not in report
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("study.toml", "permutations", "permutatoins", "study.toml: analysis: unknown key 'permutatoins'. Did you mean 'permutations'?"),
+        ("study.toml", "[networks.net]", "[network.net]", "unknown key 'network'. Did you mean 'networks'?"),
+        ("study.toml", "= 20", '= "many"', "study.toml: analysis.permutations: Input should be a valid integer"),
+        ("study.toml", '"lab.csv"', "lab.csv", "line 7"),
+        ("study.toml", '"block"', '"blocks"', "brain.roi.sets: the stimulus table has no column 'blocks'. Did you mean 'block'?"),
+        ("study.toml", "roi.npz", "none.npz", "none.npz: there is no such file"),
+        ("study.toml", "[brain.roi]", "[brain.lab]", "more than one source is called 'lab'"),
+        ("study.toml", "[brain.roi]", '[brain."../roi"]', "is no valid name"),
+        ("lab.csv", "03.png", "99.png", "lab.csv, line 5: the study has no stimulus '99'"),
+        ("lab.csv", "03.png", "02.png", "lab.csv, line 5: 'p' places '02' twice"),
+        ("stimuli.csv", "11,3", "10,3", "stimuli.csv, line 13: '10' comes twice"),
+    ],
+)
+def test_a_mistake_gives_one_short_message(study, file, old, new, message):
+    (study / file).write_text((study / file).read_text().replace(old, new))
+    output = run("analyze", study, succeeds=False)
+    assert message in output
+    assert len(output.splitlines()) <= 2
+
+
+def test_the_library_knows_no_server_and_the_server_no_torch():
+    for module, unwanted in [("analysis.pipeline", "flask sqlalchemy webapp"), ("webapp.server", "torch matplotlib timm")]:
+        program = f"import sys, {module}; print(sorted(set({unwanted.split()}) & set(sys.modules)))"
+        assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).strip() == "[]"

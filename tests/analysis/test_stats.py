@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pingouin
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import kstest, pearsonr
+
+from analysis import RDMs, noise_ceiling, rsa
+from analysis.stats.ceilings import participants_needed
+from analysis.stats.correlation import Models, resampled_correlations, shuffled_correlations, standardize
+from analysis.stats.mds import mds
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def random_rdms(rng, k, n, missing=0.0, first=0):
+    values = np.array([pdist(rng.normal(size=(n, 3))) for _ in range(k)])
+    values[rng.random(values.shape) < missing] = np.nan
+    return RDMs(values, [f"s{first + i}" for i in range(n)], [f"l{i}" for i in range(k)])
+
+
+def scipy_r(first, second):
+    both = ~np.isnan(first + second)
+    return pearsonr(first[both], second[both]).statistic
+
+
+@given(seeds, st.sampled_from([0, 0.2]))
+def test_r_is_scipys_over_shared_pairs_whatever_the_order(seed, missing):
+    rng = np.random.default_rng(seed)
+    people, model = random_rdms(rng, 6, 9, missing), random_rdms(rng, 3, 9, missing)
+    found = rsa(people, model.over(rng.permutation(model.stimuli).tolist()), 0, 0)
+    group = pd.DataFrame(people.values).mean().to_numpy()
+    for layer, row in zip(model.values, found.itertuples(), strict=True):
+        assert row.r == pytest.approx(scipy_r(group, layer))
+        assert row.r_individual == pytest.approx(np.mean([scipy_r(own, layer) for own in people.values]))
+    assert found[["se", "p", "p_fwe"]].isna().all(axis=None)
+
+
+@given(seeds, st.sampled_from([0, 0.1]))
+def test_shuffles_and_resamples_equal_a_plain_loop(seed, missing):
+    rng = np.random.default_rng(seed)
+    target, model = random_rdms(rng, 1, 14, missing), random_rdms(rng, 2, 14, missing)
+    scores, models = standardize(target.values[0]), Models(model.values)
+    order, drawn = rng.permutation(14), rng.integers(14, size=14)
+
+    def picked(square, rows):
+        values = square[np.ix_(rows, rows)]
+        values[rows[:, None] == rows] = np.nan  # a stimulus and its own copy
+        return squareform(values, checks=False)
+
+    shuffled = [scipy_r(picked(target.square(), order), layer) for layer in model.values]
+    assert shuffled_correlations(scores, models, order[None])[0] == pytest.approx(shuffled)
+    resampled = [scipy_r(picked(target.square(), drawn), picked(model.square(k), drawn)) for k in range(2)]
+    assert resampled_correlations(scores, models, np.bincount(drawn, minlength=14)[None])[0] == pytest.approx(resampled)
+
+
+def test_p_is_uniform_under_the_null_and_the_best_layer_is_corrected():
+    rng = np.random.default_rng(0)
+    tables = [rsa(random_rdms(rng, 2, 10), random_rdms(rng, 8, 10), 199, 0, seed) for seed in range(400)]
+    assert kstest([table["p"][0] for table in tables], "uniform").pvalue > 0.01
+    assert 0.02 < np.mean([table["p_fwe"].min() <= 0.05 for table in tables]) < 0.08
+    assert np.mean([table["p"].min() <= 0.05 for table in tables]) > 0.2
+
+
+def test_p_is_never_zero_and_ties_count():
+    same = random_rdms(np.random.default_rng(0), 1, 12)
+    assert rsa(same, same, 99, 0)["p"].item() == 0.01
+    # 8 of the 24 orders of two pairs of twins leave their RDM as it is.
+    twins = RDMs(pdist([[0], [0], [1], [1]]), "abcd", ["x"])
+    assert rsa(twins, twins, 3000, 0)["p"].item() == pytest.approx(1 / 3, abs=0.03)
+
+
+def test_sets_are_compared_one_by_one_and_averaged():
+    rng = np.random.default_rng(1)
+    sets, model = [random_rdms(rng, 3, 6), random_rdms(rng, 3, 9, first=6)], random_rdms(rng, 1, 15)
+    each = [scipy_r(people.values.mean(0), model.over(people.stimuli).values[0]) for people in sets]
+    assert rsa(sets, model, 10, 10)[["r", "sets"]].iloc[0].tolist() == pytest.approx([np.mean(each), 2])
+
+
+def test_a_constant_or_unrelated_model_gives_nan_and_leaves_the_others_alone():
+    rng = np.random.default_rng(2)
+    people, model = random_rdms(rng, 3, 8), random_rdms(rng, 2, 8)
+    alone = rsa(people, RDMs(model.values[1], model.stimuli, ["l1"]), 50, 50)
+    model.values[0] = 0.1
+    both = rsa(people, model, 50, 50)
+    assert both.loc[0, ["r", "se", "p", "p_fwe"]].isna().all()
+    assert both.loc[1, ["r", "se", "p", "p_fwe"]].tolist() == pytest.approx(alone.loc[0, ["r", "se", "p", "p_fwe"]].tolist())
+    assert rsa(people, random_rdms(rng, 1, 8, first=50), 10, 10)["r"].isna().all()
+
+
+@given(seeds)
+def test_alpha_is_pingouins(seed):
+    people = random_rdms(np.random.default_rng(seed), 5, 7)
+    assert noise_ceiling(people).alpha == pytest.approx(pingouin.cronbach_alpha(pd.DataFrame(people.values.T))[0])
+
+
+def test_split_half_reliability_and_its_forecast_find_the_planted_noise():
+    rng = np.random.default_rng(3)
+    truth = rng.normal(size=4950)
+    values = truth + rng.normal(0, 2, (36, 4950))  # one person's reliability is 1/5, so 36 reach 0.9
+    assert participants_needed(noise_ceiling(RDMs(values[:6], range(100), range(6))).alpha, 6, 0.9) in range(33, 40)
+    values[rng.random(values.shape) < 0.3] = np.nan
+    ceiling = noise_ceiling(RDMs(values, range(100), range(36)))
+    assert ceiling.reliability == "split-half"
+    assert ceiling.alpha == pytest.approx(pearsonr(np.nanmean(values, 0), truth).statistic ** 2, abs=0.02)
+
+
+def test_mds_recovers_a_plane_with_pairs_missing():
+    rng = np.random.default_rng(4)
+    distances = pdist(rng.normal(size=(30, 2)))
+    found = pdist(mds(squareform(np.where(rng.random(len(distances)) < 0.2, np.nan, distances), checks=False)))
+    assert found == pytest.approx(distances, abs=0.02)

@@ -1,0 +1,104 @@
+"""Real server processes: killed, doubled and backed up while workers save."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import httpx
+import pytest
+
+from tests.helpers import Server, Worker, read_csv, run, wait_until
+from webapp.designs import draft_designs
+from webapp.simulation import Crowd, Simulation
+from webapp.site import Site
+from webapp.study import load_server_study
+
+PAIRS = '[tasks.pairs]\nkind = "pairwise"\nsets = 12\nsets_per_participant = 3\nparticipants_per_set = {}\npractice = false'
+
+
+def test_200_workers_lose_nothing_while_the_server_is_killed_20_times(make_study):
+    study = make_study(PAIRS.format(50), count=48)
+    site = Site(load_server_study(study))
+    acknowledged, failures = {}, []
+
+    class Witness(Simulation):
+        def call(self, method, path, body, token=""):
+            reply = super().call(method, path, body, token)
+            if method == "PUT":
+                _, _, _, participant, _, number = path.split("/")
+                acknowledged[participant, int(number)] = body["answer"]["rating"]
+            return reply
+
+    with Server(study) as server, httpx.Client(base_url=server.url, timeout=30) as client, ThreadPoolExecutor(40) as pool:
+        endings = pool.map(Witness(site, draft_designs(site.study)[0], Crowd(200), client).work, range(200))
+        for kill in range(1, 21):
+            wait_until(lambda kill=kill: len(acknowledged) > 200 * kill)
+            time.sleep(Random(kill).random() / 50)
+            server.kill()
+            failures.append(len(acknowledged))
+            server.start()
+        assert Counter(endings) == {"finished": 200}
+    assert failures[-1] < len(acknowledged) == 200 * 36  # every kill came in mid-run
+
+    run("export", study, "--out", study / "export", "--pool", "simulated")
+    table = read_csv(study / "export" / "pairs.csv")
+    assert len(table) == len(acknowledged) and table["included"].all()
+    assert table.set_index(["participant", "trial"])["rating"].to_dict() == acknowledged
+    assert table.groupby("set")["participant"].nunique().tolist() == [50] * 12
+
+
+def test_servers_that_start_together_share_one_database(database, make_study):
+    study = make_study(PAIRS.format(10), count=36)
+    servers = [Server(study), Server(study, "--processes", "2")]
+    try:
+        with ThreadPoolExecutor(20) as pool:
+            clients = [httpx.Client(base_url=server.url, timeout=30) for server in pool.map(Server.start, servers)]
+
+            def work(number):
+                worker = Worker(clients[number % 2], "pairs", participant=str(number)).join()
+                worker.client = clients[1 - number % 2]
+                return bool(worker.session and worker.work())
+
+            assert sum(pool.map(work, range(55))) == 40
+    finally:
+        for server in servers:
+            server.kill()
+    run("export", study, "--out", study / "export")
+    assert read_csv(study / "export" / "pairs.csv").groupby("set")["participant"].nunique().tolist() == [10] * 12
+
+
+def test_a_backup_taken_while_serving_restores_whole(database, make_study, start, monkeypatch, request, tmp_path):
+    study = make_study(PAIRS.format(10), count=48)
+    with Server(study) as server, httpx.Client(base_url=server.url, timeout=30) as client, ThreadPoolExecutor(4) as pool:
+        first = Worker(client, "pairs", participant="first").join().work(5)
+        busy = pool.map(lambda number: Worker(client, "pairs", participant=str(number)).join().work(), range(20))
+        run("backup", study, "--out", tmp_path / "copy")
+        list(busy)
+    assert (tmp_path / "copy").stat().st_mode & 0o077 == 0
+    assert "is not empty" in run("restore", study, "--from", tmp_path / "copy", succeeds=False)
+
+    empty = request.getfixturevalue("postgres")() if database == "postgresql" else f"sqlite:///{tmp_path}/new.db"
+    monkeypatch.setenv("FACESPACE_DATABASE_URL", empty)
+    run("restore", study, "--from", tmp_path / "copy")
+    first.client = start(study)
+    assert first.arrive().session["done"] == 5 and first.work().session["ending"]
+    assert Worker(first.client, "pairs", participant="new").join().session
+    run("export", study, "--out", study / "export")
+    done = read_csv(study / "export" / "participants.csv").set_index("participant")["trials_done"]
+    assert read_csv(study / "export" / "pairs.csv")["participant"].value_counts().to_dict() == done[done > 0].to_dict()
+
+
+def test_a_port_in_use_is_refused_and_the_log_has_no_ids(make_study, monkeypatch):
+    monkeypatch.delenv("FACESPACE_ADMIN_PASSWORD")
+    study = make_study(PAIRS.format(10), count=36)
+    with Server(study) as server, httpx.Client(base_url=server.url) as client:
+        client.get("/t/pairs?participant=someone", headers={"X-Forwarded-For": "192.0.2.7"})
+        assert "2 finished" in run("simulate", study, "--task", "pairs", "--participants", 2, "--url", server.url)
+        assert "cannot be served" in run("serve", study, "--port", server.port, succeeds=False)
+    with pytest.raises(httpx.TransportError):  # no child of a killed server keeps the port
+        wait_until(lambda: not httpx.get(f"{server.url}/healthz"), 10)
+    with server:
+        log = server.log.read_text()
+    assert log.count("Admin password: ") == 1
+    assert "someone" not in log and "192.0.2.7" not in log
