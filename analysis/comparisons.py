@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from analysis.io.rdm_files import ALL
 from analysis.progress import progress
 from analysis.rdm import RDMs
 from analysis.sources import Source
@@ -47,15 +48,21 @@ def own_scopes(study: Study, target: Source) -> dict[str, list[RDMs]]:
 
 
 def _comparisons(study: Study, target: Source, sources: list[Source]) -> Iterator[Comparison]:
-    scopes = own_scopes(study, target)
+    own = own_scopes(study, target)
+    members = {scope: [sorted(rdms.stimuli) for rdms in sets] for scope, sets in own.items()}
     for model in sources:
-        if model.kind == "network":
-            for scope, sets in scopes.items():
-                yield target, model, model.scope if scope == "all" else scope, sets
-        elif model.kind == "behavior" and target.kind == "brain":
-            # Pairs across a behavioural source's sets were never measured.
-            sets = within(target, [rdms.stimuli for rdms in model.sets.values()])
-            yield target, model, target.scope if model.scope == "all" else model.scope, sets
+        if model.kind != "network" and (model.kind, target.kind) != ("behavior", "brain"):
+            continue
+        if model.scope == ALL:
+            for scope, sets in own.items() if model.kind == "network" else [(target.scope, own[target.scope])]:
+                yield target, model, scope, sets
+            continue
+        # Pairs across the model's sets were never measured.
+        sets = within(target, [rdms.stimuli for rdms in model.sets.values()])
+        groups = [sorted(rdms.stimuli) for rdms in sets]
+        # Two sources may each call their own grouping "set", and each needs its own ceiling.
+        scope = model.scope if members.setdefault(model.scope, groups) == groups else f"{model.name} {model.scope}"
+        yield target, model, scope, sets
 
 
 def compare_sources(study: Study, sources: list[Source]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -66,14 +73,11 @@ def compare_sources(study: Study, sources: list[Source]) -> tuple[pd.DataFrame, 
     scopes = {(target.name, scope): sets for target in targets for scope, sets in own_scopes(study, target).items()}
     tables = []
     for target, model, scope, sets in progress(comparisons, "Comparing RDMs"):
-        layers = [rdms if model.kind == "network" else rdms.mean("") for rdms in model.sets.values()]
-        table = rsa(sets, layers, settings.permutations, settings.bootstraps, study.seed)
+        table = rsa(sets, model.layers(), settings.permutations, settings.bootstraps, study.seed)
         best = (table["r"] == table["r"].max()) & ~table["r"].duplicated()
         tables.append(
             table.assign(target=target.name, model=model.name, scope=scope, metric=settings.metric, best=best)
         )
-        if model.kind == "network":
-            sets = within(target, [rdms.stimuli for rdms in layers]) if model.scope == scope != target.scope else sets
         scopes.setdefault((target.name, scope), sets)
     ceilings = [
         {"target": target.name, "scope": scope, **asdict(noise_ceiling(sets, study.seed))}

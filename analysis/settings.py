@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from analysis.errors import UserError, suggestion
-from analysis.io.tables import read_text
+from analysis.io.files import read_text
 
 MOST_FAULTS_SHOWN = 5
 

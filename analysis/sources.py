@@ -31,6 +31,10 @@ class Source:
     def scope(self) -> str:
         return ALL if list(self.sets) == [ALL] else self.grouping
 
+    def layers(self) -> list[RDMs]:
+        """Return the source as a model, set by set: a network's layers, or the group RDM with no label."""
+        return [rdms if self.kind == "network" else rdms.mean("") for rdms in self.sets.values()]
+
 
 def read_source(study: Study, name: str, kind: Kind, path: Path, description: str = "") -> Source:
     files = set_files(study.resolve(path))

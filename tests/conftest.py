@@ -13,6 +13,7 @@ from hypothesis import settings
 from analysis.io.clips import write_clip
 from analysis.seeds import generator
 from analysis.synthetic.faces import balanced_faces, clip, draw
+from tests.fake_prolific import TOKEN, FakeProlific
 from tests.helpers import PASSWORD, ROOT, free_port, need
 from webapp.app import create_app
 from webapp.site import Site
@@ -94,7 +95,13 @@ def postgres():
             shutil.chown(folder, user)
 
         def call(program, *arguments):
-            subprocess.run([programs / program, "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True, capture_output=True)
+            subprocess.run(
+                [programs / program, "-D", f"{folder}/data", *arguments],
+                user=user,
+                cwd=folder,
+                check=True,
+                capture_output=True,
+            )
 
         def new_database():
             name = f"test_{secrets.token_hex(4)}"
@@ -114,3 +121,13 @@ def database(request, monkeypatch, own_environment):
     if request.param == "postgresql":
         monkeypatch.setenv("FACESPACE_DATABASE_URL", request.getfixturevalue("postgres")())
     return request.param
+
+
+@pytest.fixture
+def prolific(monkeypatch, own_environment):
+    fake = FakeProlific()
+    monkeypatch.setenv("PROLIFIC_API_URL", fake.url)
+    monkeypatch.setenv("PROLIFIC_API_TOKEN", TOKEN)
+    monkeypatch.setattr("webapp.recruiters.prolific_api.RETRY_SECONDS", (0, 0, 0))
+    yield fake
+    fake.server.shutdown()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BeforeValidator, HttpUrl, SerializeAsAny, model_validator
 
 from analysis.errors import UserError, suggestion
-from analysis.io.tables import read_text
+from analysis.io.files import read_text
 from analysis.settings import Name, read_toml
 from analysis.study import Study, study_file
 from webapp.recruiters import BUILT_IN, Recruiter, parse_recruiter

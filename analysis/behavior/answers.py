@@ -72,7 +72,8 @@ def _checked_arrangements(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if repeated.any():
         line = repeated.idxmax()
         raise UserError(
-            f"{path}, line {line}: '{table.at[line, 'participant']!s}' places '{table.at[line, 'stimulus']!s}' twice in "
+            f"{path}, line {line}: "
+            f"'{table.at[line, 'participant']!s}' places '{table.at[line, 'stimulus']!s}' twice in "
             "one trial. Remove the row, or tell the trials apart in a `trial` column."
         )
     return table

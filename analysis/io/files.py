@@ -1,4 +1,4 @@
-"""Hashing files, and writing them whole or not at all."""
+"""Reading and hashing users' files, and writing ours whole or not at all."""
 
 import hashlib
 import json
@@ -9,6 +9,24 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from analysis.errors import UserError
+
+MOST_INPUT_BYTES = 2**30
+
+
+def read_input(path: Path) -> bytes:
+    if not path.is_file():
+        raise UserError(f"{path}: there is no such file. Check its path in the study file.")
+    if path.stat().st_size > MOST_INPUT_BYTES:
+        raise UserError(f"{path}: the file is over the limit of 1 GiB. Split it into several sources.")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_input(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
 
 
 def sha256_of(path: Path) -> str:

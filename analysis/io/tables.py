@@ -8,28 +8,17 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4.dammit import UnicodeDammit
 
 from analysis.errors import UserError, listing
+from analysis.io.files import read_input
 
-MOST_TEXT_BYTES = 2**30
 MOST_LINES_ABOVE_HEADER = 50
 SEPARATORS = ",;\t|"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are safe.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
-
-
-def read_text(path: Path) -> str:
-    if not path.is_file():
-        raise UserError(f"{path}: there is no such file. Check its path in the study file.")
-    if path.stat().st_size > MOST_TEXT_BYTES:
-        raise UserError(f"{path}: the file is over the limit of 1 GiB. Split it into several sources.")
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None or "\0" in str(text):
-        raise UserError(f"{path}: this is not a text file. Save it as UTF-8 text (a table as CSV).")
-    return str(text)
 
 
 def column_key(header: str) -> str:
@@ -39,7 +28,10 @@ def column_key(header: str) -> str:
 
 def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
     """Read a table with every cell as text, its headers as `column_key`s, and line numbers as its index."""
-    text = read_text(path)
+    # Spreadsheets save UTF-16 with a BOM, UTF-8 or Windows-1252.
+    text = UnicodeDammit(read_input(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise UserError(f"{path}: this is not a text table. Save it as CSV.")
     skipped, separator, headers = _find_header(path, text, required)
     if repeated := {name for name in headers if name and headers.count(name) > 1}:
         raise UserError(f"{path}, line {skipped + 1}: the column {listing(repeated)} comes twice. Remove one.")

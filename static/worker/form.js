@@ -31,7 +31,11 @@ export async function showForm(
   fields.addEventListener("input", () => {
     next.disabled = !answer();
   });
-  onKey(signal, (event) => event.key === "Enter" && !event.repeat && event.target.tagName !== "BUTTON" && goOn());
+  onKey(signal, (event) => {
+    if (event.key !== "Enter" || event.repeat || event.target.tagName === "BUTTON") return;
+    event.preventDefault(); // or the same press would work a button of the next screen
+    goOn();
+  });
   root.replaceChildren(element("div", { className: `trial ${kind}` }, stimuli, form));
   heading.focus({ preventScroll: true });
 

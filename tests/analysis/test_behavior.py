@@ -9,7 +9,7 @@ from analysis import arrangement_rdms, pairwise_rdms, rating_rdms
 from analysis.behavior.adaptive import lift_the_weakest
 from analysis.behavior.arrangement import combine_trials, trial_distances
 from analysis.behavior.rating import pair_agreement
-from analysis.synthetic.trials import closest_pair_recovery
+from benchmarks.adaptive import closest_pair_recovery
 
 
 def test_an_arrangement_is_measured_in_diameters():
@@ -52,7 +52,10 @@ def plain_lift_the_weakest(trials, n):
 
     def efficiency(subset):
         distances, before = (squareform(square[np.ix_(subset, subset)]) for square in (predicted, known))
-        return np.sum(np.exp(-10 * before) - np.exp(-10 * (before + (distances / distances.max()) ** 2))) / len(subset) ** 1.5
+        return (
+            np.sum(np.exp(-10 * before) - np.exp(-10 * (before + (distances / distances.max()) ** 2)))
+            / len(subset) ** 1.5
+        )
 
     chosen = [int(side[evidence.argmin()]) for side in np.triu_indices(n, 1)]
     while len(chosen) < n:
@@ -66,7 +69,9 @@ def plain_lift_the_weakest(trials, n):
 @given(st.integers(0, 2**32 - 1), st.integers(8, 12))
 def test_the_next_adaptive_trial_is_the_methods_own(seed, shown):
     rng = np.random.default_rng(seed)
-    trials = [trial_distances(rng.permutation(12)[:count], rng.uniform(-0.7, 0.7, (count, 2)), 12) for count in (shown, 5)]
+    trials = [
+        trial_distances(rng.permutation(12)[:count], rng.uniform(-0.7, 0.7, (count, 2)), 12) for count in (shown, 5)
+    ]
     assert lift_the_weakest(trials, 12, 12) == plain_lift_the_weakest(trials, 12)
     assert len(lift_the_weakest(trials, 12, 3)) == 3
 

@@ -22,17 +22,23 @@ def test_layers_equal_a_frame_by_frame_loop_and_are_cached(make_study, monkeypat
     (study / "net").mkdir()
     save_file(network.state_dict(), study / "net" / "model.safetensors")
     config = {"input_size": [3, 224, 224], "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4], "interpolation": "bicubic"}
-    (study / "net" / "config.json").write_text(json.dumps({"architecture": "resnet10t", "model_args": shape, "pretrained_cfg": config}))
+    (study / "net" / "config.json").write_text(
+        json.dumps({"architecture": "resnet10t", "model_args": shape, "pretrained_cfg": config})
+    )
     run("analyze", study)
     found = read_rdms(study / "results" / "rdms" / "net.npz")
 
     def activations(picture):
-        x = torch.tensor((np.asarray(picture.resize((224, 224))) / 255 - config["mean"]) / config["std"]).permute(2, 0, 1)[None]
+        x = torch.tensor((np.asarray(picture.resize((224, 224))) / 255 - config["mean"]) / config["std"]).permute(
+            2, 0, 1
+        )[None]
         first = network.layer1(network.maxpool(network.act1(network.bn1(network.conv1(x)))))
         return [x.ravel(), first.ravel(), network.forward_features(x).mean((2, 3)).ravel()]
 
     network.double().requires_grad_(False)
-    clips = [[activations(frame) for frame, _ in list(frames(file))[:5]] for file in sorted((study / "stimuli").iterdir())]
+    clips = [
+        [activations(frame) for frame, _ in list(frames(file))[:5]] for file in sorted((study / "stimuli").iterdir())
+    ]
     for index, layer in enumerate(["input", "layer1.0", "embedding"]):
         means = [np.mean([frame[index].numpy() for frame in clip], axis=0) for clip in clips]
         assert found.values[found.labels.index(layer)] == pytest.approx(pdist(means, "correlation"), abs=1e-5)
@@ -46,7 +52,12 @@ def test_layers_equal_a_frame_by_frame_loop_and_are_cached(make_study, monkeypat
 
 @pytest.mark.parametrize(
     ("name", "first", "count"),
-    [("resnet18", "layer1.0", 8), ("vit_tiny_patch16_224", "blocks.0", 12), ("convnext_atto", "stages.0.blocks.0", 12), ("vgg11", "features.1", 13)],
+    [
+        ("resnet18", "layer1.0", 8),
+        ("vit_tiny_patch16_224", "blocks.0", 12),
+        ("convnext_atto", "stages.0.blocks.0", 12),
+        ("vgg11", "features.1", 13),
+    ],
 )
 def test_blocks_have_the_librarys_names(name, first, count):
     with torch.device("meta"):

@@ -45,11 +45,17 @@ def test_each_comparison_uses_the_right_sets(study):
     results = analyze(load_study(study), study / "out")
     scopes = results.rsa.groupby(["target", "model"])["scope"].agg(set).to_dict()
     assert scopes == {("lab", "net"): {"set"}, ("roi", "lab"): {"set"}, ("roi", "net"): {"all", "block"}}
-    assert results.ceilings.groupby("target")["scope"].agg(set).to_dict() == {"lab": {"set"}, "roi": {"all", "block", "set"}}
+    assert results.ceilings.groupby("target")["scope"].agg(set).to_dict() == {
+        "lab": {"set"},
+        "roi": {"all", "block", "set"},
+    }
 
     points = pd.read_csv(study / "lab.csv")[["x", "y"]].to_numpy().reshape(2, 2, 6, 2)
     brain = next(source for source in results.sources if source.name == "roi").sets["all"]
-    each = [pearsonr(pdist(points[0, k]) + pdist(points[1, k]), brain.over(IDS[6 * k : 6 * k + 6]).values.mean(0))[0] for k in (0, 1)]
+    each = [
+        pearsonr(pdist(points[0, k]) + pdist(points[1, k]), brain.over(IDS[6 * k : 6 * k + 6]).values.mean(0))[0]
+        for k in (0, 1)
+    ]
     assert results.rsa.query("model == 'lab'")["r"].item() == pytest.approx(np.mean(each))
     assert sorted(path.name for path in (study / "out" / "rdms" / "lab").iterdir()) == ["0.npz", "1.npz"]
     report = (study / "out" / "report.html").read_text()
@@ -59,11 +65,21 @@ def test_each_comparison_uses_the_right_sets(study):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("study.toml", "permutations", "permutatoins", "study.toml: analysis: unknown key 'permutatoins'. Did you mean 'permutations'?"),
+        (
+            "study.toml",
+            "permutations",
+            "permutatoins",
+            "study.toml: analysis: unknown key 'permutatoins'. Did you mean 'permutations'?",
+        ),
         ("study.toml", "[networks.net]", "[network.net]", "unknown key 'network'. Did you mean 'networks'?"),
         ("study.toml", "= 20", '= "many"', "study.toml: analysis.permutations: Input should be a valid integer"),
         ("study.toml", '"lab.csv"', "lab.csv", "line 7"),
-        ("study.toml", '"block"', '"blocks"', "brain.roi.sets: the stimulus table has no column 'blocks'. Did you mean 'block'?"),
+        (
+            "study.toml",
+            '"block"',
+            '"blocks"',
+            "brain.roi.sets: the stimulus table has no column 'blocks'. Did you mean 'block'?",
+        ),
         ("study.toml", "roi.npz", "none.npz", "none.npz: there is no such file"),
         ("study.toml", "[brain.roi]", "[brain.lab]", "more than one source is called 'lab'"),
         ("study.toml", "[brain.roi]", '[brain."../roi"]', "is no valid name"),
@@ -80,6 +96,9 @@ def test_a_mistake_gives_one_short_message(study, file, old, new, message):
 
 
 def test_the_library_knows_no_server_and_the_server_no_torch():
-    for module, unwanted in [("analysis.pipeline", "flask sqlalchemy webapp"), ("webapp.server", "torch matplotlib timm")]:
+    for module, unwanted in [
+        ("analysis.pipeline", "flask sqlalchemy webapp"),
+        ("webapp.server", "torch matplotlib timm"),
+    ]:
         program = f"import sys, {module}; print(sorted(set({unwanted.split()}) & set(sys.modules)))"
         assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).strip() == "[]"

@@ -55,4 +55,6 @@ def test_the_order_of_rows_changes_no_result(shared, tmp_path):
     study = shutil.copytree(shared / "face-pairs", tmp_path / "study", copy_function=shutil.copyfile)
     study.chmod(0o755)
     pd.read_csv(study / "ratings.csv").sample(frac=1, random_state=0).to_csv(study / "ratings.csv", index=False)
-    pd.testing.assert_frame_equal(analysed(study, tmp_path / "a")[0], analysed(shared / "face-pairs", tmp_path / "b")[0])
+    pd.testing.assert_frame_equal(
+        analysed(study, tmp_path / "a")[0], analysed(shared / "face-pairs", tmp_path / "b")[0]
+    )

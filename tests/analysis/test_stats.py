@@ -86,7 +86,9 @@ def test_a_constant_or_unrelated_model_gives_nan_and_leaves_the_others_alone():
     model.values[0] = 0.1
     both = rsa(people, model, 50, 50)
     assert both.loc[0, ["r", "se", "p", "p_fwe"]].isna().all()
-    assert both.loc[1, ["r", "se", "p", "p_fwe"]].tolist() == pytest.approx(alone.loc[0, ["r", "se", "p", "p_fwe"]].tolist())
+    assert both.loc[1, ["r", "se", "p", "p_fwe"]].tolist() == pytest.approx(
+        alone.loc[0, ["r", "se", "p", "p_fwe"]].tolist()
+    )
     assert rsa(people, random_rdms(rng, 1, 8, first=50), 10, 10)["r"].isna().all()
 
 

@@ -63,6 +63,8 @@ def axe():
     def faults(page):
         page.evaluate(source)
         found = page.evaluate("axe.run()")["violations"]
-        return [(fault["id"], fault["nodes"][0]["html"]) for fault in found if fault["impact"] in {"serious", "critical"}]
+        return [
+            (fault["id"], fault["nodes"][0]["html"]) for fault in found if fault["impact"] in {"serious", "critical"}
+        ]
 
     return faults

@@ -66,7 +66,10 @@ def positions(page):
 
 def spots(count):
     """Points in the arena that lie well apart."""
-    return [(0.9 * math.sqrt((n + 0.5) / count) * math.cos(2.4 * n), 0.9 * math.sqrt((n + 0.5) / count) * math.sin(2.4 * n)) for n in range(count)]
+    return [
+        (0.9 * math.sqrt((n + 0.5) / count) * math.cos(2.4 * n), 0.9 * math.sqrt((n + 0.5) / count) * math.sin(2.4 * n))
+        for n in range(count)
+    ]
 
 
 def drag(page, index, point):

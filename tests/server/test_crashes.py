@@ -14,7 +14,9 @@ from webapp.simulation import Crowd, Simulation
 from webapp.site import Site
 from webapp.study import load_server_study
 
-PAIRS = '[tasks.pairs]\nkind = "pairwise"\nsets = 12\nsets_per_participant = 3\nparticipants_per_set = {}\npractice = false'
+PAIRS = (
+    '[tasks.pairs]\nkind = "pairwise"\nsets = 12\nsets_per_participant = 3\nparticipants_per_set = {}\npractice = false'
+)
 
 
 def test_200_workers_lose_nothing_while_the_server_is_killed_20_times(make_study):
@@ -30,7 +32,11 @@ def test_200_workers_lose_nothing_while_the_server_is_killed_20_times(make_study
                 acknowledged[participant, int(number)] = body["answer"]["rating"]
             return reply
 
-    with Server(study) as server, httpx.Client(base_url=server.url, timeout=30) as client, ThreadPoolExecutor(40) as pool:
+    with (
+        Server(study) as server,
+        httpx.Client(base_url=server.url, timeout=30) as client,
+        ThreadPoolExecutor(40) as pool,
+    ):
         endings = pool.map(Witness(site, draft_designs(site.study)[0], Crowd(200), client).work, range(200))
         for kill in range(1, 21):
             wait_until(lambda kill=kill: len(acknowledged) > 200 * kill)
@@ -70,7 +76,11 @@ def test_servers_that_start_together_share_one_database(database, make_study):
 
 def test_a_backup_taken_while_serving_restores_whole(database, make_study, start, monkeypatch, request, tmp_path):
     study = make_study(PAIRS.format(10), count=48)
-    with Server(study) as server, httpx.Client(base_url=server.url, timeout=30) as client, ThreadPoolExecutor(4) as pool:
+    with (
+        Server(study) as server,
+        httpx.Client(base_url=server.url, timeout=30) as client,
+        ThreadPoolExecutor(4) as pool,
+    ):
         first = Worker(client, "pairs", participant="first").join().work(5)
         busy = pool.map(lambda number: Worker(client, "pairs", participant=str(number)).join().work(), range(20))
         run("backup", study, "--out", tmp_path / "copy")

@@ -26,7 +26,10 @@ PAIRS = '[tasks.pairs]\nkind = "pairwise"\nscale = [1, 10]\nparticipants_per_set
         (lambda study: edit(study, "Compare them.", "Compare only the ages of these faces."), "`instructions` changed"),
         (lambda study: edit(study, "scale", "sets = 2\nscale"), "`sets` went from 1 to 2"),
         (lambda study: (study / "stimuli" / "secret002.png").unlink(), "'secret002' were added or removed"),
-        (lambda study: shutil.copy(study / "stimuli" / "secret001.png", study / "stimuli" / "secret002.png"), "the files of 'secret002' changed"),
+        (
+            lambda study: shutil.copy(study / "stimuli" / "secret001.png", study / "stimuli" / "secret002.png"),
+            "the files of 'secret002' changed",
+        ),
     ],
 )
 def test_a_change_of_meaning_is_refused_and_the_data_stay_exportable(make_study, start, change, reason):
@@ -42,7 +45,9 @@ def test_a_change_of_meaning_is_refused_and_the_data_stay_exportable(make_study,
 def test_quotas_and_words_may_change_and_previews_lock_nothing(make_study, start):
     study = make_study(PAIRS, count=3)
     client = start(study)
-    Worker(client, "pairs", participant="a", pool="preview", key=sign(client.site.key, "pool", "pairs", "preview")).join().work()
+    Worker(
+        client, "pairs", participant="a", pool="preview", key=sign(client.site.key, "pool", "pairs", "preview")
+    ).join().work()
     edit(study, "[1, 10]", "[0, 10]")
     Worker(start(study), "pairs", participant="a").join().work()
     edit(study, "participants_per_set = 1", 'participants_per_set = 2\ntext = { next = "Weiter" }')
@@ -58,14 +63,19 @@ def test_waves_keep_their_own_design_and_are_never_mixed(database, make_study, s
     assert "no wave to close" in run("wave", study, succeeds=False)
 
     main = Worker(client, "pairs", participant="b").join()  # the same server, with no restart
-    assert (pilot.save(3, answer={"rating": 15}).status_code, main.save(1, answer={"rating": 15}).status_code) == (422, 200)
+    assert (pilot.save(3, answer={"rating": 15}).status_code, main.save(1, answer={"rating": 15}).status_code) == (
+        422,
+        200,
+    )
     main.arrive().work()
     pilot.arrive().work()
     for options, worker, wave in [([], main, 2), (["--wave", 1], pilot, 1)]:
         assert f"also has 1 finished in wave {3 - wave}" in run("export", study, "--out", study / "export", *options)
         table = read_csv(study / "export" / "pairs.csv")
         assert (set(table["participant"]), set(table["wave"])) == ({worker.pseudonym}, {wave})
-    assert "no wave 3" in run("export", study, "--out", study / "export", "--wave", 3, succeeds=False).replace("No task has a", "no")
+    assert "no wave 3" in run("export", study, "--out", study / "export", "--wave", 3, succeeds=False).replace(
+        "No task has a", "no"
+    )
 
 
 def test_the_migrations_make_the_models_tables(database, make_study, start):
@@ -103,4 +113,6 @@ def test_an_upgrade_backs_up_first_and_a_failed_one_changes_nothing(database, ma
     assert len(backups) == 2
     if database == "sqlite":
         with closing(sqlite3.connect(backups[-1])) as copy:
-            assert copy.execute("SELECT version_num, (SELECT count(*) FROM answers) FROM alembic_version").fetchall() == [(head, 2)]
+            assert copy.execute(
+                "SELECT version_num, (SELECT count(*) FROM answers) FROM alembic_version"
+            ).fetchall() == [(head, 2)]

@@ -34,7 +34,9 @@ def statuses(client):
 
 def filled(client):
     with client.site.database.read() as session:
-        return Counter(session.scalars(select(PlaceRow.set_name).join(Participant).where(Participant.status == "complete")))
+        return Counter(
+            session.scalars(select(PlaceRow.set_name).join(Participant).where(Participant.status == "complete"))
+        )
 
 
 def test_a_burst_with_drop_outs_fills_the_papers_quotas_exactly(database, make_study, start):
@@ -42,7 +44,11 @@ def test_a_burst_with_drop_outs_fills_the_papers_quotas_exactly(database, make_s
 
     def burst(names):
         with ThreadPoolExecutor(16) as pool:
-            return [w for w in pool.map(lambda name: Worker(client, "arrange", participant=str(name)).join(), names) if w.session]
+            return [
+                w
+                for w in pool.map(lambda name: Worker(client, "arrange", participant=str(name)).join(), names)
+                if w.session
+            ]
 
     first = burst([*range(60), *range(60)])
     first = list({worker.pseudonym: worker for worker in first}.values())
@@ -61,7 +67,9 @@ def test_no_more_workers_are_paid_than_the_design_needs_whoever_drops_out(n_sets
     task = parse_task({"kind": "rating", "sets_per_participant": min(each, n_sets), "participants_per_set": quota})
     rng, holders, dropped = Random(seed), [], 0
     while True:
-        taken = {str(n): [place.slot for places in holders for place in places if place.set == str(n)] for n in range(n_sets)}
+        taken = {
+            str(n): [place.slot for places in holders for place in places if place.set == str(n)] for n in range(n_sets)
+        }
         if not (places := choose_places(task, taken, rng)):
             break
         holders.append(places)
@@ -129,7 +137,9 @@ def test_pools_have_their_own_quotas_exports_and_codes(make_study, start):
     study = make_study(ONE_PLACE)
     client = start(study)
     for name in "ab":
-        preview = Worker(client, "rate", participant=name, pool="preview", key=sign(client.site.key, "pool", "rate", "preview"))
+        preview = Worker(
+            client, "rate", participant=name, pool="preview", key=sign(client.site.key, "pool", "rate", "preview")
+        )
         assert preview.join().work().session["ending"] == {"code": "PREVIEW"}
     assert "1 finished, 1 turned away (full)" in run("simulate", study, "--task", "rate", "--participants", 2)
     live = Worker(client, "rate", participant="a").join().work()
@@ -161,7 +171,10 @@ def test_samples_of_stimuli_cover_a_set_evenly(n_stimuli, per_worker, workers):
 
 @pytest.mark.parametrize("dropout", [0, 0.4])
 def test_the_coverage_that_check_shows_is_what_is_collected(make_study, dropout):
-    study = make_study('[tasks.pairs]\nkind = "pairwise"\npairs_per_participant = 6\nparticipants_per_set = 5\nidle_minutes = 1e-9', count=10)
+    study = make_study(
+        '[tasks.pairs]\nkind = "pairwise"\npairs_per_participant = 6\nparticipants_per_set = 5\nidle_minutes = 1e-9',
+        count=10,
+    )
     assert "Coverage: 66.7% of all pairs, each by 1 of the workers" in run("check", study)
     run("simulate", study, "--task", "pairs", "--participants", 40, "--dropout", dropout)
     run("export", study, "--out", study / "export", "--pool", "simulated")

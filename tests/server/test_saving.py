@@ -52,7 +52,13 @@ def test_of_ten_tabs_that_answer_at_once_one_wins(database, client):
 
 def test_the_code_comes_only_with_the_last_trial_and_completion_is_repeatable(database, client):
     worker = Worker(client, "rate", participant="w").join()
-    earlier = [client.get("/t/rate").text, json.dumps(worker.reply), worker.save(1).text, worker.save(2).text, worker.save(1).text]
+    earlier = [
+        client.get("/t/rate").text,
+        json.dumps(worker.reply),
+        worker.save(1).text,
+        worker.save(2).text,
+        worker.save(1).text,
+    ]
     assert not any("FINISHED1" in text for text in earlier)
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(lambda _: worker.save(3).json(), range(4)))
@@ -67,7 +73,10 @@ def test_coming_back_resumes_the_same_session_with_no_cookie_and_no_stored_answe
     again = Worker(client, "rate", PARTICIPANT=" worker7").join()
     assert again.session == first.session | {"draft": {"half": "done"}}
     assert not client.cookies
-    assert "choices" not in json.dumps(again.reply) and "secret0" not in json.dumps(again.reply) + client.get("/t/rate").text
+    assert (
+        "choices" not in json.dumps(again.reply)
+        and "secret0" not in json.dumps(again.reply) + client.get("/t/rate").text
+    )
 
 
 def test_a_full_disk_is_an_error_and_the_answer_can_wait(make_study, start):
@@ -92,7 +101,10 @@ def test_a_full_disk_is_an_error_and_the_answer_can_wait(make_study, start):
 
 def test_sqlite_commits_to_the_disk_through_a_write_ahead_log(client):
     with client.site.database.engine.connect() as connection:
-        assert [connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")] == ["wal", 2]
+        assert [connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")] == [
+            "wal",
+            2,
+        ]
 
 
 INSIDE = [[0, 0], [0.5, 0.5]]
@@ -105,7 +117,11 @@ INSIDE = [[0, 0], [0.5, 0.5]]
         ("arrange", {"answer": {"positions": [*INSIDE, [0.8, 0.8]]}}, "outside the arena"),
         ("arrange", {"answer": {"positions": INSIDE}}, "3 stimuli, not 2"),
         ("arrange", {"answer": {"positions": [*INSIDE, ["0", 0]]}}, "valid number"),
-        ("arrange", {"answer": {"positions": [*INSIDE, [0, 0]], "moves": [{"face": 3, "to": None, "ms": 0}]}}, "not in the trial"),
+        (
+            "arrange",
+            {"answer": {"positions": [*INSIDE, [0, 0]], "moves": [{"face": 3, "to": None, "ms": 0}]}},
+            "not in the trial",
+        ),
         ("arrange", {"stimuli": [0, 1, 9]}, "not the trial's stimuli"),
         ("pairs", {"answer": {"rating": 11}}, "from 1 to 10"),
         ("pairs", {"answer": {"rating": True}}, "valid integer"),
@@ -146,7 +162,10 @@ def test_forged_foreign_and_oversized_requests_change_nothing(client):
 
 
 def test_adaptive_trials_grow_within_each_sets_budget(database, make_study, start):
-    study = make_study('[tasks.arrange]\nkind = "arrangement"\nadaptive = true\nbudget_minutes = 1.5\nstimuli_per_trial = 8\nsets = 2\nsets_per_participant = 2\nattention_checks = 1', count=24)
+    study = make_study(
+        '[tasks.arrange]\nkind = "arrangement"\nadaptive = true\nbudget_minutes = 1.5\nstimuli_per_trial = 8\nsets = 2\nsets_per_participant = 2\nattention_checks = 1',
+        count=24,
+    )
     worker = Worker(start(study), "arrange", participant="w").join().work(2)
     assert worker.save(2).json()["trials"] == worker.session["trials"]  # a repeat adds no trial
     worker.work()

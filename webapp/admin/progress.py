@@ -64,5 +64,5 @@ def task_progress(session: Session, design: Design, pool: str) -> Progress:
         dropouts,
         workers_for(task, [max(0, task.participants_per_set - complete[name] - leased[name]) for name in design.sets]),
         minutes,
-        float(task.reward) * 60 / minutes if task.reward and minutes else None,
+        float(task.reward) * 60 / minutes if task.reward and minutes and pool != "simulated" else None,
     )

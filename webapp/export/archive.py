@@ -9,9 +9,8 @@ from typing import Any
 
 from analysis.behavior.answers import Collected
 from analysis.errors import UserError, listing
-from analysis.io.files import replacing, sha256_of
+from analysis.io.files import read_text, replacing, sha256_of
 from analysis.io.stimuli import is_video
-from analysis.io.tables import read_text
 from analysis.study import Behavior
 from webapp.export.rows import Selection
 from webapp.export.tables import FORMAT, elsewhere_notes, write_export

@@ -53,7 +53,7 @@ export class Board {
   }
 
   put(node, [x, y]) {
-    node.style.transform = `translate(${x * this.radius}px, ${-y * this.radius}px)`;
+    node.style.transform = `translate(${Math.round(x * this.radius)}px, ${Math.round(-y * this.radius)}px)`;
   }
 
   draw(index) {

@@ -1,5 +1,8 @@
 """How much adaptive arrangement gains, measured on a simulated observer with a known space."""
 
+from pathlib import Path
+from random import Random
+
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
@@ -9,9 +12,14 @@ from analysis.behavior.arrangement import Distances, combine_trials, trial_dista
 from analysis.io.stimuli import Stimuli
 from analysis.seeds import generator
 from analysis.synthetic.observers import Observer
+from benchmarks.common import seconds_of
+from webapp.tasks import parse_task
+from webapp.tasks.base import Trial
 
 
-def closest_pair_recovery(seed: int, n_stimuli: int = 40, dimensions: int = 5, placements: int = 300) -> tuple[float, float]:
+def closest_pair_recovery(
+    seed: int, n_stimuli: int = 40, dimensions: int = 5, placements: int = 300
+) -> tuple[float, float]:
     """Return r with the true distances of the closest fifth of the pairs: adaptive, and with random subsets.
 
     Both begin with the same trial of the whole set, and their later trials have the same sizes.
@@ -34,3 +42,27 @@ def closest_pair_recovery(seed: int, n_stimuli: int = 40, dimensions: int = 5, p
     closest = truth <= np.quantile(truth, 0.2)
     r = np.corrcoef([truth[closest], *(combine_trials(trials, n_stimuli)[closest] for trials in (adaptive, at_random))])
     return float(r[0, 1]), float(r[0, 2])
+
+
+def measure(scratch: Path) -> None:
+    for dimensions in (3, 5, 8):
+        adaptive, at_random = np.array(
+            [closest_pair_recovery(seed, dimensions=dimensions) for seed in range(100, 140)]
+        ).T
+        print(
+            f"{dimensions} dimensions: r = {adaptive.mean():.2f} adaptive, "
+            f"{at_random.mean():.2f} random; better in {(adaptive > at_random).sum()} of 40"
+        )
+
+    ids, rng = [str(index) for index in range(118)], generator("timing")
+    observer = Observer(Stimuli(pd.DataFrame(index=ids), {}), rng.normal(size=(118, 5)), rng)
+    task = parse_task({"kind": "arrangement", "adaptive": True, "budget_minutes": 600})
+    trial, history, times = Trial("all", "main", ids[:60]), [], []
+    while trial and len(history) < 110:
+        history.append((trial, task.simulate(trial, observer), 1))
+        times.append(1000 * seconds_of(lambda: task.follow_up(ids, history, Random(0))))
+        trial = task.follow_up(ids, history, Random(0))
+    print(
+        f"choosing a trial of 118 stimuli, over {len(times)} rounds: median {np.median(times):.0f} ms, "
+        f"longest {max(times):.0f} ms"
+    )

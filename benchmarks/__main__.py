@@ -1,0 +1,21 @@
+"""python -m benchmarks [NAME ...]"""
+
+import os
+import platform
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+NAMES = ["rsa", "demo", "adaptive", "flags", "browser", "saves", "crowd"]
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(NAMES):
+        sys.exit(f"Choose from {', '.join(NAMES)}.")
+    for name in [name for name in os.environ if name.startswith(("FACESPACE_", "PROLIFIC_"))]:
+        del os.environ[name]  # a benchmark must not write to a real study
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n## {name}", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            import_module(f"benchmarks.{name}").measure(Path(scratch))

@@ -1,0 +1,170 @@
+import io
+import re
+import zipfile
+
+import pandas as pd
+import pytest
+
+from tests.helpers import PASSWORD, Admin, Worker, read_csv, run, wait_until
+
+TASKS = '[tasks.arrange]\nkind = "arrangement"\nparticipants_per_set = 60\nreward = 2\n[tasks.rate]\nkind = "rating"\n'
+HOSTILE = '=HYPERLINK("x"),\n<script>alert(1)</script>'
+
+
+@pytest.fixture
+def study(make_study):
+    return make_study(TASKS, count=5)
+
+
+@pytest.fixture
+def admin(study, start):
+    admin = Admin(start(study))
+    admin.log_in()
+    return admin
+
+
+def routes(client):
+    for rule in client.app.url_map.iter_rules():
+        for method in rule.methods - {"OPTIONS", "HEAD"}:
+            yield rule, method, re.sub(r"<[^>]+>", "rate", rule.rule)
+
+
+def test_every_route_is_either_known_to_be_public_or_needs_the_login(study, start):
+    client, public = start(study), set()
+    for rule, method, path in routes(client):
+        response = client.request(method, path)
+        if (response.status_code, response.headers.get("Location")) != (303, "/admin/login"):
+            public.add(rule.endpoint)
+    assert {name for name in public if not name.startswith("participant.")} == {
+        "static",
+        "front_page",
+        "health",
+        "admin.login.log_in",
+    }
+
+
+def test_every_admin_form_needs_its_csrf_token(admin):
+    posts = [path for rule, method, path in routes(admin.client) if method == "POST" and path.startswith("/admin")]
+    assert len(posts) >= 8
+    assert {admin.client.post(path, data={"password": PASSWORD}).status_code for path in posts} == {400}
+
+
+def test_cookies_and_policy(study, start):
+    admin = Admin(start(study, "https://facespace.test"))
+    admin.client.headers["Referer"] = "https://facespace.test/admin/login"
+    response = admin.log_in()
+    cookies = response.history[0].headers.get_list("Set-Cookie")
+    assert len(cookies) == 2 and all(
+        flag in cookie for cookie in cookies for flag in ["Secure", "HttpOnly", "SameSite", "Path=/admin"]
+    )
+    policy = response.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+    assert response.headers["Cache-Control"] == "no-store"
+    assert admin.post("/admin/logout").url.path == admin.get("/admin").url.path == "/admin/login"
+
+
+def test_guesses_are_throttled_without_locking_out_a_known_browser(database, admin, study, start):
+    stranger = Admin(start(study))
+    assert [stranger.log_in(guess).status_code for guess in [*"abcde", PASSWORD]] == [401] * 5 + [429]
+    admin.post("/admin/logout")
+    assert admin.log_in().url.path.rstrip("/") == "/admin"
+
+
+def test_there_is_no_default_password_and_a_new_one_ends_logins(study, start, monkeypatch):
+    monkeypatch.delenv("FACESPACE_ADMIN_PASSWORD")
+    admin = Admin(start(study))
+    assert admin.log_in("").status_code == 401
+    password = run("password", study).split()[-1]
+    assert admin.log_in(password).status_code == 200
+    for file in [study / "study-data", *(study / "study-data").iterdir()]:
+        assert file.stat().st_mode & 0o077 == 0
+        assert file.is_dir() or password.encode() not in file.read_bytes()
+    run("password", study)
+    assert admin.get("/admin").url.path == "/admin/login"
+
+
+def test_the_dashboard_shows_progress_and_the_analysiss_own_reliability(database, admin, study):
+    run("simulate", study, "--task", "arrange", "--participants", 6)
+    page = wait_until(
+        lambda: "data-updating" not in (text := admin.get("/admin/tasks/arrange?pool=simulated").text) and text
+    )
+    run("analyze", study, "--pool", "simulated")
+    alpha = read_csv(study / "results" / "ceilings.csv")["alpha"].item()
+    assert "6 of 60" in page and f">{alpha:.2f}<" in page and "PROLIFIC_PID={{%PROLIFIC_PID%}}" in page
+    assert {"sqlite": "SQLite, ", "postgresql": "PostgreSQL, "}[database] in page
+    assert ("temporary disk" in page) == (database == "sqlite")
+    assert "0 of 60" in admin.get("/admin/tasks/arrange").text
+
+
+def test_lists_page_sort_and_filter(admin):
+    workers = [Worker(admin.client, "arrange", participant=f"w{number:02}").join() for number in range(52)]
+    workers[7].work()
+
+    def listed(query):
+        return re.findall(r'/admin/participants/(\w+)"', admin.get(f"/admin/tasks/arrange/participants?{query}").text)
+
+    assert listed("sort=started") + listed("sort=started&page=2") == [worker.pseudonym for worker in workers]
+    assert listed("show=complete") == listed("find=W07") == listed("sort=-trials")[:1] == [workers[7].pseudonym]
+    assert admin.get(f"/admin/participants/{workers[7].pseudonym}").text.count("<image ") == 4 + 5
+    odd = ["page=-1", "page=99999999999999999999", "wave=7", "pool=x", "sort=person", "task=x&endpoint=y&_anchor=z"]
+    assert [admin.get(f"/admin/tasks/arrange/participants?{query}").status_code for query in odd] == [
+        200,
+        200,
+        404,
+        404,
+        404,
+        200,
+    ]
+
+
+def test_pausing_stops_new_entries_only(admin):
+    working = Worker(admin.client, "rate", participant="a").join()
+    admin.post("/admin/tasks/rate/entry", entry="pause")
+    assert Worker(admin.client, "rate", participant="b").join().reply["reason"] == "paused"
+    assert working.arrive().work().session["ending"]
+    assert Worker(admin.client, "rate", **admin.get("/admin/tasks/rate/preview").url.params).join().session
+    admin.post("/admin/tasks/rate/entry", entry="resume")
+    assert Worker(admin.client, "rate", participant="b").join().session
+    assert "paused entry" in admin.get("/admin/log").text
+
+
+def test_typed_text_stays_text_and_ids_come_only_on_their_own(database, admin):
+    worker = Worker(admin.client, "rate", participant="=cmd|worker-one").join().work()
+    path = f"/admin/participants/{worker.pseudonym}"
+    assert "Give a reason" in admin.post(f"{path}/exclude", reason=" ").text
+    for page in (admin.post(f"{path}/exclude", reason=HOSTILE), admin.get("/admin/log")):
+        assert "&lt;script&gt;alert" in page.text and "<script>alert" not in page.text
+
+    with zipfile.ZipFile(io.BytesIO(admin.get("/admin/export.zip").content)) as archive:
+        assert pd.read_csv(archive.open("participants.csv"))["exclusion"].item() == "'" + HOSTILE
+        everything = b"".join(archive.read(name) for name in archive.namelist())
+    for secret in [
+        "worker-one",
+        admin.client.site.key,
+        PASSWORD,
+        worker.session["ending"]["code"],
+        worker.session["token"],
+    ]:
+        assert secret.encode() not in everything
+    ids = pd.read_csv(io.StringIO(admin.post("/admin/recruiter-ids.csv").text))
+    assert ids[["participant", "worker"]].to_numpy().tolist() == [[worker.pseudonym, "'=cmd|worker-one"]]
+
+
+def test_erasure_removes_a_persons_answers_and_ids_from_every_task(database, admin, study):
+    gone = [Worker(admin.client, task, participant="forget-me").join().work() for task in ("arrange", "rate")]
+    kept = Worker(admin.client, "rate", participant="keep-me").join().work()
+    path = f"/admin/participants/{gone[0].pseudonym}"
+    admin.post(f"{path}/exclude", reason="asked as forget-me")
+    assert "Nothing was erased" in admin.post(f"{path}/erase", confirm="yes").text
+    assert "Erased" in admin.post(f"{path}/erase", confirm=gone[0].pseudonym).text
+
+    assert gone[1].save(1).status_code == 404
+    run("export", study, "--out", study / "export")
+    assert read_csv(study / "export" / "participants.csv")["status"].tolist() == ["erased", "erased", "complete"]
+    assert set(read_csv(study / "export" / "rate.csv")["participant"]) == {kept.pseudonym}
+    assert read_csv(study / "export" / "arrange.csv").empty
+    log = admin.get("/admin/log").text
+    assert "erased" in log and "forget-me" not in log + admin.post("/admin/recruiter-ids.csv").text
+    if database == "sqlite":
+        on_disk = b"".join(file.read_bytes() for file in (study / "study-data").glob("facespace.db*"))
+        assert b"keep-me" in on_disk and b"forget-me" not in on_disk
