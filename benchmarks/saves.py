@@ -12,11 +12,9 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-import httpx
-
 from benchmarks.common import make_study
 from benchmarks.load import RECORD, Connection, percentiles
-from tests.helpers import Server, free_port, wait_until
+from tests.helpers import Server, free_port
 
 CLIENTS, TRIALS = 32, 380
 PAIRS = '[tasks.pairs]\nkind = "pairwise"\npractice = false\nparticipants_per_set = 10000'
@@ -63,7 +61,7 @@ def _rate(title: str, port: int, worker: Callable[[Connection, str], Awaitable[N
 def _psiturk_rate(environment: Path, folder: Path) -> float:
     port = free_port()
     (folder / "templates").mkdir(parents=True)
-    for page in ("exp.html", "error.html"):
+    for page in ("exp.html", "error.html", "thanks-mturksubmit.html", "closepopup.html"):
         (folder / "templates" / page).write_text("ok")
     (folder / "static").mkdir()
     (folder / "config.txt").write_text(PSITURK_CONFIG.format(port=port))
@@ -88,7 +86,6 @@ def _psiturk_rate(environment: Path, folder: Path) -> float:
     with subprocess.Popen(command, cwd=folder, env=variables) as server:
         try:
             time.sleep(10)  # for all five of its workers
-            wait_until(lambda: httpx.get(f"http://127.0.0.1:{port}/check_worker_status?workerId=x").is_success)
             return _rate("psiTurk", port, _psiturk_worker)
         finally:
             server.send_signal(signal.SIGINT)

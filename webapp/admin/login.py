@@ -4,8 +4,8 @@ import secrets
 import time
 from datetime import timedelta
 
-from flask import Blueprint, Flask, current_app, flash, redirect, render_template, request, session, url_for
-from flask.sessions import SecureCookieSessionInterface
+from flask import Blueprint, Flask, Request, current_app, flash, redirect, render_template, request, session, url_for
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf import CSRFProtect
@@ -29,6 +29,10 @@ class Researcher(UserMixin):
 
 
 class AdminSessions(SecureCookieSessionInterface):
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        """Only the admin pages have a session. Workers' requests should not pay for one."""
+        return super().open_session(app, request) if request.path.startswith("/admin") else None
+
     def get_cookie_secure(self, app: Flask) -> bool:
         return request.is_secure
 
