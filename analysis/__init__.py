@@ -14,6 +14,9 @@ _HOMES = {
     "rating_rdms": "analysis.behavior.rating",
     "read_rdms": "analysis.io.rdm_files",
     "rsa": "analysis.stats.correlation",
+    "searchlight_rsa": "analysis.brain.searchlight",
+    "sphere_neighborhoods": "analysis.brain.neighborhoods",
+    "surface_neighborhoods": "analysis.brain.neighborhoods",
     "write_rdms": "analysis.io.rdm_files",
 }
 __all__ = list(_HOMES)

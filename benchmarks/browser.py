@@ -20,8 +20,9 @@ COUNT_FRAMES = "window.stamps = []; (function tick(at) { if (at) stamps.push(at)
 TIME_CHANGE = """() => {
     window.change = new Promise((resolve) => addEventListener("keydown", (event) => {
         const before = main.dataset.trial;
-        const shown = () => main.dataset.trial !== before && [...main.querySelectorAll("video")].every((v) => v.readyState >= 2);
-        const look = () => shown() ? setTimeout(() => resolve(performance.now() - event.timeStamp)) : requestAnimationFrame(look);
+        const ready = () => [...main.querySelectorAll("video")].every((video) => video.readyState >= 2);
+        const stop = () => resolve(performance.now() - event.timeStamp);
+        const look = () => main.dataset.trial !== before && ready() ? setTimeout(stop) : requestAnimationFrame(look);
         requestAnimationFrame(look);
     }, { once: true, capture: true }));
 }"""

@@ -1,6 +1,7 @@
 """With a million pairwise trials stored: the dashboard, the export, and 1,000 workers at a human pace."""
 
 import asyncio
+import gc
 import os
 import time
 from pathlib import Path
@@ -28,6 +29,7 @@ FILL = [
 
 async def _crowd(server: Server, admin: Admin) -> None:
     times: list[float] = []
+    gc.disable()  # a pause in this client would be counted against the server
 
     async def work(number: int) -> None:
         rng, connection = Random(number), Connection(server.port, times)
@@ -54,6 +56,7 @@ async def _crowd(server: Server, admin: Admin) -> None:
         )
     for worker in workers:
         worker.cancel()
+    gc.enable()
 
 
 def measure(scratch: Path) -> None:

@@ -1,6 +1,7 @@
 """The statistics and figures of `analyze` on the 92 objects, as an rsatoolbox user would write them."""
 
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,7 @@ def analyse(folder: Path) -> list[RDMs]:
 if __name__ == "__main__":
     import matplotlib.pyplot as plt
 
+    warnings.simplefilter("ignore", FutureWarning)
     for number, rdms in enumerate(analyse(Path(sys.argv[1]))):
         for plot in [rsatoolbox.vis.show_rdm, rsatoolbox.vis.show_MDS][: 2 if rdms.n_rdm == 1 else 1]:
             plot(rdms)

@@ -1,5 +1,6 @@
 """Run the application in Granian, a production WSGI server for Linux, macOS and Windows."""
 
+import gc
 import os
 import socket
 import sys
@@ -22,7 +23,11 @@ MOST_CONNECTIONS = 8192
 
 def _load(study: ServerStudy) -> Flask:
     end_with_parent()
-    return create_app(Site(study))
+    app = create_app(Site(study))
+    gc.freeze()  # or each full collection walks all the libraries' objects, while workers wait
+    # A save gives up the interpreter at each call to the database, and should not wait 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
+    return app
 
 
 def free_address(host: str, port: int) -> str:

@@ -64,6 +64,17 @@ def correlate_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(both.sum(-1) >= FEWEST_PAIRS, r, np.nan)
 
 
+def shuffles(stimuli: Sequence[str], count: int, seed: int) -> np.ndarray:
+    """Return count × stimuli orders. Everything that is compared on these stimuli gets the same ones."""
+    return generator(seed, "shuffle", list(stimuli)).permuted(np.tile(np.arange(len(stimuli)), (count, 1)), axis=1)
+
+
+def resamples(stimuli: Sequence[str], count: int, seed: int) -> np.ndarray:
+    """Return count × stimuli: how often each bootstrap resample draws each stimulus."""
+    n = len(stimuli)
+    return generator(seed, "resample", list(stimuli)).multinomial(n, np.full(n, 1 / n), count)
+
+
 def _batches(draws: np.ndarray, n_pairs: int) -> Iterator[np.ndarray]:
     size = max(32, BATCH_VALUES // max(n_pairs, 1))
     return (draws[start : start + size] for start in range(0, len(draws), size))
@@ -99,14 +110,15 @@ def permutation_p(observed: np.ndarray, null: np.ndarray) -> tuple[np.ndarray, n
         return np.full_like(observed, np.nan), np.full_like(observed, np.nan)
     reached = observed - 1e-10  # a shuffle that only renames equal stimuli ties, whatever the rounding
     p = (1 + (null >= reached).sum(0)) / (1 + (~np.isnan(null)).sum(0))
-    spread = _deviation(null)
+    spread = deviation(null)
     spread[spread == 0] = np.nan
     peaks = np.fmax.reduce(null / spread, axis=1)
     p_fwe = (1 + (peaks[:, None] >= reached / spread).sum(0)) / (1 + (~np.isnan(peaks)).sum())
     return np.where(np.isnan(observed), np.nan, p), np.where(np.isnan(observed + spread), np.nan, np.maximum(p, p_fwe))
 
 
-def _deviation(draws: np.ndarray) -> np.ndarray:
+def deviation(draws: np.ndarray) -> np.ndarray:
+    """Return the sample SD of each column, over the draws that are not NaN."""
     count = (~np.isnan(draws)).sum(0)
     squares = np.nansum((draws - mean_of_present(draws)) ** 2, axis=0)
     return np.sqrt(squares / np.where(count > 1, count - 1, np.nan))
@@ -138,18 +150,16 @@ def rsa(
                 usable = ~np.isnan(rows) & ~np.isnan(rows[0])
                 sums += np.where(usable, rows, 0)
                 counts += usable
-    (r,), (r_individual,), null, resamples = np.split(sums / np.where(counts, counts, np.nan), [1, 2, 2 + permutations])
+    (r,), (r_individual,), null, resampled = np.split(sums / np.where(counts, counts, np.nan), [1, 2, 2 + permutations])
     p, p_fwe = permutation_p(r, null)
-    columns = {"r": r, "r_individual": r_individual, "se": _deviation(resamples), "p": p, "p_fwe": p_fwe}
+    columns = {"r": r, "r_individual": r_individual, "se": deviation(resampled), "p": p, "p_fwe": p_fwe}
     return pd.DataFrame({"layer": layers, **columns, "sets": counts[0].astype(int)})
 
 
 def _compare_set(people: RDMs, model: RDMs, permutations: int, bootstraps: int, seed: int) -> np.ndarray:
-    n = len(people.stimuli)
     group = standardize(people.mean().values)
     models = Models(model.values)
-    orders = generator(seed, "shuffle", people.stimuli).permuted(np.tile(np.arange(n), (permutations, 1)), axis=1)
-    counts = generator(seed, "resample", people.stimuli).multinomial(n, np.full(n, 1 / n), bootstraps)
+    orders, counts = shuffles(people.stimuli, permutations, seed), resamples(people.stimuli, bootstraps, seed)
     return np.vstack(
         [
             models.correlate_present(group),

@@ -288,7 +288,8 @@ def test_adaptive_rounds_follow_until_the_time_is_up(make_study, serve, new_page
 
 def test_own_questions_and_an_attention_check(make_study, serve, new_page):
     study = make_study(
-        '[tasks.rate]\nkind = "rating"\npractice = false\nattention_checks = 1\nquestions = [{ name = "warmth", prompt = "<i>Warm?</i>", scale = [0, 6], low = "Cold" }]',
+        '[tasks.rate]\nkind = "rating"\npractice = false\nattention_checks = 1\n'
+        'questions = [{ name = "warmth", prompt = "<i>Warm?</i>", scale = [0, 6], low = "Cold" }]',
         count=1,
     )
     page = new_page()

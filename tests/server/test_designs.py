@@ -101,7 +101,8 @@ def test_an_upgrade_backs_up_first_and_a_failed_one_changes_nothing(database, ma
     scripts = shutil.copytree(Path(migrations.__file__).parent, tmp_path / "migrations")
     monkeypatch.setattr(migrations, "__file__", str(scripts / "__init__.py"))
     head = migrations.ScriptDirectory(str(scripts)).get_current_head()
-    later = f'from alembic import op\nrevision, down_revision = "later", "{head}"\ndef upgrade():\n    op.execute("CREATE TABLE later (n INT)")\n'
+    later = f'from alembic import op\nrevision, down_revision = "later", "{head}"\n'
+    later += 'def upgrade():\n    op.execute("CREATE TABLE later (n INT)")\n'
     (scripts / "versions" / "later.py").write_text(later + "    raise RuntimeError\n")
     with pytest.raises(RuntimeError):
         start(study)

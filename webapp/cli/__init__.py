@@ -7,7 +7,7 @@ import click
 from analysis.errors import UserError
 from webapp.cli import analyze, backup, check, demo, export, init, password, prolific, serve, simulate, wave
 
-ANALYSIS_ONLY = {"torch", "timm", "matplotlib", "safetensors"}
+ANALYSIS_ONLY = {"torch", "timm", "matplotlib", "safetensors", "nibabel", "nilearn", "distributed"}
 
 
 class Commands(click.Group):

@@ -15,7 +15,7 @@ from webapp.participant.plans import TRIAL_COLUMNS
 from webapp.participant.saving import Record
 from webapp.tasks.base import Trial
 
-TRIALS_PER_CHUNK = 20_000
+TRIALS_PER_CHUNK = 10_000
 PEOPLE_PER_CHUNK = 200
 CHECKS = "checks"  # the table of practice, attention and catch trials
 RECORD_COLUMNS = [*Record.model_fields, "saved_at"]

@@ -124,8 +124,8 @@ def arrive(site: Site, visitor: Visitor) -> Reply:
 def join(site: Site, visitor: Visitor) -> Reply:
     """Lease places and plan the trials, in one short transaction. Safe to repeat."""
     with site.database.write() as session:
-        task = lock_task(session, open_design(site, session, visitor.task).name)
-        design = open_design(site, session, visitor.task)  # again, since a wave may have closed before the lock
+        task = lock_task(session, visitor.task)
+        design = open_design(site, session, visitor.task)
         earlier = _earlier_visits(session, visitor)
         if not (participant := earlier.get(visitor.task)):
             if reason := _barrier(design, task, visitor, earlier):

@@ -7,8 +7,9 @@ import time
 from collections.abc import Collection, Mapping
 from itertools import count
 from random import Random
+from typing import Any
 
-from sqlalchemy import ColumnElement, and_, or_, select, update
+from sqlalchemy import ColumnElement, Select, and_, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from webapp.designs import Design
@@ -42,33 +43,32 @@ def _expire_idle_leases(session: Session, design: Design) -> None:
     session.execute(expire.values(status="expired").execution_options(synchronize_session=False))
 
 
-def _slots(session: Session, design: Design, pool: str, holder: ColumnElement[bool]) -> dict[str, list[int]]:
-    query = select(PlaceRow.set_name, PlaceRow.slot).join(Participant)
-    taken: dict[str, list[int]] = {name: [] for name in design.sets}
-    for name, slot in (
-        session.connection()
-        .execute(query.where(Participant.design_id == design.id, Participant.pool == pool, holder))
-        .all()
-    ):
-        taken[name].append(slot)
-    return taken
+def _held(design: Design, pool: str, holder: ColumnElement[bool], *columns: Any) -> Select[*tuple[Any, ...]]:
+    query = select(PlaceRow.set_name, *columns).join(Participant)
+    return query.where(Participant.design_id == design.id, Participant.pool == pool, holder)
 
 
-def taken_slots(session: Session, design: Design, pool: str) -> dict[str, list[int]]:
+def _counts(session: Session, design: Design, pool: str, holder: ColumnElement[bool]) -> dict[str, int]:
+    counted = session.execute(_held(design, pool, holder, func.count()).group_by(PlaceRow.set_name))
+    return dict.fromkeys(design.sets, 0) | {row[0]: row[1] for row in counted}
+
+
+def taken_slots(session: Session, design: Design, pool: str) -> Mapping[str, Collection[int]]:
     """Under the task's lock: free the idle leases, and return the slots of each set that are still held."""
     _expire_idle_leases(session, design)
-    return _slots(
-        session,
-        design,
-        pool,
-        and_(Participant.exclusion.is_(None), Participant.status.in_(["active", "complete"])),
-    )
+    holder = and_(Participant.exclusion.is_(None), Participant.status.in_(["active", "complete"]))
+    if not design.task.sampled:  # then all slots are alike, and counting them is enough
+        return {name: range(held) for name, held in _counts(session, design, pool, holder).items()}
+    taken: dict[str, set[int]] = {name: set() for name in design.sets}
+    for name, slot in session.connection().execute(_held(design, pool, holder, PlaceRow.slot)).all():
+        taken[name].add(slot)
+    return taken
 
 
 def is_full(session: Session, design: Design, pool: str) -> bool:
     """A look without the lock, so that nobody reads a consent form in vain."""
-    taken = _slots(session, design, pool, holds_place(design.task))
-    return pool != "preview" and all(len(slots) >= design.task.participants_per_set for slots in taken.values())
+    held = _counts(session, design, pool, holds_place(design.task))
+    return pool != "preview" and min(held.values()) >= design.task.participants_per_set
 
 
 def choose_places(
@@ -79,8 +79,7 @@ def choose_places(
     rng.shuffle(open_sets)
     chosen = sorted(open_sets, key=lambda name: len(taken[name]))[: task.sets_per_participant]
     rng.shuffle(chosen)
-    used = {name: set(taken[name]) for name in chosen}
-    return [Place(name, next(slot for slot in count() if slot not in used[name])) for name in chosen]
+    return [Place(name, next(slot for slot in count() if slot not in taken[name])) for name in chosen]
 
 
 def places_of(session: Session, participant_id: int) -> list[Place]:

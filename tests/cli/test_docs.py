@@ -1,0 +1,26 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import tomllib
+
+import pytest
+
+from tests.helpers import ROOT
+from webapp.study import ServerStudy
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, code in re.findall(r"```(toml|python)\n(.*?)```", page.read_text(), re.DOTALL):
+        if language == "toml":
+            ServerStudy.from_table(tomllib.loads(code), page)
+        else:
+            exec(code, {})
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            assert anchor in [title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)]
