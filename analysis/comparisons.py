@@ -41,13 +41,13 @@ def within(source: Source, groups: list[list[str]]) -> list[RDMs]:
 
 def own_scopes(study: Study, target: Source) -> dict[str, list[RDMs]]:
     scopes = {target.scope: list(target.sets.values())}
-    for grouping in study.brain[target.name].sets if target.kind == "brain" else ():
+    for grouping in target.groupings:
         groups = study.stimulus_set.groups(grouping, f"{study.path}: brain.{target.name}.sets")
         scopes[grouping] = within(target, list(groups.values()))
     return scopes
 
 
-def _comparisons(study: Study, target: Source, sources: list[Source]) -> Iterator[Comparison]:
+def comparisons_of(study: Study, target: Source, sources: list[Source]) -> Iterator[Comparison]:
     own = own_scopes(study, target)
     members = {scope: [sorted(rdms.stimuli) for rdms in sets] for scope, sets in own.items()}
     for model in sources:
@@ -68,8 +68,8 @@ def _comparisons(study: Study, target: Source, sources: list[Source]) -> Iterato
 def compare_sources(study: Study, sources: list[Source]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the tables `rsa` and `ceilings`."""
     settings = study.analysis
-    targets = [source for source in sources if source.kind != "network"]
-    comparisons = [comparison for target in targets for comparison in _comparisons(study, target, sources)]
+    targets = [source for source in sources if source.kind != "network" and not source.averaged]
+    comparisons = [comparison for target in targets for comparison in comparisons_of(study, target, sources)]
     scopes = {(target.name, scope): sets for target in targets for scope, sets in own_scopes(study, target).items()}
     tables = []
     for target, model, scope, sets in progress(comparisons, "Comparing RDMs"):

@@ -8,13 +8,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from analysis.behavior.answers import Collected
+from analysis.brain.sources import open_brains
 from analysis.comparisons import compare_sources
 from analysis.errors import UserError
 from analysis.io.files import publishing, sha256_of
 from analysis.io.rdm_files import write_sets
 from analysis.io.tables import write_table
-from analysis.networks.cache import network_source
+from analysis.networks.sources import run_networks
 from analysis.report.page import write_report
 from analysis.results import Results
 from analysis.sources import Source, finished_sources
@@ -30,6 +33,7 @@ def analyze(
     collected: Mapping[str, Collected] | None = None,
     collection: Mapping[str, Any] | None = None,
     notes: Sequence[str] = (),
+    scheduler: str | None = None,
 ) -> Results:
     """Analyse a study and write its tables, RDMs and report under `out`, and nowhere else.
 
@@ -39,23 +43,33 @@ def analyze(
     out = Path(out)
     sources = finished_sources(study, collected or {})
     stimulus_hashes = {stimulus: sha256_of(file) for stimulus, file in study.stimulus_set.files.items()}
-    for name, network in study.networks.items():
-        if network.model:
-            sources.append(network_source(study, name, stimulus_hashes, out / ".cache", device))
-    if not sources:
+    brain_inputs = open_brains(study)
+    networks, findings = run_networks(study, stimulus_hashes, out / ".cache", device)
+    sources += networks
+    if not sources and not brain_inputs.files:
         raise UserError(
             f"{study.path}: there is nothing to analyse. {' '.join(notes)} "
             "Collect answers, or add a [behavior.*], [networks.*] or [brain.*] section."
         )
     rank = {name: index for index, name in enumerate(study.source_names())}
     sources.sort(key=lambda source: (source.kind != "behavior", rank[source.name] if source.kind != "behavior" else 0))
+    brains = brain_inputs.run(
+        [source for source in sources if source.kind != "brain"], out / ".cache", device, scheduler
+    )
+    sources += brains.regions
+    findings += brains.findings
 
-    inputs = study.input_paths()
+    inputs = study.input_paths() + brain_inputs.files
     provenance = _provenance(study, sources, inputs) | {
         "stimuli": stimulus_hashes,
         "collection": collection or {},
     }
-    results = Results(study, sources, *compare_sources(study, sources), list(notes), provenance)
+    rsa, ceilings = compare_sources(study, sources)
+    rsa, ceilings = (
+        pd.concat([rsa, *brains.rsa], ignore_index=True),
+        pd.concat([ceilings, *brains.ceilings], ignore_index=True),
+    )
+    results = Results(study, sources, rsa, ceilings, list(notes), provenance, findings)
     results.notes += _what_was_skipped(results)
     with publishing(out, inputs, ".cache/written.json") as folder:
         write_table(results.rsa, folder / "rsa.csv")

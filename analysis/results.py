@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis.findings import Findings
 from analysis.sources import Source
 from analysis.study import Study
 
@@ -17,3 +18,4 @@ class Results:
     ceilings: pd.DataFrame
     notes: list[str]  # what was skipped, and why
     provenance: dict[str, Any]
+    findings: list[Findings]

@@ -26,6 +26,8 @@ class Source:
     task: str | None = None  # the kind of task, where the RDMs were made from answers
     simulated: bool = False
     details: dict[str, object] = field(default_factory=dict)  # for the provenance
+    groupings: list[str] = field(default_factory=list)  # a brain source is also compared within these
+    averaged: bool = False  # a mask, whose r is the mean of its searchlights' r and so comes with it
 
     @property
     def scope(self) -> str:
@@ -81,11 +83,11 @@ def finished_sources(study: Study, collected: Mapping[str, Collected]) -> list[S
     for name, network in study.networks.items():
         if network.rdms:
             sources.append(read_source(study, name, "network", network.rdms, network.description))
-        elif not study.stimulus_set.files:
-            raise UserError(f"{study.path}: networks.{name} has no stimuli to look at. Set `stimuli.folder`.")
     for name, region in study.brain.items():
-        sources.append(read_source(study, name, "brain", region.rdms))
+        if region.rdms:
+            sources.append(read_source(study, name, "brain", region.rdms))
+            sources[-1].groupings = region.sets
         for grouping in region.sets:
             study.stimulus_set.groups(grouping, f"{study.path}: brain.{name}.sets")
-    study.require_distinct([s.name for s in sources] + [name for name, net in study.networks.items() if net.model])
+    study.require_distinct([s.name for s in sources] + [name for name, net in study.networks.items() if not net.rdms])
     return sources

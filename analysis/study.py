@@ -7,9 +7,11 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr, model_validator
 
+from analysis.brain.settings import Brain
 from analysis.errors import UserError, listing
 from analysis.io.rdm_files import set_files
 from analysis.io.stimuli import Stimuli, load_stimuli
+from analysis.networks.settings import Faces, Network
 from analysis.settings import Name, Scale, Section, read_toml, validate
 
 SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
@@ -38,23 +40,6 @@ class Behavior(Section):
         return self
 
 
-class Network(Section):
-    model: str | None = None
-    rdms: Path | None = None
-    description: str = ""
-
-    @model_validator(mode="after")
-    def _one_input(self) -> Self:
-        if (self.model is None) == (self.rdms is None):
-            raise ValueError('give either `model` (such as "timm/resnet18.a1_in1k") or `rdms`')
-        return self
-
-
-class Brain(Section):
-    rdms: Path
-    sets: list[str] = []
-
-
 class Analysis(Section):
     metric: Literal["pearson"] = "pearson"
     permutations: NonNegativeInt = Field(1000, le=MOST_RESAMPLES)
@@ -72,6 +57,7 @@ class Study(Section):
     seed: int = 0
     stimuli: StimuliSection = StimuliSection()
     behavior: dict[Name, Behavior] = {}
+    faces: Faces = Faces()
     networks: dict[Name, Network] = {}
     brain: dict[Name, Brain] = {}
     analysis: Analysis = Analysis()

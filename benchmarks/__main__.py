@@ -7,7 +7,8 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ["rsa", "demo", "adaptive", "flags", "browser", "saves", "crowd"]
+SOURCES = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+NAMES = [source.stem for source in SOURCES if "\ndef measure(" in source.read_text(encoding="utf-8")]
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(NAMES):

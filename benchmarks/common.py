@@ -47,3 +47,10 @@ def run_command(*command: object) -> tuple[float, float]:
     quiet = os.environ | {"TQDM_DISABLE": "1"}
     peak = subprocess.check_output([sys.executable, "-c", REPORT_PEAK, *map(str, command)], env=quiet, cwd=ROOT)
     return time.perf_counter() - began, int(peak) / 1024
+
+
+def in_own_process(module: str, *arguments: str) -> None:
+    """Run a case by itself, so that its peak memory is its own."""
+    subprocess.run(
+        [sys.executable, "-m", module, *arguments], check=True, cwd=ROOT, env=os.environ | {"TQDM_DISABLE": "1"}
+    )

@@ -23,4 +23,6 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
         target = page.parent / file if file else page
         assert target.exists()
         if anchor:
-            assert anchor in [title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)]
+            assert anchor in [
+                title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            ]

@@ -164,7 +164,7 @@ def test_forged_foreign_and_oversized_requests_change_nothing(client):
 def test_adaptive_trials_grow_within_each_sets_budget(database, make_study, start):
     study = make_study(
         '[tasks.arrange]\nkind = "arrangement"\nadaptive = true\nbudget_minutes = 1.5\nstimuli_per_trial = 8\n'
-        'sets = 2\nsets_per_participant = 2\nattention_checks = 1',
+        "sets = 2\nsets_per_participant = 2\nattention_checks = 1",
         count=24,
     )
     worker = Worker(start(study), "arrange", participant="w").join().work(2)

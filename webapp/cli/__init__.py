@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -58,3 +60,7 @@ for command in (
     *(export.export, analyze.analyze, backup.backup, backup.restore, password.password),
 ):
     main.add_command(command)
+
+for name in ("groups", "train", "verify", "hyperface"):
+    if find_spec(f"webapp.cli.{name}"):
+        main.add_command(getattr(import_module(f"webapp.cli.{name}"), name))

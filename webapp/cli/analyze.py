@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 @click.option(
     "--data", type=click.Path(exists=True, path_type=Path), help="An export, to use in place of the database."
 )
-@click.option("--device", default="auto", show_default=True, help="Where networks run: auto, cpu, cuda:0, …")
+@click.option("--device", default="auto", show_default=True, help="Where to compute: auto, cpu, cuda:0, …")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to spread searchlights over its workers.")
 def analyze(
     study: Path,
     out: Path | None,
@@ -32,6 +33,7 @@ def analyze(
     surplus: bool,
     data: Path | None,
     device: str,
+    scheduler: str | None,
 ) -> None:
     """Make RDMs, compare them, and write a report."""
     from analysis import pipeline
@@ -44,7 +46,7 @@ def analyze(
     (out / ".cache").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out / ".cache") as scratch:
         collected, collection, notes = _collected(loaded, data, Path(scratch), pool, wave, surplus)
-        results = pipeline.analyze(loaded, out, device, collected, collection, notes)
+        results = pipeline.analyze(loaded, out, device, collected, collection, notes, scheduler)
     for note in results.notes:
         click.echo(f"Note: {note}")
     click.echo(f"Report: {(out / 'report.html').resolve()}")

@@ -82,18 +82,16 @@ def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
 
 
 def _check_analysis(study: ServerStudy) -> None:
+    from analysis.brain.sources import open_brains
     from analysis.io.media import first_frame
-    from analysis.networks.cache import model_folder
+    from analysis.networks.sources import check_networks
     from analysis.progress import progress
     from analysis.sources import finished_sources
 
     for source in finished_sources(study, {}):
         click.echo(f"{source.name} ({source.kind}): {sum(len(rdms) for rdms in source.sets.values())} RDMs")
-    for name, network in study.networks.items():
-        if network.model and not model_folder(study, name):
-            from analysis.networks.timm_models import pretrained_name
-
-            pretrained_name(network.model, f"{study.path}: networks.{name}.model")
+    check_networks(study)
+    open_brains(study)
     if not study.tasks:  # with tasks, preparing the media has decoded every file
         for file in progress(study.stimulus_set.files.values(), "Opening stimuli"):
             first_frame(file)

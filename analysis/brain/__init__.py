@@ -1,0 +1,1 @@
+"""Searchlight RSA: from response patterns to maps and regions."""

@@ -1,0 +1,213 @@
+"""Run a job over blocks of searchlights: on the cores, a GPU or a Dask cluster, resuming from a cache."""
+
+import math
+import os
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Event
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from analysis.brain.kernel import Tick
+from analysis.brain.patterns import Patterns, digest_of
+from analysis.devices import NumpyArrays, arrays_on
+from analysis.errors import UserError
+from analysis.io.files import replacing
+from analysis.progress import shared_progress
+
+RECIPE = 1  # raise this when a change to the code changes a block's result
+BYTES_PER_CORE = 2e9
+SMALLEST_SHARE = 2.5e8  # fewer cores are used before each gets less memory than this
+SMALLEST_BLOCK = 32
+
+Result = dict[str, np.ndarray]
+Neighborhoods = Sequence[np.ndarray]
+
+
+class Job(Protocol):
+    @property
+    def digest(self) -> str:
+        """Everything but the patterns and the neighbourhoods that the result depends on."""
+
+    def block_size(self, memory: float) -> int:
+        """How many centres a block should have, given its bytes."""
+
+    def __call__(
+        self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
+    ) -> Result: ...
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _default_memory(workers: int) -> float:
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 8e9
+    return min(BYTES_PER_CORE * workers, physical / 3)
+
+
+def _nearby_first(neighborhoods: Neighborhoods, n_vertices: int) -> np.ndarray:
+    """Order centres so that a block of them needs few vertices, which is all that a cluster's worker is sent."""
+    ends = np.cumsum([0, *map(len, neighborhoods)])
+    members = sparse.csr_array(
+        (np.ones(ends[-1], bool), np.concatenate(neighborhoods), ends), (len(ends) - 1, n_vertices)
+    )
+    order = reverse_cuthill_mckee(sparse.block_array([[None, members], [members.T, None]], format="csr"), True)
+    return order[order < len(neighborhoods)]
+
+
+@dataclass
+class Runner:
+    """`memory_gb` is for the blocks in progress, beside the patterns. On a cluster it is for each block."""
+
+    device: str = "auto"
+    scheduler: str | None = None
+    memory_gb: float | None = None
+    workers: int | None = None
+    cache: Path | None = None
+    used: set[Path] = field(default_factory=set)
+
+    def run(
+        self, job: Job, sets: Sequence[Patterns], neighborhoods: Neighborhoods, title: str
+    ) -> Iterator[tuple[np.ndarray, Result]]:
+        """Yield each block's centres and result, in an order that does not depend on timing."""
+        arrays = arrays_on("cpu" if self.scheduler else self.device)
+        workers, memory = self._share_out(arrays)
+        n_blocks = math.ceil(len(neighborhoods) / max(1, job.block_size(memory)))
+        # Equal blocks, and a multiple of the workers, so that none stands idle at the end.
+        n_blocks = max(n_blocks, min(workers * math.ceil(n_blocks / workers), len(neighborhoods) // SMALLEST_BLOCK))
+        sizes = np.array([len(vertices) for vertices in neighborhoods])
+        parts = np.array_split(_nearby_first(neighborhoods, sets[0].n_vertices), n_blocks)
+        blocks = [centres[np.argsort(sizes[centres], kind="stable")] for centres in parts]
+        members = [[neighborhoods[centre] for centre in centres] for centres in blocks]
+
+        files = [self._file(job, sets, block) for block in members]
+        finished = [file is not None and file.exists() for file in files]
+        todo = [block for block, is_finished in zip(members, finished, strict=True) if not is_finished]
+        with shared_progress(title, len(sizes), len(sizes) - sum(map(len, todo))) as tick:
+            computed = (
+                self._on_cluster(job, sets, todo, tick)
+                if self.scheduler
+                else _on_threads(arrays, workers, job, sets, todo, tick)
+            )
+            with closing(computed):
+                for centres, file, is_finished in zip(blocks, files, finished, strict=True):
+                    yield centres, _load(file) if file and is_finished else _saved(next(computed), file)
+
+    def _share_out(self, arrays: NumpyArrays) -> tuple[int, float]:
+        """Return how many blocks run at once, and the bytes of each."""
+        given = self.memory_gb and self.memory_gb * 1e9
+        if self.scheduler:
+            return self.workers or 32, given or BYTES_PER_CORE
+        if type(arrays) is not NumpyArrays or not find_spec("threadpoolctl"):  # the library spreads each product itself
+            return 1, given or (arrays.free_bytes() or 2 * _default_memory(_cores())) / 2
+        memory = given or _default_memory(self.workers or _cores())
+        workers = self.workers or max(1, min(_cores(), int(memory / SMALLEST_SHARE)))
+        return workers, memory / workers
+
+    def _file(self, job: Job, sets: Sequence[Patterns], block: Neighborhoods) -> Path | None:
+        if not self.cache:
+            return None
+        sizes = np.array([len(vertices) for vertices in block])
+        key = digest_of(RECIPE, job.digest, [patterns.digest for patterns in sets], sizes, np.concatenate(block))
+        self.used.add(self.cache / f"{key[:32]}.npz")
+        return self.cache / f"{key[:32]}.npz"
+
+    def forget_unused(self) -> None:
+        """After a whole run, drop the blocks of inputs that have since changed."""
+        for file in set(self.cache.glob("*.npz") if self.cache else ()) - self.used:
+            file.unlink()
+
+    def _on_cluster(
+        self, job: Job, sets: Sequence[Patterns], blocks: Sequence[Neighborhoods], tick: Tick
+    ) -> Generator[Result]:
+        from distributed import Client
+
+        try:
+            client = Client(self.scheduler, set_as_default=False, timeout=20)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at {self.scheduler}. Start one, or check the address."
+            ) from error
+        with client, warnings.catch_warnings():
+            # Data travel inside their tasks, and not scattered, so that a lost worker's tasks can be run again.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = client.submit(_unpack, _Parcel(job), pure=False)
+            running: deque[tuple[Any, int]] = deque()
+            waiting = deque(blocks)
+            while waiting or running:
+                while waiting and len(running) < 2 * max(1, sum(client.nthreads().values())):
+                    block = waiting.popleft()
+                    vertices = np.unique(np.concatenate(block))
+                    own = (
+                        [patterns.of_vertices(vertices) for patterns in sets],
+                        [np.searchsorted(vertices, v) for v in block],
+                    )
+                    running.append(
+                        (client.submit(_run_remotely, shared, self.device, _Parcel(own), pure=False), len(block))
+                    )
+                future, size = running.popleft()
+                result = future.result()
+                tick(size)
+                yield result
+
+
+class _Parcel:
+    """Keeps Dask from searching large contents for tasks."""
+
+    def __init__(self, contents: Any) -> None:
+        self.contents = contents
+
+
+def _unpack(parcel: _Parcel) -> Any:
+    return parcel.contents
+
+
+def _run_remotely(job: Job, device: str, parcel: _Parcel) -> Result:
+    sets, neighborhoods = parcel.contents
+    return job(arrays_on(device), sets, neighborhoods, lambda _: None)
+
+
+def _on_threads(
+    arrays: NumpyArrays, workers: int, job: Job, sets: Sequence[Patterns], blocks: Sequence[Neighborhoods], tick: Tick
+) -> Generator[Result]:
+    """Each core gets its own block and single-threaded arithmetic, since threads inside small products stall."""
+    stopped = Event()
+
+    def tick_or_stop(amount: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        tick(amount)
+
+    with ExitStack() as stack:
+        if min(workers, len(blocks)) > 1:
+            from threadpoolctl import threadpool_limits
+
+            stack.enter_context(threadpool_limits(1, "blas"))
+        pool = ThreadPoolExecutor(workers)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        stack.callback(stopped.set)  # so that Ctrl-C need not wait for whole blocks
+        yield from pool.map(lambda block: job(arrays, sets, block, tick_or_stop), blocks)
+
+
+def _load(file: Path) -> Result:
+    with np.load(file) as arrays:
+        return dict(arrays)
+
+
+def _saved(result: Result, file: Path | None) -> Result:
+    if file:
+        with replacing(file) as draft, draft.open("wb") as opened:
+            np.savez(opened, allow_pickle=False, **result)
+            opened.flush()
+            os.fsync(opened.fileno())  # after a power cut, a block that exists must be whole
+    return result

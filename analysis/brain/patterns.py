@@ -1,0 +1,101 @@
+"""Response patterns, held so that float32 is exact enough even in raw scanner units."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analysis.errors import UserError, listing
+
+FEWEST_STIMULI = 3
+CHUNK_VALUES = 2**18
+
+
+@dataclass
+class Patterns:
+    """Each vertex's mean over the stimuli, in float64, and what is left of its responses, in float32.
+
+    A missing vertex is all zeros. One more vertex, always missing, comes last and pads neighbourhoods.
+    """
+
+    residual: np.ndarray  # subjects × (vertices + 1) × stimuli
+    baseline: np.ndarray  # subjects × (vertices + 1)
+    usable: np.ndarray  # subjects × (vertices + 1)
+    stimuli: list[str]  # sorted
+
+    @property
+    def n_vertices(self) -> int:
+        return int(self.usable.shape[1] - 1)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.residual, self.baseline, self.usable)
+
+    def of_stimuli(self, stimuli: Sequence[str]) -> "Patterns":
+        if sorted(stimuli) == self.stimuli:
+            return self
+        columns = np.searchsorted(self.stimuli, sorted(stimuli))
+        return Patterns(self.residual.take(columns, axis=2), self.baseline, self.usable, sorted(stimuli))
+
+    def of_vertices(self, vertices: np.ndarray) -> "Patterns":
+        kept = np.append(vertices, self.n_vertices)
+        return Patterns(self.residual.take(kept, axis=1), self.baseline[:, kept], self.usable[:, kept], self.stimuli)
+
+
+def digest_of(*parts: object) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(repr((part.shape, part.dtype.str)).encode())
+            digest.update(np.ascontiguousarray(part).data)
+        else:
+            digest.update(repr(part).encode())
+    return digest.hexdigest()
+
+
+# One subject's stimuli × vertices, the id of each row, and where they came from, for messages.
+Subject = tuple[np.ndarray, Sequence[str], str]
+
+
+def gather_patterns(
+    read: Callable[[int], Subject], n_subjects: int, stimuli: Sequence[str], n_vertices: int
+) -> Patterns:
+    """Read each subject in turn, so that only a few are ever held in their own precision."""
+    if len(set(stimuli)) < FEWEST_STIMULI:
+        raise UserError(f"A searchlight needs at least {FEWEST_STIMULI} stimuli, and the patterns have {len(stimuli)}.")
+    shape = n_subjects, n_vertices + 1
+    patterns = Patterns(
+        np.zeros((*shape, len(set(stimuli))), np.float32), np.zeros(shape), np.zeros(shape, bool), sorted(set(stimuli))
+    )
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        list(pool.map(lambda subject: _fill(patterns, subject, *read(subject)), range(n_subjects)))
+    return patterns
+
+
+def _fill(patterns: Patterns, subject: int, values: np.ndarray, ids: Sequence[str], place: str) -> None:
+    if repeated := [stimulus for stimulus, count in Counter(ids).items() if count > 1]:
+        raise UserError(f"{place}: {listing(repeated)} has more than one pattern. Average them first.")
+    if differing := sorted(set(ids) ^ set(patterns.stimuli)):
+        raise UserError(f"{place}: {listing(differing)} is not in every subject. Give all the same stimuli.")
+    order, step = np.argsort(ids), max(1, CHUNK_VALUES // len(ids))
+    for start in range(0, patterns.n_vertices, step):
+        vertices = slice(start, min(start + step, patterns.n_vertices))
+        chunk = values[order, vertices].astype(float)
+        with np.errstate(invalid="ignore"):
+            mean = chunk.mean(axis=0)
+            usable = np.isfinite(mean) & (chunk != chunk[0]).any(axis=0)
+            chunk -= mean
+        chunk[:, ~usable] = 0
+        patterns.residual[subject, vertices] = chunk.T
+        patterns.baseline[subject, vertices] = np.where(usable, mean, 0)
+        patterns.usable[subject, vertices] = usable
+    if not patterns.usable[subject].any():
+        # One empty pattern would silently take the whole subject out of every map.
+        empty = [stimulus for stimulus, row in zip(ids, values, strict=True) if not np.isfinite(row).any()]
+        if 0 < len(empty) < len(ids):
+            raise UserError(f"{place}: the pattern of {listing(empty)} is all NaN. Leave out that stimulus or subject.")

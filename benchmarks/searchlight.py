@@ -1,0 +1,114 @@
+"""Searchlight RSA at the paper's size and others, from Python, beside rsatoolbox and the machine's limit."""
+
+import contextlib
+import io
+import resource
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from analysis import RDMs, searchlight_rsa
+from analysis.brain.blocks import Runner
+from analysis.brain.patterns import gather_patterns
+from analysis.brain.regions import RegionStatistics, region_rdms
+from analysis.brain.surface import fsaverage5
+from benchmarks.common import in_own_process, seconds_of
+
+CENTRES, SUBJECTS, STIMULI, LAYERS = 18_742, 21, 707, 116
+
+
+def machine_rate() -> float:
+    """FLOP a second of a large float32 product."""
+    square = np.random.default_rng(0).random((4000, 4000), np.float32)
+    other = square.copy()
+    return 2 * 4000**3 / min(seconds_of(lambda: square @ other) for _ in range(4))
+
+
+def inputs(n_centres: int, n_subjects: int, n_stimuli: int, n_layers: int, radius: float = 10) -> tuple:
+    """Random patterns on fsaverage5, of which as many vertices as the paper's are cortex. More centres repeat it."""
+    rng, surface = np.random.default_rng(1), fsaverage5(["L", "R"])
+    mask = np.zeros(surface.size, bool)
+    mask[np.argsort(-abs(surface.coordinates[:, 0]))[:CENTRES]] = True  # the midline stands in for the medial wall
+    cortex = surface.neighborhoods(mask, radius)
+    neighborhoods = [cortex[centre % CENTRES] + CENTRES * (centre // CENTRES) for centre in range(n_centres)]
+    patterns = rng.standard_normal((n_subjects, n_stimuli, CENTRES * -(-n_centres // CENTRES)), np.float32)
+    ids = [f"{number:04}" for number in range(n_stimuli)]
+    return (
+        patterns,
+        ids,
+        neighborhoods,
+        RDMs([pdist(rng.normal(size=(n_stimuli, 5))) for _ in range(n_layers)], ids, range(n_layers)),
+    )
+
+
+def peer_seconds(patterns: np.ndarray, neighborhoods: list, models: RDMs) -> float:
+    """Return rsatoolbox's seconds for one searchlight, from a sample of them."""
+    import rsatoolbox
+    from rsatoolbox.util.searchlight import get_searchlight_RDMs
+
+    sample = neighborhoods[:: len(neighborhoods) // 12]
+
+    def work() -> None:
+        with contextlib.redirect_stderr(io.StringIO()):
+            events = np.arange(patterns.shape[1])
+            rdms = np.array(
+                [
+                    get_searchlight_RDMs(own, np.arange(len(sample)), sample, events, verbose=False).dissimilarities
+                    for own in patterns
+                ]
+            )
+        rsatoolbox.rdm.compare(rsatoolbox.rdm.RDMs(rdms.mean(0)), rsatoolbox.rdm.RDMs(models.values), "corr")
+        len(rdms) / (len(rdms) - 1) * (1 - rdms.var(2).sum(0) / rdms.sum(0).var(1))
+
+    return seconds_of(work) / len(sample)
+
+
+def maps(
+    title: str, n_centres: int, n_subjects: int, n_stimuli: int, n_layers: int, radius: float, permutations: int
+) -> None:
+    patterns, ids, neighborhoods, models = inputs(n_centres, n_subjects, n_stimuli, n_layers, radius)
+    rate = machine_rate()
+    seconds = seconds_of(lambda: searchlight_rsa(patterns, ids, neighborhoods, models, permutations))
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    features = n_subjects * np.mean([len(vertices) for vertices in neighborhoods])
+    flop = n_centres * n_stimuli * (n_stimuli - 1) * (features + n_layers * (1 + permutations))
+    line = f"{title}: {seconds:.1f} s, {memory:.1f} GB, {flop / rate / seconds:.0%} of the limit at {rate / 1e9:.0f} GFLOP/s"
+    if not permutations:
+        line += f", {peer_seconds(patterns, neighborhoods, models) * n_centres / seconds:.0f} times rsatoolbox"
+    print(line, flush=True)
+
+
+def regions(n_centres: int) -> None:
+    patterns, ids, neighborhoods, models = inputs(n_centres, SUBJECTS, STIMULI, LAYERS)
+    plain = seconds_of(lambda: searchlight_rsa(patterns, ids, neighborhoods, models))
+    prepared = gather_patterns(lambda subject: (patterns[subject], ids, ""), SUBJECTS, ids, CENTRES)
+
+    def work() -> None:
+        RegionStatistics([prepared], [models], 1000, 1000, 0).draws(neighborhoods, Runner(), "Region")
+        region_rdms(prepared, neighborhoods, list(map(str, range(SUBJECTS))), Runner(), "Region")
+
+    seconds = seconds_of(work)
+    print(
+        f"a region of {n_centres} centres, 1,000 shuffles and resamples: {seconds:.0f} s, {seconds / plain:.1f} times its maps"
+    )
+
+
+CASES = {
+    "paper": lambda: maps("116 maps and alpha", CENTRES, SUBJECTS, STIMULI, LAYERS, 10, 0),
+    "shuffles": lambda: maps("5,000 shuffles of one layer", CENTRES, SUBJECTS, STIMULI, 1, 10, 5000),
+    "wide": lambda: maps("20 mm, 2,000 centres", 2000, SUBJECTS, STIMULI, LAYERS, 20, 0),
+    "small": lambda: maps("40 stimuli, 3 subjects", CENTRES, 3, 40, 10, 10, 0),
+    "many": lambda: maps("the same with ten times the centres", 10 * CENTRES, 3, 40, 10, 10, 0),
+    "regions": lambda: regions(4000),
+}
+
+
+def measure(scratch: Path) -> None:
+    for case in CASES:
+        in_own_process("benchmarks.searchlight", case)
+
+
+if __name__ == "__main__":
+    CASES[sys.argv[1]]()
