@@ -1,0 +1,1 @@
+"""From scans to response patterns: cleaning, hyperalignment and the localizer."""
