@@ -64,12 +64,15 @@ def analyze(
         "stimuli": stimulus_hashes,
         "collection": collection or {},
     }
+    for section in findings:
+        provenance |= section.provenance
     rsa, ceilings = compare_sources(study, sources)
     rsa, ceilings = (
         pd.concat([rsa, *brains.rsa], ignore_index=True),
         pd.concat([ceilings, *brains.ceilings], ignore_index=True),
     )
     results = Results(study, sources, rsa, ceilings, list(notes), provenance, findings)
+    results.notes += [note for section in findings for note in section.notes]
     results.notes += _what_was_skipped(results)
     with publishing(out, inputs, ".cache/written.json") as folder:
         write_table(results.rsa, folder / "rsa.csv")
@@ -77,6 +80,11 @@ def analyze(
         for source in sources:
             write_sets(source.sets, folder / "rdms", source.name)
         (folder / "provenance.json").write_text(json.dumps(provenance, indent=2) + "\n")
+        for name in dict.fromkeys(name for section in findings for name in section.tables):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write_table(pd.concat([s.tables[name] for s in findings if name in s.tables]), folder / name)
+        for write in (writer for section in findings for writer in section.writers):
+            write(folder)
         write_report(results, folder)
     return results
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from analysis.behavior.answers import Collected, answer_rdms, read_answers
 from analysis.errors import UserError
 from analysis.io.rdm_files import ALL, read_rdms, set_files
@@ -28,6 +30,7 @@ class Source:
     details: dict[str, object] = field(default_factory=dict)  # for the provenance
     groupings: list[str] = field(default_factory=list)  # a brain source is also compared within these
     averaged: bool = False  # a mask, whose r is the mean of its searchlights' r and so comes with it
+    grams: dict[str, np.ndarray] = field(default_factory=dict)  # a network's stimuli × stimuli products, by layer
 
     @property
     def scope(self) -> str:

@@ -15,7 +15,7 @@ from PIL import Image
 
 from analysis.io.media import first_frame, thumbnail
 from analysis.io.stimuli import natural_order
-from analysis.io.tables import column_key
+from analysis.io.tables import column_key, write_table
 from analysis.progress import progress
 from analysis.rdm import RDMs
 from analysis.report import figures
@@ -122,6 +122,11 @@ def write_report(results: Results, folder: Path) -> None:
                 networks.append(illustrator.network(source))
             else:
                 targets.append(illustrator.target(source))
+        drawings = {}
+        for panel in (panel for section in results.findings for panel in section.panels):
+            drawings[panel.name] = illustrator.save(panel.draw(), panel.name)
+            if panel.table is not None:
+                write_table(panel.table, folder / "figures" / f"{panel.name}.csv")
     templates = jinja2.Environment(loader=jinja2.PackageLoader("analysis.report", "."), autoescape=True)
     templates.filters.update(number=_number, p_value=_p_value)
     page = templates.get_template("report.html").render(
@@ -129,6 +134,8 @@ def write_report(results: Results, folder: Path) -> None:
         provenance=results.provenance,
         notes=results.notes,
         best=results.rsa[results.rsa["best"].astype(bool)].to_dict("records"),
+        findings=results.findings,
+        drawings=drawings,
         targets=targets,
         networks=networks,
     )
