@@ -1,5 +1,6 @@
 """Read a TOML file into a pydantic model, and put its faults in a user's words."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -14,9 +15,18 @@ from pydantic import (
 )
 
 from analysis.errors import UserError, suggestion
-from analysis.io.files import read_text
+from analysis.io.files import MOST_TYPED_BYTES, read_text
 
 MOST_FAULTS_SHOWN = 5
+# What a line that is no valid TOML may hold, and what to do about it.
+TOML_REMEDIES = [
+    (r"\\", "Write paths with / in place of \\"),
+    (r"=\s*\[?[“”„‘’]", 'Use straight quotes (")'),
+    ("\N{NO-BREAK SPACE}", "The line has a no-break space, as text from a web page does. Type its spaces again"),
+    (r"=\s*(True|False|TRUE|FALSE)\b", "Write true and false in lower case"),
+    (r"=\s*\d+,\d", "Write numbers with a decimal point"),
+    (r"=\s*(?!true|false)[A-Za-z./~]", 'Put text in straight quotes (")'),
+]
 
 # Names become parts of links and of file names.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
@@ -50,10 +60,14 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MOST_TYPED_BYTES)
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"{path}: {error}. Correct the TOML there; text needs straight quotes.") from error
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        remedy = next((remedy for sign, remedy in TOML_REMEDIES if re.search(sign, line)), "Correct the TOML there")
+        raise UserError(f"{path}: {error}. {remedy}.") from error
 
 
 def validate(model: type[Model], table: dict[str, Any], path: Path) -> Model:

@@ -19,7 +19,7 @@ from analysis.progress import progress
 from webapp.keys import private_folder
 from webapp.study import ServerStudy
 
-RECIPE = 1  # raise this when a change to the code changes the prepared files
+RECIPE = 2  # raise this when a change to the code changes the prepared files
 LONGEST_SIDE = 720
 THUMBNAIL_PIXELS = 160
 TEST_CLIP = "playback-test.mp4"

@@ -53,7 +53,7 @@ model = "timm/resnet18.a1_in1k"
 
 def _clip_seconds(file: Path) -> float:
     try:
-        with av.open(str(file)) as container:
+        with av.open(str(file.absolute())) as container:
             return container.duration / av.time_base if container.duration else math.inf
     except av.FFmpegError as error:
         raise UserError(f"{file}: the file cannot be decoded ({error.strerror}). Replace or remove it.") from error

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BeforeValidator, HttpUrl, SerializeAsAny, model_validator
 
 from analysis.errors import UserError, suggestion
-from analysis.io.files import read_text
+from analysis.io.files import MOST_TYPED_BYTES, read_text
 from analysis.settings import Name, read_toml
 from analysis.study import Study, study_file
 from webapp.recruiters import BUILT_IN, Recruiter, parse_recruiter
@@ -71,7 +71,9 @@ class ServerStudy(Study):
     def markdown(self, value: str | None) -> str | None:
         """A setting holds Markdown, or the name of a `.md` file."""
         if value and "\n" not in value and value.lower().endswith(".md"):
-            value = read_text(self.resolve(value))
+            file = self.resolve(value)
+            if not (value := read_text(file, MOST_TYPED_BYTES)).strip():
+                raise UserError(f"{file}: the file is empty. Write the text that workers should read.")
         return value and "\n".join(value.strip().splitlines())
 
     def require_task(self, name: str) -> Task:

@@ -18,11 +18,13 @@ def write_clip(frames: Iterable[tuple[Image.Image, float]], path: Path, longest_
     tick = Fraction(1, TICKS_PER_SECOND)
     lengths: dict[int | None, int] = {}
     start = 0
-    with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as container:
+    with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         # Main profile without B-frames: the first frame shows at time zero in every player.
         stream = container.add_stream(
             "libx264", rate=30, options={"crf": "20", "preset": "veryfast", "profile": "main", "bf": "0"}
         )
+
+        context = stream.codec_context
 
         def encode(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):
@@ -34,15 +36,14 @@ def write_clip(frames: Iterable[tuple[Image.Image, float]], path: Path, longest_
                 continue
             if start == 0:
                 scale = min(1, longest_side / max(picture.size))
-                stream.width, stream.height = (max(2, round(side * scale / 2) * 2) for side in picture.size)
-                context = stream.codec_context
+                context.width, context.height = (max(2, round(side * scale / 2) * 2) for side in picture.size)
                 context.pix_fmt, context.time_base, context.thread_count = "yuv420p", tick, 1
                 # Browsers guess the colours of an untagged clip, and not all alike.
                 context.colorspace = context.color_primaries = BT709
                 context.color_trc, context.color_range = SRGB_TRANSFER, ColorRange.MPEG
             frame = av.VideoFrame.from_image(picture).reformat(
-                stream.width,
-                stream.height,
+                context.width,
+                context.height,
                 "yuv420p",
                 dst_colorspace=Colorspace.ITU709,
                 dst_color_range=ColorRange.MPEG,

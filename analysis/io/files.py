@@ -11,19 +11,20 @@ from pathlib import Path
 from analysis.errors import UserError
 
 MOST_INPUT_BYTES = 2**30
+MOST_TYPED_BYTES = 2**20  # of a study file, or of a text for workers
 
 
-def read_input(path: Path) -> bytes:
+def read_input(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> bytes:
     if not path.is_file():
         raise UserError(f"{path}: there is no such file. Check its path in the study file.")
-    if path.stat().st_size > MOST_INPUT_BYTES:
-        raise UserError(f"{path}: the file is over the limit of 1 GiB. Split it into several sources.")
+    if path.stat().st_size > most_bytes:
+        raise UserError(f"{path}: the file is over the limit of {most_bytes >> 20:,} MiB. Check its path, or split it.")
     return path.read_bytes()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> str:
     try:
-        return read_input(path).decode("utf-8-sig")
+        return read_input(path, most_bytes).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error

@@ -6,14 +6,17 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from analysis.errors import UserError
 from analysis.io.stimuli import is_video
 
 BACKGROUND = (128, 128, 128)  # the tasks' grey, which shows through transparent pictures
 MOST_SECONDS = 600
+MOST_PIXELS = 80_000_000
 DEFAULT_FRAME_SECONDS = 1 / 30
+# What the decoders raise for a damaged file.
+FAULTS = (av.FFmpegError, OSError, EOFError, SyntaxError, ValueError, ImageCms.PyCMSError)
 
 
 def frames(path: Path, duration: float | None = None) -> Iterator[tuple[Image.Image, float]]:
@@ -23,51 +26,92 @@ def frames(path: Path, duration: float | None = None) -> Iterator[tuple[Image.Im
             yield from _video_frames(path, duration)
         else:
             yield _picture(path), 0.0
-    except (av.FFmpegError, OSError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
+    except UserError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise _too_large(path) from error
+    except FAULTS as error:
         reason = getattr(error, "strerror", None) or str(error).partition(" '")[0]
         raise UserError(f"{path}: the file cannot be decoded ({reason}). Replace or remove it.") from error
 
 
+def _too_large(path: Path) -> UserError:
+    return UserError(f"{path}: it is over the limit of {MOST_PIXELS // 10**6} million pixels. Scale it down.")
+
+
 def _picture(path: Path) -> Image.Image:
     with Image.open(path) as opened:
+        if opened.width * opened.height > MOST_PIXELS:
+            raise _too_large(path)
         picture = ImageOps.exif_transpose(opened)
-    if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    canvas = Image.new("RGBA", picture.size, BACKGROUND)
-    return Image.alpha_composite(canvas, picture.convert("RGBA")).convert("RGB")
+    if picture.mode[0] in "IF":  # Pillow would clip deep grey instead of scaling it
+        values = np.nan_to_num(picture)
+        white = 65535 if picture.mode[0] == "I" or values.max() > 255 else 255 if values.max() > 1 else 1
+        picture = Image.fromarray((values * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8))
+    # Phones save Display P3, and printers' files CMYK. Without its profile, such a picture changes its skin tones.
+    if (profile := picture.info.get("icc_profile")) and profile[16:20].strip() == picture.mode.removesuffix(
+        "A"
+    ).encode():
+        mode = "RGBA" if picture.mode == "RGBA" else "RGB"
+        converted = ImageCms.profileToProfile(
+            picture, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode
+        )
+        picture = converted or picture
+    return _opaque(picture)
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, BACKGROUND), picture.convert("RGBA"))
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
 
 
 def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Image, float]]:
-    with av.open(str(path)) as container:
+    too_long = UserError(f"{path}: the clip is over the limit of {MOST_SECONDS} s. Set a shorter `stimuli.duration`.")
+    with av.open(str(path.absolute())) as container:
         if not container.streams.video:
             raise EOFError("it has no video track")
         stream = container.streams.video[0]
+        if not (codec := stream.codec_context):
+            raise EOFError("its codec is unknown")
+        pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        if codec.width * codec.height * max(pixel_aspect, 1) > MOST_PIXELS:
+            raise _too_large(path)
+        promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
+        wanted = min(promised, duration or promised)
+        if wanted > MOST_SECONDS:
+            raise too_long
         usual_step = 1 / float(stream.guessed_rate) if stream.guessed_rate else DEFAULT_FRAME_SECONDS
         origin, end = None, 0.0
         for frame in container.decode(stream):
             origin = (frame.time or 0.0) if origin is None else origin
             start = end if frame.time is None else frame.time - origin
-            if duration and start > duration - 1e-3:
+            if duration and start > max(duration - 1e-3, 0):
                 return
             if start > MOST_SECONDS:
-                raise UserError(f"{path}: the clip is over {MOST_SECONDS} s long. Set `stimuli.duration`.")
+                raise too_long
             end = start + (
                 float(frame.duration * frame.time_base) if frame.duration and frame.time_base else usual_step
             )
-            yield _upright(frame, float(stream.sample_aspect_ratio or 1)), min(end, duration or end)
+            yield _upright(frame, pixel_aspect), min(end, duration or end)
         # A file that was cut short decodes without complaint, but ends long before its header says.
-        promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
-        if end == 0 or end < min(promised, duration or promised) * 0.9 - 0.1:
+        if end == 0 or end < wanted * 0.9 - 0.1:
             raise EOFError(f"it stops after {end:.1f} of {promised:.1f} s")
 
 
 def _upright(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
-    picture = Image.fromarray(frame.to_ndarray(format="rgb24", width=round(frame.width * pixel_aspect)))
+    layout = "rgba" if any(component.is_alpha for component in frame.format.components) else "rgb24"
+    width = max(1, round(frame.width * pixel_aspect))
+    picture = _opaque(Image.fromarray(frame.to_ndarray(format=layout, width=width)))
+    # Front cameras mirror a clip in the same matrix that turns it.
+    if matrix := frame.side_data.get("DISPLAYMATRIX"):
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        picture = ImageOps.flip(picture) if a * d < b * c else picture
     return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
 
 
 def first_frame(path: Path) -> Image.Image:
-    return next(frames(path))[0]
+    return next(frames(path, duration=1))[0]
 
 
 def thumbnail(picture: Image.Image, size: int) -> Image.Image:

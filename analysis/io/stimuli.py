@@ -10,11 +10,27 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.tables import column_key, read_table, require_filled
+from analysis.io.tables import column_key, read_table, require_filled, to_labels, to_numbers
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm"}
-VIDEO_SUFFIXES = {".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".webm", ".wmv"}
+IMAGE_SUFFIXES = {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+VIDEO_SUFFIXES = {
+    ".3gp",
+    ".avi",
+    ".gif",
+    ".m4v",
+    ".mkv",
+    ".mov",
+    ".mp4",
+    ".mpeg",
+    ".mpg",
+    ".mts",
+    ".ogv",
+    ".webm",
+    ".wmv",
+}
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+# Pictures that cannot be decoded here. Passing over them would leave stimuli out without a word.
+UNREADABLE_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
 MOST_STIMULI = 20_000
 
 
@@ -24,13 +40,15 @@ def is_video(path: Path) -> bool:
 
 def natural_order(text: str) -> tuple[list[object], str]:
     """A sort key that puts 2 before 10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", text))], text
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,99})", text))], text
 
 
 def bare_id(name: str) -> str:
     """Drop a media extension, and compose accents, which macOS stores apart from their letters."""
     stem, dot, suffix = name.rpartition(".")
-    return unicodedata.normalize("NFC", stem if stem and dot + suffix.lower() in MEDIA_SUFFIXES else name)
+    return unicodedata.normalize(
+        "NFC", stem.strip() if stem.strip() and dot + suffix.lower() in MEDIA_SUFFIXES else name
+    )
 
 
 @dataclass
@@ -44,9 +62,13 @@ class Stimuli:
     def ids(self) -> list[str]:
         return self.table.index.tolist()
 
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self.ids)
+
     def match(self, names: Iterable[str], place: str) -> list[str]:
         """Return the study's id for each name, which may carry a media extension."""
-        known = set(self.ids)
+        known = self._known
         ids = [name if name in known else bare_id(name) for name in names]
         if known and (unknown := [stimulus for stimulus in ids if stimulus not in known]):
             raise UserError(f"{place}: the study has no stimulus {listing(unknown)}. {_remedy(unknown[0], known)}")
@@ -57,7 +79,7 @@ class Stimuli:
             raise UserError(
                 f"{place}: the stimulus table has no column '{name}'. {suggestion(name, self.table.columns)}"
             )
-        return self.table[column_key(name)]
+        return to_labels(self.table[column_key(name)])
 
     def groups(self, name: str, place: str) -> dict[str, list[str]]:
         """Return the ids that share each value of a column. Stimuli with an empty cell are left out."""
@@ -65,30 +87,50 @@ class Stimuli:
         values = sorted(set(cells) - {""}, key=natural_order)
         if not values:
             raise UserError(f"{place}: the column '{name}' of the stimulus table is empty. Fill it in.")
-        return {value: cells.index[cells == value].tolist() for value in values}
+        members = cells.groupby(cells).groups
+        return {value: members[value].tolist() for value in values}
 
 
 def _remedy(unknown: str, known: Iterable[str]) -> str:
-    for stimulus in sorted(known):
+    ids = sorted(known)
+    for stimulus in ids:
         if stimulus.lstrip("0") == unknown.lstrip("0"):
             return f"It has '{stimulus}': a spreadsheet may have dropped leading zeros. Format the ids as text."
-    return f"{suggestion(unknown, sorted(known))} Correct the id, or add the stimulus to the study."
+    numbers = to_numbers(pd.Series([unknown, *ids], [unknown, *ids]))
+    for stimulus in numbers.index[1:][numbers.iloc[1:] == numbers.iloc[0]]:
+        return f"It has '{stimulus}': a spreadsheet may have taken the id for a number. Format the ids as text."
+    return f"{suggestion(unknown, ids)} Correct the id, or add the stimulus to the study."
 
 
 def find_media(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise UserError(f"{folder}: there is no such folder. Point `stimuli.folder` at your videos or images.")
+    visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.suffix.lower() not in MEDIA_SUFFIXES:
+    for path in visible:
+        if path.suffix.lower() not in MEDIA_SUFFIXES or path.is_dir():
             continue
+        if re.search("[\udc80-\udcff]", path.name):  # bytes in an old code page, as some zip files leave
+            raise UserError(f"{folder}: the name {path.name!a} is not valid Unicode. Rename the file.")
         if (twin := files.setdefault(bare_id(path.name), path)) != path:
             raise UserError(
                 f"{folder}: {twin.name} and {path.name} both have the id '{bare_id(path.name)}'. Rename or remove one."
             )
+    converted = {path.stem for path in files.values()}
+    if left := [p.name for p in visible if p.suffix.lower() in UNREADABLE_SUFFIXES and p.stem not in converted]:
+        raise UserError(f"{folder}: the format of {listing(left)} cannot be read. Save each as JPEG, or move it away.")
     if not files:
-        raise UserError(f"{folder}: it holds no videos or images. Add files such as .mp4, .mov, .jpg or .png.")
+        raise UserError(
+            f"{folder}: it holds no videos or images, and its subfolders are not searched. "
+            "Add files such as .mp4, .mov, .jpg or .png."
+        )
+    _require_few(len(files), folder)
     return files
+
+
+def _require_few(count: int, place: Path) -> None:
+    if count > MOST_STIMULI:
+        raise UserError(f"{place}: {count:,} stimuli are over the limit of {MOST_STIMULI:,}. Split the study.")
 
 
 def load_stimuli(folder: Path | None, table_file: Path | None) -> Stimuli:
@@ -99,6 +141,7 @@ def load_stimuli(folder: Path | None, table_file: Path | None) -> Stimuli:
     if table_file:
         table = read_table(table_file, ["stimulus"])
         require_filled(table, ["stimulus"], table_file)
+        _require_few(len(table), table_file)
         in_folder = Stimuli(pd.DataFrame(index=ids), files)
         table["stimulus"] = in_folder.match(table["stimulus"], f"{table_file}, column `stimulus`")
         if (repeated := table["stimulus"].duplicated()).any():
@@ -106,6 +149,4 @@ def load_stimuli(folder: Path | None, table_file: Path | None) -> Stimuli:
             raise UserError(f"{table_file}, line {line}: '{table.at[line, 'stimulus']!s}' comes twice. Keep one row.")
         table = table.set_index("stimulus")
         ids = ids or table.index.tolist()
-    if len(ids) > MOST_STIMULI:
-        raise UserError(f"{folder or table_file}: {len(ids):,} stimuli are over the limit of {MOST_STIMULI:,}.")
     return Stimuli(table.reindex(sorted(ids, key=natural_order), fill_value=""), files)

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,9 @@ from analysis.errors import UserError, listing
 from analysis.io.files import read_input
 
 MOST_LINES_ABOVE_HEADER = 50
+MOST_COLUMNS = 25_000
+MOST_CELLS = 200_000_000
+MOST_HEADER_CHARACTERS = 2**20
 SEPARATORS = ",;\t|"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are safe.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
@@ -23,63 +27,127 @@ FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
 
 def column_key(header: str) -> str:
     """Headers match whatever their letter case and spacing."""
-    return re.sub(r"[\s_]+", "_", header.strip().casefold())
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", header).strip().casefold())
 
 
 def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
     """Read a table with every cell as text, its headers as `column_key`s, and line numbers as its index."""
-    # Spreadsheets save UTF-16 with a BOM, UTF-8 or Windows-1252.
-    text = UnicodeDammit(read_input(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise UserError(f"{path}: this is not a text table. Save it as CSV.")
+    text = _decoded(path)
     skipped, separator, headers = _find_header(path, text, required)
-    if repeated := {name for name in headers if name and headers.count(name) > 1}:
+    if len(headers) > MOST_COLUMNS or len(headers) * text.count("\n") > MOST_CELLS:
+        raise UserError(
+            f"{path}: the table is over the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells. "
+            "Remove the columns and rows that are not needed."
+        )
+    if repeated := [name for name, count in Counter(headers).items() if name and count > 1]:
         raise UserError(f"{path}, line {skipped + 1}: the column {listing(repeated)} comes twice. Remove one.")
-    lines = io.StringIO(text, newline=None)
-    list(islice(lines, skipped))
     try:
         # The header is read as a row, so that pandas refuses a longer row instead of shifting the columns.
         table = pd.read_csv(
-            io.StringIO(lines.read()),
+            io.BytesIO(text.split("\n", skipped)[-1].encode()),
             sep=separator,
             header=None,
-            dtype=str,
+            dtype=object,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
-        detail = re.sub(r"(?<=line )\d+", lambda line: str(int(line[0]) + skipped), str(error).strip())
+        raise UserError(f"{path}{_parsing_fault(str(error), skipped, separator)}") from error
+    if table.shape[1] != len(headers):
         raise UserError(
-            f"{path}: {detail.rpartition('error: ')[2]}. Put quotes around cells that contain '{separator}'."
-        ) from error
-    table.index += skipped + 1
-    table = table.set_axis(headers, axis=1).iloc[1:][[name for name in headers if name]].apply(_clean_cells)
-    table = table[(table != "").any(axis=1)]
+            f"{path}, line {skipped + 1}: the header runs on past its line. Put it on one, with its quotes."
+        )
+    named = [place for place, name in enumerate(headers) if name]
+    table = _clean_rows(table.iloc[:, named]).set_axis([headers[place] for place in named], axis=1)
     if table.empty:
         raise UserError(f"{path}: the table has a header but no rows. Add them, or remove it from the study.")
+    table.index += skipped + 1
+    table.attrs["separator"] = separator
     return table
 
 
+def _decoded(path: Path) -> str:
+    if not (content := read_input(path)):
+        raise UserError(f"{path}: the file is empty. Save or export it again.")
+    # Spreadsheets save UTF-16 with a BOM, UTF-8 or Windows-1252.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise UserError(f"{path}: this is not a text table, for it holds NUL bytes. Save it as CSV.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Return the first line that names all required columns: its index, its separator and its headers."""
-    nearest: list[str] = []
-    for index, line in enumerate(islice(io.StringIO(text, newline=None), MOST_LINES_ABOVE_HEADER)):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
-            headers = [column_key(cell) for cell in cells]
-            if set(required) <= set(headers):
-                return index, separator, headers
-            nearest = max(nearest, [name for name in required if name in headers], key=len)
-    missing = [name for name in required if name not in nearest]
-    raise UserError(f"{path}: no column is called {listing(missing)}. The header needs {', '.join(required)}.")
+    """Return the first of the fullest lines that name all required columns: its index, separator and headers."""
+    lines = text[:MOST_HEADER_CHARACTERS].split("\n")[:MOST_LINES_ABOVE_HEADER]
+    readings = [
+        (index, separator, _cells(line, separator)) for index, line in enumerate(lines) for separator in SEPARATORS
+    ]
+    # The first cell does not count: a title fills it, and R and pandas leave it empty above their row names.
+    index, separator, cells = max(
+        readings,
+        key=lambda reading: (_count_named(reading[2], required), sum(map(bool, reading[2][1:])), any(reading[2])),
+    )
+    headers = [column_key(cell) for cell in cells]
+    if not any(headers):
+        raise UserError(f"{path}: its first {MOST_LINES_ABOVE_HEADER} lines hold no header. Add one.")
+    if missing := [name for name in required if name not in headers]:
+        raise UserError(
+            f"{path}: no column is called {listing(missing)}. The header needs {', '.join(required)}; "
+            f"line {index + 1} has {listing(cell[:40] for cell in cells if cell)}."
+        )
+    return index, separator, headers
 
 
-def _clean_cells(cells: pd.Series) -> pd.Series:
-    codes, distinct = pd.factorize(cells.fillna(""))
-    stripped = (cell.strip() for cell in distinct.tolist())
-    cleaned = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in stripped]
-    return pd.Series(np.array(cleaned, dtype=object)[codes], cells.index, dtype=str)
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a cell of over 128 KiB, which no header has
+        return []
+
+
+def _count_named(cells: list[str], required: Sequence[str]) -> int:
+    return len(set(required).intersection(map(column_key, set(cells))))
+
+
+def _parsing_fault(error: str, skipped: int, separator: str) -> str:
+    if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", error):
+        return (
+            f", line {int(found[2]) + skipped}: it has {found[3]} cells, and the header {found[1]}. "
+            f"Put quotes around cells that contain {separator!r}."
+        )
+    if found := re.search(r"string starting at row (\d+)", error):
+        return f", line {int(found[1]) + skipped + 1}: a quote opens here and never closes. Close or remove it."
+    return f": it cannot be read as a table ({error.strip()}). Save it again as CSV."
+
+
+def _clean_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows below the header, less empty ones and the header's copies in files that were joined."""
+    codes, distinct = pd.factorize(table.to_numpy().ravel("F"))
+    cleaned = np.array([_clean_cell(cell) for cell in distinct.tolist()], dtype=object)
+    codes = codes.reshape(table.shape, order="F")
+    kept = (cleaned != "")[codes].any(axis=1)
+    # In a table of one column, such a row may as well be an id.
+    kept &= (codes != codes[0]).any(axis=1) if table.shape[1] > 1 else table.index > 0
+    return pd.DataFrame(cleaned[codes[kept]], table.index[kept], dtype=str)
+
+
+def _clean_cell(cell: str) -> str:
+    cell = unicodedata.normalize("NFC", cell.strip())  # macOS stores accents apart from their letters
+    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
+
+
+def label_key(label: str) -> str:
+    """Labels are the same whatever their letter case, their spacing and a full stop at the end."""
+    words = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return words.removesuffix(".") or words
+
+
+def to_labels(cells: pd.Series) -> pd.Series:
+    """Give labels such as `Female` and `female.` their commonest spelling, so that they make one category."""
+    usual: dict[str, str] = {}
+    spellings = {cell: usual.setdefault(label_key(cell), cell) for cell in cells.value_counts().index}
+    return cells if len(usual) == len(spellings) else cells.map(spellings)
 
 
 def require_filled(table: pd.DataFrame, columns: Collection[str], path: Path) -> None:
@@ -89,20 +157,43 @@ def require_filled(table: pd.DataFrame, columns: Collection[str], path: Path) ->
 
 
 def to_numbers(cells: pd.Series) -> pd.Series:
-    """Read numbers with a decimal point or comma. Any other cell becomes NaN."""
+    """Read numbers with a decimal point or comma, and maybe grouped thousands. Any other cell becomes NaN."""
     codes, distinct = pd.factorize(cells)
-    values = pd.to_numeric(pd.Series(distinct).str.replace(",", ".").str.replace("−", "-"), errors="coerce")
+    texts = pd.Series(distinct, dtype=str)
+    values = pd.to_numeric(texts, errors="coerce")
+    if values.isna().any():
+        values = pd.to_numeric(_with_decimal_points(texts, cells.attrs.get("separator")), errors="coerce")
     return pd.Series(np.where(np.isfinite(values), values, np.nan)[codes], cells.index)
+
+
+def _with_decimal_points(texts: pd.Series, separator: str | None) -> pd.Series:
+    """The column's other numbers, or else semicolons between the cells, say whether 1,234 has decimals."""
+    texts = texts.str.normalize("NFKC").str.replace("−", "-")
+    in_doubt = texts.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+    commas, points = (
+        bool((texts.str.fullmatch(rf"[+-]?[\d {other}']*[{mark}]\d+(?:[eE][+-]?\d+)?") & ~in_doubt).any())
+        for mark, other in (",.", ".,")
+    )
+    if commas == points:
+        commas = separator == ";" and not points and bool(texts.str.contains(",").any())
+        if not commas:
+            texts, points = texts.mask(in_doubt & texts.str.contains(","), ""), True
+    marks = " '." if commas else " ',"
+    grouped = texts.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+(?:[.,]\d+)?")
+    return texts.mask(grouped, texts.str.replace(rf"[{marks}](?=\d{{3}}(?!\d))", "", regex=True)).str.replace(",", ".")
 
 
 def number_column(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
     values = to_numbers(table[column])
     if (faulty := values.isna()).any():
         line = faulty.idxmax()
-        raise UserError(
-            f"{path}, line {line}: `{column}` is '{table.at[line, column]!s}', which is no plain number. "
-            "Correct it or remove the row."
+        cell = str(table.at[line, column])
+        fault = (
+            "where the comma may mark decimals or thousands. Write it with a decimal point, or with no comma"
+            if re.fullmatch(r"[+-]?\d+,\d{3}", cell)
+            else "which is no plain number. Correct it or remove the row"
         )
+        raise UserError(f"{path}, line {line}: `{column}` is '{cell[:80]}', {fault}.")
     return values
 
 
