@@ -21,7 +21,7 @@ MOST_FAULTS_SHOWN = 5
 # What a line that is no valid TOML may hold, and what to do about it.
 TOML_REMEDIES = [
     (r"\\", "Write paths with / in place of \\"),
-    (r"=\s*\[?[“”„‘’]", 'Use straight quotes (")'),
+    (r"=\s*\[?[“”„\u2018’]", 'Use straight quotes (")'),
     ("\N{NO-BREAK SPACE}", "The line has a no-break space, as text from a web page does. Type its spaces again"),
     (r"=\s*(True|False|TRUE|FALSE)\b", "Write true and false in lower case"),
     (r"=\s*\d+,\d", "Write numbers with a decimal point"),

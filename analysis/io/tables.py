@@ -19,6 +19,7 @@ from analysis.io.files import read_input
 MOST_LINES_ABOVE_HEADER = 50
 MOST_COLUMNS = 25_000
 MOST_CELLS = 200_000_000
+MOST_GRID_CELLS = 26_000_000  # 5,000 stimuli square
 MOST_HEADER_CHARACTERS = 2**20
 SEPARATORS = ",;\t|"
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are safe.
@@ -67,6 +68,23 @@ def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
     return table
 
 
+def read_grid(path: Path) -> list[list[str]]:
+    """Read a table with no named columns, such as a labelled matrix, as its rows that are not empty."""
+    text = _decoded(path)
+    separator = max(SEPARATORS, key=lambda mark: sum(len(_cells(line, mark)) for line in _first_lines(text)))
+    if text.count(separator) + text.count("\n") > MOST_GRID_CELLS:
+        raise UserError(f"{path}: the matrix is over the limit of {MOST_GRID_CELLS:,} cells. Save it as .npz.")
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=separator, skipinitialspace=True)
+    try:
+        return [row for cells in reader if any(row := [_clean_cell(cell) for cell in cells])]
+    except csv.Error as error:
+        raise UserError(f"{path}, line {reader.line_num}: {error}. Look for a quote that never closes.") from error
+
+
+def _first_lines(text: str) -> list[str]:
+    return text[:MOST_HEADER_CHARACTERS].split("\n")[:MOST_LINES_ABOVE_HEADER]
+
+
 def _decoded(path: Path) -> str:
     if not (content := read_input(path)):
         raise UserError(f"{path}: the file is empty. Save or export it again.")
@@ -79,7 +97,7 @@ def _decoded(path: Path) -> str:
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
     """Return the first of the fullest lines that name all required columns: its index, separator and headers."""
-    lines = text[:MOST_HEADER_CHARACTERS].split("\n")[:MOST_LINES_ABOVE_HEADER]
+    lines = _first_lines(text)
     readings = [
         (index, separator, _cells(line, separator)) for index, line in enumerate(lines) for separator in SEPARATORS
     ]

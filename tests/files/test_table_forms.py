@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from analysis import UserError
 from analysis.io.stimuli import load_stimuli
-from analysis.io.tables import number_column, read_table
+from analysis.io.tables import number_column, read_grid, read_table
 from webapp.study import load_server_study
 
 fuzzed = settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -92,6 +92,12 @@ def test_a_faulty_or_ambiguous_table_is_told_the_cause(save, text, message):
 
 def test_a_header_is_found_when_no_column_is_required(save):
     assert list(read_table(save("Motion, run 1\n\ttrans_x\trot_y\n1\t0,5\t0,25\n"), [])) == ["trans_x", "rot_y"]
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_matrix_keeps_its_labels_and_its_empty_corner(save, separator):
+    text = "Mean RDM, 2025\r\n\r\n;007;Zoe\u0308\r\n007;0,0;0,5\r\nZoë; 0,5;0,0\r\n;;\r\n".replace(";", separator)
+    assert read_grid(save(text))[1:] == [["", "007", "Zoë"], ["007", "0,0", "0,5"], ["Zoë", "0,5", "0,0"]]
 
 
 def test_one_label_in_several_spellings_is_one_group(save):
