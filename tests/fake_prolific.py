@@ -177,7 +177,8 @@ class FakeProlific:
             "prolific": {name: query[name] for name in ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")}
             | {"workspace_id": WORKSPACE},
         }
-        return jwt.encode(claims | changes, key or self.key, "RS256", {"kid": "one"})
+        signer = jwt.PyJWK(jwt.algorithms.RSAAlgorithm.to_jwk(key or self.key, as_dict=True))
+        return jwt.encode(claims | changes, signer, "RS256", {"kid": "one"})
 
     def set_status(self, query, status):
         self.submissions[query["SESSION_ID"]]["status"] = status

@@ -13,14 +13,17 @@ from sqlalchemy.orm import Session
 
 from analysis.errors import UserError, listing
 from analysis.io.rdm_files import ALL
+from analysis.rdm import pair_count
 from webapp.media import Medium, prepare_media
 from webapp.migrations import take_turns
 from webapp.models import Action, DesignRow, Participant, TaskRow
 from webapp.study import ServerStudy
 from webapp.tasks import Task, parse_task
 from webapp.tasks.base import Outcome
+from webapp.words import CONSENT
 
 CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"  # nothing that is easily mistyped
+LARGEST_SET = 5000  # samples and coverage are worked out over all its pairs
 
 
 @dataclass
@@ -60,6 +63,16 @@ class Design:
     def clip_seconds(self) -> float:
         return sum(medium["seconds"] for medium in self.media.values()) / len(self.media)
 
+    def rdm_values(self, workers_per_set: int) -> int:
+        """Return how many values the workers' RDMs hold, measured or not."""
+        pairs = sum(pair_count(len(members)) for members in self.sets.values())
+        return pairs * workers_per_set * self.task.source_count
+
+    @property
+    def consent_warning(self) -> str | None:
+        generic = (self.task.consent or CONSENT).strip() == CONSENT.strip()
+        return "Workers see the generic consent text. Put your approved one in its place." if generic else None
+
     @property
     def grouping(self) -> str:
         return self.task.sets if isinstance(self.task.sets, str) else "set"
@@ -80,6 +93,10 @@ def _sets(study: ServerStudy, name: str, task: Task) -> dict[str, list[str]]:
     if task.sets_per_participant > len(sets):
         raise UserError(f"{place}.sets_per_participant: there are only {len(sets)} sets. Lower it, or raise `sets`.")
     for set_name, members in sets.items():
+        if len(members) > LARGEST_SET:
+            raise UserError(
+                f"{place}, set '{set_name}': it is over the limit of {LARGEST_SET:,} stimuli. Use more `sets`."
+            )
         if fault := task.fault_with(len(members)):
             raise UserError(f"{place}, set '{set_name}': {fault}.")
     return sets

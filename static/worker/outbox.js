@@ -1,6 +1,7 @@
 // Answers wait here, and in the browser's storage, until the server says that they are stored.
 
 import { persist, Refusal, report, send } from "./network.js";
+import { page } from "./page.js";
 import { forget, keysFrom, recall, remember } from "./storage.js";
 
 const DRAFT_DELAY_MS = 1000;
@@ -28,10 +29,12 @@ export class Outbox extends EventTarget {
     // Both tabs send the same answer then, which is harmless.
     addEventListener("storage", (event) => event.key?.startsWith(this.prefix) && this.#collect(event));
     for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => this.#beat(), true);
-    addEventListener(
-      "beforeunload",
-      (event) => this.#waiting.size && !keysFrom(this.prefix).length && event.preventDefault(),
-    );
+    addEventListener("beforeunload", (event) => this.#wouldLoseAnswers && event.preventDefault());
+  }
+
+  /** A shared computer's storage ends with the tab, and any storage may be full or forbidden. */
+  get #wouldLoseAnswers() {
+    return this.#waiting.size > (page.sharedComputer ? 0 : keysFrom(this.prefix).length);
   }
 
   get isEmpty() {

@@ -1,5 +1,6 @@
 import io
 import re
+import time
 import zipfile
 
 import pandas as pd
@@ -61,6 +62,13 @@ def test_cookies_and_policy(study, start):
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
     assert response.headers["Cache-Control"] == "no-store"
     assert admin.post("/admin/logout").url.path == admin.get("/admin").url.path == "/admin/login"
+
+
+def test_a_login_ends_after_twelve_hours_however_busy(admin, monkeypatch):
+    began = time.time()
+    for hours, page in [(11, "/admin/tasks/arrange"), (13, "/admin/login")]:
+        monkeypatch.setattr(time, "time", lambda hours=hours: began + 3600 * hours)
+        assert admin.post("/admin/tasks/arrange/entry", entry="resume").url.path == page
 
 
 def test_guesses_are_throttled_without_locking_out_a_known_browser(database, admin, study, start):

@@ -23,8 +23,8 @@ def write_phone_video(path):
     pixels[:, :50], pixels[:, 50:] = (200, 40, 40), (40, 40, 200)
     with av.open(str(path), "w") as container:
         container.metadata["title"] = "Alice Example"
-        video, sound = container.add_stream("png", rate=10), container.add_stream("aac", rate=8000)
-        video.width, video.height, video.pix_fmt = 101, 61, "rgb24"
+        video = container.add_stream("png", rate=10, width=101, height=61, pix_fmt="rgb24")
+        sound = container.add_stream("aac", rate=8000)
         video.set_display_rotation(90)  # counter-clockwise, which puts the left side at the bottom
         silence = av.AudioFrame.from_ndarray(np.zeros((2, 16000), np.float32), "fltp", "stereo")
         silence.sample_rate = 8000
@@ -41,7 +41,7 @@ def test_a_phone_video_becomes_short_silent_upright_h264_once(make_study):
     with av.open(str(file)) as container:
         (stream,) = container.streams
         frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(stream)]
-        assert (stream.codec_context.name, stream.format.name, stream.profile) == ("h264", "yuv420p", "Main")
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt, stream.profile) == ("h264", "yuv420p", "Main")
         assert container.duration / 1e6 == medium["seconds"] == 0.5
     assert (len(frames), frames[0].shape) == (5, (100, 60, 3))
     assert frames[0][-10, 30].tolist() == pytest.approx([200, 40, 40], abs=5)

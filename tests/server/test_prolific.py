@@ -69,6 +69,25 @@ def test_a_draft_is_priced_published_only_on_confirmation_paused_and_enlarged(la
     assert lab.draft["total_available_places"] == 5
 
 
+def test_publishing_warns_of_the_generic_consent_and_needs_an_open_task(lab):
+    assert "generic consent text" in lab.command("publish", typed="n\n", succeeds=False)
+    actions.set_paused(lab.client.site, "rate", True)
+    assert "Resume it first" in lab.command("publish", "--yes", succeeds=False)
+    assert lab.draft["status"] == "UNPUBLISHED"
+
+
+def test_workers_whom_a_closed_waves_study_sends_to_the_next_wave_are_paid(lab):
+    lab.worker()
+    assert "Pause and pay it" in run("wave", lab.study)
+    lab.worker()
+    assert "is closed" in lab.command("publish", "--wave", 1, "--yes", succeeds=False)
+    output = lab.command("approve", "--wave", 1, "--yes")
+    assert "pay 2 submissions" in output and "no trials here" not in output
+    lab.bonus("--wave", 1)
+    lab.command("attach", "--id", lab.draft["id"])
+    assert "Nobody is due" in lab.bonus() and lab.prolific.bonuses() == [[150], [150]]
+
+
 def test_a_draft_whose_reply_was_lost_is_not_made_twice_and_can_be_attached(make_study, prolific):
     study = make_study(TASK, top='url = "https://faces.test"')
     prolific.fail("/studies/", "lost")

@@ -18,6 +18,7 @@ from webapp.models import LoginAttempt
 from webapp.site import current_site
 
 MOST_ATTEMPTS, WINDOW_SECONDS = 5, 60
+LOGIN_SECONDS = 12 * 3600
 BROWSER_COOKIE = "facespace_browser"
 
 blueprint = Blueprint("login", __name__)
@@ -42,7 +43,6 @@ def install(app: Flask) -> None:
         SESSION_COOKIE_NAME="facespace_admin",
         SESSION_COOKIE_PATH="/admin",
         SESSION_COOKIE_SAMESITE="Lax",
-        PERMANENT_SESSION_LIFETIME=timedelta(hours=12),
         SESSION_PROTECTION=None,  # it would tie the login to an IP address
         WTF_CSRF_CHECK_DEFAULT=False,  # `guard` checks; the workers' interface has no cookie to protect
         WTF_CSRF_TIME_LIMIT=None,
@@ -55,7 +55,9 @@ def install(app: Flask) -> None:
 
 
 def guard() -> ResponseReturnValue | None:
-    if request.endpoint != "admin.login.log_in" and not current_user.is_authenticated:
+    # The cookie's own age will not do, since every message on a page renews it.
+    is_fresh = time.time() - session.get("since", 0) < LOGIN_SECONDS
+    if request.endpoint != "admin.login.log_in" and not (is_fresh and current_user.is_authenticated):
         return redirect(url_for("admin.login.log_in"), 303)
     current_app.extensions["csrf"].protect()
     return None
@@ -95,6 +97,7 @@ def log_in() -> ResponseReturnValue:
         database.execute(delete(LoginAttempt).where(LoginAttempt.browser == browser))
     session.clear()
     login_user(Researcher(password_version(site)))
+    session["since"] = time.time()
     session.pop("_id", None)  # Flask-Login's hash of the address
     response, name = redirect(url_for("admin.index"), 303), browser or secrets.token_hex(8)
     signed = f"{name}.{sign(site.key, 'browser', name)}"

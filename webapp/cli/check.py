@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from webapp.study import ServerStudy
 
 LONG_MINUTES = 30
-CROWDED_SCREEN = 60
 
 
 @click.command()
@@ -50,6 +49,7 @@ def _span(low: int, high: int) -> str:
 
 
 def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
+    from analysis.behavior.size import MOST_RDM_VALUES
     from analysis.rdm import pair_count
     from webapp.budget import HOURLY_PAY, budget, workers_per_pair
 
@@ -69,16 +69,15 @@ def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
             f"Coverage: {'up to ' * task.adapts}{share:.1%} of all pairs, "
             f"each by {_span(measured.min(), measured.max())} of the workers"
         )
-    if plan.minutes > LONG_MINUTES:
-        yield f"Warning:  workers tire after {LONG_MINUTES} minutes. Use more sets, or give each worker a sample."
-    if (
-        task.kind == "arrangement"
-        and not task.adapts
-        and min(max(sizes), task.stimuli_per_participant or max(sizes)) > CROWDED_SCREEN
-    ):
-        yield f"Warning:  with over {CROWDED_SCREEN} faces at once, the thumbnails are small on a laptop."
-    if not task.consent:
-        yield "Warning:  workers see a generic consent text. Set `consent` to your approved one."
+    warnings = [
+        plan.minutes > LONG_MINUTES
+        and f"Workers tire after {LONG_MINUTES} minutes. Use more sets, or give each worker a sample.",
+        design.rdm_values(task.participants_per_set) > MOST_RDM_VALUES
+        and f"Its RDMs would be over the {MOST_RDM_VALUES:,} values that `analyze` takes. Use more sets.",
+        task.warning_for(max(sizes)),
+        design.consent_warning,
+    ]
+    yield from (f"Warning:  {warning}" for warning in warnings if warning)
 
 
 def _check_analysis(study: ServerStudy) -> None:

@@ -31,6 +31,8 @@ def export(study: Path, out: Path, pool: str | None, wave: int | None, surplus: 
     if with_ids:
         if out.suffix.lower() != ".csv":
             raise UserError(f"{out}: recruiters' ids go in a file of their own. Give --out a name that ends in .csv.")
+        if out.exists() and any(file.exists() and out.samefile(file) for file in site.study.input_paths()):
+            raise UserError(f"{out}: this input of the study would be overwritten. Choose another --out.")
         with replacing(out) as draft:
             draft.touch(mode=0o600)
             write_table(recruiter_ids(site, selection.pool), draft)
@@ -43,6 +45,8 @@ def export(study: Path, out: Path, pool: str | None, wave: int | None, surplus: 
             description = write_export(site, selection, folder)
     for name, task in description["tasks"].items():
         click.echo(f"{name}, wave {task['wave']}: {task['included']} included, {len(task['left_out'])} left out")
+        if task["too_large_for_rdms"]:
+            click.echo(f"Note: {name}'s RDMs are too large for an export. `analyze` makes them from its tables.")
     for note in elsewhere_notes(description):
         click.echo(f"Note: {note}")
     click.echo(f"Wrote the {selection.pool} pool to {out}")

@@ -22,9 +22,16 @@ def wave(study: Path, tasks: tuple[str, ...]) -> None:
         site.study.require_task(name)
     with site.database.read() as session:
         rows = [newest_design(session, name) for name in tasks or site.study.tasks]
-        closing = {row.task: row.wave for row in rows if row and has_participants(session, row)}
+        closing = {row.task: row for row in rows if row and has_participants(session, row)}
     if not closing:
         raise UserError("There is no wave to close, since nobody has taken part. Edit the study and serve it again.")
     site.prepare(next_wave=closing)
-    for name, number in closing.items():
-        click.echo(f"{name}: wave {number + 1} is open. For the closed one, export or analyze with --wave {number}.")
+    for name, row in closing.items():
+        click.echo(
+            f"{name}: wave {row.wave + 1} is open. For the closed one, export or analyze with --wave {row.wave}."
+        )
+        if row.prolific_study:
+            click.echo(
+                f"  If its Prolific study still recruits, those workers join the new wave. "
+                f"Pause and pay it with `facespace prolific pause` and `approve`, and --wave {row.wave}."
+            )

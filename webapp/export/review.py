@@ -1,5 +1,6 @@
 """Flags, RDMs and reliability of one design, gathered from its tables as they stream past."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from webapp.models import FINISHED, DesignRow, Participant
 from webapp.site import Site
 from webapp.study import ServerStudy
 
+MOST_SERVER_RDM_VALUES = 50_000_000  # a small server must be able to export a design of any size
+
 
 @dataclass
 class Reliability:
@@ -35,6 +38,7 @@ class Reliability:
 class Findings:
     flags: dict[str, list[str]]
     reliability: list[Reliability]
+    too_large: bool = False  # for RDMs, and so for reliability and the flag `disagrees`
 
 
 class Review:
@@ -42,6 +46,8 @@ class Review:
         self.design, self.behavior = design, design.task.behavior("")
         self.finished = {person.pseudonym for person in people if person.status in FINISHED}
         self.included = {person.pseudonym for person in people if selection.includes(person)}
+        per_set = math.ceil(len(self.finished) * design.task.sets_per_participant / len(design.sets))
+        self.too_large = design.rdm_values(per_set) > MOST_SERVER_RDM_VALUES
         self.parts: dict[tuple[str, str], list[RDMs]] = defaultdict(list)
         self.measures: list[pd.DataFrame] = []
         self.ratings: list[pd.DataFrame] = []
@@ -52,6 +58,8 @@ class Review:
             return
         failed = checks.loc[checks["passed"].eq(False), "participant"].value_counts()
         self.measures.append(own_measures(table, str(self.behavior.kind)).assign(checks_failed=failed))
+        if self.too_large:
+            return
         for source, sets in answer_rdms(self.design.name, table, self.behavior).items():
             for set_name, rdms in sets.items():
                 self.parts[source, set_name].append(rdms)
@@ -105,4 +113,4 @@ def review_design(study: ServerStudy, design_id: int, pool: str) -> Findings:
         review = Review(design, people, selection)
         for tables in answer_tables(session, design, people, selection):
             review.add(tables)
-    return Findings(review.flags(), review.reliability())
+    return Findings(review.flags(), review.reliability(), review.too_large)

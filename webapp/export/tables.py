@@ -37,9 +37,12 @@ def write_export(site: Site, selection: Selection, folder: Path, with_review: bo
         designs = selected_designs(site, session, selection.wave)
         for design in designs:
             people = people_of(session, design, selection.pool)
-            flags = _write_task(session, design, people, selection, folder, with_review)
+            review = _write_task(session, design, people, selection, folder, with_review)
+            flags = review.flags()
             participants += [_participant_row(design, person, selection, flags) for person in people]
-            tasks[design.name] = _describe(session, design, people, selection)
+            tasks[design.name] = _describe(session, design, people, selection) | {
+                "too_large_for_rdms": review.too_large
+            }
     write_table(pd.DataFrame(participants, columns=list(PARTICIPANT_COLUMNS)), folder / "participants.csv")
     write_table(codebook(designs), folder / "codebook.csv")
     description = {"format": FORMAT, "study": site.study.name, "pool": selection.pool, "tasks": tasks}
@@ -64,7 +67,7 @@ def _write_task(
     selection: Selection,
     folder: Path,
     with_review: bool,
-) -> dict[str, list[str]]:
+) -> Review:
     review = Review(design, people, selection)
     with ExitStack() as stack:
         files = {
@@ -82,7 +85,7 @@ def _write_task(
                 write_table(dated, files[suffix], header=index == 0)
     for source, sets in review.rdms().items():
         write_sets(sets, folder / "rdms", source)
-    return review.flags()
+    return review
 
 
 def shown_status(person: Participant, task: Task) -> str:

@@ -58,7 +58,7 @@ class Prolific(Recruiter):
             key = _signing_keys(api_origin(), os.environ.get("PROLIFIC_API_TOKEN")).get_signing_key_from_jwt(token)
             claims = jwt.decode(
                 token,
-                key.key,
+                key,
                 algorithms=["RS256"],
                 issuer=ISSUER,
                 leeway=CLOCK_LEEWAY_SECONDS,

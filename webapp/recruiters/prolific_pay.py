@@ -82,7 +82,7 @@ def synchronise(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
     doubtful = (
         select(Participant.pseudonym, Bonus.label, Bonus.state)
         .join(Bonus)
-        .where(Participant.design_id == row.id, Bonus.state != "paid")
+        .where(Participant.task == row.task, Bonus.state != "paid")
     )
     with site.database.read() as session:
         names = {name for name, _, _ in session.execute(doubtful)}
@@ -93,7 +93,7 @@ def synchronise(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
             f"The bonus '{label}' for {name} may not have been paid. "
             "If Prolific still does not list it tomorrow, pay it under a new label."
             for name, label, state in session.execute(doubtful)
-            if state == "unknown"
+            if state == "unknown" and name in found.submissions
         ]
     return found
 
@@ -108,7 +108,7 @@ def bonus(
     found = synchronise(site, row, api)
     chosen = _chosen(list(found.submissions), pseudonyms, "no finished Prolific submission in this wave")
     with site.database.read() as session:
-        people = {p.pseudonym: p for p in session.scalars(select(Participant).where(Participant.design_id == row.id))}
+        people = {p.pseudonym: p for p in session.scalars(select(Participant).where(Participant.task == row.task))}
         had = set(session.scalars(select(Participant.pseudonym).join(Bonus).where(Bonus.label == label)))
     chosen = [name for name in chosen if pseudonyms or people[name].recruiter_status not in {"RETURNED", "REJECTED"}]
     due = [name for name in chosen if name not in had]

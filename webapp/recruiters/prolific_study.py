@@ -7,7 +7,7 @@ from typing import Any
 from analysis.errors import UserError
 from webapp.actions import log
 from webapp.budget import budget
-from webapp.models import DesignRow
+from webapp.models import DesignRow, TaskRow
 from webapp.participant.sessions import all_codes
 from webapp.recruiters.prolific import Prolific
 from webapp.recruiters.prolific_api import NoAnswer, ProlificApi, Refused
@@ -138,8 +138,14 @@ def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
     study = _study(api, row)  # the draft may have been edited on Prolific
     if study["status"] != "UNPUBLISHED":
         raise UserError(f"The Prolific study is {study['status'].lower()}, and only a draft can be published.")
+    with site.database.read() as session:
+        if site.design_row(session, row.task).wave != row.wave:
+            raise UserError(f"Wave {row.wave} of '{row.task}' is closed. Create a study for the present wave.")
+        if session.get_one(TaskRow, row.task).paused:
+            raise UserError(f"Entry to '{row.task}' is paused, so workers would be turned away. Resume it first.")
     cost = _cost(api, study["reward"], study["total_available_places"])
-    return Proposal(f"Publish “{study['name']}”. {cost}", lambda: transition(site, row, api, "PUBLISH"))
+    lines = [f"Publish “{study['name']}”. {cost}", site.design(row).consent_warning, site.database.warning]
+    return Proposal("\n".join(filter(None, lines)), lambda: transition(site, row, api, "PUBLISH"))
 
 
 def add_places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Proposal:

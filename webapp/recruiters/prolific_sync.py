@@ -49,7 +49,7 @@ def linked_study(row: DesignRow) -> str:
 def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
     # Only these three fields are kept: Prolific's replies may also hold addresses and demographics.
     listed = {s["id"]: (s["participant_id"], s["status"].replace("_", " ")) for s in api.submissions(linked_study(row))}
-    query = select(Participant).where(Participant.design_id == row.id, Participant.pool == "live")
+    query = select(Participant).where(Participant.task == row.task, Participant.pool == "live")
     with site.database.read() as session:
         people = {person.person: person for person in session.scalars(query)}
 
@@ -57,7 +57,7 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
     for submission, (worker, state) in listed.items():
         found.states[state] += 1
         person = people.get(f"prolific:{worker.casefold()}")
-        if person is None or person.ids.get("submission", submission) != submission:
+        if person is None or not _is_theirs(submission, person, row):
             if state in SUBMITTED:
                 found.problems.append(f"Submission {submission} is {state.lower()}, but has no trials here.")
             continue
@@ -78,6 +78,12 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
                 f"but only {person.trials_done} of {person.trials_total} trials are stored."
             )
     return found
+
+
+def _is_theirs(submission: str, person: Participant, row: DesignRow) -> bool:
+    """A study that still recruits after its wave has closed sends workers to the next one, and owes them too."""
+    own = person.ids.get("submission")
+    return own == submission if own else person.design_id == row.id
 
 
 def _note_state(site: Site, participant_id: int, state: str) -> bool:

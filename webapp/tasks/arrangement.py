@@ -18,7 +18,7 @@ from webapp.tasks.base import Answer, History, Place, Strict, Task, Trial
 if TYPE_CHECKING:
     from analysis.synthetic.observers import Observer
 
-MOST_ON_SCREEN = 120
+CROWDED_SCREEN, MOST_ON_SCREEN = 60, 120
 MOST_MOVES = 4000
 MOST_ADAPTIVE_TRIALS = 500
 RIM = 1.001  # the browser rounds positions
@@ -84,6 +84,12 @@ class Arrangement(Task):
                 "Use more `sets`, `stimuli_per_participant` or `adaptive = true`"
             )
         return super().fault_with(set_size)
+
+    def warning_for(self, set_size: int) -> str | None:
+        shown = min(set_size, self.stimuli_per_participant or set_size)
+        if min(shown, self.stimuli_per_trial if self.adaptive else shown) > CROWDED_SCREEN:
+            return f"With over {CROWDED_SCREEN} faces at once, the thumbnails are small on a laptop."
+        return None
 
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
         own = self.stimuli_of(place, stimuli, seed)

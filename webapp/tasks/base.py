@@ -84,6 +84,11 @@ class Task(Section):
     def sampled(self) -> bool:
         return self.stimuli_per_participant is not None
 
+    @property
+    def source_count(self) -> int:
+        """How many RDMs a worker's answers to one set give."""
+        return 1
+
     def stimuli_of(self, place: Place, stimuli: Sequence[str], seed: int) -> list[str]:
         """Return what the holder of this place sees of its set."""
         return [stimuli[index] for index in self._sample(place, len(stimuli), seed)]
@@ -132,6 +137,10 @@ class Task(Section):
         """Say why a worker could not do a set of this size."""
         if min(set_size, self.stimuli_per_participant or set_size) < self.FEWEST_STIMULI:
             return f"a worker needs at least {self.FEWEST_STIMULI} stimuli. Use fewer sets or more stimuli"
+        return None
+
+    def warning_for(self, set_size: int) -> str | None:
+        """Say why a set of this size is possible but unwise."""
         return None
 
     @abstractmethod

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from analysis.io.tables import label_key
 from analysis.settings import Name, Section, WholeScale
 from analysis.study import Behavior
 from webapp.tasks.base import Answer, Place, Strict, Task, Trial
@@ -15,7 +16,6 @@ from webapp.tasks.base import Answer, Place, Strict, Task, Trial
 if TYPE_CHECKING:
     from analysis.synthetic.observers import Observer
 
-MOST_STIMULI = 5000
 MOST_OPTIONS = 21
 SECONDS_PER_QUESTION, SECONDS_PER_LOOK = 2.2, 1.5
 
@@ -33,7 +33,7 @@ class Question(Section):
         if (self.options is None) == (self.scale is None):
             raise ValueError("give either `options` (a choice) or `scale` (such as [1, 7])")
         count = self.scale[1] - self.scale[0] + 1 if self.scale else len(self.answers)
-        if not 2 <= count <= MOST_OPTIONS or len({answer.strip() for answer in self.answers} - {""}) != count:
+        if not 2 <= count <= MOST_OPTIONS or len(set(map(label_key, self.answers)) - {""}) != count:
             raise ValueError(f"give 2 to {MOST_OPTIONS} different answers")
         return self
 
@@ -84,10 +84,9 @@ class Rating(Task):
             raise ValueError("give each question its own `name`")
         return self
 
-    def fault_with(self, set_size: int) -> str | None:
-        if min(set_size, self.stimuli_per_participant or set_size) > MOST_STIMULI:
-            return f"a worker would rate over {MOST_STIMULI} stimuli. Use more `sets`, or `stimuli_per_participant`"
-        return super().fault_with(set_size)
+    @property
+    def source_count(self) -> int:
+        return len(self.questions)
 
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
         own = self.stimuli_of(place, stimuli, seed)
