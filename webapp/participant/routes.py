@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -88,7 +89,10 @@ def task_page(task: str) -> str:
         "testClip": TEST_CLIP if design.clip_seconds else None,
         "sharedComputer": any(getattr(recruiter, "shared_computer", False) for recruiter in recruiters),
     }
-    return render_template("task.html", page=page, task=design.task)
+    # Every kind's, since someone who began in an earlier wave may have another kind.
+    static = Path(str(current_app.static_folder))
+    sheets = [f"{part}/{file.name}" for part in ("worker", "tasks") for file in sorted((static / part).glob("*.css"))]
+    return render_template("task.html", page=page, task=design.task, sheets=sheets)
 
 
 @blueprint.get("/media/<name>")
