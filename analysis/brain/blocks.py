@@ -4,14 +4,15 @@ import math
 import os
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
-from typing import Any, Protocol
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -31,19 +32,32 @@ SMALLEST_BLOCK = 32
 
 Result = dict[str, np.ndarray]
 Neighborhoods = Sequence[np.ndarray]
+Done = TypeVar("Done")
 
 
-class Job(Protocol):
+class Data(Protocol):
+    """What a job reads, such as patterns or time series."""
+
+    @property
+    def digest(self) -> str: ...
+
+    def of_vertices(self, vertices: np.ndarray) -> Self: ...
+
+
+class Work(Protocol):
     @property
     def digest(self) -> str:
-        """Everything but the patterns and the neighbourhoods that the result depends on."""
+        """Everything but the data and the neighbourhoods that the result depends on."""
 
+    def __call__(self, arrays: NumpyArrays, sets: Any, neighborhoods: Neighborhoods, tick: Tick) -> Result: ...
+
+
+class Job(Work, Protocol):
     def block_size(self, memory: float) -> int:
         """How many centres a block should have, given its bytes."""
 
-    def __call__(
-        self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
-    ) -> Result: ...
+
+Block = tuple[Work, Neighborhoods]
 
 
 def _cores() -> int:
@@ -55,7 +69,7 @@ def _default_memory(workers: int) -> float:
     return min(BYTES_PER_CORE * workers, physical / 3)
 
 
-def _nearby_first(neighborhoods: Neighborhoods, n_vertices: int) -> np.ndarray:
+def nearby_first(neighborhoods: Neighborhoods, n_vertices: int) -> np.ndarray:
     """Order centres so that a block of them needs few vertices, which is all that a cluster's worker is sent."""
     ends = np.cumsum([0, *map(len, neighborhoods)])
     members = sparse.csr_array(
@@ -80,31 +94,45 @@ class Runner:
         self, job: Job, sets: Sequence[Patterns], neighborhoods: Neighborhoods, title: str
     ) -> Iterator[tuple[np.ndarray, Result]]:
         """Yield each block's centres and result, in an order that does not depend on timing."""
-        arrays = arrays_on("cpu" if self.scheduler else self.device)
-        workers, memory = self._share_out(arrays)
+        workers, memory = self.share_out()
         n_blocks = math.ceil(len(neighborhoods) / max(1, job.block_size(memory)))
         # Equal blocks, and a multiple of the workers, so that none stands idle at the end.
         n_blocks = max(n_blocks, min(workers * math.ceil(n_blocks / workers), len(neighborhoods) // SMALLEST_BLOCK))
         sizes = np.array([len(vertices) for vertices in neighborhoods])
-        parts = np.array_split(_nearby_first(neighborhoods, sets[0].n_vertices), n_blocks)
+        parts = np.array_split(nearby_first(neighborhoods, sets[0].n_vertices), n_blocks)
         blocks = [centres[np.argsort(sizes[centres], kind="stable")] for centres in parts]
-        members = [[neighborhoods[centre] for centre in centres] for centres in blocks]
+        members = [(job, [neighborhoods[centre] for centre in centres]) for centres in blocks]
+        with closing(self.run_blocks(members, sets, title)) as results:
+            yield from zip(blocks, results, strict=True)
 
-        files = [self._file(job, sets, block) for block in members]
+    def run_blocks(self, blocks: Sequence[Block], sets: Sequence[Data], title: str) -> Generator[Result]:
+        """Yield the result of each block, for a caller that forms its own."""
+        files = [self._file(job, sets, block) for job, block in blocks]
         finished = [file is not None and file.exists() for file in files]
-        todo = [block for block, is_finished in zip(members, finished, strict=True) if not is_finished]
-        with shared_progress(title, len(sizes), len(sizes) - sum(map(len, todo))) as tick:
-            computed = (
-                self._on_cluster(job, sets, todo, tick)
-                if self.scheduler
-                else _on_threads(arrays, workers, job, sets, todo, tick)
-            )
+        todo = [block for block, is_finished in zip(blocks, finished, strict=True) if not is_finished]
+        total, left = (sum(len(block) for _, block in some) for some in (blocks, todo))
+        with shared_progress(title, total, total - left) as tick:
+            if self.scheduler:
+                computed = self._on_cluster(sets, todo, tick)
+            else:
+                tasks = [partial(job, arrays_on(self.device), sets, block) for job, block in todo]
+                computed = _on_threads(self.share_out()[0], tasks, tick)
             with closing(computed):
-                for centres, file, is_finished in zip(blocks, files, finished, strict=True):
-                    yield centres, _load(file) if file and is_finished else _saved(next(computed), file)
+                for file, is_finished in zip(files, finished, strict=True):
+                    yield load_result(file) if file and is_finished else save_result(next(computed), file)
 
-    def _share_out(self, arrays: NumpyArrays) -> tuple[int, float]:
+    def run_here(
+        self, tasks: Sequence[Callable[[Tick], Done]], title: str, total: float, bytes_each: float
+    ) -> list[Done]:
+        """Run tasks that read this machine's files on its cores, as many at once as the memory allows."""
+        memory = self.memory_gb * 1e9 if self.memory_gb else _default_memory(_cores())
+        workers = max(1, min(self.workers or _cores(), _cores(), int(memory / bytes_each)))
+        with shared_progress(title, total, 0) as tick:
+            return list(_on_threads(workers, tasks, tick))
+
+    def share_out(self) -> tuple[int, float]:
         """Return how many blocks run at once, and the bytes of each."""
+        arrays = arrays_on("cpu" if self.scheduler else self.device)
         given = self.memory_gb and self.memory_gb * 1e9
         if self.scheduler:
             return self.workers or 32, given or BYTES_PER_CORE
@@ -114,11 +142,11 @@ class Runner:
         workers = self.workers or max(1, min(_cores(), int(memory / SMALLEST_SHARE)))
         return workers, memory / workers
 
-    def _file(self, job: Job, sets: Sequence[Patterns], block: Neighborhoods) -> Path | None:
+    def _file(self, job: Work, sets: Sequence[Data], block: Neighborhoods) -> Path | None:
         if not self.cache:
             return None
         sizes = np.array([len(vertices) for vertices in block])
-        key = digest_of(RECIPE, job.digest, [patterns.digest for patterns in sets], sizes, np.concatenate(block))
+        key = digest_of(RECIPE, job.digest, [data.digest for data in sets], sizes, np.concatenate(block))
         self.used.add(self.cache / f"{key[:32]}.npz")
         return self.cache / f"{key[:32]}.npz"
 
@@ -127,9 +155,7 @@ class Runner:
         for file in set(self.cache.glob("*.npz") if self.cache else ()) - self.used:
             file.unlink()
 
-    def _on_cluster(
-        self, job: Job, sets: Sequence[Patterns], blocks: Sequence[Neighborhoods], tick: Tick
-    ) -> Generator[Result]:
+    def _on_cluster(self, sets: Sequence[Data], blocks: Sequence[Block], tick: Tick) -> Generator[Result]:
         from distributed import Client
 
         try:
@@ -141,15 +167,17 @@ class Runner:
         with client, warnings.catch_warnings():
             # Data travel inside their tasks, and not scattered, so that a lost worker's tasks can be run again.
             warnings.filterwarnings("ignore", "Sending large graph")
-            shared = client.submit(_unpack, _Parcel(job), pure=False)
+            sent, shared = None, None
             running: deque[tuple[Any, int]] = deque()
             waiting = deque(blocks)
             while waiting or running:
                 while waiting and len(running) < 2 * max(1, sum(client.nthreads().values())):
-                    block = waiting.popleft()
+                    job, block = waiting.popleft()
+                    if job is not sent:
+                        sent, shared = job, client.submit(_unpack, _Parcel(job), pure=False)
                     vertices = np.unique(np.concatenate(block))
                     own = (
-                        [patterns.of_vertices(vertices) for patterns in sets],
+                        [data.of_vertices(vertices) for data in sets],
                         [np.searchsorted(vertices, v) for v in block],
                     )
                     running.append(
@@ -172,14 +200,12 @@ def _unpack(parcel: _Parcel) -> Any:
     return parcel.contents
 
 
-def _run_remotely(job: Job, device: str, parcel: _Parcel) -> Result:
+def _run_remotely(job: Work, device: str, parcel: _Parcel) -> Result:
     sets, neighborhoods = parcel.contents
     return job(arrays_on(device), sets, neighborhoods, lambda _: None)
 
 
-def _on_threads(
-    arrays: NumpyArrays, workers: int, job: Job, sets: Sequence[Patterns], blocks: Sequence[Neighborhoods], tick: Tick
-) -> Generator[Result]:
+def _on_threads(workers: int, tasks: Sequence[Callable[[Tick], Done]], tick: Tick) -> Generator[Done]:
     """Each core gets its own block and single-threaded arithmetic, since threads inside small products stall."""
     stopped = Event()
 
@@ -189,22 +215,22 @@ def _on_threads(
         tick(amount)
 
     with ExitStack() as stack:
-        if min(workers, len(blocks)) > 1:
+        if min(workers, len(tasks)) > 1:
             from threadpoolctl import threadpool_limits
 
             stack.enter_context(threadpool_limits(1, "blas"))
         pool = ThreadPoolExecutor(workers)
         stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(stopped.set)  # so that Ctrl-C need not wait for whole blocks
-        yield from pool.map(lambda block: job(arrays, sets, block, tick_or_stop), blocks)
+        yield from pool.map(lambda task: task(tick_or_stop), tasks)
 
 
-def _load(file: Path) -> Result:
+def load_result(file: Path) -> Result:
     with np.load(file) as arrays:
         return dict(arrays)
 
 
-def _saved(result: Result, file: Path | None) -> Result:
+def save_result(result: Result, file: Path | None) -> Result:
     if file:
         with replacing(file) as draft, draft.open("wb") as opened:
             np.savez(opened, allow_pickle=False, **result)

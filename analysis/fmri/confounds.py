@@ -1,0 +1,99 @@
+"""Choose regressors from the confound tables of every era of fMRIPrep, or from a plain table of numbers."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.errors import UserError, listing, suggestion
+from analysis.fmri.headers import read_json
+from analysis.io.files import read_input
+from analysis.io.tables import column_key, read_table, to_numbers
+
+MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+GROUPS = {"motion": MOTION, "motion_derivatives": [f"{name}_derivative1" for name in MOTION]}
+PAPER_CONFOUNDS = ["motion", "motion_derivatives", "global_signal", "framewise_displacement", "acompcor"]
+N_COMPONENTS = 6
+# Before release 1.2 the columns had these names.
+OLD_NAMES = dict(zip(("x", "y", "z", "rotx", "roty", "rotz"), MOTION, strict=True)) | {
+    "globalsignal": "global_signal",
+    "framewisedisplacement": "framewise_displacement",
+    "whitematter": "white_matter",
+    "stddvars": "std_dvars",
+}
+
+
+def read_confounds(path: Path) -> pd.DataFrame:
+    """Return the table under today's column names. Columns without a header are numbered from 1."""
+    if not path.is_file():
+        raise UserError(f"{path}: this run's confound table is missing. Add it, or set `confounds = []`.")
+    first = read_input(path).lstrip().partition(b"\n")[0]
+    if re.fullmatch(rb"[-+\d.eE\s]+", first):  # motion files of FSL, SPM and AFNI
+        try:
+            return pd.DataFrame(np.loadtxt(path, ndmin=2)).rename(columns=lambda index: str(index + 1))
+        except ValueError as error:
+            raise UserError(f"{path}: {error}. Give one row of numbers for each volume.") from error
+    return read_table(path, []).rename(columns=_todays_name)
+
+
+def _todays_name(name: str) -> str:
+    name = re.sub(r"^([at])compcor(\d+)$", r"\1_comp_cor_\2", name)
+    name = re.sub(r"^nonsteadystateoutlier", "non_steady_state_outlier", name)
+    return OLD_NAMES.get(name, name)
+
+
+def choose_confounds(table: pd.DataFrame, wanted: list[str], path: Path, notes: set[str]) -> pd.DataFrame:
+    """Return the regressors that `wanted` names: columns, groups of them, or patterns with `*`."""
+    names: list[str] = []
+    for name in map(column_key, wanted):
+        if name == "acompcor":
+            names += _components(table, path, notes)
+        elif "*" in name:
+            names += [column for column in table.columns if fnmatchcase(column, name)]
+        else:
+            names += GROUPS.get(name, [name])
+    sources = {name: name if name in table else name.removesuffix("_derivative1") for name in names}
+    if lacking := list(dict.fromkeys(source for source in sources.values() if source not in table)):
+        nearest = suggestion(lacking[0], table.columns) if len(lacking) == 1 else ""
+        raise UserError(
+            f"{path}: it has no column {listing(lacking, 8)}. {nearest} ".rstrip()
+            + " Add it, or name other columns in `confounds`."
+        )
+    columns = {}
+    for name, source in sources.items():
+        values = numbers_of(table, source)
+        # The first volume has no derivative and no displacement.
+        if (faulty := np.isnan(values[1:])).any():
+            raise UserError(
+                f"{path}: `{source}` has no number for volume {faulty.argmax() + 2}. Correct it, or leave it out of "
+                "`confounds`."
+            )
+        columns[name] = np.nan_to_num(values if name == source else np.diff(values, prepend=np.nan))
+    return pd.DataFrame(columns, index=range(len(table)))
+
+
+def numbers_of(table: pd.DataFrame, column: str) -> np.ndarray:
+    cells = table[column]
+    values = (cells if cells.dtype == float else to_numbers(cells)).to_numpy(float)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _components(table: pd.DataFrame, path: Path, notes: set[str]) -> list[str]:
+    """Before release 21 one prefix covered three masks, and only the sidecar tells which is the combined one."""
+    names = sorted((name for name in table.columns if re.fullmatch(r"a_comp_cor_\d+", name)), key=lambda n: int(n[11:]))
+    sidecar = read_json(path.with_suffix(".json")) if path.with_suffix(".json").is_file() else {}
+    masks = {name: sidecar[name].get("Mask") for name in names if isinstance(sidecar.get(name), dict)}
+    if any(masks.values()):
+        names = [name for name in names if masks.get(name) == "combined"]
+    elif names:
+        notes.add("Where no sidecar names the mask of the aCompCor components, the first ones were used.")
+    if not names:
+        raise UserError(
+            f"{path}: it has no aCompCor column (a_comp_cor_00) of the combined mask. Leave 'acompcor' out of "
+            "`confounds`."
+        )
+    if len(names) < N_COMPONENTS:
+        notes.add(f"Some runs have fewer than {N_COMPONENTS} aCompCor components, and all of theirs were used.")
+    return names[:N_COMPONENTS]
