@@ -28,13 +28,15 @@ consent = "consent.md"       # Markdown; replace it with your approved text
 [stimuli]
 folder = {folder}
 {duration}# table = "stimuli.csv"      # a `stimulus` column and any others; a task's `sets` may name one
+# attributes = ["gender"]    # its columns that hold categories
 
 [tasks.arrange]              # drag the faces into a circle, by similarity
 kind = "arrangement"
 sets = {arrangement}
 sets_per_participant = {sets_each}
 participants_per_set = 10
-# reward = 5.00              # what a worker earns
+# reward = 5.00              # in any task: what a worker earns
+# recruiter = "prolific"     # in any task: let nobody in without a Prolific id
 
 [tasks.rate]                 # gender, age, ethnicity, expression and head orientation
 kind = "rating"

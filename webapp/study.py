@@ -1,9 +1,10 @@
 """The whole study file: the analysis's sections, plus tasks and recruiters."""
 
+import time
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, HttpUrl, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, HttpUrl, PrivateAttr, SerializeAsAny, model_validator
 
 from analysis.errors import UserError, suggestion
 from analysis.io.files import MOST_TYPED_BYTES, read_text
@@ -27,6 +28,8 @@ class ServerStudy(Study):
     text: dict[str, str] = {}
     tasks: dict[Name, Annotated[SerializeAsAny[Task], BeforeValidator(parse_task)]] = {}
     recruiters: dict[Name, Annotated[SerializeAsAny[Recruiter], BeforeValidator(parse_recruiter)]] = {}
+
+    _read_at: float = PrivateAttr(default_factory=time.time)
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
@@ -58,6 +61,11 @@ class ServerStudy(Study):
     def data_folder(self) -> Path:
         """Where the database, the prepared media and the secrets are kept: `study-data` beside `study.toml`."""
         return self.path.with_name(f"{self.path.stem}-data")
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the file was saved after it was read, as under a running server."""
+        return self.path.exists() and self._read_at < self.path.stat().st_mtime <= time.time()
 
     def recruiters_of(self, task: Task) -> dict[str, Recruiter]:
         """A task takes workers from its own recruiter, or else from the study's, or else from any."""

@@ -33,6 +33,7 @@ WORDS = {
     "complete_title": "Thank you!",
     "complete": "All your answers are saved.",
     "code": "Your completion code",
+    "return_code": "Your code for returning this task",
     "return": "Finish",
     "submit": "Submit",
     "ended_title": "Thank you for your interest",

@@ -65,12 +65,12 @@ export function openInstructions() {
   dialog.showModal();
 }
 
-function wayBack({ code, url, form }) {
+function wayBack({ code, url, form }, codeWord) {
   const fields = Object.entries(form?.fields ?? {}).map(([name, value]) =>
     element("input", { type: "hidden", name, value }),
   );
   return [
-    code && element("p", { className: "quiet" }, say("code")),
+    code && element("p", { className: "quiet" }, say(codeWord)),
     code && element("p", { className: "code" }, code),
     url &&
       element("div", { className: "actions" }, element("a", { className: "button primary", href: url }, say("return"))),
@@ -85,11 +85,11 @@ function wayBack({ code, url, form }) {
 }
 
 export function showComplete(ending) {
-  card(say("complete_title"), paragraph("complete"), ...wayBack(ending));
+  card(say("complete_title"), paragraph("complete"), ...wayBack(ending, "code"));
 }
 
 export function showEnded({ reason, ending }) {
-  card(say("ended_title"), paragraph(reason), !ending.url && paragraph("give_back"), ...wayBack(ending));
+  card(say("ended_title"), paragraph(reason), !ending.url && paragraph("give_back"), ...wayBack(ending, "return_code"));
 }
 
 export function showFailure(failure) {

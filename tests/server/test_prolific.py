@@ -1,5 +1,6 @@
 """Recruiting and paying, against a local fake of Prolific."""
 
+import html
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -74,6 +75,20 @@ def test_publishing_warns_of_the_generic_consent_and_needs_an_open_task(lab):
     actions.set_paused(lab.client.site, "rate", True)
     assert "Resume it first" in lab.command("publish", "--yes", succeeds=False)
     assert lab.draft["status"] == "UNPUBLISHED"
+
+
+def test_prolific_is_asked_for_only_the_places_that_are_open(make_study, start, prolific):
+    study = make_study(TASK.replace('recruiter = "prolific"', ""), count=2, top='url = "https://faces.test"')
+    client = start(study)
+    Worker(client, "rate", participant="pilot").join().work()
+    lab = Lab(study, client, prolific)
+    assert lab.draft["total_available_places"] == 2
+    first = lab.worker()
+    assert "room for only 1" in lab.command("publish", typed="n\n", succeeds=False)
+    assert "Raise" not in lab.command("sync")
+    actions.exclude(client.site, first.pseudonym, "Careless")
+    assert "need 2 more to finish. Raise Prolific's places to a total of 3" in lab.command("sync")
+    assert "1.15 before Prolific's fees" in lab.command("approve", "--yes")
 
 
 def test_workers_whom_a_closed_waves_study_sends_to_the_next_wave_are_paid(lab):
@@ -272,8 +287,8 @@ def test_a_confirmation_holds_only_for_what_it_showed(lab):
     admin = Admin(lab.client)
     admin.log_in()
     lab.worker()
-    shown = "Approve and pay 1 submissions whose trials are all stored."
-    assert shown in admin.post("/admin/tasks/rate/prolific", action="approve").text
+    shown = "Approve and pay 1 submissions whose trials are all stored: 1.15 before Prolific's fees."
+    assert shown in html.unescape(admin.post("/admin/tasks/rate/prolific", action="approve").text)
     lab.worker()
     assert "Something has changed" in admin.post("/admin/tasks/rate/prolific", action="approve", confirmed=shown).text
     assert {submission["status"] for submission in lab.prolific.submissions.values()} == {"AWAITING REVIEW"}

@@ -7,6 +7,7 @@ from analysis.errors import UserError
 from webapp.admin.view import chosen_view, whole_number
 from webapp.budget import budget
 from webapp.models import DesignRow
+from webapp.participant.places import workers_needed
 from webapp.recruiters import prolific_pay, prolific_study
 from webapp.recruiters.prolific_api import ProlificApi, has_token
 from webapp.recruiters.proposal import Proposal
@@ -34,7 +35,7 @@ def _act(row: DesignRow, api: ProlificApi) -> Proposal | str:
         case "places":
             return prolific_study.add_places(site, row, api, whole_number("total") or 0)
         case "sync":
-            return str(prolific_pay.synchronise(site, row, api))
+            return prolific_pay.status(site, row, api)
         case "approve":
             return prolific_pay.approve(site, row, api, named)
         case "bonus":
@@ -60,10 +61,12 @@ def prolific(task: str) -> ResponseReturnValue:
             outcome, error = None, str(mistake)
     with site.database.read() as session:
         view = chosen_view(session, task)
+        needed = workers_needed(session, view.design)
     return render_template(
         "admin/prolific.html",
         view=view,
-        plan=budget(view.design),
+        needed=needed,
+        minutes=budget(view.design).minutes,
         has_token=has_token(),
         outcome=outcome,
         error=error,

@@ -125,7 +125,7 @@ def sync(site: Site, row: DesignRow, api: ProlificApi) -> str:
     """Compare submissions with stored trials, and free places."""
     from webapp.recruiters import prolific_pay
 
-    return str(prolific_pay.synchronise(site, row, api))
+    return prolific_pay.status(site, row, api)
 
 
 @prolific_command

@@ -13,7 +13,8 @@ def wave(study: Path, tasks: tuple[str, ...]) -> None:
     """Close a wave, such as a pilot, and start the next.
 
     The closed wave keeps its answers and the design that it ran under. The next one has the design that
-    the study file has now, and empty quotas. A running server takes it up at once.
+    the study file has now, and empty quotas. A running server takes it up at once, though a new `url` or
+    recruiter needs a restart.
     """
     from webapp.designs import has_participants, newest_design
 

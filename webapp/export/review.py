@@ -89,7 +89,8 @@ class Review:
         for source, sets in self.rdms().items():
             for name, rdms in sets.items():
                 ceiling = noise_ceiling(rdms, self.design.seed)
-                needed = participants_needed(ceiling.alpha, len(rdms), self.design.task.target_reliability)
+                target = self.design.task.target_reliability
+                needed = len(rdms) if ceiling.alpha >= target else participants_needed(ceiling.alpha, len(rdms), target)
                 more = None if needed is None else max(0, needed - len(rdms))
                 found.append(
                     Reliability(

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, and_, func, or_, select, update
 from sqlalchemy.orm import Session
 
+from webapp.budget import workers_for
 from webapp.designs import Design
 from webapp.models import Participant, PlaceRow, TaskRow
 from webapp.tasks import Task
@@ -69,6 +70,12 @@ def is_full(session: Session, design: Design, pool: str) -> bool:
     """A look without the lock, so that nobody reads a consent form in vain."""
     held = _counts(session, design, pool, holds_place(design.task))
     return pool != "preview" and min(held.values()) >= design.task.participants_per_set
+
+
+def workers_needed(session: Session, design: Design) -> int:
+    """Return how many more must finish to fill the live quotas, counting those at work as still needed."""
+    filled = _counts(session, design, "live", and_(Participant.status == "complete", Participant.exclusion.is_(None)))
+    return workers_for(design.task, [max(0, design.task.participants_per_set - count) for count in filled.values()])
 
 
 def choose_places(

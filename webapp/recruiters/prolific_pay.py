@@ -15,8 +15,10 @@ from sqlalchemy.exc import IntegrityError
 from analysis.errors import UserError, listing
 from webapp.actions import log
 from webapp.models import Bonus, DesignRow, Participant
+from webapp.participant.places import workers_needed
 from webapp.recruiters.prolific_api import NoAnswer, ProlificApi, Refused
-from webapp.recruiters.prolific_sync import Reconciliation, linked_study, reconcile
+from webapp.recruiters.prolific_study import fetch_study
+from webapp.recruiters.prolific_sync import SUBMITTED, Reconciliation, linked_study, reconcile
 from webapp.recruiters.proposal import Proposal, money
 from webapp.site import Site
 
@@ -50,7 +52,10 @@ def approve(site: Site, row: DesignRow, api: ProlificApi, pseudonyms: Sequence[s
                 log(session, row.task, "approved on Prolific", pseudonym=name)
         return f"Asked Prolific to approve {len(chosen)} submissions. It can take some minutes."
 
-    summary = f"Approve and pay {len(chosen)} submissions whose trials are all stored."
+    summary = (
+        f"Approve and pay {len(chosen)} submissions whose trials are all stored: "
+        f"{money(fetch_study(api, row)['reward'] * len(chosen))} before Prolific's fees."
+    )
     return Proposal("\n".join([summary, *(f"Not approved: {problem}" for problem in found.problems)]), carry_out)
 
 
@@ -96,6 +101,20 @@ def synchronise(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
             if state == "unknown" and name in found.submissions
         ]
     return found
+
+
+def status(site: Site, row: DesignRow, api: ProlificApi) -> str:
+    """Synchronise, and say whether Prolific has places enough to fill the quotas."""
+    found = synchronise(site, row, api)
+    with site.database.read() as session:
+        is_open = site.design_row(session, row.task).id == row.id
+        needed = workers_needed(session, site.design(row)) * is_open
+    total = needed + sum(found.states[state] for state in SUBMITTED)
+    if needed and total > fetch_study(api, row)["total_available_places"]:
+        found.problems.append(
+            f"The quotas need {needed} more to finish. Raise Prolific's places to a total of {total}."
+        )
+    return str(found)
 
 
 def bonus(

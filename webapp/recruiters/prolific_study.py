@@ -8,6 +8,7 @@ from analysis.errors import UserError
 from webapp.actions import log
 from webapp.budget import budget
 from webapp.models import DesignRow, TaskRow
+from webapp.participant.places import workers_needed
 from webapp.participant.sessions import all_codes
 from webapp.recruiters.prolific import Prolific
 from webapp.recruiters.prolific_api import NoAnswer, ProlificApi, Refused
@@ -40,7 +41,7 @@ def _cost(api: ProlificApi, reward: float, places: int) -> str:
     )
 
 
-def _study(api: ProlificApi, row: DesignRow) -> dict[str, Any]:
+def fetch_study(api: ProlificApi, row: DesignRow) -> dict[str, Any]:
     return dict(api.get(f"/studies/{linked_study(row)}/"))
 
 
@@ -49,9 +50,16 @@ def _record(site: Site, row: DesignRow, action: str, detail: str = "") -> None:
         log(session, row.task, action, detail)
 
 
+def _places(site: Site, row: DesignRow) -> int:
+    """Prolific keeps sending workers until its places are filled, so it must not have more than the task has."""
+    with site.database.read() as session:
+        if places := workers_needed(session, site.design(row)):
+            return places
+    raise UserError(f"Wave {row.wave} of '{row.task}' is full. Raise `participants_per_set`, or start the next wave.")
+
+
 def price(site: Site, row: DesignRow, api: ProlificApi) -> str:
-    plan = budget(site.design(row))
-    return _cost(api, int(plan.reward * 100), plan.workers)
+    return _cost(api, int(budget(site.design(row)).reward * 100), _places(site, row))
 
 
 def create(site: Site, row: DesignRow, api: ProlificApi) -> str:
@@ -77,7 +85,7 @@ def create(site: Site, row: DesignRow, api: ProlificApi) -> str:
         "description": f"<p>{escape(recruiter.description)}</p>",
         "external_study_url": recruiter.entry_link(site.task_link(str(study.url), row.task)),
         "prolific_id_option": "url_parameters",
-        "total_available_places": plan.workers,
+        "total_available_places": _places(site, row),
         "estimated_completion_time": plan.minutes,
         "reward": int(plan.reward * 100),
         "device_compatibility": ["desktop", "tablet"],
@@ -128,14 +136,14 @@ def transition(site: Site, row: DesignRow, api: ProlificApi, action: str) -> str
     try:
         state = api.once("POST", f"/studies/{linked_study(row)}/transition/", json={"action": action})["status"]
     except (NoAnswer, Refused):
-        if (state := _study(api, row)["status"]) not in STATE_AFTER[action]:
+        if (state := fetch_study(api, row)["status"]) not in STATE_AFTER[action]:
             raise
     _record(site, row, f"Prolific study is {state.lower()}")
     return f"The Prolific study is {state.lower()}."
 
 
 def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
-    study = _study(api, row)  # the draft may have been edited on Prolific
+    study = fetch_study(api, row)  # the draft may have been edited on Prolific
     if study["status"] != "UNPUBLISHED":
         raise UserError(f"The Prolific study is {study['status'].lower()}, and only a draft can be published.")
     with site.database.read() as session:
@@ -144,13 +152,17 @@ def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
         if session.get_one(TaskRow, row.task).paused:
             raise UserError(f"Entry to '{row.task}' is paused, so workers would be turned away. Resume it first.")
     cost = _cost(api, study["reward"], study["total_available_places"])
-    lines = [f"Publish “{study['name']}”. {cost}", site.design(row).consent_warning, site.database.warning]
+    needed = _places(site, row)
+    excess = f"The task has room for only {needed}, and would turn the others away." * (
+        study["total_available_places"] > needed
+    )
+    lines = [f"Publish “{study['name']}”. {cost}", excess, site.design(row).consent_warning, site.database.warning]
     return Proposal("\n".join(filter(None, lines)), lambda: transition(site, row, api, "PUBLISH"))
 
 
 def add_places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Proposal:
     """The new total is given, not the number to add, so that a repeat adds nothing."""
-    study = _study(api, row)
+    study = fetch_study(api, row)
     if total <= (present := study["total_available_places"]):
         raise UserError(f"The Prolific study has {present} places. Give a larger total.")
 
