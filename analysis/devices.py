@@ -47,6 +47,10 @@ class NumpyArrays:
     def take(self, values: Array, index: Array, axis: int, out: Array = None) -> Array:
         return values.take(index, axis, out, mode="clip")  # the default mode goes through a buffer
 
+    def count(self, flags: Array) -> Array:
+        """Count along the last axis. Eight flags to a byte is several times quicker than a sum."""
+        return np.bitwise_count(np.packbits(flags, -1)).sum(-1, dtype=np.uint32)
+
     def free_bytes(self) -> int | None:
         """The free memory of a device that has its own."""
         return None
@@ -65,6 +69,9 @@ class TorchArrays(NumpyArrays):
 
     def take(self, values: Array, index: Array, axis: int, out: Array = None) -> Array:
         return self.xp.index_select(values, axis, index, out=out)
+
+    def count(self, flags: Array) -> Array:
+        return flags.sum(-1)
 
     def free_bytes(self) -> int | None:
         return self.xp.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else None

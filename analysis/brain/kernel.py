@@ -26,6 +26,7 @@ class Rows:
     y: Array  # centres × subjects × vertices × stimuli; zero for a subject who is not usable there
     q: Array  # centres × subjects × stimuli, in float64
     usable: Array  # centres × subjects
+    common: Array  # centres × subjects × vertices: what was subtracted from the unit rows
 
 
 @dataclass
@@ -76,7 +77,8 @@ def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -
     excess = scale - scale.mean(-1)[..., None]
     y *= arrays.put(scale, xp.float32)[..., None, :]
     y += direction[..., None] * arrays.put(excess, xp.float32)[..., None, :]
-    return Rows(y, scale**2 * own + 2 * scale * excess * along + excess**2 * shared, usable)
+    q = scale**2 * own + 2 * scale * excess * along + excess**2 * shared
+    return Rows(y, q, usable, direction * arrays.put(scale.mean(-1)[..., None], xp.float32))
 
 
 def _subject_moments(arrays: NumpyArrays, rows: Rows) -> tuple[Array, Array]:

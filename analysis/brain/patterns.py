@@ -42,6 +42,16 @@ class Patterns:
         columns = np.searchsorted(self.stimuli, sorted(stimuli))
         return Patterns(self.residual.take(columns, axis=2), self.baseline, self.usable, sorted(stimuli))
 
+    def group_means(self, members: np.ndarray) -> "Patterns":
+        """Return the mean patterns of groups × subjects flags. A vertex's mean is over the members who have it."""
+        weights = members.astype(np.float32)
+        counts = weights @ self.usable
+        residual = (weights @ self.residual.reshape(len(self.usable), -1)).reshape(
+            len(members), *self.residual.shape[1:]
+        )
+        residual /= counts.clip(1)[..., None]
+        return Patterns(residual, weights @ self.baseline / counts.clip(1), counts > 0, self.stimuli)
+
     def of_vertices(self, vertices: np.ndarray) -> "Patterns":
         kept = np.append(vertices, self.n_vertices)
         return Patterns(self.residual.take(kept, axis=1), self.baseline[:, kept], self.usable[:, kept], self.stimuli)

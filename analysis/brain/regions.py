@@ -5,22 +5,27 @@ is shuffled. A resample is a weight on each pair: each centre's weighted SD is a
 the centres are averaged, each over its own SD, before the layers come in.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from analysis.brain.blocks import Neighborhoods, Result, Runner
+from analysis.brain.blocks import Job, Neighborhoods, Result, Runner
 from analysis.brain.kernel import Tick, group_rdms, summed_subject_rdms
 from analysis.brain.layers import Layers, lengths_over, prepare_layers, weighted_moments
 from analysis.brain.patterns import Patterns, digest_of
 from analysis.devices import Array, NumpyArrays
-from analysis.rdm import RDMs, mean_of_present, pair_count
-from analysis.stats.correlation import Models, resamples, shuffled_correlations, shuffles, standardize
+from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
+from analysis.stats.correlation import resamples, shuffles
 
 RESAMPLE_VALUES = 2**25
+SHUFFLE_VALUES = 2**22
 LARGEST_BLOCK = 2000
+
+Regions = Mapping[str, np.ndarray]  # flags over the centres, each with at least one
 
 
 def _weights(arrays: NumpyArrays, counts: np.ndarray, present: np.ndarray | None) -> Iterator[Array]:
@@ -87,66 +92,72 @@ class SubjectJob:
         return {"sums": sums.astype(np.float32), "counts": counts}
 
 
-def _total(blocks: Iterator[tuple[np.ndarray, Result]]) -> Result:
-    total: Result = {}
-    for _, block in blocks:
-        total = {name: total.get(name, 0) + values.astype(float) for name, values in block.items()}
-    return total
+def _region_totals(
+    job: Job, patterns: Patterns, neighborhoods: Neighborhoods, regions: Regions, runner: Runner, title: str
+) -> dict[str, Result]:
+    """Sum a job over each region. Centres that lie in several regions are computed once."""
+    totals: dict[str, Result] = {name: {} for name in regions}
+    memberships, part_of = np.unique(np.array(list(regions.values())).T, axis=0, return_inverse=True)
+    for part, membership in enumerate(memberships):
+        names = list(compress(regions, membership))
+        members = [neighborhoods[centre] for centre in np.flatnonzero(part_of == part)]
+        for _, block in runner.run(job, [patterns], members, f"{title}, {' & '.join(names)}") if names else ():
+            for name in names:
+                totals[name] = {key: totals[name].get(key, 0) + values.astype(float) for key, values in block.items()}
+    return totals
 
 
 def region_rdms(
-    patterns: Patterns, neighborhoods: Neighborhoods, subjects: Sequence[str], runner: Runner, title: str
-) -> RDMs:
-    """Return each subject's mean RDM over the centres at which they are usable."""
-    total = _total(runner.run(SubjectJob(), [patterns], neighborhoods, title))
-    return RDMs(total["sums"] / np.where(total["counts"], total["counts"], np.nan)[:, None], patterns.stimuli, subjects)
+    patterns: Patterns, neighborhoods: Neighborhoods, regions: Regions, subjects: Sequence[str], runner: Runner
+) -> dict[str, RDMs]:
+    """Return each subject's mean RDM over those of a region's centres at which they are usable."""
+    rdms = {}
+    for name, total in _region_totals(SubjectJob(), patterns, neighborhoods, regions, runner, "RDMs").items():
+        usable = total["counts"] > 0
+        rdms[name] = RDMs(
+            total["sums"][usable] / total["counts"][usable, None], patterns.stimuli, compress(subjects, usable)
+        )
+    return rdms
 
 
-class RegionStatistics:
-    """Holds what all regions share for one scope: its models, shuffles and resamples."""
-
-    def __init__(
-        self, sets: Sequence[Patterns], models: Sequence[RDMs], permutations: int, bootstraps: int, seed: int
-    ) -> None:
-        self.sets, self.n_models = sets, len(models[0])
-        self.orders = [shuffles(patterns.stimuli, permutations, seed) for patterns in sets]
-        self.jobs = [
-            SumJob(prepare_layers(rdms.over(patterns.stimuli)), resamples(patterns.stimuli, bootstraps, seed))
-            for patterns, rdms in zip(sets, models, strict=True)
-        ]
-        self.moments = [[self._layer_moments(group, job.counts) for group in job.groups] for job in self.jobs]
-
-    @staticmethod
-    def _layer_moments(group: Layers, counts: np.ndarray) -> np.ndarray:
-        """Return 2 × resamples × layers: each layer's mean and SD in each resample."""
-        arrays, squares = NumpyArrays(), group.unit**2
-        parts = [weighted_moments(arrays, group.unit, squares, w) for w in _weights(arrays, counts, group.present)]
-        return np.concatenate([np.empty((2, len(group.rows), 0)), *parts], axis=2).mT
-
-    def draws(
-        self, neighborhoods: Neighborhoods, runner: Runner, title: str
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the region's mean r for each model: as observed, in each shuffle, and in each resample."""
-        n_shuffles, n_resamples = len(self.orders[0]), len(self.jobs[0].counts)
-        draws = np.full((len(self.sets), 1 + n_shuffles + n_resamples, self.n_models), np.nan)
-        for own, patterns, job, orders, moments in zip(
-            draws, self.sets, self.jobs, self.orders, self.moments, strict=True
-        ):
-            total = _total(runner.run(job, [patterns], neighborhoods, title)) if job.groups else {}
-            for number, (group, (layer_mean, layer_sd)) in enumerate(zip(job.groups, moments, strict=True)):
+def region_draws(
+    sets: Sequence[Patterns],
+    neighborhoods: Neighborhoods,
+    regions: Regions,
+    models: Sequence[RDMs],
+    permutations: int,
+    bootstraps: int,
+    seed: int,
+    runner: Runner,
+) -> dict[str, np.ndarray]:
+    """Return each region's mean r as draws × models: the observed one, then the shuffles, then the resamples."""
+    draws = np.full((len(sets), len(regions), 1 + permutations + bootstraps, len(models[0])), np.nan)
+    for own, patterns, rdms in zip(draws, sets, models, strict=True):
+        job = SumJob(prepare_layers(rdms.over(patterns.stimuli)), resamples(patterns.stimuli, bootstraps, seed))
+        orders = np.vstack([np.arange(len(patterns.stimuli)), shuffles(patterns.stimuli, permutations, seed)])
+        totals = _region_totals(job, patterns, neighborhoods, regions, runner, "Regions") if job.groups else {}
+        for number, group in enumerate(job.groups):
+            layer_mean, layer_sd = _layer_moments(group, job.counts)
+            for region, total in zip(own, totals.values(), strict=True):
                 if not total[f"centres{number}"]:
                     continue
-                missing = np.zeros(group.unit.shape[1], bool) if group.present is None else group.present == 0
-                mean_rdm = np.where(missing, np.nan, total[f"unit{number}"] / total[f"centres{number}"])
-                length = np.nanstd(mean_rdm) * np.sqrt((~missing).sum())  # under 1, as far as the centres differ
-                every_order = np.vstack([np.arange(orders.shape[1]), orders])
-                models = Models(np.where(missing, np.nan, group.unit.astype(float)))
-                own[: 1 + n_shuffles, group.rows] = length * shuffled_correlations(
-                    standardize(mean_rdm), models, every_order
-                )
+                mean_rdm = total[f"unit{number}"] / total[f"centres{number}"]
+                region[: len(orders), group.rows] = _shuffled_products(mean_rdm, group.unit, orders)
                 centres, means, products = np.split(total[f"resampled{number}"], [1, 2], axis=1)
-                own[1 + n_shuffles :, group.rows] = (
-                    (products - means * layer_mean) / layer_sd / np.where(centres, centres, np.nan)
-                )
-        mean = mean_of_present(draws)
-        return mean[0], mean[1 : 1 + n_shuffles], mean[1 + n_shuffles :]
+                resampled = (products - means * layer_mean) / layer_sd / np.where(centres, centres, np.nan)
+                region[len(orders) :, group.rows] = resampled
+    return dict(zip(regions, mean_of_present(draws), strict=True))
+
+
+def _layer_moments(group: Layers, counts: np.ndarray) -> np.ndarray:
+    """Return 2 × resamples × layers: each layer's mean and SD in each resample."""
+    arrays, squares = NumpyArrays(), group.unit**2
+    parts = [weighted_moments(arrays, group.unit, squares, w) for w in _weights(arrays, counts, group.present)]
+    return np.concatenate([np.empty((2, len(group.rows), 0)), *parts], axis=2).mT
+
+
+def _shuffled_products(rdm: np.ndarray, unit: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    n = orders.shape[1]
+    square, (first, second) = to_square(rdm.astype(np.float32), n).ravel(), np.triu_indices(n, 1)
+    batches = np.array_split(orders, math.ceil(len(orders) / max(16, SHUFFLE_VALUES // len(rdm))))
+    return np.concatenate([square.take(batch.take(first, 1) * n + batch.take(second, 1)) @ unit.T for batch in batches])

@@ -211,7 +211,7 @@ def searchlight_rsa(
     shared = [sorted(set(ids) & set(rdms.stimuli)) for rdms in sets]
     if not sets or min(map(len, shared)) < 3 or any(rdms.labels != sets[0].labels for rdms in sets):
         raise UserError("Each set of models needs the same labels, and three or more of the patterns' stimuli.")
-    members = _checked(neighborhoods, values.shape[2])
+    members = checked_neighborhoods(neighborhoods, values.shape[2])
     prepared = gather_patterns(
         lambda s: (values[s], ids, f"`patterns`, subject {s}"), len(values), ids, values.shape[2]
     )
@@ -221,7 +221,7 @@ def searchlight_rsa(
     )
 
 
-def _checked(neighborhoods: Sequence[ArrayLike], n_vertices: int) -> list[np.ndarray]:
+def checked_neighborhoods(neighborhoods: Sequence[ArrayLike], n_vertices: int) -> list[np.ndarray]:
     members = [np.asarray(vertices) for vertices in neighborhoods]
     if not members:
         raise UserError("`neighborhoods` is empty. Give an array of vertex indices for each centre.")

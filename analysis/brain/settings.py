@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from analysis.fmri.settings import Scans
 from analysis.settings import Name, Section
@@ -17,6 +17,8 @@ def _listed(value: Any) -> Any:
 
 
 class Region(Section):
+    """With no `mask`, `atlas` or `peak`, it starts from all that is analysed."""
+
     mask: Path | None = None
     above: float | None = None  # makes a mask of a map
     atlas: Path | None = None
@@ -28,8 +30,8 @@ class Region(Section):
     @model_validator(mode="after")
     def _one_definition(self) -> Self:
         given = [key for key in ("mask", "atlas", "peak") if getattr(self, key) is not None]
-        if len(given) > 1 or not (given or self.outside):
-            raise ValueError("give one of `mask`, `atlas` and `peak`, or `outside` alone")
+        if len(given) > 1:
+            raise ValueError("give only one of `mask`, `atlas` and `peak`")
         if bool(self.labels) != bool(self.atlas):
             raise ValueError("`atlas` and `labels` go together")
         if self.above is not None and not self.mask:
@@ -65,8 +67,14 @@ class Brain(Scans):
     differences: list[tuple[str, str]] = []
     permutations: NonNegativeInt | None = Field(None, le=MOST_SHUFFLES)
     memory: PositiveFloat | None = None  # in GB
+    workers: PositiveInt | None = None
     decoding: bool | None = None
     reweighting: Annotated[list[str], BeforeValidator(_listed)] = []
+
+    @property
+    def decodes(self) -> bool:
+        """Decoding presumes that a vertex means the same in all subjects, which finished patterns need not."""
+        return self.has_scans if self.decoding is None else self.decoding
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:

@@ -1,32 +1,47 @@
-"""Run the study's brain sources that give response patterns."""
+"""Run the study's brain sources that give response patterns or scans."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from analysis.findings import Findings
+from analysis.brain.results import BrainResults
 from analysis.sources import Source
 from analysis.study import Study
 
-
-@dataclass
-class BrainResults:
-    regions: list[Source] = field(default_factory=list)  # every region, with each subject's RDM
-    rsa: list[pd.DataFrame] = field(default_factory=list)  # rows of `rsa.csv`, for the regions that are `averaged`
-    ceilings: list[pd.DataFrame] = field(default_factory=list)  # and of `ceilings.csv`
-    findings: list[Findings] = field(default_factory=list)
+if TYPE_CHECKING:
+    from analysis.brain.run import OpenBrain
 
 
 @dataclass
 class BrainInputs:
-    files: list[Path] = field(default_factory=list)
-    region_names: list[str] = field(default_factory=list)
-    # Takes the behavioural and network sources, the cache folder, the device and a Dask scheduler's address.
-    run: Callable[[list[Source], Path, str, str | None], BrainResults] = lambda *_: BrainResults()
+    brains: list["OpenBrain"]
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for brain in self.brains for file in brain.files]
+
+    @property
+    def region_names(self) -> list[str]:
+        return [name for brain in self.brains for name in brain.region_names]
+
+    def run(self, models: list[Source], cache: Path, device: str, scheduler: str | None) -> BrainResults:
+        """Compare every source with the behavioural and network sources, which are the `models`."""
+        results = [brain.run(models, cache / "brain", device, scheduler) for brain in self.brains]
+        return BrainResults(
+            [region for own in results for region in own.regions],
+            [table for own in results for table in own.rsa],
+            [table for own in results for table in own.ceilings],
+            [findings for own in results for findings in own.findings],
+        )
 
 
 def open_brains(study: Study) -> BrainInputs:
     """Check every brain input, so that a fault shows before any long work."""
-    return BrainInputs()
+    names = [name for name, brain in study.brain.items() if not brain.rdms]
+    if not names:
+        return BrainInputs([])
+    from analysis.brain.run import open_brain  # imports nibabel, which a server does not install
+
+    inputs = BrainInputs([open_brain(study, name) for name in names])
+    study.require_distinct(study.source_names() + inputs.region_names)
+    return inputs

@@ -12,7 +12,7 @@ from scipy import sparse
 from analysis.brain.blocks import Neighborhoods, Result, Runner, nearby_first
 from analysis.brain.kernel import Tick
 from analysis.brain.patterns import digest_of
-from analysis.brain.searchlight import _checked as checked_neighborhoods
+from analysis.brain.searchlight import checked_neighborhoods as checked_neighborhoods
 from analysis.devices import NumpyArrays
 from analysis.errors import UserError
 from analysis.fmri.cleaning import unit_columns

@@ -25,7 +25,7 @@ def map_figure(
     outlined: np.ndarray | None = None,
     centre: float | None = 0,
 ) -> Figure:
-    """Draw maps × places, one map to a row, on one colour scale. NaN is grey.
+    """Draw maps × places, one map to a row, on one colour scale. NaN is grey. With no `label`, no scale.
 
     `outlined` has flags of the same shape, which get a black line around them. The scale diverges from `centre`;
     with None it rises from the lowest value.
@@ -54,7 +54,8 @@ def map_figure(
     all_axes[-1].set_xticks(widths.cumsum() - widths / 2, [view.title for view in views], color="0.3")
     all_axes[-1].tick_params(length=0)
     tall = min(1.6, 0.75 * size[1])
-    figure.colorbar(scale, ax=all_axes, label=label, shrink=tall / size[1], aspect=tall / 0.11, pad=0.015)
+    if label:
+        figure.colorbar(scale, ax=all_axes, label=label, shrink=tall / size[1], aspect=tall / 0.11, pad=0.015)
     return figure
 
 

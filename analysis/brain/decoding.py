@@ -1,0 +1,83 @@
+"""Between-subject decoding: is a stimulus's pattern in one group nearest to its own in the other?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from analysis.brain.blocks import Neighborhoods, Result, Runner
+from analysis.brain.kernel import Rows, Tick, unit_rows
+from analysis.brain.patterns import Patterns, digest_of
+from analysis.devices import Array, NumpyArrays
+from analysis.rdm import mean_of_present
+from analysis.seeds import generator
+
+SPLITS = 100
+SPLITS_AT_ONCE = 8
+SCHEMES = ("split halves", "leave one subject out")
+
+
+def half_splits(n_subjects: int, seed: int, count: int = SPLITS) -> np.ndarray:
+    """Return splits × subjects, true for the half that is tested. With few subjects, that is every possible half."""
+    if math.comb(n_subjects, n_subjects // 2) <= count:
+        return np.array([np.isin(range(n_subjects), half) for half in combinations(range(n_subjects), n_subjects // 2)])
+    return generator(seed, "decoding").permuted(np.tile(np.arange(n_subjects) < n_subjects // 2, (count, 1)), axis=1)
+
+
+@dataclass
+class DecodingJob:
+    tested: np.ndarray  # splits × subjects
+    n_stimuli: int
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of("decoding", self.tested)
+
+    def block_size(self, memory: float) -> int:
+        return int(np.clip(min(1e8 / self.n_stimuli**2, memory / (2000 * self.n_stimuli)), 1, 2000))
+
+    def __call__(
+        self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
+    ) -> Result:
+        vertices = np.unique(np.concatenate(neighborhoods))
+        patterns, members = sets[0].of_vertices(vertices), [np.searchsorted(vertices, own) for own in neighborhoods]
+        columns = []
+        for tested in np.array_split(self.tested, math.ceil(len(self.tested) / SPLITS_AT_ONCE)):
+            groups = patterns.group_means(np.concatenate([tested, ~tested]))
+            # Two groups are compared on the vertices that both have.
+            groups.usable[:] = np.tile(groups.usable[: len(tested)] & groups.usable[len(tested) :], (2, 1))
+            groups.residual[~groups.usable] = 0
+            parts = []
+            for rows in unit_rows(arrays, groups, members, arrays.batch_values):
+                parts.append(_accuracy(arrays, rows))
+                tick(parts[-1].size / len(self.tested))
+            columns.append(np.concatenate(parts))
+        return {"accuracy": np.hstack(columns).astype(np.float32)}
+
+
+def _accuracy(arrays: NumpyArrays, rows: Rows) -> np.ndarray:
+    """Return centres × splits. The rows hold each split's tested group, and then each split's other group."""
+    n_centres, n_splits, n = len(rows.y), rows.y.shape[1] // 2, rows.y.shape[-1]
+    tested, other = (rows.y[:, :n_splits] + rows.common[:, :n_splits, :, None]).mT, rows.y[:, n_splits:]
+    step = max(1, arrays.batch_values // (n_centres * n * n))
+    wins: list[Array] = []
+    for start in range(0, n_splits, step):
+        # What the other group's rows have in common shifts all of a tested stimulus's correlations alike.
+        r = tested[:, start : start + step] @ other[:, start : start + step]
+        wins.append(arrays.count((r < arrays.xp.linalg.diagonal(r)[..., None]).reshape(n_centres, -1, n * n)))
+    usable = arrays.get(rows.usable[:, :n_splits] & rows.usable[:, n_splits:])
+    return np.where(usable, arrays.get(arrays.xp.hstack(wins)) / (n * (n - 1)), np.nan)
+
+
+def decode(
+    patterns: Patterns, neighborhoods: Neighborhoods, schemes: Sequence[np.ndarray], runner: Runner
+) -> np.ndarray:
+    """Return schemes × centres: the mean accuracy over each scheme's splits × subjects."""
+    job = DecodingJob(np.concatenate(schemes), len(patterns.stimuli))
+    accuracy, ends = np.empty((len(schemes), len(neighborhoods))), np.cumsum([len(own) for own in schemes])[:-1]
+    for centres, block in runner.run(job, [patterns], neighborhoods, "Decoding"):
+        accuracy[:, centres] = [mean_of_present(own, 1) for own in np.split(block["accuracy"], ends, axis=1)]
+    return accuracy

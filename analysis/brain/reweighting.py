@@ -1,0 +1,149 @@
+"""Reweighted RSA: predict a held-out run's patterns from a layer's features, and compare the two RDMs.
+
+With K the Gram matrix of the centred features X, the SVD of XᵀY = U S Vᵀ follows from the small matrix
+YᵀKY = V S² Vᵀ. The components are T = XU = K Y V / S, and TᵀY = S Vᵀ. So the features are never needed, and one
+eigendecomposition of TᵀT gives the held-out error at every penalty. An inner fold is the same for both orders
+of its two runs, so all folds of a searchlight are one batch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from analysis.brain.blocks import Neighborhoods, Result, Runner
+from analysis.brain.kernel import FEWEST_VERTICES, Tick, group_rdms
+from analysis.brain.patterns import Patterns, digest_of
+from analysis.devices import Array, NumpyArrays
+from analysis.stats.correlation import correlate_rows
+
+COMPONENTS = np.arange(5, 91, 5)
+PENALTIES = np.logspace(-7, 7, 29)
+FEWEST_RUNS = 3
+RANK = 1e-11  # an eigenvalue this small, relative to the largest, is rounding error
+TIE = 1e-9  # of R²; the fewest components and the smallest penalty win
+
+
+@dataclass
+class Folds:
+    """Stimuli are laid out as runs × the longest run. The outer folds come first, then each pair of runs."""
+
+    gram: Array  # runs × all stimuli × the longest run
+    real: Array  # runs × the longest run: 0 for padding
+    kept: Array  # folds × runs: 1 for a run that is trained on
+    held: Array  # pairs × 2: the runs that each inner fold leaves out
+
+
+def _folds(arrays: NumpyArrays, gram: np.ndarray, sizes: list[int]) -> Folds:
+    real = np.arange(max(sizes)) < np.array(sizes)[:, None]
+    padded = np.zeros((real.size, real.size))
+    padded[np.ix_(real.ravel(), real.ravel())] = gram - gram.mean(0) - gram.mean(1)[:, None] + gram.mean()
+    held, single = np.array(list(combinations(range(len(sizes)), 2))), np.eye(len(sizes))
+    by_run = np.ascontiguousarray(padded.reshape(real.size, *real.shape).swapaxes(0, 1))
+    return Folds(*map(arrays.put, (by_run, real * 1.0, 1 - np.vstack([single, single[held].sum(1)]), held)))
+
+
+def _predict(arrays: NumpyArrays, folds: Folds, y: Array) -> Array:
+    """Return each run's patterns as predicted from the other runs. `y` is runs × the longest run × vertices."""
+    xp, (n_runs, longest, n_vertices) = arrays.xp, y.shape
+    weights = (folds.kept[:, :, None] * folds.real).reshape(len(folds.kept), -1)
+    shares, flat = weights / weights.sum(-1)[:, None], y.reshape(-1, n_vertices)
+    mean = shares @ flat
+    # K Y for each fold, with both sides centred on its training runs.
+    ky = (folds.kept @ (folds.gram @ y).reshape(n_runs, -1)).reshape(len(mean), -1, n_vertices)
+    ky -= (folds.kept @ folds.gram.sum(-1))[:, :, None] * mean[:, None]
+    ky -= shares[:, None] @ ky
+    trained = ky * weights[:, :, None]
+    squares, v = (xp.flip(part, (-1,)) for part in xp.linalg.eigh(flat.T @ trained))
+    squares, v = squares[:, : COMPONENTS[-1]], v[..., : COMPONENTS[-1]]
+    s = xp.sqrt(xp.where(squares > RANK * squares[:, :1].clip(0), squares, xp.inf))
+    to_components = v / s[:, None]  # zero beyond the rank
+    tt = to_components.mT @ (trained.mT @ trained) @ to_components
+    ty = (to_components * squares[:, None]).mT
+
+    ky, runs = ky.reshape(len(mean), n_runs, longest, n_vertices), arrays.put(np.arange(n_runs))
+    inner, real = arrays.put(np.arange(n_runs, len(mean)))[:, None], folds.real[folds.held][..., None]
+    t, truth = (ky[inner, folds.held] * real) @ to_components[inner], y[folds.held]
+    spread = (((truth - truth.sum(-2)[:, :, None] / real.sum(-2)[:, :, None]) * real) ** 2).sum((-2, -1))
+    counts, penalties = np.unique(COMPONENTS.clip(max=s.shape[1])).tolist(), arrays.put(PENALTIES)
+    gains = _gains(xp, tt[n_runs:], ty[n_runs:], t, (truth - mean[inner, None]) * real, counts, penalties)
+    # A run that one inner fold scores counts towards the outer fold of the other run.
+    scores = (gains / xp.where(spread > 0, spread, xp.inf)[..., None]).reshape(2 * len(t), -1)
+    scores = arrays.put(xp.flip(folds.held, (1,)).reshape(-1) == runs[:, None], xp.float64) @ scores / (n_runs - 1)
+    best = xp.argmax(1 * (scores >= xp.amax(scores, 1)[:, None] - TIE), 1)
+
+    used = arrays.put(np.arange(s.shape[1]) < np.array(counts)[:, None], xp.float64)[best // len(PENALTIES)]
+    values, vectors = xp.linalg.eigh(tt[:n_runs] * used[:, None] * used[:, :, None])
+    shrunk = vectors / (values.clip(0) + penalties[best % len(PENALTIES), None])[:, None]
+    coefficients = used[:, :, None] * (shrunk @ (vectors.mT @ (ty[:n_runs] * used[:, :, None])))
+    return ky[runs, runs] @ to_components[:n_runs] @ coefficients + mean[:n_runs, None]
+
+
+def _gains(xp: Array, tt: Array, ty: Array, t: Array, truth: Array, counts: list[int], penalties: Array) -> Array:
+    """Return folds × 2 × (counts × penalties): how far each setting lowers a held-out run's squared error."""
+    own, cross, gains = t.mT @ t, t.mT @ truth, []
+    for count in counts:
+        values, vectors = xp.linalg.eigh(tt[:, :count, :count])
+        fitted, turn = (vectors.mT @ ty[:, :count])[:, None], vectors[:, None]
+        shrink = (1 / (values.clip(0)[:, None] + penalties[:, None]))[:, None]
+        linear = ((turn.mT @ cross[:, :, :count]) * fitted).sum(-1)
+        quadratic = (turn.mT @ own[:, :, :count, :count] @ turn) * (fitted @ fitted.mT)
+        gains.append((shrink * (2 * linear[:, :, None] - shrink @ quadratic)).sum(-1))
+    return xp.concatenate(gains, -1)
+
+
+@dataclass
+class ReweightingJob:
+    gram: np.ndarray  # over the runs' stimuli, one run after the other
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of("reweighting", self.gram)
+
+    def block_size(self, memory: float) -> int:
+        return int(np.clip(memory / (2000 * len(self.gram) + 4 * self.gram.size), 1, 256))
+
+    def __call__(
+        self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
+    ) -> Result:
+        xp, vertices = arrays.xp, np.unique(np.concatenate(neighborhoods))
+        runs, sizes = [own.of_vertices(vertices) for own in sets], [len(own.stimuli) for own in sets]
+        members = [np.searchsorted(vertices, own) for own in neighborhoods]
+        counts = runs[0].usable.sum(0)
+        baseline, residual = runs[0].baseline.sum(0) / counts.clip(1), np.zeros((len(runs), max(sizes), len(counts)))
+        for out, run in zip(residual, runs, strict=True):
+            out[: len(run.stimuli)] = run.residual.sum(0, dtype=float).T / counts.clip(1)
+        folds = _folds(arrays, self.gram, sizes)
+        observed = [arrays.get(group_rdms(arrays, run, members, lambda _: None).values) for run in runs]
+
+        r, pairs = np.full((len(members), len(runs)), np.nan), [np.triu_indices(size, 1) for size in sizes]
+        for centre, own in enumerate(members):
+            if len(present := own[counts[own] > 0]) >= FEWEST_VERTICES:
+                rows = _predict(arrays, folds, arrays.put(residual.take(present, 2))) + arrays.put(baseline[present])
+                rows -= rows.mean(-1)[..., None]
+                rows /= xp.sqrt((rows**2).sum(-1)).clip(1e-300)[..., None]
+                rows = rows - rows[:, :1]  # a strong penalty leaves the rows so alike that 1 - r would be all rounding
+                products = arrays.get(rows @ rows.mT)
+                both = np.full((2, len(runs), max(len(first) for first, _ in pairs)), np.nan)
+                for run, (square, (first, second)) in enumerate(zip(products, pairs, strict=True)):
+                    both[0, run, : len(first)] = observed[run][centre]
+                    both[1, run, : len(first)] = (
+                        square[first, first] + square[second, second] - 2 * square[first, second]
+                    )
+                r[centre] = correlate_rows(*both)
+            tick(1)
+        return {"r": r}
+
+
+def reweight(
+    runs: Sequence[Patterns], neighborhoods: Neighborhoods, gram: np.ndarray, stimuli: Sequence[str], runner: Runner
+) -> np.ndarray:
+    """Return runs × centres: r in each held-out run. `gram` is the features' products, in the order of `stimuli`."""
+    place = {stimulus: index for index, stimulus in enumerate(stimuli)}
+    order = [place[stimulus] for run in runs for stimulus in run.stimuli]
+    r = np.empty((len(runs), len(neighborhoods)))
+    for centres, block in runner.run(ReweightingJob(gram[np.ix_(order, order)]), runs, neighborhoods, "Reweighting"):
+        r[:, centres] = block["r"].T
+    return r

@@ -1,0 +1,59 @@
+"""Which models a brain source is compared with, within which sets of stimuli."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from analysis.brain.patterns import FEWEST_STIMULI, Patterns
+from analysis.comparisons import comparisons_of, own_scopes
+from analysis.io.rdm_files import ALL
+from analysis.rdm import RDMs, pair_count
+from analysis.sources import Source
+from analysis.study import Study
+
+
+@dataclass
+class Scope:
+    """All models that are compared within the same sets, and so share the searchlights' RDMs."""
+
+    name: str
+    sets: list[list[str]]
+    models: list[Source] = field(default_factory=list)
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        layers = [(model.name, layer) for model in self.models for layer in model.layers()[0].labels]
+        return pd.DataFrame(layers, columns=["model", "layer"])
+
+    def patterns(self, patterns: Patterns) -> list[Patterns]:
+        return [patterns.of_stimuli(stimuli) for stimuli in self.sets]
+
+    def rdms(self, rows: list[int] | None = None) -> list[RDMs]:
+        """Return, for each set, the layers of all models or only the given `rows`."""
+        kept = self.rows if rows is None else self.rows.loc[rows]
+        layers = [model.layers() for model in self.models]
+        stacked = []
+        for stimuli in self.sets:
+            parts = [np.empty((0, pair_count(len(stimuli))))]
+            for model, sets in zip(self.models, layers, strict=True):
+                own = min((rdms for rdms in sets if set(stimuli) <= set(rdms.stimuli)), key=lambda r: len(r.stimuli))
+                labels = kept.loc[kept["model"] == model.name, "layer"].tolist()
+                values = own.values[[own.labels.index(label) for label in labels]]
+                parts.append(RDMs(values, own.stimuli, labels).over(stimuli).values)
+            stacked.append(RDMs(np.concatenate(parts), stimuli, kept.index))
+        return stacked
+
+
+def scopes_of(study: Study, name: str, stimuli: list[str], groupings: list[str], models: list[Source]) -> list[Scope]:
+    """The source's own scopes come first. A model that lacks some stimuli is compared on those that it has."""
+    nobody = RDMs(np.empty((0, pair_count(len(stimuli)))), sorted(stimuli), [])
+    target = Source(name, "brain", {ALL: nobody}, groupings=groupings)
+    scopes = [Scope(scope, [sorted(r.stimuli) for r in sets]) for scope, sets in own_scopes(study, target).items()]
+    for _, model, scope_name, cuts in comparisons_of(study, target, models):
+        known = {stimulus for rdms in model.sets.values() for stimulus in rdms.stimuli}
+        sets = [shared for rdms in cuts if len(shared := sorted(known & set(rdms.stimuli))) >= FEWEST_STIMULI]
+        if not any((scope.name, scope.sets) == (scope_name, sets) for scope in scopes):
+            scopes.append(Scope(scope_name, sets))
+        next(scope for scope in scopes if (scope.name, scope.sets) == (scope_name, sets)).models.append(model)
+    return [scope for scope in scopes if scope.sets]
