@@ -1,15 +1,26 @@
-"""The study file's `[networks.*]` sections."""
+"""The study file's `[faces]` and `[networks.*]` sections."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from analysis.settings import Section
 
+Share = Annotated[float, Field(ge=0, le=1)]
+Spread = Annotated[float, Field(gt=0, le=1)]
+
 
 class Network(Section):
-    model: str | None = None
+    model: str | None = Field(None, min_length=1)
+    weights: Path | None = None
+    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{8,64}$")
+    align: bool | None = None  # by default, whether the network was trained on faces
+    layers: list[str] = []
+    size: int | None = Field(None, ge=16, le=1024)
+    mean: tuple[Share, Share, Share] | None = None
+    std: tuple[Spread, Spread, Spread] | None = None
+    keep_activations: bool = True
     rdms: Path | None = None
     description: str = ""
 
@@ -17,8 +28,15 @@ class Network(Section):
     def _one_input(self) -> Self:
         if (self.model is None) == (self.rdms is None):
             raise ValueError('give either `model` (such as "timm/resnet18.a1_in1k") or `rdms`')
+        if self.rdms and (unused := sorted(self.model_dump(exclude_defaults=True).keys() - {"rdms", "description"})):
+            raise ValueError(f"`{unused[0]}` applies to a `model`, not to finished `rdms`. Remove it")
         return self
 
 
 class Faces(Section):
     """`[faces]`: how frames are chosen and faces found, once for all networks."""
+
+    detector: str = Field("buffalo_l", min_length=1)
+    size: int = Field(640, ge=128, le=2048, multiple_of=32)
+    threshold: float = Field(0.5, ge=0.1, lt=1)
+    stride: int = Field(1, ge=1, le=10_000)

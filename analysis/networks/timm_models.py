@@ -1,73 +1,18 @@
 """Load a timm network with its own preprocessing, and tap the output of each block."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import timm
 import torch
-from PIL import Image
 from torch import nn
 
-from analysis.devices import choose_device
 from analysis.errors import UserError, suggestion
+from analysis.networks.catalog import Model
+from analysis.networks.classic import fill, paper_names, read_checkpoint
+from analysis.networks.tapped import CONTAINERS, Tap, TappedNetwork, first_line, tap_module
 
-CONTAINERS = (nn.Sequential, nn.ModuleList)
 STAGE_ENDS = (nn.ReLU, nn.MaxPool2d, nn.AvgPool2d)  # what ends a block in a flat stack such as VGG's
-
-
-@dataclass
-class TimmNetwork:
-    module: nn.Module
-    device: torch.device
-    size: tuple[int, int]  # width, height
-    mean: Sequence[float]
-    std: Sequence[float]
-    interpolation: str
-
-    def prepare(self, picture: Image.Image) -> np.ndarray:
-        """Resize the whole frame, with no centre crop."""
-        return np.asarray(picture.resize(self.size, Image.Resampling[self.interpolation.upper()]))
-
-    @torch.inference_mode()
-    def activations(self, pictures: Sequence[np.ndarray]) -> dict[str, torch.Tensor]:
-        """Return pictures × features for each layer, in the order that the layers run."""
-        pixels = torch.from_numpy(np.stack(pictures)).to(self.device) / 255
-        batch = ((pixels - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)).permute(0, 3, 1, 2)
-        outputs = {"input": batch.flatten(1)}
-        names = {block: name for name, block in blocks(self.module)}
-
-        def keep(block: nn.Module, _inputs: object, output: object) -> None:
-            tensor = output[0] if isinstance(output, tuple | list) else output
-            if isinstance(tensor, torch.Tensor):
-                # A copy, since the next operation may work in place.
-                outputs[names[block]] = tensor.clone(memory_format=torch.contiguous_format).view(len(batch), -1)
-
-        hooks = [block.register_forward_hook(keep) for block in names]
-        try:
-            features = self.module.forward_features(batch)  # type: ignore[operator]
-            outputs["embedding"] = self.module.forward_head(features, pre_logits=True).flatten(1)  # type: ignore[operator]
-        finally:
-            for hook in hooks:
-                hook.remove()
-        return outputs
-
-    def details(self) -> dict[str, object]:
-        digest = hashlib.sha256()
-        for tensor in self.module.state_dict().values():
-            digest.update(tensor.cpu().numpy().tobytes())
-        return {
-            "weights_sha256": digest.hexdigest(),
-            "input": {
-                "size": self.size,
-                "mean": self.mean,
-                "std": self.std,
-                "interpolation": self.interpolation,
-            },
-            "device": self.device.type,
-        }
 
 
 def blocks(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
@@ -82,25 +27,61 @@ def blocks(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module
             yield f"{prefix}{name}", child
 
 
-def pretrained_name(model: str, place: str) -> str:
-    name = model.removeprefix("timm/")
-    if not timm.is_model_pretrained(name):
-        raise UserError(f"{place}: timm has no pretrained '{name}'. {suggestion(name, timm.list_pretrained())}")
+def default_layers(module: nn.Module) -> dict[str, nn.Module]:
+    """The blocks of its stacks. A network that has next to no stacks gives its own parts in their place."""
+    found = dict(blocks(module))
+    parts = {name: part for name, part in module.named_children() if any(part.parameters())}
+    return found if len(found) >= min(3, len(parts)) else parts
+
+
+def require_known(model: Model) -> str:
+    """Return timm's own name for a model that is given by name."""
+    name = model.name.removeprefix("timm/")
+    if model.path and not timm.is_model(name):
+        raise UserError(f"{model.place}: timm has no architecture '{name}'. {suggestion(name, timm.list_models())}")
+    if not model.path and not timm.is_model_pretrained(name):
+        raise UserError(f"{model.place}: timm has no pretrained '{name}'. {suggestion(name, timm.list_pretrained())}")
     return name
 
 
-def load_timm(model: Path | str, device: str, place: str) -> TimmNetwork:
-    """Load pretrained weights from a folder, or by a name such as `timm/resnet18.a1_in1k`."""
-    name = f"local-dir:{model}" if isinstance(model, Path) else pretrained_name(model, place)
-    target = choose_device(device)
+def _create(model: Model) -> Any:
+    name = require_known(model) if model.name else f"local-dir:{model.path}"
+    if model.name and model.path:
+        module = timm.create_model(name, num_classes=0)
+        head = module.pretrained_cfg.get("classifier") or ()
+        ignored = tuple(f"{part}." for part in ([head] if isinstance(head, str) else head))
+        fill(module, read_checkpoint(model.path), model.path, ignored)
+        return module
     try:
-        module = timm.create_model(name, pretrained=True)
+        return timm.create_model(name, pretrained=True)
     except Exception as error:  # the hub client, safetensors and torch each raise their own kinds
-        raise UserError(
-            f"{place}: the weights of '{model}' could not be loaded ({str(error).splitlines()[0][:200]}). "
-            "Check the connection, or point `model` at a folder with its config.json and model.safetensors."
-        ) from error
+        if model.path:
+            remedy = "The folder needs a whole config.json and model.safetensors. Copy them again."
+        else:
+            page = f"https://huggingface.co/{timm.get_pretrained_cfg(name).hf_hub_id}"
+            remedy = (
+                f"With no connection, fetch config.json and model.safetensors from {page} on another machine, "
+                "put both in one folder, and give that folder as `model`."
+            )
+        raise UserError(f"{model.place}: the weights could not be loaded ({first_line(error)}). {remedy}") from error
+
+
+def load_timm(model: Model, device: torch.device) -> TappedNetwork:
+    module = _create(model)
+    is_vgg = isinstance(module, timm.models.VGG)
+    if is_vgg:
+        layers = paper_names(module.features, True) | {"fc1": module.pre_logits.act1, "fc2": module.pre_logits.act2}
+    else:
+        layers = default_layers(module)
+    layers |= {name: part for name, part in module.named_modules() if name in model.settings.layers}
+
+    def call(batch: torch.Tensor, tap: Tap) -> None:
+        embedding = module.forward_head(module.forward_features(batch), pre_logits=True)
+        if not is_vgg:
+            tap("embedding", embedding)
+
     config = timm.data.resolve_model_data_config(module)
     _, height, width = config["input_size"]
-    module = module.eval().to(target, memory_format=torch.channels_last)
-    return TimmNetwork(module, target, (width, height), config["mean"], config["std"], config["interpolation"])
+    network = tap_module(module, layers, device, (width, height), config["mean"], config["std"], call)
+    network.interpolation = config["interpolation"]
+    return network

@@ -1,0 +1,66 @@
+"""Average each layer over a clip's frames, and keep the means on disk, one file for each clip."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from analysis.errors import UserError
+from analysis.networks.store import Store
+from analysis.networks.tapped import TappedNetwork
+
+
+@dataclass(eq=False)
+class _Clip:
+    key: str
+    file: Path
+    total: torch.Tensor  # all layers, end to end
+    n_frames: int = 0
+    ended: bool = False
+
+
+class Averager:
+    """Takes frames clip after clip. Batches run across clips, so that images are batched too."""
+
+    def __init__(self, network: TappedNetwork, store: Store) -> None:
+        self.network, self.store, self.spans = network, store, store.spans()
+        self.clips: list[_Clip] = []
+        self.waiting: list[tuple[_Clip, np.ndarray]] = []
+
+    def begin(self, key: str, file: Path) -> None:
+        self.clips.append(_Clip(key, file, torch.zeros(self.store.n_features(), device=self.network.device)))
+
+    def add(self, picture: Image.Image) -> None:
+        self.waiting.append((self.clips[-1], self.network.prepare(picture)))
+        self.clips[-1].n_frames += 1
+        if len(self.waiting) == self.network.batch_size:
+            self.flush()
+
+    def end(self) -> None:
+        self.clips[-1].ended = True
+        if not self.waiting:
+            self.flush()
+
+    def flush(self) -> None:
+        """Run the frames that wait, and save every clip that is complete."""
+        if self.waiting:
+            lengths = {clip: len(list(run)) for clip, run in groupby(clip for clip, _ in self.waiting)}
+            self.network.run([picture for _, picture in self.waiting], lambda *tapped: self._sum(lengths, *tapped))
+            self.waiting.clear()
+        while self.clips and self.clips[0].ended:
+            clip = self.clips.pop(0)
+            if not self.store.save(clip.key, clip.total.div_(clip.n_frames).cpu().numpy()):
+                raise UserError(
+                    f"{self.network.place}: the activations for {clip.file} are not finite. Check the weights."
+                )
+
+    def _sum(self, lengths: dict[_Clip, int], layer: str, output: torch.Tensor) -> None:
+        if layer not in self.spans:
+            return
+        # Features may be in any order that all clips share. Channels last is how they lie in memory.
+        output = output.permute(0, 2, 3, 1) if output.dim() == 4 else output
+        for clip, part in zip(lengths, output.split(list(lengths.values())), strict=True):
+            clip.total[self.spans[layer]].view(part.shape[1:]).add_(part[0] if len(part) == 1 else part.sum(0))

@@ -1,0 +1,82 @@
+"""Layer RDMs from Python, for any torch module or anything that a study's `model` may be."""
+
+import copy
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from analysis.devices import choose_device
+from analysis.errors import UserError
+from analysis.io.files import sha256_of
+from analysis.io.stimuli import load_stimuli
+from analysis.networks.catalog import find_model
+from analysis.networks.faces.crops import Crops
+from analysis.networks.frames import Sampling
+from analysis.networks.loading import configured
+from analysis.networks.runs import Job, model_job, run_jobs
+from analysis.networks.settings import Faces, Network
+from analysis.networks.store import Store
+from analysis.networks.tapped import IMAGENET_MEAN, IMAGENET_STD, Tap, TappedNetwork, first_tensor, tap_module
+from analysis.networks.timm_models import default_layers
+from analysis.rdm import RDMs
+from analysis.settings import validate
+
+PLACE = "network_rdms"
+
+
+def network_rdms(
+    model: nn.Module | str | Path,
+    stimuli: Path | str | Mapping[str, Path | str],
+    *,
+    layers: Sequence[str] = (),
+    faces: Mapping[str, object] | None = None,
+    duration: float | None = None,
+    device: str = "auto",
+    cache: Path | str | None = None,
+    **settings: Any,
+) -> RDMs:
+    """Return an RDM for each layer, of a folder of clips or images, or of files by their ids.
+
+    `settings` are the keys of a study's `[networks.NAME]`, and `faces` those of `[faces]`. A module gets 224 px
+    pictures with ImageNet's mean and SD, unless `size`, `mean` and `std` say otherwise, and is left as it was.
+    A `cache` folder keeps crops and activations for the next call. A module's activations are never kept, since
+    no hash of its weights would notice a change to its code.
+    """
+    name = type(model).__name__ if isinstance(model, nn.Module) else str(model)
+    network = validate(Network, {"model": name, "layers": layers, **settings}, Path(PLACE))
+    finding = validate(Faces, dict(faces or {}), Path(PLACE))
+    files = stimuli if isinstance(stimuli, Mapping) else load_stimuli(Path(stimuli), None).files
+    keys = {stimulus: sha256_of(Path(file)) for stimulus, file in files.items()}
+    found = None if isinstance(model, nn.Module) else find_model(network, Path(), PLACE)
+    if not keys or (found and found.kind == "features"):
+        raise UserError(f"{PLACE}: give a network and some stimuli. A table of features goes in a study's `model`.")
+    if cache:
+        Path(cache).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        folder, sampling, crops = Path(cache or scratch), Sampling(duration, finding.stride), None
+        if found.aligned if found else network.align:
+            crops = Crops(finding, sampling, Path(), PLACE, folder, device)
+        if isinstance(model, nn.Module):
+            job = Job(name, lambda: _tapped(model, network, device), Store(Path(scratch) / "module"), crops)
+        else:
+            assert found
+            job = model_job(name, found, sampling, crops, folder, device)
+        run_jobs([job], {keys[stimulus]: Path(file) for stimulus, file in files.items()}, sampling, folder)
+        return job.store.products(list(keys.values()), name).rdms(list(keys))
+
+
+def _tapped(original: nn.Module, settings: Network, device: str) -> TappedNetwork:
+    module = copy.deepcopy(original)
+    parts = {name: part for name, part in module.named_modules() if name}
+
+    def call(batch: torch.Tensor, tap: Tap) -> None:
+        if (output := first_tensor(module(batch))) is not None and "output" not in parts:
+            tap("output", output)
+
+    layers = parts if settings.layers else default_layers(module)
+    network = tap_module(module, layers, choose_device(device), (224, 224), IMAGENET_MEAN, IMAGENET_STD, call)
+    return configured(network, settings, PLACE)

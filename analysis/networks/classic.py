@@ -1,0 +1,160 @@
+"""AlexNet and VGG under the paper's layer names: torchvision's, and the face networks that `train` makes."""
+
+import json
+import pickle
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from analysis.errors import UserError, listing
+from analysis.io.files import replacing
+from analysis.networks.catalog import FACE_ARCHITECTURES, Model
+from analysis.networks.faces.alignment import CROP_PIXELS
+from analysis.networks.tapped import HALF, IMAGENET_MEAN, IMAGENET_STD, TappedNetwork, first_line, tap_module
+from analysis.networks.weights import Published
+
+EMBEDDING_FEATURES, HIDDEN_FEATURES, DROPOUT = 512, 4096, 0.5
+VGG16_BLOCKS = [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]  # channels, convolutions
+ACTIVATIONS = (nn.ReLU, nn.SiLU)
+
+
+def paper_names(features: Iterable[nn.Module], numbered_in_blocks: bool) -> dict[str, nn.Module]:
+    """Name the convolutions of a flat stack, each after its activation, and the pooling layers."""
+    layers, block, convolution = {}, 1, 0
+    for part in features:
+        if isinstance(part, ACTIVATIONS):
+            convolution += 1
+            layers[f"block{block}_conv{convolution}" if numbered_in_blocks else f"conv{convolution}"] = part
+        elif isinstance(part, nn.MaxPool2d) and numbered_in_blocks:
+            layers[f"block{block}_pool"] = part
+            block, convolution = block + 1, 0
+        elif isinstance(part, nn.MaxPool2d):
+            layers[f"pool{convolution}"] = part
+    return layers
+
+
+def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
+    """Read tensors by name, without running any code that the file may hold."""
+    try:
+        if path.suffix.lower() == ".safetensors":
+            return load_file(path)
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise UserError(
+            f"{path}: the file holds more than tensors, or is damaged, and code in it is never run. "
+            "Save `module.state_dict()` alone."
+        ) from error
+    except Exception as error:  # a damaged file fails in any of torch's, pickle's and zipfile's ways
+        raise UserError(f"{path}: the checkpoint is cut short or damaged. Copy or download it again.") from error
+    for key in ("state_dict", "model_state_dict", "model"):
+        if isinstance(state, Mapping) and isinstance(state.get(key), Mapping):
+            state = state[key]
+    if not isinstance(state, Mapping):
+        raise UserError(f"{path}: the file holds no tensors by name. Save `module.state_dict()`.")
+    # DataParallel puts "module." before the names.
+    return {str(name).replace("module.", "", 1): value for name, value in state.items() if torch.is_tensor(value)}
+
+
+def fill(module: nn.Module, state: Mapping[str, torch.Tensor], path: Path, ignored: tuple[str, ...] = ()) -> None:
+    """Give the module all its weights or fail, so that none is ever left random."""
+    needed = {name: tensor for name, tensor in module.state_dict().items() if "num_batches_tracked" not in name}
+    faults = [name for name, tensor in needed.items() if name not in state or state[name].shape != tensor.shape]
+    surplus = [name for name in state if name not in needed and "num_batches_tracked" not in name]
+    if faults := faults + [name for name in surplus if not name.startswith(ignored)]:
+        raise UserError(
+            f"{path}: these weights are for another architecture: {listing(faults, 3)} do not fit. "
+            "Correct `model` or `weights`."
+        )
+    counters = {name: torch.tensor(0) for name in module.state_dict() if name not in needed}
+    module.load_state_dict({name: state[name] for name in needed} | counters, assign=True)
+
+
+def load_torchvision(model: Model, device: torch.device) -> TappedNetwork:
+    from torchvision import models
+
+    url = models.get_model_weights(model.name)["IMAGENET1K_V1"].url
+    file = Path(torch.hub.get_dir()) / "checkpoints" / url.rpartition("/")[2]
+    path = model.path or Published(file, url, file.stem.rpartition("-")[2]).fetch()
+    with torch.device("meta"):
+        module = models.get_model(model.name)
+    # The class scores are no layer of the paper's, so a checkpoint may have any number of classes.
+    del module.classifier[-1]
+    fill(module, read_checkpoint(path), path, ignored=("classifier.6.",))
+    dense = [part for part in module.classifier if isinstance(part, nn.ReLU)]
+    layers = paper_names(module.features, model.name != "alexnet") | {"fc1": dense[0], "fc2": dense[1]}
+    return tap_module(module, layers, device, (224, 224), IMAGENET_MEAN, IMAGENET_STD)
+
+
+class FaceNetwork(nn.Module):
+    """AlexNet or VGG16 for aligned faces, with swish, dropout 0.5 and 512 features, as the paper's were."""
+
+    def __init__(self, architecture: str, width: float = 1.0) -> None:
+        super().__init__()
+        self.architecture, self.width = architecture, width
+        self.features, self.channels = nn.Sequential(), 3
+        if architecture == "alexnet":
+            # Half of AlexNet's first stride, so that a 112 px crop gives the maps of a 224 px picture.
+            for channels, kernel, stride, pooled in [
+                *[(64, 11, 2, True), (192, 5, 1, True)],
+                *[(384, 3, 1, False), (256, 3, 1, False), (256, 3, 1, True)],
+            ]:
+                self._convolve(channels, kernel, stride)
+                self.features.extend([nn.MaxPool2d(3, 2)] if pooled else [])
+        else:
+            for channels, count in VGG16_BLOCKS:
+                for _ in range(count):
+                    self._convolve(channels, 3, 1)
+                self.features.append(nn.MaxPool2d(2, ceil_mode=True))
+        side, hidden = 6 if architecture == "alexnet" else 4, round(HIDDEN_FEATURES * width)
+        self.fc1 = nn.Sequential(*self._dense(self.channels * side**2, hidden), nn.SiLU())
+        self.fc2 = nn.Sequential(*self._dense(hidden, EMBEDDING_FEATURES))
+
+    def _convolve(self, channels: int, kernel: int, stride: int) -> None:
+        before, self.channels = self.channels, max(4, round(channels * self.width))
+        convolution = nn.Conv2d(before, self.channels, kernel, stride, kernel // 2, bias=False)
+        self.features.extend([convolution, nn.BatchNorm2d(self.channels), nn.SiLU()])
+
+    @staticmethod
+    def _dense(inputs: int, outputs: int) -> list[nn.Module]:
+        return [nn.Dropout(DROPOUT), nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs)]
+
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        return self.fc2(self.fc1(self.features(batch).flatten(1)))
+
+
+def save_trained(network: FaceNetwork, path: Path, training: Mapping[str, object]) -> None:
+    record = {"architecture": network.architecture, "width": network.width, "training": training}
+    state = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with replacing(path) as draft:
+        save_file(state, draft, {"facespace": json.dumps(record)})
+
+
+def load_trained(model: Model, device: torch.device) -> TappedNetwork:
+    assert model.path
+    try:
+        with safe_open(model.path, "pt") as file:
+            record = json.loads((file.metadata() or {})["facespace"])
+        if record["architecture"] not in FACE_ARCHITECTURES or not 0 < record["width"] <= 4:
+            raise ValueError("its description is not valid")
+    except (KeyError, TypeError) as error:
+        raise UserError(
+            f"{model.path}: `train` did not make this file. Name it in `weights`, and its architecture in `model`, "
+            'such as "vgg16" or "timm/resnet50", with `align = true` if it was trained on faces.'
+        ) from error
+    except (SafetensorError, ValueError) as error:
+        raise UserError(
+            f"{model.path}: the checkpoint is cut short or damaged ({first_line(error)}). Copy it again."
+        ) from error
+    if model.name not in {"", f"face-{record['architecture']}"}:
+        raise UserError(f'{model.place}: {model.path} is a "face-{record["architecture"]}". Correct `model`.')
+    with torch.device("meta"):
+        module = FaceNetwork(record["architecture"], record["width"])
+    fill(module, read_checkpoint(model.path), model.path)
+    layers = paper_names(module.features, module.architecture != "alexnet") | {"fc1": module.fc1, "fc2": module.fc2}
+    network = tap_module(module, layers, device, (CROP_PIXELS, CROP_PIXELS), HALF, HALF)
+    network.notes = record
+    return network

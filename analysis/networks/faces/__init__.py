@@ -1,0 +1,1 @@
+"""Find one person's face in each frame of a clip, and align it."""

@@ -1,0 +1,53 @@
+"""The same detector on a GPU, many frames at a time. insightface runs one, and most exports allow no more."""
+
+from collections.abc import Callable
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from analysis.devices import choose_device
+from analysis.networks.graph import Graph, Program
+from analysis.networks.onnx_files import read_onnx
+
+LAYOUT_ONLY = {"Reshape", "Transpose", "Identity"}
+PIXEL_MEAN, PIXEL_STD = 127.5, 128
+
+
+def _head(graph: Graph, output: str) -> tuple[str, bool]:
+    """Return the map behind an output, before its batch is flattened away, and whether a sigmoid follows."""
+    makers = {node.output: node for node in graph.nodes}
+    squashed = False
+    while makers[output].operator in {*LAYOUT_ONLY, "Sigmoid"}:
+        squashed |= makers[output].operator == "Sigmoid"
+        output = makers[output].inputs[0]
+    return output, squashed
+
+
+def batched_candidates(path: Path, threshold: float, device: str) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
+    target, graph = choose_device(device), read_onnx(path)
+    heads = [_head(graph, output) for output in graph.outputs]  # scores at each level, then boxes, then landmarks
+    program, n_levels = Program(graph, {name: name for name, _ in heads}, target), len(heads) // 3
+
+    @torch.inference_mode()
+    def run(canvases: list[np.ndarray]) -> list[np.ndarray]:
+        pixels = torch.from_numpy(np.stack(canvases)).to(target).permute(0, 3, 1, 2)
+        maps: dict[str, torch.Tensor] = {}
+        program((pixels.float() - PIXEL_MEAN) / PIXEL_STD, maps.__setitem__)
+        outputs = [(maps[name].sigmoid() if squashed else maps[name]).permute(0, 2, 3, 1) for name, squashed in heads]
+        levels = [_decode(*outputs[level::n_levels], 8 * 2**level, threshold) for level in range(n_levels)]
+        rows = torch.cat(levels).cpu().numpy()
+        return [rows[rows[:, 0] == index, 1:] for index in range(len(canvases))]
+
+    return lambda canvases: [rows for _, alike in groupby(canvases, np.shape) for rows in run(list(alike))]
+
+
+def _decode(
+    scores: torch.Tensor, boxes: torch.Tensor, points: torch.Tensor, stride: int, threshold: float
+) -> torch.Tensor:
+    """Return the anchors that pass, each as its picture's index and then a detection's row."""
+    picture, y, x, anchor = passed = torch.nonzero(scores >= threshold, as_tuple=True)
+    box = boxes.unflatten(3, (-1, 4))[picture, y, x, anchor] * boxes.new_tensor([-1, -1, 1, 1])
+    offsets = torch.cat([box, points.unflatten(3, (-1, 10))[picture, y, x, anchor]], 1)
+    return torch.column_stack([picture, (torch.stack([x, y], 1).repeat(1, 7) + offsets) * stride, scores[passed]])

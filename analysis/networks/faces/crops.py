@@ -1,0 +1,120 @@
+"""The cache of aligned crops, one file for each clip, which all networks share."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from analysis.errors import UserError, suggestion
+from analysis.io.files import replacing, sha256_of
+from analysis.networks.catalog import fingerprint
+from analysis.networks.frames import Sampling
+from analysis.networks.settings import Faces
+from analysis.networks.weights import PACKS, pack_file
+from analysis.progress import progress
+
+if TYPE_CHECKING:
+    from analysis.networks.faces.detector import Detector
+
+RECIPE = 1  # raise this when a change to the code changes the crops
+SUMMARY = ["frames", "frames_used", "most_faces", "turned_degrees", "face_pixels", "score"]
+MOST_THREADS = 16
+
+
+class Crops:
+    """Clips go by the hashes of their files."""
+
+    def __init__(self, settings: Faces, sampling: Sampling, home: Path, place: str, cache: Path, device: str) -> None:
+        self.settings, self.sampling, self.device = settings, sampling, device
+        self.file = detector_file(settings, home, place)
+        self.sha256 = sha256_of(self.file) if self.file else PACKS[settings.detector]["detector"][1]
+        self.key = fingerprint(RECIPE, self.sha256, settings.model_dump(exclude={"detector"}), sampling.duration)
+        self.folder = cache / "faces" / self.key
+        self.n_threads = min(
+            MOST_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        )
+
+    @cached_property
+    def detector(self) -> Detector:
+        from analysis.devices import TorchArrays, arrays_on
+        from analysis.networks.faces.detector import Detector
+
+        path = self.file or pack_file(self.settings.detector, "detector")
+        return Detector(path, self.settings, self.device if isinstance(arrays_on(self.device), TorchArrays) else None)
+
+    def path(self, key: str) -> Path:
+        return self.folder / f"{key}.npz"
+
+    def missing(self, files: Mapping[str, Path]) -> dict[str, Path]:
+        return {key: file for key, file in files.items() if not self.path(key).exists()}
+
+    def read(self, key: str, part: str = "crops") -> np.ndarray:
+        with np.load(self.path(key)) as saved:
+            return saved[part]
+
+    def summary(self, keys: Mapping[str, str]) -> pd.DataFrame:
+        """Return a row for each stimulus, given the hash of each."""
+        table = pd.DataFrame([self.read(key, "summary") for key in keys.values()], list(keys), SUMMARY)
+        table = table.round(dict.fromkeys(SUMMARY[:-1], 0) | {"score": 3}).astype(dict.fromkeys(SUMMARY[:-1], int))
+        table.insert(2, "share_used", (table["frames_used"] / table["frames"]).round(4))
+        return table.rename_axis("stimulus").reset_index()
+
+    def seconds_per_frame(self, file: Path) -> float:
+        frame = np.asarray(next(self.sampling.frames(file))[1])
+        self.detector.detect([frame])
+        began = time.perf_counter()
+        self.detector.detect([frame] * 4)
+        return (time.perf_counter() - began) / 4 / self.n_threads
+
+    def find(self, files: Mapping[str, Path]) -> None:
+        """Find the faces that are not cached. A clip that cannot be read stops no other."""
+        if not (missing := self.missing(files)):
+            return
+        from analysis.networks.faces.finding import find_face
+
+        detector = self.detector
+
+        def find_one(key: str) -> str:
+            try:
+                found = find_face(lambda: self.sampling.frames(missing[key]), detector)
+            except UserError as error:
+                return str(error)
+            with replacing(self.path(key)) as draft, draft.open("wb") as file:
+                np.savez(file, allow_pickle=False, **found)
+            return ""
+
+        # Each core gets a clip of its own: decoding and small convolutions gain little from threads.
+        pool = ThreadPoolExecutor(self.n_threads)
+        try:
+            faults = list(filter(None, progress(pool.map(find_one, missing), "Finding faces", len(missing))))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            del self.detector  # it holds memory, and cannot be sent to a data loader's processes
+        if faults:
+            raise UserError("\n".join(faults))
+
+    def has_face(self, key: str) -> bool:
+        return bool(len(self.read(key, "used")))
+
+    def details(self) -> dict[str, object]:
+        return {**self.settings.model_dump(), "detector_sha256": self.sha256}
+
+
+def detector_file(settings: Faces, home: Path, place: str) -> Path | None:
+    """Return the user's own detector, or None for that of a pack."""
+    if settings.detector in PACKS:
+        return None
+    if not (path := home / Path(settings.detector).expanduser()).is_file():
+        raise UserError(
+            f"{place}: there is no detector at {path}. Give an .onnx file or a pack. "
+            f"{suggestion(settings.detector, PACKS)}"
+        )
+    return path

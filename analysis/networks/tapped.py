@@ -1,0 +1,124 @@
+"""A network whose layers are handed, as they are computed, to whoever asks for them."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import nn
+
+from analysis.errors import UserError, suggestion
+
+# A tap must be done with the tensor when it returns, since the next operation may overwrite it.
+Tap = Callable[[str, torch.Tensor], object]
+Forward = Callable[[torch.Tensor, Tap], object]
+Colours = Sequence[float]
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+HALF = (0.5, 0.5, 0.5)
+# On the CPU, larger batches lose more to fresh memory than they gain in arithmetic.
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS, LEAST_BATCH = 8 * 112 * 112, 128 * 112 * 112, 4
+CONTAINERS = (nn.Sequential, nn.ModuleList)
+
+
+@dataclass
+class TappedNetwork:
+    forward: Forward
+    device: torch.device
+    size: tuple[int, int]  # width, height
+    mean: Colours  # of RGB from 0 to 1
+    std: Colours
+    weights_sha256: str
+    weight_bytes: int
+    interpolation: str = "bilinear"
+    wanted: Sequence[str] = ()  # the layers to tap, if not all
+    place: str = "model"  # for messages
+    notes: dict[str, object] = field(default_factory=dict)  # for the provenance
+
+    @property
+    def batch_size(self) -> int:
+        pixels = CPU_BATCH_PIXELS if self.device.type == "cpu" else GPU_BATCH_PIXELS
+        return max(LEAST_BATCH, pixels // (self.size[0] * self.size[1]))
+
+    def prepare(self, picture: Image.Image) -> np.ndarray:
+        """Resize the whole picture, with no centre crop."""
+        return np.asarray(picture.resize(self.size, Image.Resampling[self.interpolation.upper()]))
+
+    @torch.inference_mode()
+    def run(self, pictures: Sequence[np.ndarray], tap: Tap) -> None:
+        """Give `tap` every layer's activations for these prepared pictures."""
+        pixels = torch.from_numpy(np.stack(pictures)).to(self.device).float()
+        batch = ((pixels / 255 - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)).permute(0, 3, 1, 2)
+        tap("input", batch)
+        self.forward(batch, tap)
+
+    def blank(self, count: int) -> list[np.ndarray]:
+        return [np.full((*self.size[::-1], 3), 128, np.uint8)] * count
+
+    @cached_property
+    def widths(self) -> dict[str, int]:
+        """The number of features of each tapped layer, in the order that the layers run."""
+        shapes: dict[str, torch.Size] = {}
+        try:
+            self.run(self.blank(2), lambda layer, output: shapes.setdefault(layer, output.shape))
+        except (RuntimeError, ValueError, TypeError, IndexError, KeyError, AssertionError) as error:
+            raise UserError(
+                f"{self.place}: the network fails on RGB pictures of {self.size[0]} × {self.size[1]} px "
+                f"({first_line(error)}). Check that its files belong together, or set `size`."
+            ) from error
+        widths = {layer: shape[1:].numel() for layer, shape in shapes.items() if shape[:1] == (2,)}
+        if unknown := [layer for layer in self.wanted if layer not in widths]:
+            raise UserError(f"{self.place}: the network has no layer '{unknown[0]}'. {suggestion(unknown[0], widths)}")
+        return {layer: width for layer, width in widths.items() if not self.wanted or layer in self.wanted}
+
+    def details(self) -> dict[str, object]:
+        preprocessing = {"size": self.size, "mean": self.mean, "std": self.std, "interpolation": self.interpolation}
+        return {"weights_sha256": self.weights_sha256, "input": preprocessing, "device": self.device.type, **self.notes}
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+
+
+def tap_module(
+    module: nn.Module,
+    layers: Mapping[str, nn.Module],
+    device: torch.device,
+    size: tuple[int, int],
+    mean: Colours,
+    std: Colours,
+    call: Forward | None = None,
+) -> TappedNetwork:
+    """Tap the outputs of some of a module's parts. `call` stands in for calling the module itself."""
+    digest, weights = hashlib.sha256(), [w for w in module.state_dict().values() if isinstance(w, torch.Tensor)]
+    for tensor in weights:
+        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    module.eval().to(device, torch.float32)
+
+    def forward(batch: torch.Tensor, tap: Tap) -> None:
+        seen: set[str] = set()
+
+        def hand_over(layer: str, _part: nn.Module, _inputs: object, output: object) -> None:
+            if layer not in seen and (tensor := first_tensor(output)) is not None:  # a reused part counts once
+                seen.add(layer)
+                tap(layer, tensor)
+
+        hooks = [part.register_forward_hook(partial(hand_over, layer)) for layer, part in layers.items()]
+        try:
+            call(batch, tap) if call else module(batch)
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    return TappedNetwork(forward, device, size, mean, std, digest.hexdigest(), sum(w.nbytes for w in weights))
+
+
+def first_tensor(output: object) -> torch.Tensor | None:
+    if isinstance(output, Mapping):
+        output = list(output.values())
+    if isinstance(output, tuple | list) and output:
+        return first_tensor(output[0])
+    return output if isinstance(output, torch.Tensor) else None

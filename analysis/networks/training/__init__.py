@@ -1,0 +1,1 @@
+"""Train the face AlexNet and VGG16, which were never published."""

@@ -1,0 +1,231 @@
+"""The supplement's schedule: each epoch keep the better of two learning rates, and in the end the better start.
+
+The two replicas take each batch in turn, so a picture is read once for both. All chance follows from the start,
+the epoch and the step, so that a run which was killed goes on exactly as it would have.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import distributed
+from torch.utils.data import DataLoader
+
+from analysis.devices import choose_device
+from analysis.errors import UserError
+from analysis.io.files import replacing
+from analysis.io.tables import write_table
+from analysis.networks.catalog import TRAINED_FILE
+from analysis.networks.classic import FaceNetwork, save_trained
+from analysis.networks.durations import in_words
+from analysis.networks.training.faces import TrainingFaces
+from analysis.networks.training.replica import MARGIN, Classifier, Replica
+from analysis.progress import progress
+from analysis.seeds import generator
+
+FIRST_RATE = 2**-10
+SECONDS_BETWEEN_SAVES = 300
+STATE_FILE = "training-state.pt"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    architecture: str = "alexnet"
+    softmax_epochs: int = 4
+    arcface_epochs: int = 16
+    starts: int = 2
+    batch_size: int = 128  # over all processes
+    width: float = 1.0
+    seed: int = 0
+
+
+@dataclass
+class Place:
+    """How far a run has come."""
+
+    start: int = 0
+    epoch: int = 0
+    step: int = 0
+    rate: float = FIRST_RATE
+    loss_sums: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    history: list[dict[str, Any]] = field(default_factory=list)
+    best: dict[str, Any] = field(default_factory=dict)  # of the finished starts: its number, loss and weights
+
+
+@contextmanager
+def processes(device: str) -> Iterator[torch.device]:
+    """Under torchrun, join the other processes and take this one's GPU."""
+    target = choose_device(device)
+    if "LOCAL_RANK" not in os.environ:
+        yield target
+        return
+    if target.type == "cuda":
+        target = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+        torch.cuda.set_device(target)
+    distributed.init_process_group("nccl" if target.type == "cuda" else "gloo")
+    try:
+        yield target
+    finally:
+        distributed.destroy_process_group()
+
+
+class Training:
+    def __init__(
+        self,
+        faces: TrainingFaces,
+        recipe: Recipe,
+        out: Path,
+        device: torch.device,
+        workers: int,
+        tell: Callable[[str], object],
+    ) -> None:
+        self.faces, self.recipe, self.out, self.device, self.workers = faces, recipe, out, device, workers
+        self.rank, self.n_ranks = (
+            (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+        )
+        self.tell = tell if self.rank == 0 else lambda _: None
+        self.mixed = device.type == "cuda"
+        self.identity = asdict(recipe) | faces.summary()
+        self.n_epochs = recipe.softmax_epochs + recipe.arcface_epochs
+        self.batch_size = min(recipe.batch_size, len(faces.labels)) // self.n_ranks * self.n_ranks
+        if self.batch_size < 2 * self.n_ranks or not self.n_epochs:
+            raise UserError("Training needs an epoch, and two pictures of each batch for every process. Raise either.")
+        self.n_steps = len(faces.labels) // self.batch_size
+        self.place = Place()
+        self.replicas: list[Replica] = []
+        self.saved_at = time.monotonic()
+
+    def run(self) -> Path:
+        self._resume()
+        place = self.place
+        while place.start < self.recipe.starts:
+            self.replicas = self.replicas or self._fresh_replicas()
+            began, first_step = time.monotonic(), place.step
+            self._train_epoch()
+            self._keep_better_rate((time.monotonic() - began) * self.n_steps / max(1, self.n_steps - first_step))
+            if place.epoch == self.n_epochs:
+                self._keep_better_start()
+            self._save()
+        if self.rank == 0:
+            network = FaceNetwork(self.recipe.architecture, self.recipe.width)
+            network.load_state_dict(place.best["weights"])
+            outcome = {"start": place.best["start"] + 1, "loss": place.best["loss"]}
+            save_trained(network, self.out / TRAINED_FILE, self.identity | outcome)
+        return self.out / TRAINED_FILE
+
+    def _seed(self, *name: object) -> None:
+        torch.manual_seed(int(generator(self.recipe.seed, self.place.start, *name).integers(2**63)))
+
+    def _fresh_replicas(self) -> list[Replica]:
+        self._seed("weights")
+        network = FaceNetwork(self.recipe.architecture, self.recipe.width)
+        classifier = Classifier(network, self.faces.n_identities, self.mixed)
+        return [Replica(classifier, self.device) for _ in range(2)]
+
+    def _train_epoch(self) -> None:
+        place = self.place
+        order = generator(self.recipe.seed, place.start, "order", place.epoch).permutation(len(self.faces.labels))
+        batches = order[: self.n_steps * self.batch_size].reshape(self.n_steps, self.n_ranks, -1)[
+            place.step :, self.rank
+        ]
+        loader = DataLoader(
+            self.faces, None, sampler=list(batches), num_workers=self.workers, pin_memory=self.device.type == "cuda"
+        )
+        margin = 0 if place.epoch < self.recipe.softmax_epochs else MARGIN
+        for loaded in (
+            progress(loader, f"Start {place.start + 1}, epoch {place.epoch + 1}") if self.rank == 0 else loader
+        ):
+            if isinstance(loaded, str):
+                self._save()
+                raise UserError(loaded)
+            pixels, labels = (tensor.to(self.device, non_blocking=True) for tensor in loaded)
+            self._seed("mirror", place.epoch, place.step, self.rank)
+            mirrored = torch.rand(len(pixels), 1, 1, 1, device=self.device) < 0.5
+            batch = torch.where(mirrored, pixels.flip(2), pixels).permute(0, 3, 1, 2) / 127.5 - 1
+            losses = torch.zeros(2, device=self.device)
+            for halvings, replica in enumerate(self.replicas):
+                self._seed("dropout", place.epoch, place.step, self.rank)  # the replicas differ in their rate alone
+                losses[halvings] = replica.step(batch, labels, margin, place.rate / 2**halvings)
+            if self.n_ranks > 1:
+                distributed.all_reduce(losses)
+            place.loss_sums = [
+                total + loss / self.n_ranks for total, loss in zip(place.loss_sums, losses.tolist(), strict=True)
+            ]
+            place.step += 1
+            if time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
+                self._save()
+
+    def _keep_better_rate(self, epoch_seconds: float) -> None:
+        place = self.place
+        losses = np.array(place.loss_sums) / self.n_steps
+        if not np.isfinite(losses).any():
+            raise UserError(f"{self.out}: the loss is not finite at either rate. Try another --seed, in another --out.")
+        better = int(np.nanargmin(losses))
+        self.replicas[1 - better].restore(self.replicas[better].state())
+        row = {
+            "start": place.start + 1,
+            "epoch": place.epoch + 1,
+            "objective": "softmax" if place.epoch < self.recipe.softmax_epochs else "arcface",
+            "rate": place.rate / 2**better,
+            "loss": float(losses[better]),
+            "other_rate": place.rate / 2 ** (1 - better),
+            "other_loss": float(losses[1 - better]),
+        }
+        place.history.append(row)
+        place.epoch, place.step, place.rate, place.loss_sums = place.epoch + 1, 0, place.rate / 2**better, [0.0, 0.0]
+        left = (self.recipe.starts * self.n_epochs - len(place.history)) * epoch_seconds
+        self.tell(
+            f"Start {row['start']}, epoch {row['epoch']} of {self.n_epochs}: {row['objective']} loss {row['loss']:.3f} "
+            f"at rate 2^{np.log2(place.rate):.0f}. About {in_words(left)} left."
+        )
+
+    def _keep_better_start(self) -> None:
+        place, loss = self.place, self.place.history[-1]["loss"]
+        if loss < place.best.get("loss", np.inf):
+            weights = {name: value.cpu() for name, value in self.replicas[0].classifier.network.state_dict().items()}
+            place.best = {"start": place.start, "loss": loss, "weights": weights}
+        place.start, place.epoch, place.rate, self.replicas = place.start + 1, 0, FIRST_RATE, []
+
+    def _save(self) -> None:
+        self.saved_at = time.monotonic()
+        if self.rank:
+            return
+        state = {"identity": self.identity, "place": vars(self.place), "replicas": [r.state() for r in self.replicas]}
+        with replacing(self.out / STATE_FILE) as draft, draft.open("wb") as file:
+            torch.save(state, file)
+            file.flush()
+            os.fsync(file.fileno())  # weeks of work must outlast a power cut
+        if self.place.history:
+            with replacing(self.out / "training.csv") as draft:
+                write_table(pd.DataFrame(self.place.history), draft)
+
+    def _resume(self) -> None:
+        file = self.out / STATE_FILE
+        for draft in self.out.glob(f".*.{STATE_FILE}") if self.rank == 0 else ():
+            draft.unlink()  # left by a kill in the middle of a save
+        if not file.exists():
+            if (self.out / TRAINED_FILE).exists():
+                raise UserError(f"{self.out}: it holds a trained network already. Choose another --out.")
+            return
+        try:
+            state = torch.load(file, map_location="cpu", weights_only=True)
+            changed = [name for name, value in self.identity.items() if state["identity"][name] != value]
+        except Exception as error:  # a damaged file fails in any of torch's, pickle's and zipfile's ways
+            raise UserError(f"{file}: the file is damaged. Restore it, or delete it to start again.") from error
+        if changed:
+            raise UserError(
+                f"{self.out}: the run there has {changed[0]} = {state['identity'][changed[0]]}, not "
+                f"{self.identity[changed[0]]}. Give the same faces and options to resume it, or choose another --out."
+            )
+        self.place = Place(**state["place"])
+        self.replicas = self._fresh_replicas() if state["replicas"] else []
+        for replica, saved in zip(self.replicas, state["replicas"], strict=True):
+            replica.restore(saved)
+        self.tell(f"Resuming after {len(self.place.history)} epochs and {self.place.step:,} steps.")

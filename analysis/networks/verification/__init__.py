@@ -1,0 +1,1 @@
+"""Measure how well a network tells whether two pictures show one person."""

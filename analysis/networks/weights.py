@@ -1,0 +1,124 @@
+"""Published weights: where each file belongs, where it comes from, and its hash."""
+
+import shutil
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.io.files import replacing, sha256_of
+from analysis.progress import shared_progress
+
+INSIGHTFACE_TERMS = "InsightFace's models are for non-commercial research only."
+PACK_URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/{}.zip"
+ONNX_ZOO_URL = "https://huggingface.co/onnxmodelzoo/arcfaceresnet100-8/resolve/main/arcfaceresnet100-8.onnx"
+ONNX_ZOO_SHA256 = "f3a6bc281e72f88862f5748b53be3d76b3b48f8f1ab1f4a537941bdc4e1b01da"
+PAPER_PAGE = "https://github.com/deepinsight/insightface/wiki/Model-Zoo"
+PAPER_SHA256 = "eab0e5bcca81c070f56ffb11a1c32d7b2e574a8bb94f32590e7b48b355c13d1f"
+SCRFD_10G_SHA256 = "5838f7fe053675b1c7a08b633df49e7af5495cee0493c7dcf6697200b85b5b91"
+# insightface publishes no checksums. These are the ones that other projects pin.
+PACKS = {
+    "buffalo_l": {
+        "detector": ("det_10g.onnx", SCRFD_10G_SHA256),
+        "network": ("w600k_r50.onnx", "4c06341c33c2ca1f86781dab0e829f88ad5b64be9fba56e56bc9ebdefc619e43"),
+    },
+    "antelopev2": {
+        "detector": ("scrfd_10g_bnkps.onnx", SCRFD_10G_SHA256),
+        "network": ("glintr100.onnx", "4ab1d6435d639628a6f3e5008dd4f929edf4c4124b1a7169e1048f9fef534cdf"),
+    },
+}
+MOST_WEIGHT_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Published:
+    path: Path
+    url: str
+    sha256: str  # or its first digits, as in torchvision's file names
+
+    def fetch(self) -> Path:
+        """Download the file unless it is there, and check it either way."""
+        if not self.path.is_file():
+            with replacing(self.path) as draft:
+                _download(self.url, draft, self.path)
+                check_hash(draft, self.sha256, self.url)
+        return check_hash(self.path, self.sha256)
+
+
+def insightface_folder() -> Path:
+    """insightface's own place, so that packs which it has fetched are not fetched again."""
+    return Path.home() / ".insightface" / "models"
+
+
+def check_hash(path: Path, expected: str, origin: str = "") -> Path:
+    if not (found := sha256_of(path)).startswith(expected.lower()):
+        raise UserError(
+            f"{origin or path}: its SHA-256 is {found[:16]}…, not {expected[:16]}…. "
+            "The file is cut short, or is another one. Delete it and fetch it again."
+        )
+    return path
+
+
+def require_size(path: Path, size: int) -> None:
+    if size > MOST_WEIGHT_BYTES:
+        raise UserError(f"{path}: the network is over the limit of 2 GiB. Load it in Python, as a torch module.")
+
+
+def _download(url: str, draft: Path, destination: Path) -> None:
+    import httpx
+
+    try:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=20) as response, draft.open("wb") as file:
+            size = int(response.raise_for_status().headers.get("content-length", 0))
+            with shared_progress(f"Fetching {destination.name}", size or 1, 0) as advance:
+                for chunk in response.iter_bytes(2**20):
+                    advance(file.write(chunk))
+    except httpx.HTTPError as error:
+        raise UserError(
+            f"{destination.name} could not be downloaded ({str(error).partition(' for url')[0]}). "
+            f"Fetch {url} on another machine, and save it as {destination}."
+        ) from error
+
+
+def pack_file(pack: str, role: str) -> Path:
+    """Return the `detector` or the `network` of one of insightface's packs, fetching the pack if need be."""
+    name, sha256 = PACKS[pack][role]
+    folder = insightface_folder() / pack
+    if not any(folder.rglob(name)):  # antelopev2 unpacks into a second folder of its name
+        archive = Published(folder.with_suffix(".zip"), PACK_URL.format(pack), "").fetch()
+        _unpack(archive, folder)
+    if not (found := next(folder.rglob(name), None)):
+        raise UserError(f"{folder.with_suffix('.zip')}: it holds no {name}. Delete it, so that it is fetched again.")
+    return check_hash(found, sha256)
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(archive) as packed:
+            for member in packed.infolist():
+                if member.filename.endswith(".onnx"):
+                    require_size(archive, member.file_size)
+                    target = folder / Path(member.filename).name
+                    with replacing(target) as draft, packed.open(member) as source, draft.open("wb") as file:
+                        shutil.copyfileobj(source, file)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise UserError(f"{archive}: the archive is damaged. Delete it, so that it is fetched again.") from error
+
+
+def onnx_zoo_file() -> Path:
+    return Published(insightface_folder() / "arcfaceresnet100-8.onnx", ONNX_ZOO_URL, ONNX_ZOO_SHA256).fetch()
+
+
+def paper_checkpoint(place: str) -> Path:
+    """Find the paper's ArcFace. It has no lasting address, so it is never downloaded."""
+    folder = insightface_folder() / "model-r100-ii"
+    if folder.with_suffix(".zip").is_file():
+        return check_hash(folder.with_suffix(".zip"), PAPER_SHA256)
+    if folder.is_dir():
+        return folder
+    raise UserError(
+        f"{place}: the paper's ArcFace is not on this machine. Download LResNet100E-IR (model-r100-ii.zip) from "
+        f"{PAPER_PAGE}, and save it as {folder.with_suffix('.zip')} or name it in `weights`. "
+        f'`model = "antelopev2"` is a newer ResNet100 that downloads by itself. {INSIGHTFACE_TERMS}'
+    )

@@ -1,0 +1,42 @@
+import httpx
+import pytest
+
+from analysis.networks.faces.detector import Detector
+from analysis.networks.settings import Faces
+from analysis.synthetic.arcface import random_arcface, write_mxnet
+
+
+@pytest.fixture(autouse=True)
+def own_weights(tmp_path, monkeypatch):
+    """No test sees a developer's own weights, or fetches published ones from anywhere but loopback."""
+    monkeypatch.setattr("analysis.networks.weights.insightface_folder", lambda: tmp_path / "insightface")
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    stream = httpx.stream
+
+    def only_loopback(method, url, **options):
+        if not url.startswith("http://127.0.0.1:"):
+            raise httpx.ConnectError("offline")
+        return stream(method, url, trust_env=False, **options)
+
+    monkeypatch.setattr(httpx, "stream", only_loopback)
+
+
+@pytest.fixture(scope="session")
+def detector_file(shared):
+    return shared.parent / "models" / "scrfd_500m_kps.onnx"
+
+
+@pytest.fixture(scope="session")
+def detector(detector_file):
+    return Detector(detector_file, Faces())
+
+
+@pytest.fixture(scope="session")
+def arcface():
+    """Few units, and few channels but in the third stage, which is wide enough for Winograd's convolution."""
+    return random_arcface((1, 1, 2, 1), (4, 8, 96, 8))
+
+
+@pytest.fixture(scope="session")
+def arcface_folder(arcface, tmp_path_factory):
+    return write_mxnet(arcface, tmp_path_factory.mktemp("mxnet"))
