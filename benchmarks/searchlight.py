@@ -12,8 +12,8 @@ from scipy.spatial.distance import pdist
 from analysis import RDMs, searchlight_rsa
 from analysis.brain.blocks import Runner
 from analysis.brain.patterns import gather_patterns
-from analysis.brain.regions import RegionStatistics, region_rdms
-from analysis.brain.surface import fsaverage5
+from analysis.brain.regions import region_draws, region_rdms
+from analysis.brain.surface import Surface, fsaverage5
 from benchmarks.common import in_own_process, seconds_of
 
 CENTRES, SUBJECTS, STIMULI, LAYERS = 18_742, 21, 707, 116
@@ -26,12 +26,15 @@ def machine_rate() -> float:
     return 2 * 4000**3 / min(seconds_of(lambda: square @ other) for _ in range(4))
 
 
+def cortex_mask(surface: Surface) -> np.ndarray:
+    """The midline stands in for the medial wall."""
+    return np.isin(np.arange(surface.size), np.argsort(-abs(surface.coordinates[:, 0]))[:CENTRES])
+
+
 def inputs(n_centres: int, n_subjects: int, n_stimuli: int, n_layers: int, radius: float = 10) -> tuple:
     """Random patterns on fsaverage5, of which as many vertices as the paper's are cortex. More centres repeat it."""
     rng, surface = np.random.default_rng(1), fsaverage5(["L", "R"])
-    mask = np.zeros(surface.size, bool)
-    mask[np.argsort(-abs(surface.coordinates[:, 0]))[:CENTRES]] = True  # the midline stands in for the medial wall
-    cortex = surface.neighborhoods(mask, radius)
+    cortex = surface.neighborhoods(cortex_mask(surface), radius)
     neighborhoods = [cortex[centre % CENTRES] + CENTRES * (centre // CENTRES) for centre in range(n_centres)]
     patterns = rng.standard_normal((n_subjects, n_stimuli, CENTRES * -(-n_centres // CENTRES)), np.float32)
     ids = [f"{number:04}" for number in range(n_stimuli)]
@@ -74,7 +77,7 @@ def maps(
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     features = n_subjects * np.mean([len(vertices) for vertices in neighborhoods])
     flop = n_centres * n_stimuli * (n_stimuli - 1) * (features + n_layers * (1 + permutations))
-    line = f"{title}: {seconds:.1f} s, {memory:.1f} GB, {flop / rate / seconds:.0%} of the limit at {rate / 1e9:.0f} GFLOP/s"
+    line = f"{title}: {seconds:.1f} s, {memory:.1f} GB, {flop / rate / seconds:.0%} of {rate / 1e9:.0f} GFLOP/s"
     if not permutations:
         line += f", {peer_seconds(patterns, neighborhoods, models) * n_centres / seconds:.0f} times rsatoolbox"
     print(line, flush=True)
@@ -85,14 +88,14 @@ def regions(n_centres: int) -> None:
     plain = seconds_of(lambda: searchlight_rsa(patterns, ids, neighborhoods, models))
     prepared = gather_patterns(lambda subject: (patterns[subject], ids, ""), SUBJECTS, ids, CENTRES)
 
+    everything = {"all": np.ones(n_centres, bool)}
+
     def work() -> None:
-        RegionStatistics([prepared], [models], 1000, 1000, 0).draws(neighborhoods, Runner(), "Region")
-        region_rdms(prepared, neighborhoods, list(map(str, range(SUBJECTS))), Runner(), "Region")
+        region_draws([prepared], neighborhoods, everything, [models], 1000, 1000, 0, Runner())
+        region_rdms(prepared, neighborhoods, everything, list(map(str, range(SUBJECTS))), Runner())
 
     seconds = seconds_of(work)
-    print(
-        f"a region of {n_centres} centres, 1,000 shuffles and resamples: {seconds:.0f} s, {seconds / plain:.1f} times its maps"
-    )
+    print(f"a region of {n_centres} centres, 1,000 draws of each kind: {seconds:.0f} s, {seconds / plain:.1f} maps")
 
 
 CASES = {

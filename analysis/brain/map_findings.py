@@ -77,8 +77,10 @@ def _summary(cortex: Cortex, scope: Scope, r: np.ndarray) -> pd.DataFrame:
 
 
 def add_maps(findings: Findings, cortex: Cortex, all_maps: list[Maps]) -> None:
-    ceilings = {maps.scope.name: maps.alpha for maps in reversed(all_maps)}
-    _add_alpha(findings, cortex, dict(reversed(ceilings.items())))
+    alphas: dict[str, np.ndarray] = {}
+    for maps in all_maps:
+        alphas.setdefault(maps.scope.name, maps.alpha)
+    _add_alpha(findings, cortex, alphas)
     compared = [maps for maps in all_maps if len(maps.r)]
     for maps in compared:
         _add_files(findings, cortex, maps)

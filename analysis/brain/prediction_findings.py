@@ -101,8 +101,8 @@ def reweighted_layer(study: Study, name: str, wanted: str, models: list[Source])
 def add_reweighting(
     findings: Findings, cortex: Cortex, runs: list[list[str]], layers: list[tuple[Source, str]], all_maps: list[Maps]
 ) -> None:
-    summary = pd.concat([maps.summary for maps in all_maps if maps.scope.name == ALL and len(maps.r)] or [_NO_MAPS])
-    best = dict(summary.loc[summary["best"], ["model", "layer"]].to_numpy())
+    summaries = [maps.summary for maps in all_maps if maps.scope.name == ALL]
+    best = {row.model: row.layer for summary in summaries for row in summary.itertuples() if row.best}
     chosen = {
         (model.name, layer if layer in model.sets[ALL].labels else best.get(model.name)): model
         for model, layer in layers
@@ -128,9 +128,6 @@ def add_reweighting(
         findings.tables["reweighting.csv"] = pd.concat(tables)
 
 
-_NO_MAPS = pd.DataFrame({"model": [], "layer": [], "best": np.empty(0, bool)})
-
-
 def _add_reweighted(
     findings: Findings, cortex: Cortex, runs: list[list[str]], network: str, rdm: RDMs, gram: np.ndarray
 ) -> pd.DataFrame:
@@ -149,11 +146,11 @@ def _add_reweighted(
         for method, r in by_run.items()
         for region, values in _by_region(cortex, r).items()
     )
-    stem, stack = file_name(cortex.name, "reweighting", network, rdm.labels[0]), np.array(list(maps.values()))
-    findings.writers.append(cortex.writer(stack, list(maps), stem))
+    stem, stack = file_name(network, rdm.labels[0]), np.array(list(maps.values()))
+    findings.writers.append(cortex.writer(stack, list(maps), f"{cortex.name}_reweighting_{stem}"))
     findings.panels += [
         Panel(
-            stem,
+            f"reweighting.{cortex.name}.{stem}",
             f"Reweighting {words}",
             "Pearson's r within each run, averaged over the runs: with the layer's own RDM (plain), and with the RDM "
             "of the patterns that its features predict, fitted on the other runs (reweighted).",
@@ -161,7 +158,7 @@ def _add_reweighted(
             table,
         ),
         Panel(
-            f"{stem}.regions",
+            f"reweighting-regions.{cortex.name}.{stem}",
             f"Reweighting {words}, by searchlight and region",
             "Left: how many searchlights have each r. Right: each region's mean, with its standard error over runs.",
             partial(reweighting_summary, maps, table),

@@ -123,8 +123,8 @@ class OpenBrain:
         sentences = [
             f"For {self.name} ({len(responses.subjects)} subjects, {len(responses.stimuli)} stimuli), searchlights of "
             f"{', '.join(f'{radius:g}' for radius in self.radii)} mm ({measured}) were centred on each of "
-            f"{len(cortex.neighborhoods):,} {places}. The subjects' RDMs (1 − Pearson's r) were averaged and correlated "
-            "with each model by Pearson's r. A mask's r is the mean over its searchlights."
+            f"{len(cortex.neighborhoods):,} {places}. The subjects' RDMs (1 − Pearson's r) were averaged and "
+            "correlated with each model by Pearson's r. A mask's r is the mean over its searchlights."
         ]
         if self.shuffles:
             sentences.append(
@@ -139,7 +139,7 @@ class OpenBrain:
         if not centres:
             notes.append(f"{self.name} has no regions. List masks, atlas labels or peaks in {section}.regions.")
         if not self.settings.decodes and len(self.responses.subjects) > 1:
-            notes.append(f"{self.name} was not decoded. If its subjects are aligned, set {section}.decoding = true.")
+            notes.append(f"{self.name} was not decoded. For aligned subjects, set {section}.decoding = true.")
         if not self.settings.reweighting and len(self.runs) > 2:
             notes.append(f"No layer was reweighted for {self.name}. Name one in {section}.reweighting.")
         return notes

@@ -12,7 +12,7 @@ from scipy.ndimage import binary_erosion
 from analysis.brain.space import Space
 from analysis.report.brain_views import View, views_of
 
-WIDTH, TALLEST_ROW = 9.0, 2.2  # inches
+WIDTH, TALLEST_ROW = 9.0, 1.4  # inches
 GAP = 14  # pixels between views
 UNMEASURED = "0.72"
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from analysis.brain.surface import fsaverage5
+from analysis.fmri.paper_regions import PAPER_REGIONS
 from analysis.seeds import generator
 
-FUSIFORM = (38, -52, -18)  # in the right hemisphere, in millimetres
-LOBE_MM, PATCH_MM = 30, 12
+LOBE_MM, PATCH_MM = 26, 12
 
 
 def write_cortex(folder: Path, stimuli: list[str], code: np.ndarray, n_subjects: int, seed: int) -> None:
@@ -16,7 +16,9 @@ def write_cortex(folder: Path, stimuli: list[str], code: np.ndarray, n_subjects:
 
     In the patch, all subjects share one random projection of `code`, which is stimuli × dimensions.
     """
-    rng, distances = generator(seed, "cortex"), np.linalg.norm(fsaverage5(["R"]).coordinates - FUSIFORM, axis=1)
+    side, fusiform = PAPER_REGIONS["rpFFA"]
+    rng, points = generator(seed, "cortex"), fsaverage5([side]).coordinates
+    distances = np.linalg.norm(points - points[fusiform], axis=1)
     mask, patch = distances < LOBE_MM, distances < PATCH_MM
     signal = (code - code.mean(0)) @ rng.normal(size=(code.shape[1], mask.sum()))
     patterns = 0.6 * patch[mask] * signal / signal.std() + rng.normal(size=(n_subjects, *signal.shape))

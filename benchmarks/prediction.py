@@ -1,0 +1,64 @@
+"""Decoding beside a plain float32 loop, and reweighting beside a scikit-learn grid search, on samples of centres."""
+
+import resource
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from analysis.brain.blocks import Runner
+from analysis.brain.decoding import decode, half_splits
+from analysis.brain.patterns import gather_patterns
+from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
+from benchmarks.common import seconds_of
+from benchmarks.searchlight import CENTRES, STIMULI, SUBJECTS, inputs
+
+FEATURES = 512
+
+
+def plain_decoding(patterns: np.ndarray, splits: np.ndarray) -> float:
+    wins = 0
+    for tested in splits:
+        groups = [patterns[members].mean(0) for members in (tested, ~tested)]
+        first, second = ((own - own.mean(1, keepdims=True)) / own.std(1, keepdims=True) for own in groups)
+        r = first @ second.T
+        wins += np.count_nonzero(r < np.diag(r)[:, None])
+    return wins / len(splits) / (r.size - len(r))
+
+
+def grid_search(x: np.ndarray, y: np.ndarray, run_of: np.ndarray) -> None:
+    """One outer fold. Its components are found once, and not in each inner fold, which favours the peer."""
+    train = run_of > 0
+    components = x @ np.linalg.svd(x[train].T @ y[train], full_matrices=False)[0]
+    counts = [{"count": count} for count in np.unique(COMPONENTS.clip(max=y.shape[1]))]
+    model = make_pipeline(FunctionTransformer(lambda values, count: values[:, :count]), Ridge())
+    search = GridSearchCV(
+        model, {"functiontransformer__kw_args": counts, "ridge__alpha": PENALTIES}, cv=LeaveOneGroupOut()
+    )
+    search.fit(components[train], y[train], groups=run_of[train]).predict(components[~train])
+
+
+def compare(title: str, n_subjects: int, n_stimuli: int, n_runs: int, n_centres: int) -> None:
+    values, ids, cortex, _ = inputs(CENTRES, n_subjects, n_stimuli, 1)
+    patterns = gather_patterns(lambda subject: (values[subject], ids, ""), n_subjects, ids, CENTRES)
+    sample, splits = cortex[:: CENTRES // n_centres], half_splits(n_subjects, 0)
+    few = sample[:: len(sample) // 20]
+    ours = seconds_of(lambda: decode(patterns, sample, [splits], Runner())) / len(sample)
+    peer = seconds_of(lambda: [plain_decoding(values.take(own, 2), splits) for own in few]) / len(few)
+    print(f"decoding, {title}: {ours * CENTRES:.0f} s for the cortex, {peer / ours:.1f} times the loop", flush=True)
+
+    x, run_of = np.random.default_rng(0).normal(size=(n_stimuli, FEATURES)), np.arange(n_stimuli) % n_runs
+    runs = [patterns.of_stimuli(ids[run::n_runs]) for run in range(n_runs)]
+    ours = seconds_of(lambda: reweight(runs, sample, x @ x.T, ids, Runner())) / len(sample)
+    typical = sorted(sample, key=len)[len(sample) // 2]
+    peer = n_runs * seconds_of(lambda: grid_search(x, values.take(typical, 2).mean(0), run_of))
+    print(f"reweighting, {title}: {ours * CENTRES:.0f} s for the cortex, {peer / ours:.0f} times the grid search")
+    print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB", flush=True)
+
+
+def measure(scratch: Path) -> None:
+    compare("48 stimuli, 6 subjects", 6, 48, 4, 4000)
+    compare("the paper's size", SUBJECTS, STIMULI, 12, 400)
