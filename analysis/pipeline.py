@@ -12,113 +12,129 @@ import pandas as pd
 
 from analysis.behavior.answers import Collected
 from analysis.brain.sources import open_brains
-from analysis.comparisons import compare_sources
 from analysis.errors import UserError
+from analysis.findings import Findings
 from analysis.io.files import publishing, sha256_of
 from analysis.io.rdm_files import write_sets
 from analysis.io.tables import write_table
 from analysis.networks.sources import run_networks
-from analysis.report.page import write_report
+from analysis.progress import progress
+from analysis.references import check_references
 from analysis.results import Results
-from analysis.sources import Source, finished_sources
-from analysis.study import Study
+from analysis.reuse import file_hashes, fingerprint, recall, remember
+from analysis.sources import Source, load_inputs
+from analysis.study import Study, load_study
 
-LIBRARIES = ["facespace", "numpy", "scipy", "pandas", "matplotlib", "torch", "timm", "av", "pillow"]
+LIBRARIES = [
+    *("facespace", "numpy", "scipy", "pandas", "matplotlib", "pingouin", "torch", "torchvision", "timm"),
+    *("insightface", "onnxruntime", "nibabel", "nilearn", "av", "pillow"),
+]
 
 
 def analyze(
-    study: Study,
-    out: Path | str,
+    study: Study | Path | str,
+    out: Path | str | None = None,
     device: str = "auto",
     collected: Mapping[str, Collected] | None = None,
     collection: Mapping[str, Any] | None = None,
     notes: Sequence[str] = (),
     scheduler: str | None = None,
 ) -> Results:
-    """Analyse a study and write its tables, RDMs and report under `out`, and nowhere else.
+    """Analyse a study and write its tables, RDMs and report under `out` (`results` in the study), and nowhere else.
 
     A server passes its tasks' tables as `collected`, what the provenance should say of them as `collection`,
     and the tasks that it had to skip as `notes`.
     """
-    out = Path(out)
-    sources = finished_sources(study, collected or {})
-    stimulus_hashes = {stimulus: sha256_of(file) for stimulus, file in study.stimulus_set.files.items()}
-    brain_inputs = open_brains(study)
-    networks, findings = run_networks(study, stimulus_hashes, out / ".cache", device)
-    sources += networks
-    if not sources and not brain_inputs.files:
+    study = study if isinstance(study, Study) else load_study(study)
+    out = study.resolve("results") if out is None else Path(out)
+    cache = out / ".cache"
+    if collected is None and study.task_names:
+        notes = [*notes, "The tasks' answers were not read. `facespace analyze` reads them from the server's database."]
+    inputs, brain_inputs = load_inputs(study, collected or {}), open_brains(study)
+    check_references(study, inputs.sources, brain_inputs.region_names)
+    if not (inputs.sources or inputs.ratings or study.networks or study.brain):
         raise UserError(
             f"{study.path}: there is nothing to analyse. {' '.join(notes)} "
             "Collect answers, or add a [behavior.*], [networks.*] or [brain.*] section."
         )
+
+    files, stimulus_files = study.input_paths() + brain_inputs.files, study.stimulus_set.files
+    hashes = file_hashes([*files, *stimulus_files.values()], cache / "input_hashes.json")
+    stimulus_hashes = {stimulus: hashes[file] for stimulus, file in stimulus_files.items()}
+    networks, network_findings = run_networks(study, stimulus_hashes, cache, device)
     rank = {name: index for index, name in enumerate(study.source_names())}
-    sources.sort(key=lambda source: (source.kind != "behavior", rank[source.name] if source.kind != "behavior" else 0))
-    brains = brain_inputs.run(
-        [source for source in sources if source.kind != "brain"], out / ".cache", device, scheduler
+    sources = sorted(inputs.sources + networks, key=lambda own: -1 if own.kind == "behavior" else rank[own.name])
+    check_references(study, sources, brain_inputs.region_names)  # now the networks' layers are known
+
+    provenance = _provenance(study, sources, {file: hashes[file] for file in files})
+    provenance |= {"stimuli": stimulus_hashes, "collection": collection or {}}
+    tables_collected = [sha256_of(own.behavior.file) for own in (collected or {}).values() if own.behavior.file]
+    told = [(own.sentences, own.methods, own.notes, own.provenance) for own in network_findings]
+    key = fingerprint(
+        [provenance, sorted(study.analysis.model_fields_set), notes, device, tables_collected, told], sources
     )
+    if summary := recall(out, key):
+        tables = {name: pd.DataFrame(columns) for name, columns in summary.pop("tables").items()}
+        return Results(study, out, tables, **summary, reused=True)
+
+    # These import Matplotlib, which a run that has nothing to do need not wait for.
+    from analysis.report.page import write_report
+    from analysis.sections import all_sections
+
+    brains = brain_inputs.run([source for source in sources if source.kind != "brain"], cache, device, scheduler)
     sources += brains.regions
-    findings += brains.findings
-
-    inputs = study.input_paths() + brain_inputs.files
-    provenance = _provenance(study, sources, inputs) | {
-        "stimuli": stimulus_hashes,
-        "collection": collection or {},
+    opening = Findings("", notes=[*notes, *inputs.notes])
+    findings = all_sections(study, sources, inputs.ratings, collection or {}, [opening, *network_findings], brains)
+    provenance = {"created": datetime.now(UTC).isoformat(timespec="seconds"), **provenance}
+    for name, more in (item for section in findings for item in section.provenance.items()):
+        provenance[name] = provenance.get(name, {}) | more if isinstance(more, dict) else more
+    tables = _joined_tables(findings)
+    with publishing(out, files, ".cache/written.json") as folder:
+        _write_files(folder, tables, sources, findings)
+        (folder / "provenance.json").write_text(json.dumps(provenance, indent=2, default=str) + "\n")
+        write_report(study, findings, provenance, folder)
+        written = {path.relative_to(folder).as_posix(): sha256_of(path) for path in folder.rglob("*") if path.is_file()}
+    tables = {name.removesuffix(".csv"): table for name, table in tables.items()}
+    summary = {
+        "sentences": [sentence for section in findings for sentence in section.sentences],
+        "notes": list(dict.fromkeys(note for section in findings for note in section.notes)),
+        "provenance": provenance,
     }
-    for section in findings:
-        provenance |= section.provenance
-    rsa, ceilings = compare_sources(study, sources)
-    rsa, ceilings = (
-        pd.concat([rsa, *brains.rsa], ignore_index=True),
-        pd.concat([ceilings, *brains.ceilings], ignore_index=True),
-    )
-    results = Results(study, sources, rsa, ceilings, list(notes), provenance, findings)
-    results.notes += [note for section in findings for note in section.notes]
-    results.notes += _what_was_skipped(results)
-    with publishing(out, inputs, ".cache/written.json") as folder:
-        write_table(results.rsa, folder / "rsa.csv")
-        write_table(results.ceilings, folder / "ceilings.csv")
-        for source in sources:
-            write_sets(source.sets, folder / "rdms", source.name)
-        (folder / "provenance.json").write_text(json.dumps(provenance, indent=2) + "\n")
-        for name in dict.fromkeys(name for section in findings for name in section.tables):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            write_table(pd.concat([s.tables[name] for s in findings if name in s.tables]), folder / name)
-        for write in (writer for section in findings for writer in section.writers):
-            write(folder)
-        write_report(results, folder)
-    return results
+    remember(out, key, written, summary | {"tables": {name: table.to_dict("list") for name, table in tables.items()}})
+    return Results(study, out, tables, **summary)
 
 
-def _provenance(study: Study, sources: list[Source], inputs: list[Path]) -> dict[str, Any]:
+def _joined_tables(findings: list[Findings]) -> dict[str, pd.DataFrame]:
+    names = dict.fromkeys(name for section in findings for name in section.tables)
+    return {
+        name: pd.concat([section.tables[name] for section in findings if name in section.tables], ignore_index=True)
+        for name in names
+    }
+
+
+def _write_files(
+    folder: Path, tables: dict[str, pd.DataFrame], sources: list[Source], findings: list[Findings]
+) -> None:
+    for name, table in tables.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_table(table, folder / name)
+    for source in progress(sources, "Writing RDMs", delay=2):
+        write_sets(source.sets, folder / "rdms", source.name)
+    for write in progress([write for section in findings for write in section.writers], "Writing files", delay=2):
+        write(folder)
+
+
+def _provenance(study: Study, sources: list[Source], hashes: dict[Path, str]) -> dict[str, Any]:
     home = study.path.parent
     versions = {library: found.version for library in LIBRARIES for found in metadata.distributions(name=library)}
     return {
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": study.seed,
         "simulated": any(source.simulated for source in sources),
         "settings": study.model_dump(mode="json", include=set(Study.model_fields)),
         "versions": {"python": platform.python_version(), **versions},
         "inputs": {
-            (path.relative_to(home) if path.is_relative_to(home) else path).as_posix(): sha256_of(path)
-            for path in inputs
+            (path.relative_to(home) if path.is_relative_to(home) else path).as_posix(): digest
+            for path, digest in hashes.items()
         },
-        "networks": {source.name: source.details for source in sources if source.details},
+        "networks": {source.name: source.details for source in sources if source.details and source.kind == "network"},
     }
-
-
-def _what_was_skipped(results: Results) -> list[str]:
-    notes = []
-    kinds = {source.kind for source in results.sources}
-    if "network" not in kinds:
-        notes.append("No network was compared. Add a [networks.*] section with a `model` or `rdms`.")
-    if "brain" not in kinds:
-        notes.append("No brain data were compared. Add a [brain.*] section with a region's `rdms`.")
-    if results.study.variance or results.study.stimuli.attributes:
-        notes.append("This version computes no attribute contrasts and no variance partitions.")
-    undefined = results.rsa[results.rsa["r"].isna()]
-    for (target, model), rows in undefined.groupby(["target", "model"], sort=False):
-        layers = f" ({', '.join(rows['layer'].unique())})" if rows["layer"].any() else ""
-        notes.append(f"{target} has no r with {model}{layers}: they share under three pairs, or an RDM is constant.")
-    for target in results.ceilings.loc[results.ceilings["alpha"].isna(), "target"].unique():
-        notes.append(f"{target} has no ceiling: that takes two participants whose answers on the same pairs vary.")
-    return notes

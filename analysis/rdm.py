@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis.errors import UserError, listing
+from analysis.errors import UserError, listing, suggestion
 
 
 def pair_count(n_stimuli: int) -> int:
@@ -28,7 +28,25 @@ def to_square(condensed: np.ndarray, n_stimuli: int) -> np.ndarray:
 def mean_of_present(values: np.ndarray, axis: int = 0) -> np.ndarray:
     """Average what is not NaN. Where nothing is, give NaN and no warning."""
     with np.errstate(invalid="ignore"):
+        total = values.sum(axis)
+        if not np.isnan(total).any():  # most RDMs are complete, and then one pass is enough
+            return total / values.shape[axis]
         return np.nansum(values, axis) / (~np.isnan(values)).sum(axis)
+
+
+class RunningMean:
+    """The mean of the arrays that are added, cell by cell, of what is not NaN."""
+
+    def __init__(self, *shape: int) -> None:
+        self.total, self.count = np.zeros(shape), np.zeros(shape)
+
+    def add(self, values: np.ndarray, rows: Sequence[int] | slice = slice(None)) -> None:
+        present = ~np.isnan(values)
+        self.total[rows] += np.where(present, values, 0)
+        self.count[rows] += present
+
+    def value(self) -> np.ndarray:
+        return self.total / np.where(self.count, self.count, np.nan)
 
 
 class RDMs:
@@ -57,16 +75,31 @@ class RDMs:
         places = np.array([place.get(stimulus, -1) for stimulus in stimuli], dtype=np.intp)
         first, second = (places[side] for side in np.triu_indices(len(places), 1))
         known = (first >= 0) & (second >= 0)
-        values = np.full((len(self), len(first)), np.nan)
-        values[:, known] = self.values[:, pair_index(first[known], second[known], len(self.stimuli))]
+        values = self.values.take(pair_index(first[known], second[known], len(self.stimuli)), 1)
+        if not known.all():
+            values, found = np.full((len(self), len(first)), np.nan), values
+            values[:, known] = found
         return RDMs(values, stimuli, self.labels)
 
     def mean(self, label: str = "mean") -> "RDMs":
         """Return the group RDM: pair by pair, the mean of the RDMs that have the pair."""
         return RDMs(mean_of_present(self.values)[None], self.stimuli, [label])
 
+    def pick(self, *labels: str) -> "RDMs":
+        """Return the RDMs of these participants or layers."""
+        for label in set(labels) - set(self.labels):
+            raise UserError(f"No RDM is labelled '{label}'. {suggestion(label, self.labels)}")
+        return RDMs(self.values[[self.labels.index(label) for label in labels]], self.stimuli, labels)
+
     def square(self, index: int = 0) -> np.ndarray:
         return to_square(self.values[index], len(self.stimuli))
+
+
+Sets = RDMs | Sequence[RDMs]  # one set of stimuli, or several that are analysed one by one
+
+
+def as_sets(sets: Sets) -> list[RDMs]:
+    return [sets] if isinstance(sets, RDMs) else list(sets)
 
 
 def stack(parts: Sequence[RDMs]) -> RDMs:

@@ -3,19 +3,21 @@
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PrivateAttr, model_validator
 
 from analysis.brain.settings import Brain
 from analysis.errors import UserError, listing
-from analysis.io.rdm_files import set_files
+from analysis.io.rdm_files import source_files
 from analysis.io.stimuli import Stimuli, load_stimuli
 from analysis.networks.settings import Faces, Network
 from analysis.settings import Name, Scale, Section, read_toml, validate
 
 SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
 MOST_RESAMPLES = 100_000
+
+Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
 class StimuliSection(Section):
@@ -41,15 +43,26 @@ class Behavior(Section):
 
 
 class Analysis(Section):
-    metric: Literal["pearson"] = "pearson"
+    metric: Literal["pearson", "spearman", "rho-a", "tau-a"] = "pearson"
     permutations: NonNegativeInt = Field(1000, le=MOST_RESAMPLES)
     bootstraps: NonNegativeInt = Field(1000, le=MOST_RESAMPLES)
-    sets: list[str] = []
+    sets: Names = []
+    controls: Names = []  # RDMs that partial correlations hold fixed
 
 
 class Variance(Section):
     target: str
-    predictors: dict[str, str | list[str]]
+    predictors: dict[str, Names]
+    sets: str | None = None
+
+    @model_validator(mode="after")
+    def _usable_predictors(self) -> Self:
+        from analysis.stats.variance import check_predictor_names
+
+        check_predictor_names(list(self.predictors))
+        for name in (name for name, references in self.predictors.items() if not references):
+            raise ValueError(f"the predictor '{name}' lists no RDM. Name one, such as 'vgg16/best'")
+        return self
 
 
 class Study(Section):
@@ -64,17 +77,24 @@ class Study(Section):
     variance: dict[Name, Variance] = {}
 
     _path: Path = PrivateAttr()
+    _task_names: list[str] = PrivateAttr([])
 
     @classmethod
     def from_table(cls, table: dict[str, object], path: Path) -> Self:
-        study = validate(cls, table, path)
-        study._path = path
+        study = validate(cls, {k: v for k, v in table.items() if k in cls.model_fields or k not in SERVER_KEYS}, path)
+        tasks = table.get("tasks")
+        study._path, study._task_names = path, list(tasks) if isinstance(tasks, dict) else []
         study.require_distinct(study.source_names())
         return study
 
     @property
     def path(self) -> Path:
         return self._path
+
+    @property
+    def task_names(self) -> list[str]:
+        """The server's tasks, which the analysis may name before they have any answers."""
+        return self._task_names
 
     def resolve(self, path: Path | str) -> Path:
         """Paths in a study file are relative to that file."""
@@ -94,7 +114,7 @@ class Study(Section):
         ]
         return [
             self.path,
-            *(file for path in named if path for file in set_files(self.resolve(path)).values()),
+            *(file for path in named if path for file in source_files(self.resolve(path))),
         ]
 
     def source_names(self) -> list[str]:
@@ -125,4 +145,4 @@ def study_file(path: Path | str) -> Path:
 def load_study(path: Path | str) -> Study:
     """Read a study for analysis, passing over the keys that only a server needs."""
     file = study_file(path)
-    return Study.from_table({k: v for k, v in read_toml(file).items() if k not in SERVER_KEYS}, file)
+    return Study.from_table(read_toml(file), file)

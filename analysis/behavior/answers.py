@@ -8,11 +8,12 @@ import pandas as pd
 
 from analysis.behavior.arrangement import arrangement_rdms
 from analysis.behavior.pairwise import pairwise_rdms
-from analysis.behavior.rating import rating_rdms
+from analysis.behavior.rating import MISSING, questions_of, rating_rdms
+from analysis.behavior.size import require_room
 from analysis.errors import UserError, suggestion
 from analysis.io.rdm_files import ALL
 from analysis.io.stimuli import Stimuli, natural_order
-from analysis.io.tables import number_column, read_table, require_filled, to_numbers
+from analysis.io.tables import number_column, read_table, require_filled, to_labels, to_numbers
 from analysis.rdm import RDMs
 from analysis.study import Behavior
 
@@ -21,8 +22,8 @@ COLUMNS = {
     "pairwise": ["participant", "left", "right", "rating"],
     "rating": ["participant", "stimulus", "question", "answer"],
 }
-MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
-NO = {"false", "0", "no"}
+YES, NO = {"true", "1", "yes", ""}, {"false", "0", "no"}
+MOSTLY = 0.8  # a question with this share of numbers is a scale, and its other answers are slips
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,32 @@ class Collected:
     simulated: bool = False
 
 
+@dataclass(frozen=True)
+class Ratings:
+    """The answers of one rating task, as `read_answers` returns them."""
+
+    table: pd.DataFrame
+    choices: list[str]
+
+
 def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli) -> pd.DataFrame:
     """Return the rows that count, with the study's ids and with numbers as numbers."""
     assert behavior.kind
     table = read_table(path, COLUMNS[behavior.kind])
     if "included" in table:  # an export also holds the answers of those who dropped out or were excluded
-        table = table[~table["included"].str.lower().isin(NO)]
+        included = table["included"].str.lower()
+        if (unclear := ~included.isin(YES | NO)).any():
+            line = unclear.idxmax()
+            raise UserError(
+                f"{path}, line {line}: `included` is '{table.at[line, 'included']!s}'. Write TRUE or FALSE."
+            )
+        table = table[included.isin(YES)]
     if "set" in table and (table["set"] == "").all():
         table = table.drop(columns="set")
     ids = ["left", "right"] if behavior.kind == "pairwise" else ["stimulus"]
     require_filled(table, [name for name in ("participant", "set", "question", *ids) if name in table], path)
+    for column in {"set", "question"} & set(table):
+        table[column] = to_labels(table[column])
     for column in ids:
         firsts = table[column].drop_duplicates()
         known = set(stimuli.ids)
@@ -51,15 +68,30 @@ def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli) -> pd.DataFra
             name: stimuli.match([name], f"{path}, line {line}")[0] for line, name in firsts.items() if name not in known
         }
         table[column] = table[column].map({name: name for name in firsts} | renamed)
+    if behavior.kind == "rating":
+        return _checked_ratings(table, path, behavior.choices)
+    require_room(table, ids, path)
     if behavior.kind == "arrangement":
         return _checked_arrangements(table, path)
-    if behavior.kind == "pairwise":
-        return _checked_pairs(table, path, behavior.scale)
-    for question in set(behavior.choices) - set(table["question"]) if len(table) else ():
+    return _checked_pairs(table, path, behavior.scale)
+
+
+def _checked_ratings(table: pd.DataFrame, path: Path, choices: list[str]) -> pd.DataFrame:
+    for question in set(choices) - set(table["question"]) if len(table) else ():
         raise UserError(
             f"{path}: `choices` names no question '{question}'. {suggestion(question, set(table['question']))}"
         )
-    return table[table["answer"] != ""]
+    table = table[table["answer"] != ""]
+    for asked, rows in table.groupby("question"):
+        given = rows[~rows["answer"].str.lower().isin(MISSING)]
+        if asked in choices or not to_numbers(given["answer"]).notna().mean() > MOSTLY:
+            table.loc[rows.index, "answer"] = to_labels(rows["answer"])
+            continue
+        try:
+            table.loc[given.index, "answer"] = number_column(given, "answer", path).astype(str)
+        except UserError as error:
+            raise UserError(f"{error} If '{asked}' is no scale, list it in `choices`.") from error
+    return table
 
 
 def _checked_arrangements(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -105,12 +137,12 @@ def answer_rdms(name: str, table: pd.DataFrame, behavior: Behavior) -> dict[str,
     if behavior.kind == "pairwise":
         return {name: {key: pairwise_rdms(rows, behavior.scale) for key, rows in by_set(table).items()}}
     sources: dict[str, dict[str, RDMs]] = {}
-    for question, answers in table.groupby("question", sort=False):
-        cells = answers["answer"].astype(str)
-        numbers = to_numbers(cells)
-        is_scale = question not in behavior.choices and (numbers.notna() | cells.str.lower().isin(MISSING)).all()
-        answers = answers.assign(answer=numbers).dropna(subset="answer") if is_scale else answers
-        source = f"{name}_{re.sub(r'[^0-9A-Za-z_-]+', '_', str(question))}"
+    for question, answers, is_scale in questions_of(table, behavior.choices):
+        source = question_source(name, question)
         source += f"_{len(sources) + 1}" if source.lower() in map(str.lower, sources) else ""
-        sources[source] = {key: rating_rdms(rows, bool(is_scale)) for key, rows in by_set(answers).items()}
+        sources[source] = {key: rating_rdms(rows, is_scale) for key, rows in by_set(answers).items()}
     return sources
+
+
+def question_source(task: str, question: str) -> str:
+    return task + "_" + re.sub(r"[^\w-]+", "_", question)[:60]

@@ -1,9 +1,25 @@
 """RDMs and agreement from the answers to one question about each stimulus."""
 
+from collections.abc import Collection, Iterator
+
 import numpy as np
 import pandas as pd
 
+from analysis.io.tables import to_numbers
 from analysis.rdm import RDMs, mean_of_present
+
+MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
+
+
+def questions_of(table: pd.DataFrame, choices: Collection[str] = ()) -> Iterator[tuple[str, pd.DataFrame, bool]]:
+    """Yield each question, its answers, and whether it is a scale: one with only numbers that is not in `choices`."""
+    for question, rows in table.dropna(subset="answer").groupby("question", sort=False):
+        cells = rows["answer"].astype(str)
+        numbers = to_numbers(cells)
+        is_scale = question not in choices and bool((numbers.notna() | cells.str.lower().isin(MISSING)).all())
+        rows = rows.assign(answer=numbers)[numbers.notna()] if is_scale else rows.assign(answer=cells)[cells != ""]
+        if len(rows):
+            yield str(question), rows, is_scale
 
 
 def rating_rdms(table: pd.DataFrame, is_scale: bool) -> RDMs:

@@ -1,43 +1,75 @@
-"""RDM files: one `.npz` without pickles, or a folder with one for each set."""
+"""RDM files: one `.npz` without pickles, or a folder with one for each set. Other programs' formats are read too."""
 
 import math
 import re
 import zipfile
-import zlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 
 from analysis.errors import UserError, listing
+from analysis.io import toolboxes
 from analysis.io.files import replacing
 from analysis.io.stimuli import natural_order
-from analysis.rdm import RDMs
+from analysis.rdm import RDMs, stack
 
 ALL = "all"  # the name of the only set, where a source has no grouping
 ARRAYS = ("rdms", "stimuli", "labels")
 MOST_UNPACKED_BYTES = 8 * 2**30
 
 
-def read_rdms(path: Path | str) -> RDMs:
+def read_rdms(path: Path | str, stimuli: Sequence[str] | None = None) -> RDMs:
+    """Read an RDM file, by its extension, or a folder with one file in another program's format for each person.
+
+    `stimuli` gives the ids, in the file's order, for a file that has none of its own.
+    """
     path = Path(path)
+    if path.is_dir():
+        return _read_folder(path, stimuli)
     if not path.is_file():
         raise UserError(f"{path}: there is no such file. Check its path in the study file.")
+    if path.suffix.lower() not in READERS:
+        raise UserError(f"{path}: an RDM file ends in one of {', '.join(READERS)}. Convert or rename it.")
+    read, remedy = READERS[path.suffix.lower()]
     try:
-        with zipfile.ZipFile(path) as archive:
-            if math.fsum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
-                raise UserError("It unpacks to over 8 GiB. Split it into sets or into several sources.")
-        with np.load(path, allow_pickle=False) as arrays:
-            if missing := [name for name in ARRAYS if name not in arrays]:
-                raise UserError(f"It lacks {listing(missing)}. An RDM file holds `stimuli`, `labels` and `rdms`.")
-            return RDMs(arrays["rdms"], arrays["stimuli"].ravel().tolist(), arrays["labels"].ravel().tolist())
+        return read(path, stimuli)
     except UserError as error:
-        raise UserError(f"{path}: {error}") from error
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(
-            f"{path}: this is no readable RDM file ({error}). Save it with numpy.savez, with the ids and "
-            "labels as arrays of str."
-        ) from error
+        raise type(error)(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from error
+    except ImportError:
+        raise
+    except Exception as error:  # the parsers of these formats raise nearly any type for a damaged file
+        raise UserError(f"{path}: this is no readable RDM file ({str(error)[:200]}). {remedy}") from error
+
+
+def _read_npz(path: Path, stimuli: Sequence[str] | None) -> RDMs:
+    with zipfile.ZipFile(path) as archive:
+        if math.fsum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+            raise UserError("It unpacks to over 8 GiB. Split it into sets or into several sources.")
+    with np.load(path, allow_pickle=False) as arrays:
+        if missing := [name for name in ARRAYS if name not in arrays]:
+            raise UserError(f"It lacks {listing(missing)}. An RDM file holds `stimuli`, `labels` and `rdms`.")
+        return RDMs(arrays["rdms"], arrays["stimuli"].ravel().tolist(), arrays["labels"].ravel().tolist())
+
+
+READERS: dict[str, tuple[Callable[[Path, Sequence[str] | None], RDMs], str]] = {
+    ".npz": (_read_npz, "Save it with numpy.savez, with the ids and labels as arrays of str."),
+    ".mat": (toolboxes.read_mat, "Save it from MATLAB with '-v7', or download it from Meadows again."),
+    ".json": (toolboxes.read_meadows_json, "Download the task's results from Meadows again."),
+    **dict.fromkeys([".h5", ".hdf5"], (toolboxes.read_hdf5, "Save it with rsatoolbox's RDMs.save.")),
+    **dict.fromkeys([".csv", ".tsv", ".txt"], (toolboxes.read_square_table, "Save it as a labelled square CSV.")),
+}
+
+
+def _read_folder(folder: Path, stimuli: Sequence[str] | None) -> RDMs:
+    if list(set_files(folder).values()) != [folder]:
+        raise UserError(f"{folder}: it holds one .npz file for each set. Read them one by one.")
+    parts = [read_rdms(file, stimuli) for file in source_files(folder)]
+    try:
+        return stack(parts)
+    except UserError as error:
+        raise UserError(f"{folder}: {error}") from error
 
 
 def write_rdms(rdms: RDMs, path: Path | str) -> None:
@@ -45,14 +77,25 @@ def write_rdms(rdms: RDMs, path: Path | str) -> None:
         np.savez(file, stimuli=np.array(rdms.stimuli, str), labels=np.array(rdms.labels, str), rdms=rdms.values)
 
 
-def set_files(path: Path) -> dict[str, Path]:
-    """Return the file of each set of a source."""
+def source_files(path: Path) -> list[Path]:
+    """Return the files of a source. In a folder, those are its `.npz` files, or failing them the other RDM files."""
     if not path.is_dir():
-        return {ALL: path}
-    files = {unquote(f.stem): f for f in path.iterdir() if f.suffix.lower() == ".npz" and f.name[0] != "."}
+        return [path]
+    files = [file for file in path.iterdir() if file.suffix.lower() in READERS and file.name[0] != "."]
     if not files:
         raise UserError(f"{path}: the folder holds no .npz files. Put one RDM file in it for each set.")
-    return {name: files[name] for name in sorted(files, key=natural_order)}
+    sets = [file for file in files if file.suffix.lower() == ".npz"]
+    return sorted(sets or files, key=lambda file: natural_order(unquote(file.stem)))
+
+
+def set_files(path: Path) -> dict[str, Path]:
+    """Return what `read_rdms` reads for each set of a source."""
+    files = source_files(path)
+    return (
+        {unquote(file.stem): file for file in files}
+        if path.is_dir() and files[0].suffix.lower() == ".npz"
+        else {ALL: path}
+    )
 
 
 def write_sets(sets: dict[str, RDMs], folder: Path, name: str) -> None:

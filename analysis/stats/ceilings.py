@@ -1,14 +1,14 @@
 """Noise ceilings: how well participants agree, and so how well any model could do."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.rdm import RDMs, mean_of_present
+from analysis.rdm import Sets, as_sets, mean_of_present
 from analysis.seeds import generator
 from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, standardize
+from analysis.stats.metrics import ranks, similarities
 
 SPLITS = 100
 
@@ -43,9 +43,13 @@ def split_half_reliability(values: np.ndarray, seed: int) -> float:
 def agreement_with_others(values: np.ndarray) -> np.ndarray:
     """Correlate each participant with the mean of the others' z-scored RDMs."""
     scores = standardize(values)
-    filled, present = np.nan_to_num(scores), ~np.isnan(scores)
+    return correlate_rows(scores, _mean_of_others(scores))
+
+
+def _mean_of_others(values: np.ndarray) -> np.ndarray:
+    filled, present = np.nan_to_num(values), ~np.isnan(values)
     others = present.sum(0) - present
-    return correlate_rows(scores, (filled.sum(0) - filled) / np.where(others, others, np.nan))
+    return (filled.sum(0) - filled) / np.where(others, others, np.nan)
 
 
 def _set_ceiling(values: np.ndarray, seed: int) -> tuple[float, float, float, bool]:
@@ -63,13 +67,29 @@ def _set_ceiling(values: np.ndarray, seed: int) -> tuple[float, float, float, bo
     )
 
 
-def noise_ceiling(sets: RDMs | Sequence[RDMs], seed: int = 0) -> Ceiling:
+def noise_ceiling(sets: Sets, seed: int = 0) -> Ceiling:
     """Return the ceilings of participants' RDMs, computed for each set and then averaged."""
-    sets = [sets] if isinstance(sets, RDMs) else sets
+    sets = as_sets(sets)
     rows = np.array([_set_ceiling(rdms.values, seed) for rdms in sets])
     alpha, lower, upper = mean_of_present(rows[:, :3]).tolist()
     participants = len({label for rdms in sets for label in rdms.labels})
     return Ceiling(participants, alpha, lower, upper, "split-half" if rows[:, 3].any() else "cronbach")
+
+
+def rank_ceiling(sets: Sets, metric: str) -> tuple[float, float]:
+    """Return `lower` and `upper` for a rank metric, in which participants are pooled by their ranks."""
+    bounds = []
+    for rdms in as_sets(sets):
+        ranked = ranks(rdms.values[~np.isnan(rdms.values).all(1)])
+        if len(ranked) > 1:
+            pooled = mean_of_present(ranked)
+            each = [
+                similarities(own[None], np.array([others, pooled]), metric)[0]
+                for own, others in zip(ranked, _mean_of_others(ranked), strict=True)
+            ]
+            bounds.append(mean_of_present(np.array(each)))
+    lower, upper = mean_of_present(np.array(bounds).reshape(-1, 2)).tolist()
+    return lower, upper
 
 
 def participants_needed(reliability: float, participants: int, target: float) -> int | None:

@@ -1,7 +1,10 @@
 """Metric multidimensional scaling that leaves unmeasured pairs out."""
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
+
+from analysis.rdm import RDMs
 
 MOST_ITERATIONS = 300
 TOLERANCE = 1e-5
@@ -29,3 +32,11 @@ def mds(square: np.ndarray) -> np.ndarray:
         ratio = target / distance.clip(1e-12)
         points = inverse @ (ratio.sum(1)[:, None] * points - ratio @ points)
     return points
+
+
+def mds_positions(rdms: RDMs) -> pd.DataFrame:
+    """Return `stimulus, x, y` for the mean of the RDMs. A stimulus with no measured pair is left out."""
+    square = rdms.mean().square()
+    placed = (~np.isnan(square)).sum(1) > 1
+    points = mds(square[np.ix_(placed, placed)])
+    return pd.DataFrame({"stimulus": np.array(rdms.stimuli, str)[placed], "x": points[:, 0], "y": points[:, 1]})

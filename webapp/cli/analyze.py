@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from analysis.behavior.answers import Collected
     from webapp.study import ServerStudy
 
+data_option = click.option(
+    "--data", type=click.Path(exists=True, path_type=Path), help="An export, to use in place of the database."
+)
+
 
 @click.command()
 @study_argument
@@ -20,9 +24,7 @@ if TYPE_CHECKING:
 @pool_option
 @wave_option
 @surplus_option
-@click.option(
-    "--data", type=click.Path(exists=True, path_type=Path), help="An export, to use in place of the database."
-)
+@data_option
 @click.option("--device", default="auto", show_default=True, help="Where to compute: auto, cpu, cuda:0, …")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to spread searchlights over its workers.")
 def analyze(
@@ -45,15 +47,22 @@ def analyze(
         raise UserError(f"{data}: an export has its participants fixed. Give --wave and --surplus when you export.")
     (out / ".cache").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out / ".cache") as scratch:
-        collected, collection, notes = _collected(loaded, data, Path(scratch), pool, wave, surplus)
+        collected, collection, notes = collected_answers(loaded, data, Path(scratch), pool, wave, surplus)
         results = pipeline.analyze(loaded, out, device, collected, collection, notes, scheduler)
+    if results.reused:
+        click.echo("Nothing has changed since the last run, so its results stand.")
     for note in results.notes:
         click.echo(f"Note: {note}")
     click.echo(f"Report: {(out / 'report.html').resolve()}")
 
 
-def _collected(
-    study: ServerStudy, data: Path | None, scratch: Path, pool: str | None, wave: int | None, surplus: bool
+def collected_answers(
+    study: ServerStudy,
+    data: Path | None,
+    scratch: Path,
+    pool: str | None,
+    wave: int | None = None,
+    surplus: bool = False,
 ) -> tuple[dict[str, Collected], dict[str, Any], list[str]]:
     """The server's own answers go through an export too, so that both ways give the same results."""
     if not (data or study.tasks):

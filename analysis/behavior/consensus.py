@@ -1,0 +1,90 @@
+"""What raters agree on: a label for each stimulus, and how reliable their answers are."""
+
+import math
+import warnings
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from analysis.behavior.rating import questions_of
+from analysis.rdm import mean_of_present
+
+TIE = ":"  # joins the answers that tie
+LABEL_COLUMNS = ["stimulus", "question", "label", "agreement", "votes", "tied", "mean"]
+RELIABILITY_COLUMNS = ["question", "kind", "raters", "stimuli", "alpha", "icc", "kappa"]
+MOST_RATERS_FOR_ICC = 200  # pingouin's ANOVA is slow beyond this, and alpha is its consistency form
+MOST_CELLS = 2**24
+
+
+def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd.DataFrame:
+    """Return the most chosen answer to each question about each stimulus, from `stimulus, question, answer`.
+
+    `agreement` is its share of the `votes`. A tie gives no `label`, and `tied` lists the answers. A question with only
+    numbers is a scale, unless it is among the `choices`, and also gets its `mean`.
+    """
+    tables = []
+    for question, rows, is_scale in questions_of(answers, choices):
+        votes = rows.groupby(["stimulus", "answer"]).size().rename("count").reset_index()
+        counts = votes.groupby("stimulus")["count"]
+        leading = votes[votes["count"] == counts.transform("max")]
+        texts = leading["answer"].map("{:g}".format if is_scale else str).groupby(leading["stimulus"])
+        names, alone = texts.agg(TIE.join), texts.size() == 1
+        columns = {
+            "question": question,
+            "label": names.where(alone, ""),
+            "agreement": counts.max() / counts.sum(),
+            "votes": counts.sum(),
+            "tied": names.mask(alone, ""),
+            "mean": rows.groupby("stimulus")["answer"].mean() if is_scale else math.nan,
+        }
+        tables.append(pd.DataFrame(columns).reset_index())
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=LABEL_COLUMNS)
+
+
+def rater_reliability(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd.DataFrame:
+    """Return a row for each question, from `participant, stimulus, question, answer` and maybe `set`.
+
+    `alpha` is Cronbach's, with raters as items, and `icc` is ICC(A,k) of a scale. Both come from pingouin, set by
+    set, and are averaged. `kappa` is Fleiss' for a choice, and needs no two stimuli to have the same raters.
+    """
+    rows = []
+    for question, given, is_scale in questions_of(answers, choices):
+        sets = [part for _, part in given.groupby("set")] if "set" in given else [given]
+        alpha, icc = mean_of_present(np.array([_set_reliability(part, is_scale) for part in sets]))
+        counts = given["participant"].nunique(), given["stimulus"].nunique()
+        kappa = math.nan if is_scale else fleiss_kappa(given)
+        rows.append([question, "scale" if is_scale else "choice", *counts, alpha, icc, kappa])
+    return pd.DataFrame(rows, columns=RELIABILITY_COLUMNS)
+
+
+def fleiss_kappa(answers: pd.DataFrame) -> float:
+    """Return how far raters' agreement goes beyond chance. Stimuli may have different numbers of raters."""
+    votes = answers.groupby(["stimulus", "answer"]).size().unstack(fill_value=0).to_numpy()
+    votes = votes[votes.sum(1) > 1]
+    raters = votes.sum(1, keepdims=True)
+    if not len(votes) or (chance := ((votes / raters).mean(0) ** 2).sum()) > 1 - 1e-12:
+        return math.nan
+    agreement = (votes * (votes - 1) / (raters * (raters - 1))).sum(1).mean()
+    return float((agreement - chance) / (1 - chance))
+
+
+def _set_reliability(answers: pd.DataFrame, is_scale: bool) -> tuple[float, float]:
+    n_stimuli, n_raters = answers["stimulus"].nunique(), answers["participant"].nunique()
+    scores = answers[["answer"]] if is_scale else pd.get_dummies(answers["answer"], dtype=float)
+    # Alpha needs every two raters to have rated some of the same stimuli, which a crowd's scattered votes have not.
+    if min(n_stimuli, n_raters) < 2 or n_stimuli * n_raters * scores.shape[1] > max(MOST_CELLS, 2 * scores.size):
+        return math.nan, math.nan
+    # Each option is a case. Without its own mean, raters get no credit for sharing a favourite answer.
+    scores = (scores - scores.mean()).groupby([answers["stimulus"], answers["participant"]]).mean()
+    wide = scores.rename_axis(columns="option").stack().unstack("participant")
+    import pingouin
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # answers that never vary divide by zero, and give NaN
+        alpha, icc = pingouin.cronbach_alpha(wide)[0], math.nan
+        if is_scale and n_raters <= MOST_RATERS_FOR_ICC and len(complete := wide.dropna()) > 2:
+            long = complete.droplevel("option").stack().rename("score").reset_index()
+            forms = pingouin.intraclass_corr(long, "stimulus", "participant", "score")
+            icc = forms["ICC"].iloc[4]  # absolute agreement of the raters' mean
+    return (float(alpha) if alpha <= 1 + 1e-9 and np.isfinite(alpha) else math.nan), float(icc)

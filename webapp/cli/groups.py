@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from analysis.errors import UserError, suggestion
+from webapp.cli.analyze import collected_answers, data_option
+from webapp.cli.options import pool_option, study_argument
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from analysis.study import Study
+
+SETTINGS = """
+To use them, put this in {study}:
+
+[stimuli]
+table = "{table}"
+
+[tasks.pairs]
+kind = "pairwise"
+sets = "{column}"
+participants_per_set = 25
+
+Add "{column}" to `sets` in [analysis] and in each [brain.*] section for results within the groups."""
+
+
+@click.command()
+@study_argument
+@click.option("--count", type=click.IntRange(1), default=4, show_default=True, help="How many groups.")
+@click.option("--size", type=(int, int), default=(15, 20), show_default=True, help="The fewest and most in a group.")
+@click.option("--by", metavar="A,B,…", help="The attributes to match, most important first.  [default: all]")
+@click.option("--column", default="group", show_default=True, help="The name of the new column.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: groups.csv in the study]")
+@pool_option
+@data_option
+def groups(
+    study: Path,
+    count: int,
+    size: tuple[int, int],
+    by: str | None,
+    column: str,
+    out: Path | None,
+    pool: str | None,
+    data: Path | None,
+) -> None:
+    """Propose groups of like stimuli for a pairwise task.
+
+    The stimuli of a group share their consensus labels. It writes a copy of the stimulus table with one more column.
+    """
+    from analysis.behavior.groups import propose_groups
+    from analysis.io.files import replacing
+    from analysis.io.tables import column_key, write_table
+    from analysis.labels import consensus_of, stimulus_labels
+    from analysis.sources import listed_stimuli, load_inputs
+    from webapp.study import load_server_study
+
+    loaded = load_server_study(study)
+    out = out or loaded.resolve("groups.csv")
+    if out.exists():
+        raise UserError(
+            f"{out}: the file exists, and a task may be using its groups. Remove it, or choose another --out."
+        )
+    if column_key(column) in {"stimulus", *loaded.stimulus_set.table}:
+        raise UserError(f"{loaded.path}: the stimulus table has a column '{column}'. Name another with --column.")
+    with tempfile.TemporaryDirectory() as scratch:
+        collected, _, _ = collected_answers(loaded, data, Path(scratch), pool)
+        consensus = consensus_of(loaded, load_inputs(loaded, collected).ratings)
+    labels = _chosen(loaded, stimulus_labels(loaded, consensus), by)
+    clarity = consensus[consensus["attribute"].isin(labels.columns)].groupby("stimulus")["agreement"].mean()
+    proposal = propose_groups(labels, count, *size, clarity)
+    if proposal.empty:
+        raise UserError(f"{loaded.path}: no {size[0]} stimuli share a label. Lower --size, as in --size 5 10.")
+
+    stimuli = listed_stimuli(loaded) or sorted(labels.index)
+    table = loaded.stimulus_set.table.reindex(stimuli).rename_axis("stimulus")
+    table[column] = proposal.set_index("stimulus")["group"].astype(str)
+    with replacing(out) as draft:
+        write_table(table.reset_index(), draft)
+    for (group, shared), members in proposal.groupby(["group", "shared"]).size().to_dict().items():
+        click.echo(f"Group {group}: {members} stimuli, {members * (members - 1) // 2} pairs; {shared}")
+    if (found := proposal["group"].max()) < count:
+        click.echo(f"Only {found} of {count} groups could be filled. Lower --size for more.")
+    file, home = out.resolve(), loaded.path.parent.resolve()
+    named = file.relative_to(home) if file.is_relative_to(home) else file
+    click.echo(f"Wrote {out}\n" + SETTINGS.format(study=loaded.path, table=named.as_posix(), column=column))
+
+
+def _chosen(study: Study, labels: pd.DataFrame, by: str | None) -> pd.DataFrame:
+    if not labels.shape[1]:
+        raise UserError(
+            f"{study.path}: the stimuli have no labels. Collect a rating task with choices, or list columns of the "
+            "stimulus table in stimuli.attributes."
+        )
+    names = list(dict.fromkeys(name.strip() for name in by.split(","))) if by else list(labels)
+    for name in set(names) - set(labels):
+        raise UserError(f"--by: there is no attribute '{name}'. {suggestion(name, labels.columns)}")
+    return labels[names]
