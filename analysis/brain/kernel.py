@@ -66,7 +66,8 @@ def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -
     offset = arrays.put(share, xp.float32)[..., None, :] @ y
     y -= offset
     y[~present] = 0
-    along = arrays.put((direction[..., None, :] @ y)[..., 0, :], xp.float64)
+    tilted = bool(direction.any())  # cleaned data have no baselines, which spares a third of these passes
+    along = arrays.put((direction[..., None, :] @ y)[..., 0, :], xp.float64) if tilted else 0
     own = arrays.put(xp.einsum("csvn,csvn->csn", y, y), xp.float64)
     shared = (baseline**2).sum(-1)[..., None]
     squared_length = shared + 2 * along + own
@@ -76,7 +77,8 @@ def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -
     scale = usable[..., None] / xp.sqrt(xp.where(varies, squared_length, 1.0))
     excess = scale - scale.mean(-1)[..., None]
     y *= arrays.put(scale, xp.float32)[..., None, :]
-    y += direction[..., None] * arrays.put(excess, xp.float32)[..., None, :]
+    if tilted:
+        y += direction[..., None] * arrays.put(excess, xp.float32)[..., None, :]
     q = scale**2 * own + 2 * scale * excess * along + excess**2 * shared
     return Rows(y, q, usable, direction * arrays.put(scale.mean(-1)[..., None], xp.float32))
 
@@ -85,8 +87,10 @@ def _subject_moments(arrays: NumpyArrays, rows: Rows) -> tuple[Array, Array]:
     """Return the mean and the variance of each subject's RDM, from the small matrix of vertices × vertices."""
     xp, q, n = arrays.xp, rows.q, rows.q.shape[-1]
     small = arrays.put(rows.y @ rows.y.mT, xp.float64)
-    sums = arrays.put(rows.y @ arrays.put(xp.stack([xp.ones_like(q), q], -1), xp.float32), xp.float64)
-    plain, weighted = sums[..., 0], sums[..., 1]
+    plain, weighted = (
+        arrays.put((rows.y @ arrays.put(weights, xp.float32)[..., None])[..., 0], xp.float64)
+        for weights in (xp.ones_like(q), q)
+    )
     total = n * q.sum(-1) - (plain**2).sum(-1)
     squares = (n * (q**2).sum(-1) + q.sum(-1) ** 2) / 2 - 2 * (plain * weighted).sum(-1)
     squares += xp.einsum("csuv,csuv->cs", small, small)
@@ -97,6 +101,9 @@ def _subject_moments(arrays: NumpyArrays, rows: Rows) -> tuple[Array, Array]:
 def _condense(arrays: NumpyArrays, y: Array, halves: Array, upper: Array, out: Array) -> None:
     """Write halvesᵢ + halvesⱼ - yᵢ·yⱼ for each pair into `out`. `y` is batch × features × stimuli."""
     square, halves = y.mT @ y, arrays.put(halves, arrays.xp.float32)
+    if (halves == halves[:, :1]).all():  # as it is without baselines
+        arrays.xp.subtract(2 * halves[:, :1], arrays.take(square.reshape(len(y), -1), upper, 1, out), out=out)
+        return
     arrays.xp.subtract(halves[:, :, None], square, out=square)
     square += halves[:, None, :]
     arrays.take(square.reshape(len(y), -1), upper, 1, out)

@@ -22,7 +22,7 @@ def open_space(study: Study, brain: Brain, files: Opened) -> tuple[Space, np.nda
     space: Space = volume_of(first) if first.grid is not None else _surface(study, brain, files)
     mask = np.ones(space.size, bool)
     if brain.mask:
-        mask = np.nan_to_num(read_map(space, mask, study.resolve(brain.mask))[0]) != 0
+        mask = np.nan_to_num(laid_out(space, mask, open_hemispheres(study.resolve(brain.mask)))) != 0
     covered = np.zeros(space.size, bool)
     for side, file in files.items():
         places = space.places_of(file, side, mask)
@@ -84,13 +84,13 @@ def open_hemispheres(pattern: Path) -> dict[str, BrainFile]:
     return {side: open_brain_file(path) for side, path in first.items()}
 
 
-def read_map(space: Space, mask: np.ndarray, pattern: Path, side: str = "") -> tuple[np.ndarray, dict[int, str]]:
-    """Return a mask, atlas or map over all places, and the names that it gives its values."""
-    values, labels = np.full(space.size, np.nan), {}
-    for own_side, file in open_hemispheres(pattern).items():
+def laid_out(space: Space, mask: np.ndarray, files: Opened, side: str = "") -> np.ndarray:
+    """Return a mask, atlas or map over all places."""
+    values = np.full(space.size, np.nan)
+    for own_side, file in files.items():
         if file.values.size != file.values.shape[-1]:
             raise UserError(f"{file.path}: it holds several maps. Give a file with one.")
-        places = space.places_of(file, own_side or side, mask)
+        whole = file.values.size in {space.size, mask.sum()}  # `side` only says where a smaller file belongs
+        places = space.places_of(file, own_side or ("" if whole else side), mask)
         values[places[places >= 0]] = file.values.ravel()[places >= 0]
-        labels |= file.labels
-    return values, labels
+    return values

@@ -14,11 +14,12 @@ from analysis.errors import UserError, listing
 
 FEWEST_STIMULI = 3
 CHUNK_VALUES = 2**18
+SMALL_BASELINE = 2  # in standard deviations; float32 loses nothing if a mean this small stays in the responses
 
 
 @dataclass
 class Patterns:
-    """Each vertex's mean over the stimuli, in float64, and what is left of its responses, in float32.
+    """Each vertex's baseline (its mean, if that is large), in float64, and the rest of its responses, in float32.
 
     A missing vertex is all zeros. One more vertex, always missing, comes last and pads neighbourhoods.
     """
@@ -99,6 +100,7 @@ def _fill(patterns: Patterns, subject: int, values: np.ndarray, ids: Sequence[st
         with np.errstate(invalid="ignore"):
             mean = chunk.mean(axis=0)
             usable = np.isfinite(mean) & (chunk != chunk[0]).any(axis=0)
+            mean[abs(mean) < SMALL_BASELINE * chunk.std(axis=0)] = 0
             chunk -= mean
         chunk[:, ~usable] = 0
         patterns.residual[subject, vertices] = chunk.T

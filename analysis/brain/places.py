@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.brain.opening import open_hemispheres, read_map
+from analysis.brain.opening import laid_out, open_hemispheres
 from analysis.brain.responses import Responses
 from analysis.brain.settings import Brain, Region
 from analysis.brain.surface import SIDES, Surface
@@ -59,7 +59,7 @@ def _mask(study: Study, region: Region, responses: Responses, where: str) -> np.
     space, side = responses.space, SIDE_OF.get(region.hemisphere or "", "")
     flags = np.ones(space.size, bool)
     if region.mask:
-        values, _ = read_map(space, responses.mask, study.resolve(region.mask), side)
+        values = laid_out(space, responses.mask, open_hemispheres(study.resolve(region.mask)), side)
         if region.above is None and len(np.unique(values[np.isfinite(values) & (values != 0)])) > 1:
             raise UserError(
                 f"{where}: its file has several values. Set `above` for a map, or use `atlas` and `labels`."
@@ -79,9 +79,11 @@ def _mask(study: Study, region: Region, responses: Responses, where: str) -> np.
 
 def _labelled(atlas: Path, region: Region, responses: Responses, side: str, where: str) -> np.ndarray:
     """Each hemisphere's file has its own table of names, so one number may mean two things."""
-    flags, seen, known = np.zeros(responses.space.size, bool), set(), []
+    flags, seen = np.zeros(responses.space.size, bool), set()
+    known: list[str] = []
     for own_side, file in open_hemispheres(atlas).items():
-        values, names = read_map(responses.space, responses.mask, file.path, own_side or side)
+        values = laid_out(responses.space, responses.mask, {own_side: file}, side)
+        names = file.labels
         known += names.values()
         for label in region.labels:
             numbers = [label] if isinstance(label, int) else [key for key, text in names.items() if text == label]

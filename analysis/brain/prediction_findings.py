@@ -102,7 +102,7 @@ def add_reweighting(
     findings: Findings, cortex: Cortex, runs: list[list[str]], layers: list[tuple[Source, str]], all_maps: list[Maps]
 ) -> None:
     summaries = [maps.summary for maps in all_maps if maps.scope.name == ALL]
-    best = {row.model: row.layer for summary in summaries for row in summary.itertuples() if row.best}
+    best = {row.model: str(row.layer) for summary in summaries for row in summary.itertuples() if row.best}
     chosen = {
         (model.name, layer if layer in model.sets[ALL].labels else best.get(model.name)): model
         for model, layer in layers
@@ -167,9 +167,9 @@ def _add_reweighted(
     ]
     means = table.pivot(index="region", columns="method", values="r").dropna()
     if len(means):
-        region = means["reweighted"].idxmax()
+        top = means.iloc[int(means["reweighted"].argmax())]
         findings.sentences.append(
-            f"Reweighting {words} takes its run-wise r in {region} from {means.at[region, 'plain']:.2f} to "
-            f"{means.at[region, 'reweighted']:.2f}."
+            f"Reweighting {words} takes its run-wise r in {top.name} from {top['plain']:.2f} to "
+            f"{top['reweighted']:.2f}."
         )
     return table

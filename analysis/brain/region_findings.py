@@ -16,7 +16,7 @@ from analysis.report.brain_charts import difference_curves
 from analysis.sources import Source
 from analysis.stats.ceilings import noise_ceiling
 from analysis.stats.correlation import deviation, permutation_p
-from analysis.stats.fit import rsa
+from analysis.stats.metrics import similarities
 from analysis.study import Analysis
 
 MOST_MASKS_DRAWN = 6
@@ -65,15 +65,15 @@ def compare_regions(
 
     def tested(values: np.ndarray) -> pd.DataFrame:
         (r,), null, resampled = np.split(values, [1, 1 + settings.permutations])
-        table = rows.assign(r=r, se=deviation(resampled), p=np.nan, p_fwe=np.nan)
+        p = np.empty((2, len(r)))
         for own in rows.groupby("model").indices.values():
-            table.loc[own, ["p", "p_fwe"]] = np.column_stack(permutation_p(r[own], null[:, own]))
-        return table
+            p[:, own] = permutation_p(r[own], null[:, own])
+        return rows.assign(r=r, se=deviation(resampled), p=p[0], p_fwe=p[1])
 
     fits = []
     for region in masks:
         table, subjects = tested(draws[region]), sources[region].sets[ALL]
-        own = [rsa(subjects.over(rdms.stimuli), rdms, 0, 0)["r_individual"].to_numpy() for rdms in models]
+        own = [mean_of_present(similarities(subjects.over(rdms.stimuli).values, rdms.values)) for rdms in models]
         best = table.groupby("model")["r"].rank(method="first", ascending=False) == 1
         fits.append(
             table.assign(

@@ -100,7 +100,7 @@ def _region_totals(
     memberships, part_of = np.unique(np.array(list(regions.values())).T, axis=0, return_inverse=True)
     for part, membership in enumerate(memberships):
         names = list(compress(regions, membership))
-        members = [neighborhoods[centre] for centre in np.flatnonzero(part_of == part)]
+        members = list(compress(neighborhoods, part_of == part))
         for _, block in runner.run(job, [patterns], members, f"{title}, {' & '.join(names)}") if names else ():
             for name in names:
                 totals[name] = {key: totals[name].get(key, 0) + values.astype(float) for key, values in block.items()}

@@ -113,8 +113,8 @@ class ReweightingJob:
         members = [np.searchsorted(vertices, own) for own in neighborhoods]
         counts = runs[0].usable.sum(0)
         baseline, residual = runs[0].baseline.sum(0) / counts.clip(1), np.zeros((len(runs), max(sizes), len(counts)))
-        for out, run in zip(residual, runs, strict=True):
-            out[: len(run.stimuli)] = run.residual.sum(0, dtype=float).T / counts.clip(1)
+        for out, patterns in zip(residual, runs, strict=True):
+            out[: len(patterns.stimuli)] = patterns.residual.sum(0, dtype=float).T / counts.clip(1)
         folds = _folds(arrays, self.gram, sizes)
         observed = [arrays.get(group_rdms(arrays, run, members, lambda _: None).values) for run in runs]
 
