@@ -65,7 +65,7 @@ def network_rdms(
         else:
             assert found
             job = model_job(name, found, sampling, crops, folder, device)
-        run_jobs([job], {keys[stimulus]: Path(file) for stimulus, file in files.items()}, sampling, folder)
+        run_jobs([job], {Path(file): keys[stimulus] for stimulus, file in files.items()}, sampling, folder)
         return job.store.products(list(keys.values()), name).rdms(list(keys))
 
 

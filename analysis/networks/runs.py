@@ -59,8 +59,9 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
     return Job(name, load, Store(cache / "networks" / key), crops)
 
 
-def run_jobs(jobs: list[Job], files: Mapping[str, Path], sampling: Sampling, cache: Path) -> None:
+def run_jobs(jobs: list[Job], hashes: Mapping[Path, str], sampling: Sampling, cache: Path) -> None:
     """Fill each job's store for these clips, which go by their hashes."""
+    files = {key: file for file, key in hashes.items()}
     crops = next((job.crops for job in jobs if job.crops), None)
     undetected = crops.missing(files) if crops else {}
     jobs = [job for job in {job.store.folder: job for job in jobs}.values() if job.store.missing(list(files))]
@@ -91,7 +92,7 @@ def run_jobs(jobs: list[Job], files: Mapping[str, Path], sampling: Sampling, cac
     _tell_time(seconds, needed)
     if crops:
         crops.find(files)
-        _require_faces(crops, files)
+        _require_faces(crops, hashes)
     for group in _groups(jobs, sizes):
         _run_together(group, files, counts, sampling)
 
@@ -122,8 +123,8 @@ def _tell_time(seconds: Mapping[str, float], needed: int) -> None:
         )
 
 
-def _require_faces(crops: Crops, files: Mapping[str, Path]) -> None:
-    if faceless := [file for key, file in files.items() if not crops.has_face(key)]:
+def _require_faces(crops: Crops, hashes: Mapping[Path, str]) -> None:
+    if faceless := [file for file, key in hashes.items() if not crops.has_face(key)]:
         raise UserError(
             f"{faceless[0].parent}: no face was found in {listing([file.name for file in faceless], len(faceless))}. "
             "Replace or remove them, lower `faces.threshold`, or give whole frames to the network with `align = false`."

@@ -62,7 +62,7 @@ def run_networks(
         for name, model in to_run.items()
     ]
     keys = {stimulus: stimulus_hashes[stimulus] for stimulus in study.stimulus_set.files}
-    run_jobs(jobs, {keys[stimulus]: file for stimulus, file in study.stimulus_set.files.items()}, sampling, cache)
+    run_jobs(jobs, {file: keys[stimulus] for stimulus, file in study.stimulus_set.files.items()}, sampling, cache)
     for job in jobs:
         details = job.store.details | {"aligned": bool(job.crops), "stride": sampling.stride}
         products = job.store.products(list(keys.values()), job.name)

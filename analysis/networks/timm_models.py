@@ -30,7 +30,7 @@ def blocks(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module
 def default_layers(module: nn.Module) -> dict[str, nn.Module]:
     """The blocks of its stacks. A network that has next to no stacks gives its own parts in their place."""
     found = dict(blocks(module))
-    parts = {name: part for name, part in module.named_children() if any(part.parameters())}
+    parts = {name: part for name, part in module.named_children() if list(part.parameters())}
     return found if len(found) >= min(3, len(parts)) else parts
 
 

@@ -167,8 +167,8 @@ def test_analyze_names_faceless_clips_then_reports_the_frames_used(
         write_clip(zip(pictures, [0.1, 0.2, 0.3, 0.4], strict=True), tmp_path / "stimuli" / f"{number}.mp4", 640)
     scene(size=(64, 64)).save(tmp_path / "stimuli" / "wall.png")
     shutil.copy(tmp_path / "stimuli" / "wall.png", tmp_path / "stimuli" / "copy.png")
-    toml = f'[stimuli]\nfolder = "stimuli"\n[faces]\ndetector = "{detector_file}"\n[networks.net]\nmodel = "{arcface_folder}"'
-    (tmp_path / "study.toml").write_text(toml)
+    toml = f'[stimuli]\nfolder = "stimuli"\n[faces]\ndetector = "{detector_file}"\n'
+    (tmp_path / "study.toml").write_text(f'{toml}[networks.net]\nmodel = "{arcface_folder}"')
     assert "no face was found in 'copy.png', 'wall.png'" in run("analyze", tmp_path, succeeds=False)
     assert not list(tmp_path.rglob("*.f32"))
 

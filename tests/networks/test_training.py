@@ -64,12 +64,12 @@ def test_the_loss_is_arcfaces(margin):
 
 
 def test_training_verifies_unseen_identities_better(tmp_path):
-    seen, unseen = write_identities(tmp_path / "seen", 60, 8, 1), write_identities(tmp_path / "unseen", 30, 5, 2)
-    options = ["--softmax-epochs", 4, "--arcface-epochs", 1, "--starts", 1, "--width", 0.06, "--batch-size", 24]
+    seen, unseen = write_identities(tmp_path / "seen", 48, 8, 1), write_identities(tmp_path / "unseen", 30, 5, 2)
+    options = ["--softmax-epochs", 3, "--arcface-epochs", 1, "--starts", 1, "--width", 0.125, "--batch-size", 16]
     run("train", seen, "--out", tmp_path / "trained", *options)
     torch.manual_seed(0)
-    untrained = FaceNetwork("alexnet", 0.06)
-    pixels = TrainingFaces(seen, None)[np.arange(0, 480, 8)][0]
+    untrained = FaceNetwork("alexnet", 0.125)
+    pixels = TrainingFaces(seen, None)[np.arange(0, 384, 6)][0]
     # It gets the statistics of its batch normalisation, so that only learning makes the difference.
     torch.optim.swa_utils.update_bn([pixels.permute(0, 3, 1, 2) / 127.5 - 1], untrained)
     save_trained(untrained, tmp_path / "untrained.safetensors", {})
