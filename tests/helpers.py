@@ -17,6 +17,8 @@ from webapp.cli import main
 
 ROOT = Path(__file__).parent.parent
 PASSWORD = "a password for tests"
+# Making a client loads the certificates, which would slow a starting server at every poll.
+LOOPBACK = httpx.Client(limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def need(thing, what):
@@ -68,7 +70,7 @@ class Server:
     def is_up(self):
         assert self.process.poll() is None, self.log.read_text()
         try:
-            return httpx.get(f"{self.url}/healthz").is_success
+            return LOOPBACK.get(f"{self.url}/healthz").is_success
         except httpx.TransportError:
             return False
 

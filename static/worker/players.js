@@ -14,6 +14,7 @@ export class Player {
     disablePictureInPicture: true,
   });
   #image = element("img", { alt: "", draggable: false });
+  #source = null;
   #loaded = null;
   medium = null;
 
@@ -22,12 +23,13 @@ export class Player {
   }
 
   load(medium) {
-    if (this.medium?.file !== medium.file) {
-      this.medium = medium;
+    const source = localUrl(medium.file); // a new one once any player has found the file damaged
+    if (this.#source !== source) {
+      [this.medium, this.#source] = [medium, source];
       this.#video.pause();
       this.element.removeAttribute("src"); // the last stimulus must not show while this one loads
-      this.#loaded = localUrl(medium.file).then(async (url) => {
-        if (this.medium !== medium) return;
+      this.#loaded = source.then(async (url) => {
+        if (this.#source !== source) return;
         this.element.src = url;
         if (!medium.seconds) await this.#image.decode();
       });
@@ -89,30 +91,30 @@ export class Player {
 
   /** Start over from the download, after a failure. */
   reload() {
-    const { medium } = this;
-    distrust(medium.file);
-    this.medium = null;
-    this.load(medium);
+    distrust(this.medium.file);
+    this.load(this.medium);
   }
 }
 
-// While one pair is on screen, the other holds the next trial's stimuli, ready at their first frame.
-const pairs = [0, 1].map(() => [new Player(), new Player()]);
+// While one group is on screen, the other holds the next trial's stimuli, ready at their first frame.
+const groups = [[], []];
 
 function loadSpare(media) {
   return media.map((medium, index) => {
-    pairs[1][index].load(medium);
-    return pairs[1][index];
+    groups[1][index] ??= new Player();
+    groups[1][index].load(medium);
+    return groups[1][index];
   });
 }
 
+/** A task that takes no players, as an arrangement does not, has none prepared. */
 export function prepareNext(media) {
-  if (media.length <= pairs[1].length) loadSpare(media);
+  if (media.length <= groups[0].length) loadSpare(media);
 }
 
 export function takePlayers(media, signal) {
   const players = loadSpare(media);
-  pairs.reverse();
+  groups.reverse();
   signal.addEventListener("abort", () => {
     for (const player of players) player.stop();
   });

@@ -1,8 +1,11 @@
 import shutil
+from threading import Thread
 
 import pytest
 from playwright.sync_api import sync_playwright
+from werkzeug.serving import make_server
 
+from tests.fake_prolific import Quiet
 from tests.helpers import ROOT, Server, need
 
 LAPTOP = {"width": 1366, "height": 650}  # a 1366 × 768 screen, less the browser's own bars
@@ -43,6 +46,7 @@ def new_page(chromium):
 
 @pytest.fixture
 def serve():
+    """Start the production server, as a process of its own."""
     servers = []
 
     def serve(study, **options):
@@ -52,6 +56,21 @@ def serve():
     yield serve
     for server in servers:
         server.kill()
+
+
+@pytest.fixture
+def host(start):
+    """Serve a study from this process, which is seconds quicker, and return its address."""
+    servers = []
+
+    def host(study):
+        servers.append(make_server("127.0.0.1", 0, start(study).app, threaded=True, request_handler=Quiet))
+        Thread(target=servers[-1].serve_forever, args=[0.02], daemon=True).start()
+        return f"http://127.0.0.1:{servers[-1].port}"
+
+    yield host
+    for server in servers:
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

@@ -30,9 +30,9 @@ NO_STORAGE = (
 )
 
 
-def test_answers_given_offline_outlast_a_closed_tab_and_hold_back_the_code(make_study, serve, new_page):
+def test_answers_given_offline_outlast_a_closed_tab_and_hold_back_the_code(make_study, host, new_page):
     study, page = make_study(PAIRS, count=3), new_page()
-    link = serve(study).url + "/t/pairs"
+    link = host(study) + "/t/pairs"
     begin(page, link)
     rate_by_key(page, 1, "1")
     unlocked(page, 2)
@@ -82,9 +82,9 @@ def test_a_full_disk_a_lost_reply_and_a_restart_cost_nothing(make_study, serve, 
 
 
 @pytest.mark.parametrize("way_back", ["reload", "reload without storage", "another device"])
-def test_a_half_done_arrangement_comes_back(make_study, serve, new_page, way_back):
+def test_a_half_done_arrangement_comes_back(make_study, host, new_page, way_back):
     study, page = make_study(ARRANGE, count=4), new_page()
-    link = serve(study).url + "/t/arrange" + "?participant=w" * (way_back == "another device")
+    link = host(study) + "/t/arrange" + "?participant=w" * (way_back == "another device")
     if way_back == "reload without storage":
         page.add_init_script(NO_STORAGE)
     begin(page, link)
@@ -111,9 +111,9 @@ def test_a_half_done_arrangement_comes_back(make_study, serve, new_page, way_bac
     assert exported(study, "arrange.moves.csv")["ms"].is_monotonic_increasing
 
 
-def test_two_tabs_and_two_devices_cannot_double_or_overwrite_a_trial(make_study, serve, new_page):
+def test_two_tabs_and_two_devices_cannot_double_or_overwrite_a_trial(make_study, host, new_page):
     study, first, device = make_study(PAIRS, count=3), new_page(), new_page()
-    link = serve(study).url + "/t/pairs?participant=w"
+    link = host(study) + "/t/pairs?participant=w"
     begin(first, link)
     rate_by_key(first, 1, "1")
     tab = first.context.new_page()
@@ -130,7 +130,7 @@ def test_two_tabs_and_two_devices_cannot_double_or_overwrite_a_trial(make_study,
     assert exported(study, "pairs.csv")["rating"].tolist() == [1, 2, 3, 4, 5, 6]
 
 
-def test_a_refused_autoplay_offers_a_button(make_study, serve, new_page):
+def test_a_refused_autoplay_offers_a_button(make_study, host, new_page):
     study, page = make_study(PAIRS, count=2, seconds=0.3), new_page()
     page.add_init_script("""
         const play = HTMLMediaElement.prototype.play;
@@ -139,7 +139,7 @@ def test_a_refused_autoplay_offers_a_button(make_study, serve, new_page):
         };
         addEventListener("click", (event) => { window.refusing &&= !event.target.textContent.includes("Play"); }, true);
     """)
-    begin(page, serve(study).url + "/t/pairs")
+    begin(page, host(study) + "/t/pairs")
     unlocked(page, 1)
     page.evaluate("window.refusing = true")
     rate_by_key(page, 1, "1")
@@ -151,12 +151,12 @@ def test_a_refused_autoplay_offers_a_button(make_study, serve, new_page):
     assert exported(study, "pairs.csv")["playback_errors"].fillna("").tolist() == ["", "autoplay refused"]
 
 
-def test_a_clip_that_does_not_play_keeps_the_answer_locked_and_is_recorded(make_study, serve, new_page, start):
+def test_a_clip_that_does_not_play_keeps_the_answer_locked_and_is_recorded(make_study, host, new_page, start):
     study, page = make_study(PAIRS, count=2, seconds=0.3), new_page()
     clips = re.compile(r"[0-9a-f]{24}\.mp4")
     page.route(clips, lambda route: route.fulfill(body="damaged on the way", content_type="video/mp4"))
     with page.expect_response("**/draft"):
-        begin(page, serve(study).url + "/t/pairs")
+        begin(page, host(study) + "/t/pairs")
     expect(page.get_by_text("This did not play properly.")).to_be_visible()
     expect(page.get_by_role("slider")).to_be_disabled()
     admin = Admin(start(study))
@@ -176,10 +176,10 @@ def test_a_clip_that_does_not_play_keeps_the_answer_locked_and_is_recorded(make_
     assert "NotSupportedError" in table["playback_errors"][0] and table["focus_lost"].tolist() == [0, 1]
 
 
-def test_slow_downloads_leave_a_connection_for_saves(make_study, serve, new_page):
+def test_slow_downloads_leave_a_connection_for_saves(make_study, host, new_page):
     study = make_study('[tasks.arrange]\nkind = "arrangement"', count=20, seconds=0.2)
     page, hanging = new_page(), []
-    link = serve(study).url + "/t/arrange"
+    link = host(study) + "/t/arrange"
     page.route("**/media/*-s.jpg", lambda route: hanging.append(route))
     begin(page, link)
     page.wait_for_timeout(500)
@@ -189,9 +189,9 @@ def test_slow_downloads_leave_a_connection_for_saves(make_study, serve, new_page
 
 
 @pytest.mark.parametrize("reason", ["declines", "small window", "no playback"])
-def test_those_who_cannot_take_part_leave_without_a_place(make_study, serve, new_page, reason, axe):
+def test_those_who_cannot_take_part_leave_without_a_place(make_study, host, new_page, reason, axe):
     study = make_study(PAIRS, count=2, seconds=0.3)
-    link = serve(study).url + "/t/pairs"
+    link = host(study) + "/t/pairs"
     page = new_page(viewport={"width": 390, "height": 700}) if reason == "small window" else new_page()
     if reason == "no playback":
         page.route("**/playback-test.mp4", lambda route: route.fulfill(body="no", content_type="video/mp4"))
@@ -204,9 +204,9 @@ def test_those_who_cannot_take_part_leave_without_a_place(make_study, serve, new
     assert exported(study, "participants.csv").empty and axe(page) == []
 
 
-def test_a_full_study_says_so_and_a_shared_computer_starts_afresh(make_study, serve, new_page):
+def test_a_full_study_says_so_and_a_shared_computer_starts_afresh(make_study, host, new_page):
     study, page = make_study(f'{PAIRS}[recruiters.lab]\nkind = "link"\nshared_computer = true', count=2), new_page()
-    begin(page, serve(study).url + "/t/pairs")
+    begin(page, host(study) + "/t/pairs")
     rate_by_key(page, 1, "1")
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
@@ -221,7 +221,7 @@ def test_a_full_study_says_so_and_a_shared_computer_starts_afresh(make_study, se
     expect(page.get_by_text("All places in this study are taken")).to_be_visible()
 
 
-def test_every_word_can_be_replaced(make_study, serve, new_page, axe):
+def test_every_word_can_be_replaced(make_study, host, new_page, axe):
     words = "\n".join(f'{key} = "ω{number}"' for number, key in enumerate(WORDS | Pairwise.WORDS))
     own = 'prompt = "ω"\nlow = "ω"\nhigh = "ω"\ninstructions = "**ω** <u>"\ncodes = { complete = "123" }'
     study = make_study(
@@ -229,7 +229,7 @@ def test_every_word_can_be_replaced(make_study, serve, new_page, axe):
     )
     (study / "ω.md").write_text("# ω\n\n- ω")
     page, seen = new_page(), []
-    page.goto(serve(study).url + "/t/pairs")
+    page.goto(host(study) + "/t/pairs")
 
     def look(selector):
         page.wait_for_selector(selector)

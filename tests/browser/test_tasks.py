@@ -149,13 +149,13 @@ def test_pairwise(make_study, serve, new_page, axe):
     assert len({(left, right) for left, right, _ in done}) == 6
 
 
-def test_59_faces_fit_a_laptop_and_keep_their_places_when_it_is_resized(make_study, serve, new_page):
+def test_59_faces_fit_a_laptop_and_keep_their_places_when_it_is_resized(make_study, host, new_page):
     page = new_page()
     page.add_init_script(
         "window.videos = 0; const make = document.createElement.bind(document); document.createElement = "
         "(tag) => { videos += tag === 'video'; return make(tag); };"
     )
-    begin(page, serve(make_study(ARRANGE, count=59, seconds=0.2)).url + "/t/arrange")
+    begin(page, host(make_study(ARRANGE, count=59, seconds=0.2)) + "/t/arrange")
     at_trial(page, 1)
     for index, point in enumerate(spots(3)):
         drag(page, index, point)
@@ -178,9 +178,9 @@ def test_59_faces_fit_a_laptop_and_keep_their_places_when_it_is_resized(make_stu
     assert page.evaluate("videos") <= 6
 
 
-def test_waiting_faces_never_overlap_each_other_or_the_circle(make_study, serve, new_page):
+def test_waiting_faces_never_overlap_each_other_or_the_circle(make_study, host, new_page):
     page, rng = new_page(), np.random.default_rng(0)
-    page.goto(serve(make_study(ARRANGE)).url + "/t/arrange")
+    page.goto(host(make_study(ARRANGE)) + "/t/arrange")
     cases = rng.integers([3, 740, 450], [121, 2600, 1400], (300, 3)).tolist()
     layouts = page.evaluate(
         "cases => import('/static/tasks/arrangement/layout.js').then(m => cases.map(c => m.layout(...c)))", cases
@@ -192,9 +192,9 @@ def test_waiting_faces_never_overlap_each_other_or_the_circle(make_study, serve,
         assert np.hypot(*(abs(homes) - size / 2).clip(0).T).min() >= layout["radius"]
 
 
-def test_several_faces_at_once_undo_and_a_covered_face(make_study, serve, new_page):
+def test_several_faces_at_once_undo_and_a_covered_face(make_study, host, new_page):
     page = new_page()
-    begin(page, serve(make_study(ARRANGE, count=4)).url + "/t/arrange")
+    begin(page, host(make_study(ARRANGE, count=4)) + "/t/arrange")
     at_trial(page, 1)
     start = np.array([(-0.6, 0), (0, 0.6), (0.5, -0.5), (0.5, -0.5)])
     for index, point in enumerate(start):
@@ -213,9 +213,9 @@ def test_several_faces_at_once_undo_and_a_covered_face(make_study, serve, new_pa
     assert np.array(positions(page)[2:]) == pytest.approx(np.array([(0, 0), start[3]]), abs=0.01)
 
 
-def test_arrangement_by_keyboard_alone(make_study, serve, new_page):
+def test_arrangement_by_keyboard_alone(make_study, host, new_page):
     study, page = make_study(ARRANGE, count=3, seconds=0.3), new_page()
-    begin(page, serve(study).url + "/t/arrange")
+    begin(page, host(study) + "/t/arrange")
     at_trial(page, 1)
     for index in range(3):
         page.keyboard.press("Tab")
@@ -234,13 +234,13 @@ def test_arrangement_by_keyboard_alone(make_study, serve, new_page):
     assert exported(study, "arrange.csv")[["x", "y"]].to_numpy() == pytest.approx(before, abs=0.01)
 
 
-def test_touch(make_study, serve, new_page):
+def test_touch(make_study, host, new_page):
     study = make_study(
         f'{ARRANGE}[tasks.pairs]\nkind = "pairwise"\npractice = false\npairs_per_participant = 1', count=3, seconds=0.3
     )
     page, url = (
         new_page(has_touch=True, viewport={"width": 768, "height": 950}, device_scale_factor=2),
-        serve(study).url,
+        host(study),
     )
     begin(page, url + "/t/arrange")
     at_trial(page, 1)
@@ -272,10 +272,10 @@ def test_touch(make_study, serve, new_page):
     assert exported(study, "pairs.csv")["rating"].tolist() == [5, 8]
 
 
-def test_adaptive_rounds_follow_until_the_time_is_up(make_study, serve, new_page):
+def test_adaptive_rounds_follow_until_the_time_is_up(make_study, host, new_page):
     study, page = make_study(f"{ARRANGE}adaptive = true\nbudget_minutes = 5", count=6), new_page()
     page.clock.install()
-    begin(page, serve(study).url + "/t/arrange")
+    begin(page, host(study) + "/t/arrange")
     for number in (1, 2, 3):
         at_trial(page, number)
         expect(page.locator(".progress")).to_have_text(f"Round {number}")
@@ -286,14 +286,14 @@ def test_adaptive_rounds_follow_until_the_time_is_up(make_study, serve, new_page
     assert exported(study, "arrange.csv")["trial"].unique().tolist() == [1, 2, 3]
 
 
-def test_own_questions_and_an_attention_check(make_study, serve, new_page):
+def test_own_questions_and_an_attention_check(make_study, host, new_page):
     study = make_study(
         '[tasks.rate]\nkind = "rating"\npractice = false\nattention_checks = 1\n'
         'questions = [{ name = "warmth", prompt = "<i>Warm?</i>", scale = [0, 6], low = "Cold" }]',
         count=1,
     )
     page = new_page()
-    begin(page, serve(study).url + "/t/rate")
+    begin(page, host(study) + "/t/rate")
     expect(page.get_by_role("heading", name="<i>Warm?</i>")).to_be_visible()
     rate_by_key(page, 1, "0")
     at_trial(page, 2)
