@@ -15,6 +15,7 @@ _HOMES = {
     "hyperalign": "analysis.fmri.hyperalignment",
     "load_study": "analysis.study",
     "mds_positions": "analysis.stats.mds",
+    "network_rdms": "analysis.networks.api",
     "noise_ceiling": "analysis.stats.ceilings",
     "paired_tests": "analysis.stats.paired",
     "pairwise_rdms": "analysis.behavior.pairwise",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from analysis.errors import UserError
 from analysis.fmri.runs import Run, unpadded
-from analysis.io.path_patterns import HEMISPHERES, filled_in, matching_files
+from analysis.io.path_patterns import filled_in, matching_files, side_of
 
 Parts = dict[str, str]
 LABELS = {"session": "ses", "run": "run"}
@@ -27,7 +27,7 @@ def find_plain_runs(pattern: Path, events: Path | None, confounds: Path | None) 
 
     for path, parts in scans.items():
         run = run_of(parts)
-        if (twin := run.scans.setdefault(HEMISPHERES.get(parts.get("hemi", "").lower(), ""), path)) != path:
+        if (twin := run.scans.setdefault(side_of(parts), path)) != path:
             raise UserError(
                 f"{pattern}: {twin} and {path} are the same run. Tell them apart with {{run}} or {{subject}}."
             )

@@ -56,7 +56,7 @@ class Faults:
         alike = defaultdict(list)
         for subject, message in sorted(self.found):
             alike[message.partition(": ")[2]].append(f"- sub-{subject}: {message}" if subject else f"- {message}")
-        lines = [f"{self.place}: the scans have {len(self.found)} fault{'s' * (len(self.found) > 1)}."]
+        lines = [f"{self.place}: {len(self.found)} fault{'s' * (len(self.found) > 1)} to put right."]
         for group in alike.values():
             lines += group[:MOST_ALIKE]
             if len(group) > MOST_ALIKE:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis.brain.blocks import Runner
-from analysis.brain.opening import open_space, read_map
+from analysis.brain.opening import laid_out, open_hemispheres, open_space
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.responses import Loaded, Responses
 from analysis.brain.settings import Brain
@@ -31,7 +31,7 @@ def open_scans(study: Study, name: str, brain: Brain) -> Responses:
     space, mask = open_space(study, brain, open_scan(plan.scans(MAIN)[0], brain))
     brain_masks = [] if brain.mask else [own[0].run.brain_mask for own in plan.tasks[MAIN].values()]
     for path in filter(None, brain_masks):
-        mask &= read_map(space, mask, path)[0] > 0
+        mask &= laid_out(space, mask, open_hemispheres(path)) > 0
     if not mask.any():
         faults.add("", f"{brain_masks[0]}: the subjects' brain masks share no voxel. Give a `mask` of your own.")
         faults.raise_any()

@@ -1,7 +1,5 @@
 """Find and open brain data: NumPy, GIFTI, CIFTI, NIfTI and FreeSurfer annotations."""
 
-import glob
-import re
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -14,9 +12,8 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 
 from analysis.errors import UserError
-from analysis.io.stimuli import natural_order
+from analysis.io.path_patterns import matching_files, side_of
 
-HEMISPHERES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
 UNREADABLE = (OSError, ValueError, EOFError, KeyError, ImageFileError, ExpatError, zipfile.BadZipFile, zlib.error)
 
 Files = dict[str, Path]  # by hemisphere, "L" and "R", or under "" if the name does not say
@@ -24,28 +21,12 @@ Files = dict[str, Path]  # by hemisphere, "L" and "R", or under "" if the name d
 
 def find_files(pattern: Path) -> dict[str, Files]:
     """Return each subject's files. `{subject}` and `{hemi}` stand for parts of the path, and `*` for anything."""
-    pieces = re.split(r"(\{subject\}|\{hemi\}|\*)", pattern.as_posix())
-    if "{subject}" not in pieces and "*" in pieces:
-        pieces[pieces.index("*")] = "{subject}"
-    groups = {"{subject}": ("subject", "[^/]+"), "{hemi}": ("hemi", f"(?i:{'|'.join(HEMISPHERES)})")}
-    expression = ""
-    for index, piece in enumerate(pieces):
-        if piece in groups:
-            name, matches = groups[piece]
-            expression += f"(?P={name})" if piece in pieces[:index] else f"(?P<{name}>{matches})"
-        else:
-            expression += "[^/]*" if piece == "*" else re.escape(piece)
+    text = pattern.as_posix()
     found: dict[str, Files] = {}
-    wild = "".join("*" if index % 2 else glob.escape(piece) for index, piece in enumerate(pieces))
-    for path in sorted(map(Path, glob.glob(wild)), key=lambda path: natural_order(str(path))):  # noqa: PTH207
-        if match := re.fullmatch(expression, path.as_posix()):
-            parts = match.groupdict()
-            own, side = (
-                found.setdefault(parts.get("subject", ""), {}),
-                HEMISPHERES.get(parts.get("hemi", "").lower(), ""),
-            )
-            if own.setdefault(side, path) != path:
-                raise UserError(f"{pattern}: both {own[side].name} and {path.name} match for one subject. Narrow it.")
+    for path, parts in matching_files(Path(text if "{subject}" in text else text.replace("*", "{subject}", 1))).items():
+        own, side = found.setdefault(parts.get("subject", ""), {}), side_of(parts)
+        if own.setdefault(side, path) != path:
+            raise UserError(f"{pattern}: both {own[side].name} and {path.name} match for one subject. Narrow it.")
     if not found:
         raise UserError(f"{pattern}: no file matches. Check the path in the study file.")
     return found

@@ -7,7 +7,7 @@ from pathlib import Path
 from analysis.io.stimuli import natural_order
 
 HEMISPHERES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
-PARTS = {"subject": "[^/]+", "session": "[^/]+", "run": "[^/]+", "hemi": f"(?i:{'|'.join(HEMISPHERES)})"}
+PARTS = {"subject": "[^/]+?", "session": "[^/]+?", "run": "[^/]+?", "hemi": f"(?i:{'|'.join(HEMISPHERES)})"}
 
 
 def matching_files(pattern: Path) -> dict[Path, dict[str, str]]:
@@ -25,6 +25,11 @@ def matching_files(pattern: Path) -> dict[Path, dict[str, str]]:
     wild = "".join("*" if index % 2 else glob.escape(piece) for index, piece in enumerate(pieces))
     paths = sorted(map(Path, glob.glob(wild)), key=lambda path: natural_order(str(path)))  # noqa: PTH207
     return {path: match.groupdict() for path in paths if (match := re.fullmatch(expression, path.as_posix()))}
+
+
+def side_of(parts: dict[str, str]) -> str:
+    """Return "L" or "R", or "" where the path does not say."""
+    return HEMISPHERES.get(parts.get("hemi", "").lower(), "")
 
 
 def filled_in(pattern: Path, parts: dict[str, str]) -> Path:

@@ -44,6 +44,11 @@ def draw_bars(
         x = np.arange(len(groups))
         axes.hlines([marks.get(group, np.nan) for group in groups], x - 0.42, x + 0.42, "0.3", "--", linewidth=0.9)
     axes.axhline(0, color="0.3", linewidth=0.8)
+    if len(groups) == 1:  # the bars can be named directly
+        axes.set_title(short(groups[0]))
+        places = (np.arange(len(lines)) - (len(lines) - 1) / 2) * width
+        axes.set_xticks(places, [short(line) for line in lines], rotation=30, ha="right", rotation_mode="anchor")
+        return
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(groups) > 3 else {}
     axes.set_xticks(range(len(groups)), [short(group) for group in groups], **slanted)  # type: ignore[arg-type]
     axes.set_xlim(-0.6, len(groups) - 0.4)
@@ -87,7 +92,7 @@ def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for names, values, tint in blocks:
         y = start + np.arange(len(names))
         bars = axes.barh(y, values, 0.75, color=tint)
-        texts = [f"{value:.3f}" + (f" ({value / whole:.0%})" if whole > 0 else "") for value in values]
+        texts = [f"{value:z.3f}" + (f" ({value / whole:z.0%})" if whole > 0 else "") for value in values]
         for bar, text in zip(bars, texts, strict=True):
             at = max(bar.get_width(), 0), bar.get_y() + bar.get_height() / 2
             axes.annotate(text.replace("-", "−"), at, (3, 0), textcoords="offset points", va="center", size=7)

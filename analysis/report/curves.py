@@ -19,6 +19,7 @@ from analysis.report.figures import (
     legend_above,
     marker,
     short,
+    wrapped,
 )
 from analysis.stats.metrics import METRIC_NAMES
 
@@ -85,7 +86,7 @@ def draw_curves(
     # A model with few layers gets more than its share of the width, to have room for its name.
     widths = np.array([(rows["layer"].nunique() + 1.0) ** 0.7 for rows in models.values()])
     edges = np.append(0, widths.cumsum()) / widths.sum()
-    inches, ticks = inches_across(axes), {}
+    inches, ticks, lift = inches_across(axes), {}, 0.0
     axes.axhline(0, color="0.75", linewidth=0.8, zorder=0)
     for index, (name, rows) in enumerate(models.items()):
         layers = rows["layer"].unique()
@@ -101,7 +102,8 @@ def draw_curves(
                 _mark_best(axes, x, own, value, named=gap * inches < INCHES_PER_LABEL)
         shown = layers[::-1][:: math.ceil(INCHES_PER_LABEL / (gap * inches))]
         ticks |= {place_of[layer]: short(layer, 24) for layer in shown}
-        title = short(name, max(8, int(len(places) * gap * inches / 0.075)))
+        title = wrapped(name, max(7, int((len(places) - 1) * gap * inches / 0.07)))
+        lift = max(lift, 0.18 + 0.14 * title.count("\n"))
         above = axes.get_xaxis_transform()
         axes.annotate(
             title, (places.mean(), 1), (0, 3), above, "offset points", ha="center", weight="bold", gid="model"
@@ -116,7 +118,7 @@ def draw_curves(
     axes.set_ymargin(0.14)
     if series:
         handles = [Line2D([], [], color=colour(line), marker=marker(line), markersize=4) for line in range(len(lines))]
-        legend_above(axes, handles, [short(line) + note for line, note in zip(lines, notes, strict=True)], lift=0.17)
+        legend_above(axes, handles, [short(line) + note for line, note in zip(lines, notes, strict=True)], lift)
 
 
 def _draw_line(
@@ -150,7 +152,7 @@ def layer_rows(table: pd.DataFrame, alphas: Mapping[str, float], unordered: Coll
         plot_layers(rows, axes, alphas, unordered)
         if several:
             figure.supylabel(axes.get_ylabel(), size=8)
-            axes.set_ylabel(short(target, 20), rotation=0, ha="right", va="center", weight="bold")
+            axes.set_ylabel(wrapped(target, 14), rotation=0, ha="right", va="center", weight="bold")
         if axes is not all_axes[-1]:
             axes.set_xticks([])
         for text in list(axes.texts):

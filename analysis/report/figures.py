@@ -1,7 +1,9 @@
 """The look that all figures share."""
 
 import math
+import re
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -32,6 +34,16 @@ def marker(index: int) -> str:
 def short(label: object, most: int = 28) -> str:
     text = str(label)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def wrapped(label: object, most: int) -> str:
+    """Break a long name into two lines, after a space, a dash or an underscore if it has one."""
+    text = str(label)
+    if len(text) <= most:
+        return text
+    breaks = [found.end() for found in re.finditer(r"[ _-]", text[:-1])] or [len(text) // 2]
+    cut = min(breaks, key=lambda place: abs(place - len(text) / 2))
+    return f"{short(text[:cut].strip(), most)}\n{short(text[cut:], most)}"
 
 
 def blank(width: float, height: float) -> Axes:
@@ -68,8 +80,8 @@ def grid(n_panels: int, most_columns: int, most_inches: float, shape: float = 0.
 
 def legend_above(axes: Axes, handles: list, labels: list[str], lift: float = 0) -> None:
     """Labels are passed by hand, because Matplotlib drops those that start with an underscore."""
-    longest = max(map(len, labels))
-    columns = max(1, min(len(labels), int(inches_across(axes) / (0.45 + 0.065 * longest))))
+    widths = sorted(0.45 + 0.06 * len(label) for label in labels)
+    columns = max(1, int((np.cumsum(widths[::-1]) <= inches_across(axes)).sum()))
     height = figure_of(axes).get_figheight() * axes.get_position().height
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1 + lift / height), "borderaxespad": 0.2}
     axes.legend(handles, labels, ncols=columns, frameon=False, columnspacing=1.2, handletextpad=0.5, **place)

@@ -23,6 +23,7 @@ from analysis.report.figures import (
     inches_across,
     marker,
     short,
+    wrapped,
 )
 from analysis.stats.mds import mds_positions
 
@@ -82,7 +83,7 @@ def heat_maps(panels: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series 
     limits = _limits(np.concatenate([rdm.values[0] for rdm in panels.values()])) if shared_scale else None
     for axes, (title, rdm) in zip(all_axes, panels.items(), strict=True):
         plot_rdm(rdm, axes, labels if alone else None, limits, colorbar=own_bars or alone)
-        axes.set_title(short(title, 24), size=8)
+        axes.set_title(wrapped(title, 18), size=8)
     if not (own_bars or alone):
         bar = figure.colorbar(all_axes[0].images[0], ax=all_axes, shrink=0.6, aspect=30, label="dissimilarity")
         if not shared_scale:
@@ -107,9 +108,10 @@ def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         places = [p for _, (low, high, _) in blocks.iterrows() for p in range(int(high), int(low) + step - 2, -step)]
         ticks = {place: rows["layer"].iloc[place] or rows["source"].iloc[place] for place in places}
         for name, (low, high, middle) in blocks.iterrows():
-            upright = 90 if len(str(name)) * room * 0.6 > high - low + 1 else 0
+            letters = int((high - low + 1) / (0.5 * room))
+            title, upright = (wrapped(name, letters), 0) if letters >= 7 else (short(name, 18), 90)
             axes.annotate(
-                short(name, 18), (middle, 1), (0, 3), axes.get_xaxis_transform(), "offset points",
+                title, (middle, 1), (0, 3), axes.get_xaxis_transform(), "offset points",
                 ha="center", va="bottom", rotation=upright, weight="bold",
             )  # fmt: skip
             if low:
@@ -120,7 +122,7 @@ def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     axes.set_yticks(list(ticks), names, size=7)
     axes.set_frame_on(False)
     for (row, column), r in np.ndenumerate(square) if n <= 10 else ():
-        text = "" if np.isnan(r) else f"{r:.2f}".replace("-", "−")
+        text = "" if np.isnan(r) else f"{r:z.2f}".replace("-", "−")
         axes.text(column, row, text, ha="center", va="center", size=7, color="white" if abs(r) > 0.6 else "black")
     return axes
 
@@ -147,7 +149,7 @@ def plot_mds(
         axes.imshow(_collage(points, [pictures[stimulus] for stimulus in ids]), interpolation="none")
         return axes
     axes.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
-    size = float(np.clip(inches_across(axes) ** 2 * 220 / len(ids), 3, 22))
+    size = float(np.clip(inches_across(axes) ** 2 * 450 / len(ids), 4, 24))
     if labels is not None:
         _scatter_categories(axes, points, labels.fillna("").astype(str), ids, size, legend)
         return axes
@@ -175,7 +177,7 @@ def _scatter_categories(
         columns = max(1, int(inches_across(axes) / (0.25 + 0.055 * max(map(len, names)))))
         axes.legend(
             handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, fontsize=7,
-            handletextpad=0, columnspacing=0.4, labelspacing=0.25, markerscale=(22 / size) ** 0.5,
+            handletextpad=0, columnspacing=0.4, labelspacing=0.25, markerscale=(24 / size) ** 0.5,
         )  # fmt: skip
 
 
@@ -204,7 +206,7 @@ def mds_panels(
     figure, all_axes = grid(len(views), 3 if labels is None else 6, 4.4, shape=1 if labels is None else 1.15)
     for axes, (title, positions) in zip(all_axes, views.items(), strict=True):
         plot_mds(positions, axes, labels, pictures, legend=axes is all_axes[-1])
-        axes.set_title(short(title, 22), size=8)
+        axes.set_title(wrapped(title, 20), size=8)
     return figure
 
 

@@ -11,6 +11,7 @@ import jinja2
 import matplotlib
 import numpy as np
 import pandas as pd
+from markupsafe import Markup, escape
 
 from analysis.findings import Findings, Panel
 from analysis.io.tables import write_table
@@ -50,7 +51,7 @@ def write_report(study: Study, findings: list[Findings], provenance: dict[str, A
         for title, panel in progress(panels, "Drawing figures", delay=2):
             sections[title].drawings.append(_save(panel, folder, _free_name(panel.name, taken)))
     templates = jinja2.Environment(loader=jinja2.PackageLoader("analysis.report", "."), autoescape=True)
-    templates.filters.update(columns=_columns)
+    templates.filters.update(columns=_columns, prose=_prose)
     page = templates.get_template("report.html").render(
         study=study,
         provenance=provenance,
@@ -84,6 +85,11 @@ def _save(panel: Panel, folder: Path, name: str) -> Drawing:
     return Drawing(panel, files, f"data:image/svg+xml;base64,{encoded}", figure.get_figwidth())
 
 
+def _prose(text: str) -> Markup:
+    """Escape a sentence, and set what it has in backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Return each column's title, its cells as text, and whether they are numbers."""
     columns = []
@@ -91,11 +97,13 @@ def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
         numeric = pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
         layout = "{}"
         if numeric and P_COLUMN.search(str(title)):
-            layout = "{:.2g}"
+            layout = "{:.4f}" if cells.min() < 0.00095 else "{:.3f}"
         elif numeric:
             whole = pd.api.types.is_integer_dtype(cells) or ((cells.dropna() % 1 == 0).all() and cells.max() > 1)
-            layout = "{:,.0f}" if whole else "{:.3f}" if np.abs(cells).max() < 10 else "{:,.1f}"
+            layout = "{:,.0f}" if whole else "{:z.3f}" if np.abs(cells).max() < 10 else "{:,.1f}"
         texts = ["–" if pd.isna(cell) else layout.format(cell) for cell in cells]
-        texts = [text.replace("-", "−") for text in texts] if numeric else texts
-        columns.append({"title": title, "cells": texts, "numeric": numeric})
+        if numeric:
+            texts = ["< 0.0001" if text == "0.0000" else text.replace("-", "−") for text in texts]
+        if any(texts):
+            columns.append({"title": title, "cells": texts, "numeric": numeric})
     return columns

@@ -100,19 +100,27 @@ def _why_undefined(context: Context, table: pd.DataFrame) -> list[str]:
 
 def _sentences(context: Context, table: pd.DataFrame) -> list[str]:
     sentences = []
-    for source in [own for own in context.featured if own.task != "rating"] + context.of_kind("network"):
+    networks = [network for network in context.of_kind("network") if network.name not in context.unordered]
+    for source in [own for own in context.featured if own.task != "rating"] + networks:
         rows = table[(table["source"] == source.name) & (table["scope"] == source.scope)].dropna(subset="contrast")
+        if rows.empty:
+            continue
         peaks = rows.sort_values("contrast", ascending=False, kind="stable").drop_duplicates("attribute")
         chance = peaks["p_fwe"] >= SIGNIFICANCE
-        parts = [
-            f"{attribute} ({number(contrast)}{f' at {layer}' if layer and len(source.labels) > 1 else ''})"
-            for attribute, contrast, layer in peaks.loc[~chance, ["attribute", "contrast", "layer"]].to_numpy()
-        ]
-        if len(peaks):
-            text = f"In {source.name}, stimuli are set apart by {', then '.join(parts) or 'no attribute reliably'}."
-            unreliable = f" They are not reliably so by {series(peaks.loc[chance, 'attribute'])}."
-            sentences.append(text + unreliable * bool(parts and chance.any()))
-    return [*sentences, f"These contrasts are {MEANING}."] if sentences else []
+        parts = [f"{name} ({number(size)})" for name, size in peaks.loc[~chance, ["attribute", "contrast"]].to_numpy()]
+        if not parts:
+            sentences.append(f"In {source.name}, no attribute reliably sets the stimuli apart.")
+        elif source.kind == "network":
+            layer = peaks.loc[~chance, "layer"].iloc[0]
+            sentences.append(f"In {source.name}, the strongest attribute is {parts[0]}, at the layer {layer}.")
+        else:
+            weaker = f", then by {series(parts[1:], 20)}" * (len(parts) > 1)
+            unreliable = f" There is no reliable effect of {series(peaks.loc[chance, 'attribute'])}."
+            sentences.append(
+                f"In {source.name}, stimuli are set apart {'most ' * bool(weaker)}by {parts[0]}{weaker}."
+                + unreliable * bool(chance.any())
+            )
+    return [*sentences, f"Those numbers say {MEANING}."] if sentences else []
 
 
 def _panels(context: Context, table: pd.DataFrame) -> list[Panel]:

@@ -14,6 +14,12 @@ from analysis.report.charts import label_counts
 from analysis.sections.words import count, number, series
 from analysis.study import Study
 
+MEASURES = {
+    "alpha": "Cronbach's alpha in each set (by pingouin, with each option of a choice as a case)",
+    "icc": "ICC(A,k) for scales (by pingouin)",
+    "kappa": "Fleiss' kappa for choices",
+}
+
 
 def label_findings(study: Study, ratings: Mapping[str, Ratings]) -> tuple[pd.DataFrame, Findings]:
     findings, consensus = Findings("What the raters said"), consensus_of(study, ratings)
@@ -48,10 +54,8 @@ def label_findings(study: Study, ratings: Mapping[str, Ratings]) -> tuple[pd.Dat
                 table,
             )
         )
-    findings.methods.append(
-        "Rater reliability was Cronbach's alpha in each set (with each option of a choice as a case) and ICC(A,k) for "
-        "scales, both from pingouin (Vallat 2018), and Fleiss' kappa for choices."
-    )
+    if measures := [text for column, text in MEASURES.items() if raters[column].notna().any()]:
+        findings.methods.append(f"Rater reliability was {series(measures)}.")
     if len(unknown := raters.loc[raters["alpha"].isna(), "question"]):
         findings.notes.append(
             f"There is no raters' alpha for {series(unknown)}: that takes two or more raters whose answers vary, and "

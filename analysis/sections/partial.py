@@ -90,9 +90,10 @@ def _add_target(findings: Findings, context: Context, target: str, scope: str, r
 
     top = rows.iloc[int(rows["r"].argmax())]
     if scope == context.sources[target].scope:
+        result = f"partial r = {number(top['r'])}{p_value(top['p_fwe'], 'corrected p')}"
         findings.sentences.append(
             f"With {top['controls']} held fixed, the closest match to {target} is "
-            f"{layer_name(top['model'], top['layer'])} (partial r = {number(top['r'])}{p_value(top['p_fwe'], 'corrected p')})."
+            f"{layer_name(top['model'], top['layer'])} ({result})."
         )
     findings.panels.append(
         Panel(

@@ -94,8 +94,9 @@ def _describe(
         f"{series(chosen)} explain{'s' * (len(chosen) == 1)} {max(total, 0):.1%} of the variance in {partition.target}."
     )
     if total > 0 and len(chosen) > 1:
-        shares = series(f"{share:.0%} to {key}" for key, share in unique.items()).replace("% to", "% is unique to", 1)
-        text += f" Of that, {shares}, and {1 - unique.sum():.0%} is shared.".replace(" -", " −")
+        shares = series(f"{share:z.0%} to {key}" for key, share in unique.items()).replace("% to", "% is unique to", 1)
+        text += f" Of that, {shares}, and {1 - unique.sum():z.0%} is shared.".replace(" -", " −")
+        text += " (A part can be negative.)" * ("−" in text)
     findings.sentences.append(f"In the partition {name}, {text}{caveat}")
     sets = table["sets"].iloc[0]
     findings.panels.append(

@@ -11,12 +11,14 @@ SYMBOLS = {"pearson": "r", "spearman": "rho", "rho-a": "rho-a", "tau-a": "tau-a"
 
 
 def number(value: float) -> str:
-    return f"{value:.{3 if abs(value) < 0.0995 else 2}f}".replace("-", "−")
+    return f"{value:z.{3 if abs(value) < 0.0995 else 2}f}".replace("-", "−")
 
 
 def p_value(value: float, name: str = "p") -> str:
     """Return a clause to append, which is empty when there is no p."""
-    return "" if math.isnan(value) else f", {name} = {value:.2g}" if value >= 1e-4 else f", {name} < 0.0001"
+    if math.isnan(value):
+        return ""
+    return f", {name} < 0.001" if value < 0.00095 else f", {name} = {number(value)}"
 
 
 def count(amount: int, noun: str, plural: str = "") -> str:

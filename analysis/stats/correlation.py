@@ -44,7 +44,7 @@ def permutation_p(observed: np.ndarray, null: np.ndarray) -> tuple[np.ndarray, n
     """Return one-tailed p for each column of `null`, alone and corrected by the maximum statistic."""
     if not len(null):
         return np.full_like(observed, np.nan), np.full_like(observed, np.nan)
-    reached = observed - 1e-8  # a shuffle that only renames equal stimuli ties, whatever the rounding
+    reached = observed - 1e-6  # a shuffle that only renames equal stimuli ties, whatever the rounding
     p = (1 + (null >= reached).sum(0)) / (1 + (~np.isnan(null)).sum(0))
     spread = deviation(null)
     spread[spread == 0] = np.nan

@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from importlib.util import find_spec
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -20,7 +21,8 @@ from analysis.stats.correlation import FEWEST_PAIRS, FLAT, standardize
 
 DRAWS_PER_BATCH = 1024
 VALUES_PER_SPAN = 2**19
-MANY_PAIRS = 2**14  # from here on draws are summed in float32, span by span, and on every core
+MOST_SPAN_PAIRS = 2048
+MANY_PAIRS = 2**10  # from here on draws are summed in float32, span by span, and on every core
 FLAT_IN_FLOAT32 = 1e-5
 
 
@@ -80,10 +82,10 @@ class Layers:
     def only(self, pairs: np.ndarray) -> "Layers":
         return self if pairs.all() else Layers(self.scores.compress(pairs, 1), self.present.compress(pairs, 1))
 
-    def products(self, x: np.ndarray, weights: np.ndarray, span: slice = slice(None)) -> np.ndarray:
+    def products(self, x: np.ndarray, weights: np.ndarray, span: slice) -> np.ndarray:
         """Return the six sums side by side. `x` and `weights` are pairs × draws, or one column for all draws."""
         y, masks = self.scores[:, span].astype(x.dtype, copy=False), self.masks[:, span].astype(x.dtype)
-        if x.shape[1] == 1:
+        if x.shape[1] == 1 < weights.shape[1]:
             return np.vstack([masks, masks * x.T, masks * x.T**2, y, y * y, y * x.T]) @ weights
         weighted = x if weights.shape[1] == 1 and weights.all() else x * weights
         parts = [masks @ weights, masks @ weighted, masks @ (weighted * x), y @ weights, y**2 @ weights, y @ weighted]
@@ -96,7 +98,8 @@ class Layers:
 
     def observed(self, rows: np.ndarray) -> Sums:
         """Sum each of some RDMs with each layer, over the pairs that both have."""
-        return self.sums(self.products(*_filled(rows.T)))
+        spans = [slice(first, first + MOST_SPAN_PAIRS) for first in range(0, max(rows.shape[1], 1), MOST_SPAN_PAIRS)]
+        return self.sums(reduce(np.add, (self.products(*_filled(rows[:, span].T), span) for span in spans)))
 
 
 def distinct_rows(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -136,7 +139,7 @@ def _over_draws(
     parts = [np.empty((0, len(layers)))]
     for start in range(0, len(draws[0]), DRAWS_PER_BATCH):
         batch = [np.ascontiguousarray(rows[start : start + DRAWS_PER_BATCH].T) for rows in draws]
-        length = min(VALUES_PER_SPAN // batch[0].shape[1], 4096)
+        length = min(VALUES_PER_SPAN // batch[0].shape[1], MOST_SPAN_PAIRS)
 
         def products(first: int, batch: list[np.ndarray] = batch, length: int = length) -> np.ndarray:
             span = slice(first, first + length)

@@ -13,6 +13,7 @@ from analysis.io.tables import write_table
 from analysis.progress import progress
 from analysis.rdm import RDMs
 from analysis.seeds import generator
+from analysis.synthetic.cortex import write_cortex
 from analysis.synthetic.faces import ATTRIBUTES, balanced_faces, clip
 from analysis.synthetic.observers import planted_space
 
@@ -23,7 +24,7 @@ SEEN_BY_REGION = ["expression", "direction", "hair"]
 
 
 def write_demo_inputs(folder: Path, seed: int) -> None:
-    """Write `stimuli/`, `stimuli.csv`, `planted.npz` and a simulated brain region, `region.npz`."""
+    """Write `stimuli/`, `stimuli.csv`, `planted.npz`, a simulated brain region (`region.npz`) and `cortex/`."""
     rng = generator(seed, "demo")
     faces = balanced_faces(N_FACES, rng)
     ids = [f"face{number:02}" for number in range(1, N_FACES + 1)]
@@ -52,3 +53,4 @@ def write_demo_inputs(folder: Path, seed: int) -> None:
         RDMs(subjects, ids, [f"sub-{number:02}" for number in range(1, N_SUBJECTS + 1)]),
         folder / "region.npz",
     )
+    write_cortex(folder / "cortex", ids, code, N_SUBJECTS, seed)

@@ -25,7 +25,8 @@ from analysis.rdm import RDMs
 from analysis.seeds import generator
 
 TR, START_TIME, SECONDS, BLOCK_SECONDS = 1.0, 0.45, 4, 12
-VERTEX_AREA, REGION_RADIUS, DISPLACEMENT = 20, 12, 9  # in square millimetres, and millimetres
+VERTEX_AREA = 20  # square millimetres
+REGION_RADIUS, DISPLACEMENT, SCATTER = 12, 9, 3  # millimetres
 LAYERS, PLANTED_LAYER = ["early", "middle", "late"], "middle"
 CONDITIONS = ["faces", "bodies", "scenes", "objects", "scrambled"]
 # The hemisphere and the direction from its middle of each category's region.
@@ -125,11 +126,11 @@ def _radius(n_vertices: int) -> float:
 
 def _displaced(rng: np.random.Generator, directions: np.ndarray, moves: bool) -> np.ndarray:
     """Return which vertex of the shared cortex each of a subject's holds."""
-    angle, held = moves * DISPLACEMENT / _radius(len(directions)), []
+    per_millimetre, held = moves / _radius(len(directions)), []
     for side in (0, 1):
         axis = rng.normal(size=3)
-        turned = Rotation.from_rotvec(angle * axis / np.linalg.norm(axis)).apply(directions)
-        costs = cdist(directions, turned + rng.normal(0, angle / 3, turned.shape), "sqeuclidean")
+        turned = Rotation.from_rotvec(DISPLACEMENT * per_millimetre * axis / np.linalg.norm(axis)).apply(directions)
+        costs = cdist(directions, turned + rng.normal(0, SCATTER * per_millimetre, turned.shape), "sqeuclidean")
         held.append(side * len(directions) + linear_sum_assignment(costs)[1])
     return np.concatenate(held)
 

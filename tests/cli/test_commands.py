@@ -30,6 +30,27 @@ def test_init_sizes_every_task_under_half_an_hour(make_stimuli, tmp_path, count,
     assert "a study here already" in run("init", tmp_path / "study", "--stimuli", folder, succeeds=False)
 
 
+def test_the_tutorial_runs_as_it_is_written(make_stimuli, tmp_path, monkeypatch, start, prolific):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(make_stimuli(6), "my-study/stimuli")
+    study, text = tmp_path / "my-study", (ROOT / "docs" / "tutorial.md").read_text()
+    for command in map(str.split, re.findall(r"^facespace ([^#\n]+)", text, re.MULTILINE)):
+        if command[0] == "wave":
+            edited = re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1]
+            (study / "study.toml").write_text(f'{edited}[stimuli]\nfolder = "stimuli"')
+        if command[0] == "serve":  # in this process, and with no network to download
+            edit(study, "[networks" + (study / "study.toml").read_text().partition("[networks")[2], "")
+            assert Worker(client := start(study), "pairs", participant="pilot1").join().work().session["ending"]
+        else:
+            run(*command, typed="y\n")
+        if "publish" in command:
+            worker = Worker(client, "arrange", **prolific.recruit()).join().work()
+            prolific.set_status(worker.query, "AWAITING REVIEW")
+    assert [submission["status"] for submission in prolific.submissions.values()] == ["APPROVED"]
+    collection = json.loads((study / "results" / "provenance.json").read_text())["collection"]
+    assert (collection["pool"], collection["tasks"]["arrange"]["wave"]) == ("live", 2)
+
+
 def test_check_prices_the_papers_design(make_study):
     study = make_study(
         '[tasks.arrange]\nkind = "arrangement"\nsets = 12\nsets_per_participant = 3\nreward = 5', count=36
@@ -55,10 +76,18 @@ def test_check_prices_the_papers_design(make_study):
         ('[tasks.b]\nkind = "pairwize"', "tasks.b: unknown kind 'pairwize'. Did you mean 'pairwise'?"),
         ('[tasks.b]\nkind = "arrangement"\nsets = 3', "tasks.b, set '1': a worker needs at least 3 stimuli"),
         ('[networks.n]\nmodel = "timm/resnet18.a1_in1"', "Did you mean 'resnet18.a1_in1k'?"),
+        ('[variance.v]\ntarget = "rat"\npredictors = { a = "rate_age", b = "rate_gender" }', "no source 'rat'"),
     ],
 )
 def test_check_names_the_file_the_place_and_the_remedy(make_study, addition, message):
     assert message in run("check", make_study(RATE + addition), succeeds=False)
+
+
+def test_the_words_to_translate_can_be_pasted_into_the_study(make_study, start):
+    study = make_study(RATE)
+    edit(study, RATE, RATE + run("check", study, "--words").replace('"Show again"', '"Encore"'))
+    words = Worker(start(study), "rate", participant="a").join().session["task"]["words"]
+    assert words["replay"] == "Encore" and words == load_server_study(study).text
 
 
 def test_the_study_comes_from_the_environment_and_a_missing_one_is_named(make_study, monkeypatch, tmp_path):

@@ -10,8 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from analysis import UserError
+from analysis.behavior.answers import answer_rdms, read_answers
 from analysis.io.stimuli import load_stimuli
 from analysis.io.tables import number_column, read_grid, read_table
+from analysis.study import Behavior
 from webapp.study import load_server_study
 
 fuzzed = settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -181,3 +183,17 @@ def test_any_settings_give_a_study_or_a_message(save, sections):
         assert load_server_study(save(text, "study.toml")).name == "Study"
     except UserError as error:
         assert "study.toml" in str(error)
+
+
+def test_ratings_in_mixed_spellings_make_one_source_and_a_slip_is_named(save):
+    rows = [f"p,s{n},{'Gender' if n else 'GENDER'},{answer}" for n, answer in enumerate(["Male", "male.", "Female"])]
+    rows += [f"p,s{n},trust,{n}" for n in range(9)]
+
+    def sources(*more):
+        file = save("\n".join(["participant,stimulus,question,answer", *rows, *more]))
+        behavior = Behavior(kind="rating", file=file)
+        return answer_rdms("a", read_answers(file, behavior, load_stimuli(None, None)), behavior)
+
+    assert list(sources()) == ["a_Gender", "a_trust"] and sources()["a_Gender"]["all"].values.tolist() == [[0, 1, 1]]
+    with pytest.raises(UserError, match="line 14: `answer` is '#DIV/0!'"):
+        sources("p,s9,trust,#DIV/0!")

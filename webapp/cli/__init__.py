@@ -1,15 +1,32 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
 
 from analysis.errors import UserError
-from webapp.cli import analyze, backup, check, demo, export, init, password, prolific, serve, simulate, wave
+from webapp.cli import (
+    analyze,
+    backup,
+    check,
+    demo,
+    export,
+    groups,
+    hyperface,
+    init,
+    password,
+    prolific,
+    serve,
+    simulate,
+    train,
+    verify,
+    wave,
+)
 
-ANALYSIS_ONLY = {"torch", "timm", "matplotlib", "safetensors", "nibabel", "nilearn", "distributed"}
+ANALYSIS_ONLY = {
+    *("torch", "torchvision", "timm", "safetensors", "insightface", "onnx", "onnxruntime", "cv2", "matplotlib"),
+    *("nibabel", "nilearn", "dask", "distributed", "threadpoolctl", "sklearn", "pingouin", "h5py"),
+}
 
 
 class Commands(click.Group):
@@ -57,10 +74,7 @@ def main() -> None:
 
 for command in (
     *(demo.demo, init.init, check.check, serve.serve, simulate.simulate, prolific.prolific, wave.wave),
-    *(export.export, analyze.analyze, backup.backup, backup.restore, password.password),
+    *(export.export, groups.groups, analyze.analyze, train.train, verify.verify, hyperface.hyperface),
+    *(backup.backup, backup.restore, password.password),
 ):
     main.add_command(command)
-
-for name in ("groups", "train", "verify", "hyperface"):
-    if find_spec(f"webapp.cli.{name}"):
-        main.add_command(getattr(import_module(f"webapp.cli.{name}"), name))

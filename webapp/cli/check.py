@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,13 +19,17 @@ LONG_MINUTES = 30
 
 @click.command()
 @study_argument
-def check(study: Path) -> None:
+@click.option("--words", is_flag=True, help="Print only the words that workers see, as a [text] section to translate.")
+def check(study: Path, words: bool) -> None:
     """Validate a study, prepare its media, and estimate its cost."""
     from webapp.budget import budget
     from webapp.designs import draft_designs, require_same_meaning
 
     site = open_site(study)
     loaded = site.study
+    if words:
+        click.echo(_text_section(loaded))
+        return
     designs = draft_designs(loaded)
     if designs and site.has_tables():
         with site.database.read() as session:
@@ -42,6 +47,13 @@ def check(study: Path) -> None:
     else:
         click.echo("This install has no torch, so the analysis's inputs were not checked.")
     click.echo("The study is ready.")
+
+
+def _text_section(study: ServerStudy) -> str:
+    from webapp.words import WORDS
+
+    words = WORDS | {key: text for task in study.tasks.values() for key, text in task.WORDS.items()} | study.text
+    return "\n".join(["[text]", *(f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in words.items())])
 
 
 def _span(low: int, high: int) -> str:
@@ -85,12 +97,14 @@ def _check_analysis(study: ServerStudy) -> None:
     from analysis.io.media import first_frame
     from analysis.networks.sources import check_networks
     from analysis.progress import progress
+    from analysis.references import check_references
     from analysis.sources import finished_sources
 
-    for source in finished_sources(study, {}):
+    sources = finished_sources(study, {})
+    for source in sources:
         click.echo(f"{source.name} ({source.kind}): {sum(len(rdms) for rdms in source.sets.values())} RDMs")
     check_networks(study)
-    open_brains(study)
+    check_references(study, sources, open_brains(study).region_names)
     if not study.tasks:  # with tasks, preparing the media has decoded every file
         for file in progress(study.stimulus_set.files.values(), "Opening stimuli"):
             first_frame(file)

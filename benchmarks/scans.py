@@ -1,0 +1,96 @@
+"""The time and peak memory of each step from runs to aligned patterns and face regions.
+
+Fitting every searchlight takes many minutes, so the centres are spaced out. `python -m benchmarks.scans whole` fits all.
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.brain.blocks import Runner
+from analysis.fmri import source
+from analysis.fmri.confounds import MOTION
+from analysis.fmri.release import cortex_masks
+from analysis.study import load_study
+from benchmarks.common import in_own_process, seconds_of
+
+STEPS = {
+    "make_plan": "checks",
+    "subject_patterns": "cleaning and patterns",
+    "subject_transforms": "cleaning the movie and fitting",
+    "aligned_patterns": "projecting",
+    "group_t": "localizer",
+    "gather_patterns": "gathering",
+}
+VOLUMES = {"main": [288] * 12, "movie": [598, 498, 535, 618, 803], "localizer": [236] * 4}
+CONDITIONS = ["faces", "bodies", "scenes", "objects", "scrambled"]
+FILES = 'runs = "{{subject}}/{0}_{{run}}_{{hemi}}.npy"\nconfound_tables = "{0}_{{run}}_confounds.tsv"\n'
+EVENTS = 'events = "{0}_{{run}}_events.tsv"\ntr = 1\n'
+
+
+def write_study(folder: Path, n_subjects: int, spacing: float) -> None:
+    """Subjects are links to the same few files of noise, which keeps 12 GB off the disk."""
+    rng, masks = np.random.default_rng(0), cortex_masks()
+    columns = [*MOTION, "global_signal", "framewise_displacement", *(f"a_comp_cor_{n:02}" for n in range(200))]
+    for side, mask in masks.items():
+        np.save(folder / f"mask_{side}.npy", mask)
+    for task, lengths in VOLUMES.items():
+        for run, length in enumerate(lengths):
+            table = pd.DataFrame(rng.normal(size=(length, len(columns))), columns=columns)
+            table.to_csv(folder / f"{task}_{run}_confounds.tsv", sep="\t", index=False, float_format="%.6g")
+            names, seconds = ([f"{run}-{n}" for n in range(59)], 4) if task == "main" else (CONDITIONS * 2, 18)
+            events = pd.DataFrame({"onset": 10 + seconds * np.arange(len(names)), "duration": seconds})
+            events.assign(trial_type=names).to_csv(folder / f"{task}_{run}_events.tsv", sep="\t", index=False)
+            for side, mask in masks.items():
+                np.save(own := folder / f"{task}_{run}_{side}.npy", rng.random((length, mask.sum()), np.float32))
+                for subject in range(n_subjects):
+                    (folder / str(subject)).mkdir(exist_ok=True)
+                    (folder / str(subject) / own.name).symlink_to(own)
+    (folder / "study.toml").write_text(
+        f'[brain.b]\nmask = "mask_{{hemi}}.npy"\n{(FILES + EVENTS).format("main")}'
+        f"[brain.b.hyperalignment]\nspacing = {spacing}\n{FILES.format('movie')}"
+        f"[brain.b.localizer]\n{(FILES + EVENTS).format('localizer')}"
+    )
+
+
+def reporting(step: Callable, title: str) -> Callable:
+    def timed(*arguments: object) -> object:
+        began, result = time.perf_counter(), step(*arguments)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(f"  {title}: {time.perf_counter() - began:.1f} s, at most {peak:.1f} GB so far", flush=True)
+        return result
+
+    return timed
+
+
+def steps(n_subjects: int, spacing: float) -> None:
+    print(f"{n_subjects} subjects with the paper's runs and cortex, centres {spacing} mm apart", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_study(Path(scratch), n_subjects, spacing)
+        study, plain = load_study(scratch), {name: getattr(source, name) for name in STEPS}
+
+        def work() -> None:
+            source.open_scans(study, "b", study.brain["b"]).load(Runner("cpu", cache=Path(scratch, "cache")))
+
+        vars(source).update({name: reporting(plain[name], title) for name, title in STEPS.items()})
+        work()
+        vars(source).update(plain)
+        print(f"  all of it again, from the cache: {seconds_of(work):.1f} s")
+
+
+CASES = {"small": lambda: steps(2, 14), "paper": lambda: steps(21, 14), "whole": lambda: steps(21, 0)}
+
+
+def measure(scratch: Path) -> None:
+    for case in ("small", "paper"):
+        in_own_process("benchmarks.scans", case)
+
+
+if __name__ == "__main__":
+    CASES[sys.argv[1]]()

@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+
+from analysis.brain.blocks import Runner
+from analysis.fmri.source import open_scans
+from analysis.study import load_study
+from analysis.synthetic.scans import write_scan_study
+
+
+def opened(folder, toml=None):
+    """Check the first brain source of a study, after writing its file if that is given."""
+    if toml:
+        (folder / "study.toml").write_text(toml)
+    study = load_study(folder)
+    return open_scans(study, *next(iter(study.brain.items())))
+
+
+def loaded(folder, toml=None):
+    """Return a source, what it loads, and its patterns as subjects × stimuli × masked places with NaN if missing."""
+    responses = opened(folder, toml)
+    result = responses.load(Runner("cpu", cache=folder / "cache"))
+    patterns = result.patterns
+    values = patterns.residual + patterns.baseline[..., None]
+    values[~patterns.usable] = float("nan")
+    return responses, result, values[:, :-1].swapaxes(1, 2)
+
+
+@pytest.fixture(scope="session")
+def small_original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scans") / "study"
+    write_scan_study(folder, n_subjects=3, n_vertices=40, n_stimuli=12, n_runs=2)
+    return folder
+
+
+@pytest.fixture
+def small(small_original, tmp_path):
+    """A simulated study of three subjects, which a test may damage."""
+    return shutil.copytree(small_original, tmp_path / "study")
