@@ -24,7 +24,7 @@ _HOMES = {
     "plot_ceilings": "analysis.report.charts",
     "plot_contrasts": "analysis.report.charts",
     "plot_correlations": "analysis.report.matrices",
-    "plot_layers": "analysis.report.charts",
+    "plot_layers": "analysis.report.curves",
     "plot_mds": "analysis.report.matrices",
     "plot_rdm": "analysis.report.matrices",
     "plot_variance": "analysis.report.charts",

@@ -82,7 +82,7 @@ def _add_rdms(inputs: Inputs, study: Study, name: str, kind: Kind, path: Path) -
 def listed_stimuli(study: Study) -> list[str]:
     """Return the ids in the order of the stimulus table's rows, and then the files that it lacks."""
     stimuli, table = study.stimulus_set, study.stimuli.table
-    rows = read_table(study.resolve(table), ["stimulus"])["stimulus"] if table else []
+    rows = read_table(study.resolve(table), ["stimulus"])["stimulus"].tolist() if table else []
     return list(dict.fromkeys([*stimuli.match(rows, str(table)), *stimuli.ids]))
 
 

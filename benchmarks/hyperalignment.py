@@ -55,8 +55,9 @@ def against_peer(
     series = movie(n_subjects, n_volumes, len(vertices))
     ours = seconds_of(lambda: hyperalign(series, members, device="cpu")) / len(members)
     peer = peer_seconds(series, [members[int((rank + 0.5) * len(members) / n_peer)] for rank in range(n_peer)])
+    size = np.mean(list(map(len, members)))
     print(
-        f"{title}: {1000 * ours:.1f} ms a searchlight ({len(members)} of {np.mean(list(map(len, members))):.0f} vertices), "
+        f"{title}: {1000 * ours:.1f} ms a searchlight ({len(members)} of {size:.0f} vertices), "
         f"{ours * len(whole) / 60:.1f} min for the cortex, {peer / ours:.1f} times the hyperalignment package",
         flush=True,
     )

@@ -1,6 +1,6 @@
 """The time and peak memory of each step from runs to aligned patterns and face regions.
 
-Fitting every searchlight takes many minutes, so the centres are spaced out. `python -m benchmarks.scans whole` fits all.
+Fitting every searchlight takes long, so the centres are spaced out. `python -m benchmarks.scans whole` fits all.
 """
 
 import resource

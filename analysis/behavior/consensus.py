@@ -84,7 +84,7 @@ def _set_reliability(answers: pd.DataFrame, is_scale: bool) -> tuple[float, floa
         warnings.simplefilter("ignore", RuntimeWarning)  # answers that never vary divide by zero, and give NaN
         alpha, icc = pingouin.cronbach_alpha(wide)[0], math.nan
         if is_scale and n_raters <= MOST_RATERS_FOR_ICC and len(complete := wide.dropna()) > 2:
-            long = complete.droplevel("option").stack().rename("score").reset_index()
+            long = complete.droplevel("option").melt(value_name="score", ignore_index=False).reset_index()
             forms = pingouin.intraclass_corr(long, "stimulus", "participant", "score")
             icc = forms["ICC"].iloc[4]  # absolute agreement of the raters' mean
     return (float(alpha) if alpha <= 1 + 1e-9 and np.isfinite(alpha) else math.nan), float(icc)

@@ -111,7 +111,7 @@ def aligned_patterns(work: Workspace, patterns: Files, transforms: Files) -> Fil
     }
 
     def apply(subject: str, tick: Tick) -> None:
-        aligned = project(read_patterns(patterns[subject]), sparse.load_npz(transforms[subject]))
+        aligned = project(read_patterns(patterns[subject]), sparse.csr_array(sparse.load_npz(transforms[subject])))
         save_result({"patterns": aligned}, files[subject])
         tick(len(work.plan.tasks[MAIN][subject]))
 
@@ -140,7 +140,7 @@ def write_transforms(work: Workspace, transforms: Files, results: Path) -> None:
     places, folder = np.flatnonzero(work.mask).astype(np.int32), results / "transforms" / work.name
     folder.mkdir(parents=True)
     for subject, file in progress(transforms.items(), "Writing the transforms"):
-        own = sparse.load_npz(file)
+        own = sparse.csr_array(sparse.load_npz(file))
         ends = own.indptr[np.cumsum([0, *work.mask])]
         whole = sparse.csr_array((own.data, places[own.indices], ends), (work.space.size, work.space.size))
         sparse.save_npz(folder / f"sub-{subject}.npz", whole, compressed=False)

@@ -86,7 +86,7 @@ def _products(arrays: NumpyArrays, series: Series, vertices: np.ndarray, tick: T
     for subject in range(len(unit)):
         panels.append(stacked[subject] @ stacked[: subject + 1].reshape(-1, len(first)).T)
         tick(0)  # lets Ctrl-C through
-    return panels, unit.any(2).astype(np.float32)
+    return panels, np.asarray(unit.any(2), np.float32)
 
 
 def _cut_out(arrays: NumpyArrays, panels: list, members: np.ndarray) -> list:

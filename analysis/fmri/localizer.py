@@ -48,7 +48,7 @@ def _subject_t(work: Workspace, settings: Localizer, subject: str, transform: Pa
     from nilearn.glm.first_level import run_glm
 
     categories, runs = categories_shown(work.plan, settings), []
-    matrix = sparse.load_npz(transform) if transform else None
+    matrix = sparse.csr_array(sparse.load_npz(transform)) if transform else None
     usable = np.ones(work.mask.sum(), bool)
     for scan in work.plan.tasks[LOCALIZER][subject]:
         series = work.cleaned(scan)[0]

@@ -4,6 +4,7 @@ Its layout is known from its file names and sizes alone, so every shape, order a
 """
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -180,7 +181,7 @@ def check_order(sets: list[RDMs], labels: pd.DataFrame, place: Path) -> float:
     The files carry no ids, so agreeing with the ratings is the only sign that their clips are in the order shown.
     """
     codes = labels[list(ATTRIBUTES)].apply(lambda column: pd.factorize(column)[0])
-    orders = {
+    orders: dict[str, Callable[[list[str]], list[str]]] = {
         "as shown": list,
         "alphabetical": sorted,
         "alphabetical within blocks": lambda clips: sorted(clips, key=lambda clip: (labels.at[clip, "block"], clip)),
@@ -188,7 +189,8 @@ def check_order(sets: list[RDMs], labels: pd.DataFrame, place: Path) -> float:
     scores = [np.nan_to_num([standardize(values) for values in rdms.values]) for rdms in sets]
     fits = {}
     for name, order in orders.items():
-        differences = [np.nan_to_num(standardize(pdist(codes.loc[order(rdms.stimuli)], "hamming"))) for rdms in sets]  # type: ignore[operator]
+        rated = [codes.loc[order(rdms.stimuli)].to_numpy() for rdms in sets]
+        differences = [np.nan_to_num(standardize(pdist(own, "hamming"))) for own in rated]
         each = [own @ difference / len(difference) for own, difference in zip(scores, differences, strict=True)]
         fits[name] = float(mean_of_present(np.array(each)).max())
     best, noise = max(fits, key=fits.__getitem__), sum(own.shape[1] for own in scores) ** -0.5

@@ -45,7 +45,7 @@ def _picture(path: Path) -> Image.Image:
             raise _too_large(path)
         picture = ImageOps.exif_transpose(opened)
     if picture.mode[0] in "IF":  # Pillow would clip deep grey instead of scaling it
-        values = np.nan_to_num(picture)
+        values = np.nan_to_num(np.asarray(picture))
         white = 65535 if picture.mode[0] == "I" or values.max() > 255 else 255 if values.max() > 1 else 1
         picture = Image.fromarray((values * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8))
     # Phones save Display P3, and printers' files CMYK. Without its profile, such a picture changes its skin tones.

@@ -209,7 +209,7 @@ def read_square_table(path: Path, stimuli: Sequence[str] | None) -> RDMs:
     cells = pd.Series([cell for row in body for cell in (row[1:] + [""] * n)[:n]])
     numbers = to_numbers(cells)
     if (faulty := numbers.isna() & ~cells.str.lower().isin(MISSING_CELLS)).any():
-        place = int(faulty.idxmax())
+        place = int(faulty.argmax())
         raise UserError(
             f"The cell of '{side[place // n]}' and '{columns[place % n]}' is '{cells[place][:40]}', which is no plain "
             "number. Correct it, or leave it empty."

@@ -24,7 +24,8 @@ ACTIVATIONS = (nn.ReLU, nn.SiLU)
 
 def paper_names(features: Iterable[nn.Module], numbered_in_blocks: bool) -> dict[str, nn.Module]:
     """Name the convolutions of a flat stack, each after its activation, and the pooling layers."""
-    layers, block, convolution = {}, 1, 0
+    layers: dict[str, nn.Module] = {}
+    block, convolution = 1, 0
     for part in features:
         if isinstance(part, ACTIVATIONS):
             convolution += 1

@@ -51,7 +51,7 @@ def _from_table(path: Path) -> Layers:
         cells = rows.drop(columns=LABEL_COLUMNS, errors="ignore")
         cells = cells.loc[:, (cells != "").any()]  # a narrower layer leaves its last columns empty
         values = to_numbers(pd.Series(cells.to_numpy().ravel(), dtype=str)).to_numpy().reshape(cells.shape)
-        for column in cells.columns[np.isnan(values).any(0)]:
+        for column in cells.columns[np.flatnonzero(np.isnan(values).any(0))]:
             number_column(cells, column, path)  # names the cell
         layers[str(layer)] = rows["stimulus"].tolist(), values
     return layers

@@ -93,7 +93,7 @@ class Program:
 
     def _compute(self, node: Node, inputs: list) -> Tensor:
         if node.operator == "Conv" and node.inputs[1] in self.constants:
-            x, weight, bias = [*inputs, None][:3]
+            x, weight, bias = inputs[0], inputs[1], next(iter(inputs[2:]), None)
             if _is_plain(node.attributes, weight) and winograd.suits(x, weight):
                 if node.output not in self.kernels:
                     self.kernels[node.output] = winograd.transform_kernel(weight)

@@ -88,7 +88,8 @@ def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ([f"unique to {name}" for name in single["component"]], single["adjusted_r2"], COLOURS[0]),
         ([f"shared by {name.replace('&', ', ')}" for name in shared["component"]], shared["adjusted_r2"], COLOURS[4]),
     ]
-    whole, start, ticks = total["adjusted_r2"].iloc[0], 0.0, {}
+    whole, start = total["adjusted_r2"].iloc[0], 0.0
+    ticks: dict[float, str] = {}
     for names, values, tint in blocks:
         y = start + np.arange(len(names))
         bars = axes.barh(y, values, 0.75, color=tint)

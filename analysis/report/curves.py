@@ -86,7 +86,8 @@ def draw_curves(
     # A model with few layers gets more than its share of the width, to have room for its name.
     widths = np.array([(rows["layer"].nunique() + 1.0) ** 0.7 for rows in models.values()])
     edges = np.append(0, widths.cumsum()) / widths.sum()
-    inches, ticks, lift = inches_across(axes), {}, 0.0
+    inches, lift = inches_across(axes), 0.0
+    ticks: dict[float, str] = {}
     axes.axhline(0, color="0.75", linewidth=0.8, zorder=0)
     for index, (name, rows) in enumerate(models.items()):
         layers = rows["layer"].unique()

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -83,5 +84,5 @@ def legend_above(axes: Axes, handles: list, labels: list[str], lift: float = 0) 
     widths = sorted(0.45 + 0.06 * len(label) for label in labels)
     columns = max(1, int((np.cumsum(widths[::-1]) <= inches_across(axes)).sum()))
     height = figure_of(axes).get_figheight() * axes.get_position().height
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1 + lift / height), "borderaxespad": 0.2}
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1 + lift / height), "borderaxespad": 0.2}
     axes.legend(handles, labels, ncols=columns, frameon=False, columnspacing=1.2, handletextpad=0.5, **place)

@@ -169,7 +169,7 @@ def _scatter_categories(
     if (others := ~pd.Series(own).isin(categories).to_numpy()).any():
         looks.append(("none or other", others, "0.8", "."))
     handles = [
-        axes.scatter(*points[chosen].T, s=size, color=tint, marker=shape, linewidths=0, alpha=0.9)
+        axes.scatter(points[chosen, 0], points[chosen, 1], s=size, color=tint, marker=shape, linewidths=0, alpha=0.9)
         for _, chosen, tint, shape in looks
     ]
     if legend:

@@ -100,9 +100,9 @@ def _add_selection(findings: Findings, context: Context, selection: pd.DataFrame
         row = rows[rows["model"] == fits["model"].iloc[int(fits["r"].argmax())]].iloc[0]
         unit = row["held_out"].removesuffix("s")
         findings.sentences.append(
-            f"For {target}, the best layer of {row['model']} is {row['layer']} in {row['agreement']:.0%} of the folds "
-            f"that leave out one {unit}. The layer chosen without that {unit} scores {number(row['r_cv'])} on it, "
-            f"against {number(row['r_in_sample'])} with hindsight."
+            f"For {target!s}, the best layer of {row['model']} is {row['layer']} in {row['agreement']:.0%} of the "
+            f"folds that leave out one {unit}. The layer chosen without that {unit} scores {number(row['r_cv'])} on "
+            f"it, against {number(row['r_in_sample'])} with hindsight."
         )
     columns = {
         "Target": known["target"],

@@ -139,5 +139,6 @@ def write_mxnet(network: ArcFace, folder: Path) -> Path:
 
 def write_onnx(network: nn.Module, path: Path, **options: Any) -> Path:
     """Export as insightface's packs were: by tracing, with batch normalisation folded into convolutions."""
-    torch.onnx.export(network, (torch.zeros(1, 3, 112, 112),), path, dynamo=False, **({"opset_version": 11} | options))
+    options.setdefault("opset_version", 11)
+    torch.onnx.export(network, (torch.zeros(1, 3, 112, 112),), path, dynamo=False, **options)
     return path

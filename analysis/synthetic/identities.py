@@ -15,14 +15,14 @@ PASSING = ["expression", "direction"]
 
 def portraits(face: Face, count: int, rng: np.random.Generator) -> Iterator[Image.Image]:
     # Cartoons differ little, so each person also has face paint of their own.
-    paint = [(*rng.integers((36, 36), (76, 84)), tuple(rng.choice([0, 255], 3))) for _ in range(N_DOTS)]
+    paint = [(rng.integers((36, 36), (76, 84)).tolist(), tuple(rng.choice([0, 255], 3))) for _ in range(N_DOTS)]
     for _ in range(count):
         labels = {**face.labels, **{name: str(rng.choice(ATTRIBUTES[name])) for name in PASSING}}
         picture = draw(Face(labels, face.quirks), PIXELS, rng.random())
-        for x, y, colour in paint:
-            ImageDraw.Draw(picture).circle((x, y), 8, colour)
+        for centre, colour in paint:
+            ImageDraw.Draw(picture).circle(centre, 8, colour)
         picture = picture.rotate(rng.uniform(-8, 8), translate=tuple(rng.integers(-4, 5, 2)), fillcolor=(222, 229, 236))
-        light = rng.uniform(0.4, 1, 3) * np.linspace(*rng.uniform(0.5, 1.1, 2), PIXELS)[:, None]
+        light = rng.uniform(0.4, 1, 3) * np.linspace(rng.uniform(0.5, 1.1), rng.uniform(0.5, 1.1), PIXELS)[:, None]
         yield Image.fromarray((np.asarray(picture) * light).clip(0, 255).astype(np.uint8))
 
 

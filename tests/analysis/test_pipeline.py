@@ -1,14 +1,16 @@
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr
 
-from analysis import RDMs, analyze, load_study, write_rdms
-from tests.helpers import ROOT, run
+from analysis import RDMs, analyze, load_study, plot_layers, write_rdms
+from tests.helpers import ROOT, edit, run
 
 IDS = [f"{number:02}" for number in range(12)]
 STUDY = """
@@ -51,7 +53,7 @@ def test_each_comparison_uses_the_right_sets(study):
     }
 
     points = pd.read_csv(study / "lab.csv")[["x", "y"]].to_numpy().reshape(2, 2, 6, 2)
-    brain = next(source for source in results.sources if source.name == "roi").sets["all"]
+    brain = results.rdms("roi")["all"]
     each = [
         pearsonr(pdist(points[0, k]) + pdist(points[1, k]), brain.over(IDS[6 * k : 6 * k + 6]).values.mean(0))[0]
         for k in (0, 1)
@@ -93,6 +95,71 @@ def test_a_mistake_gives_one_short_message(study, file, old, new, message):
     output = run("analyze", study, succeeds=False)
     assert message in output
     assert len(output.splitlines()) <= 2
+
+
+def written(folder):
+    files = [path for path in folder.rglob("*.*") if path.is_file() and ".cache" not in path.parts]
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def test_the_seed_fixes_the_tables_and_only_an_unchanged_run_is_reused(study):
+    first, again = (analyze(study, study / out) for out in ("a", "b"))
+    assert not again.reused and analyze(study, study / "b").reused
+    for name, table in first.tables.items():
+        pd.testing.assert_frame_equal(table, again.tables[name])
+    (study / "b" / "rsa.csv").write_text("edited")
+    assert not analyze(study, study / "b").reused
+    edit(study, "[stimuli]", "seed = 1\n[stimuli]")
+    other = analyze(study, study / "b")
+    assert other.rsa["r"].equals(first.rsa["r"]) and not other.rsa["se"].equals(first.rsa["se"])
+
+
+@pytest.mark.parametrize("fault", [RuntimeError, KeyboardInterrupt])
+def test_a_failed_run_leaves_the_last_results_whole(study, monkeypatch, fault):
+    def fail(*arguments):
+        raise fault
+
+    before = written(analyze(study).folder)
+    edit(study, "[stimuli]", "seed = 1\n[stimuli]")
+    monkeypatch.setattr("analysis.report.page.write_report", fail)
+    with pytest.raises(fault):
+        analyze(study)
+    assert written(study / "results") == before
+
+
+def test_what_has_no_answer_is_empty_with_its_reason_and_the_rest_runs(study):
+    pd.DataFrame({"stimulus": IDS, "block": [1, 2, 3] * 4, "kind": "one"}).to_csv(study / "stimuli.csv", index=False)
+    write_rdms(RDMs(np.ones((2, 66)), IDS, "ab"), study / "flat.npz")
+    write_rdms(RDMs([1, 2, 4], ["00", "01", "11"], ["alone"]), study / "few.npz")
+    edit(study, "[behavior.lab]", 'attributes = ["kind"]\n[behavior.few]\nrdms = "few.npz"\n[behavior.lab]')
+    edit(study, "[analysis]", '[variance.v]\ntarget = "roi"\npredictors = { x = "net/b", y = "net/final" }\n[analysis]')
+    edit(study, "[brain.roi]", '[networks.flat]\nrdms = "flat.npz"\n[brain.roi]')
+    results = analyze(study)
+    assert (
+        results.rsa.query("model == 'flat'")["r"].isna().all()
+        and results.rsa.query("model == 'net'")["r"].notna().all()
+    )
+    assert results.rsa.query("target == 'few'")["se"].isna().all()
+    assert results.attributes["contrast"].isna().all() and results.variance["adjusted_r2"].isna().all()
+    report = (study / "results" / "report.html").read_text()
+    for reason in [
+        "the RDM of flat is constant",
+        "no noise ceiling for few",
+        "x and y are collinear",
+        "under two categories",
+    ]:
+        assert reason in report
+    assert not re.search(r"\bnan\b", re.sub(r'"data:[^"]*"', "", report), re.IGNORECASE)
+
+
+def test_every_figure_is_a_vector_file_with_its_table_and_draws_on_given_axes(study):
+    results = analyze(study)
+    figures = sorted((study / "results" / "figures").glob("*.svg"))
+    assert len(figures) == (study / "results" / "report.html").read_text().count("<figure") > 5
+    assert all(figure.with_suffix(".csv").exists() for figure in figures)
+    axes, rows = Figure().add_subplot(), results.rsa.query("target == 'lab'")
+    assert plot_layers(rows, axes) is axes
+    assert any(np.array_equal(line.get_ydata(), rows["r"]) for line in axes.lines)
 
 
 def test_the_library_knows_no_server_and_the_server_no_torch():

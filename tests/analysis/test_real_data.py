@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import analysis
 from analysis import read_rdms
 from tests.helpers import run
 
@@ -27,12 +28,36 @@ def test_objects92_with_a_real_network(shared, tmp_path):
         found = ceilings.set_index("target").loc[row.pop("target")]
         assert found[list(row)].tolist() == pytest.approx(list(row.values()), abs=1e-5)
 
+    contrasts = pd.read_csv(tmp_path / "attributes.csv").drop_duplicates(["source", "attribute"])
+    contrasts = contrasts.set_index(["source", "attribute"])["contrast"]
+    for row in expected["attributes"]:
+        assert contrasts[row["source"], row["attribute"]] == pytest.approx(row["contrast"], abs=1e-5)
+
     assert list(rsa)[:10] == ["target", "model", "layer", "scope", "metric", "r", "r_individual", "se", "p", "p_fwe"]
     assert list(ceilings)[:6] == ["target", "scope", "participants", "alpha", "lower", "upper"]
     network = r.sort_index()["arrangement", "resnet18"]
     assert network["embedding"] > network["input"] + 0.2  # people sort by what things are, and so do late layers
     assert len(json.loads((tmp_path / "provenance.json").read_text())["networks"]["resnet18"]["weights_sha256"]) == 64
     assert sorted((shared / "objects92").rglob("*")) == before
+
+
+def test_objects92s_variance_partition_is_vegans(shared, tmp_path):
+    run("analyze", shared / "objects92" / "variance.toml", "--out", tmp_path)
+    expected = pd.DataFrame(json.loads((shared / "objects92" / "expected.json").read_text())["variance"])
+    found = pd.read_csv(tmp_path / "variance.csv")
+    assert list(found)[:4] == ["partition", "component", "adjusted_r2", "share"]
+    found, expected = (table.set_index("component")["adjusted_r2"].to_dict() for table in (found, expected))
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["spearman", "rho-a", "tau-a"])
+def test_objects92_by_rank(shared, metric):
+    files = {"arrangement": "behavior", "classic": "models", "human_it": "human_it"}
+    rdms = {name: read_rdms(shared / "objects92" / f"{file}.npz") for name, file in files.items()}
+    for row in json.loads((shared / "objects92" / "expected.json").read_text())["rsa"]:
+        model = rdms[row["model"]].pick(row["layer"]) if row["layer"] else rdms[row["model"]].mean()
+        found = analysis.rsa(rdms[row["target"]], model, 0, 0, metric=metric)["r"].item()
+        assert found == pytest.approx(row[metric.replace("-", "_")], abs=1e-5)
 
 
 def test_adaptive_trials_combine_as_meadows_combines_them(shared, tmp_path):

@@ -9,21 +9,10 @@ from scipy.stats import kstest, pearsonr
 
 from analysis import RDMs, noise_ceiling, rsa
 from analysis.stats.ceilings import participants_needed
-from analysis.stats.correlation import Models, resampled_correlations, shuffled_correlations, standardize
+from analysis.stats.correlation import standardize
 from analysis.stats.mds import mds
-
-seeds = st.integers(0, 2**32 - 1)
-
-
-def random_rdms(rng, k, n, missing=0.0, first=0):
-    values = np.array([pdist(rng.normal(size=(n, 3))) for _ in range(k)])
-    values[rng.random(values.shape) < missing] = np.nan
-    return RDMs(values, [f"s{first + i}" for i in range(n)], [f"l{i}" for i in range(k)])
-
-
-def scipy_r(first, second):
-    both = ~np.isnan(first + second)
-    return pearsonr(first[both], second[both]).statistic
+from analysis.stats.sums import Layers, resampled, shuffled
+from tests.analysis.helpers import random_rdms, scipy_r, seeds
 
 
 @given(seeds, st.sampled_from([0, 0.2]))
@@ -38,22 +27,28 @@ def test_r_is_scipys_over_shared_pairs_whatever_the_order(seed, missing):
     assert found[["se", "p", "p_fwe"]].isna().all(axis=None)
 
 
-@given(seeds, st.sampled_from([0, 0.1]))
-def test_shuffles_and_resamples_equal_a_plain_loop(seed, missing):
+@given(seeds, st.sampled_from([0, 0.1]), st.sampled_from([14, 80]))  # 80 stimuli are summed in float32
+def test_shuffles_and_resamples_equal_a_plain_loop(seed, missing, n):
     rng = np.random.default_rng(seed)
-    target, model = random_rdms(rng, 1, 14, missing), random_rdms(rng, 2, 14, missing)
-    scores, models = standardize(target.values[0]), Models(model.values)
-    order, drawn = rng.permutation(14), rng.integers(14, size=14)
+    people, model = random_rdms(rng, 3, n, missing), random_rdms(rng, 2, n, missing)
+    scores, layers = standardize(people.values[0]), Layers.standardized(model.values)
+    orders, draws = np.array([rng.permutation(n) for _ in range(2)]), rng.integers(n, size=(2, n))
+    counts = np.array([np.bincount(drawn, minlength=n) for drawn in draws])
 
     def picked(square, rows):
         values = square[np.ix_(rows, rows)]
         values[rows[:, None] == rows] = np.nan  # a stimulus and its own copy
         return squareform(values, checks=False)
 
-    shuffled = [scipy_r(picked(target.square(), order), layer) for layer in model.values]
-    assert shuffled_correlations(scores, models, order[None])[0] == pytest.approx(shuffled)
-    resampled = [scipy_r(picked(target.square(), drawn), picked(model.square(k), drawn)) for k in range(2)]
-    assert resampled_correlations(scores, models, np.bincount(drawn, minlength=14)[None])[0] == pytest.approx(resampled)
+    def plain(target):
+        return np.array([[scipy_r(picked(target, d), picked(model.square(k), d)) for k in (0, 1)] for d in draws])
+
+    expected = [[scipy_r(picked(people.square(), order), layer) for layer in model.values] for order in orders]
+    assert shuffled(scores, layers, orders) == pytest.approx(np.array(expected), abs=1e-6)
+    assert resampled(scores, layers, counts) == pytest.approx(plain(people.square()), abs=1e-6)
+    twice_and_once = RDMs(people.values[[0, 0, 2]], people.stimuli, "abc").mean().square()
+    both = resampled(people.values, layers, counts, people=np.array([[2, 0, 1]] * 2))
+    assert both == pytest.approx(plain(twice_and_once), abs=1e-5)
 
 
 def test_p_is_uniform_under_the_null_and_the_best_layer_is_corrected():

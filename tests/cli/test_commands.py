@@ -40,7 +40,8 @@ def test_the_tutorial_runs_as_it_is_written(make_stimuli, tmp_path, monkeypatch,
             (study / "study.toml").write_text(f'{edited}[stimuli]\nfolder = "stimuli"')
         if command[0] == "serve":  # in this process, and with no network to download
             edit(study, "[networks" + (study / "study.toml").read_text().partition("[networks")[2], "")
-            assert Worker(client := start(study), "pairs", participant="pilot1").join().work().session["ending"]
+            client = start(study)
+            assert Worker(client, "pairs", participant="pilot1").join().work().session["ending"]
         else:
             run(*command, typed="y\n")
         if "publish" in command:

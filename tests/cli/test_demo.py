@@ -49,8 +49,17 @@ def test_the_installed_demo_recovers_what_it_planted(wheel, tmp_path):
     report = (results / "report.html").read_text()
     assert "These data are simulated" in report and "trained on the spot" in report
     assert not re.search(r'(src|href)="(?!data:|#)', report)
-    rsa = read_csv(results / "rsa.csv")
-    planted = rsa.query("model == 'planted'").pivot(index="target", columns="layer", values="r")
+    kinds = {figure.name.split(".")[0] for figure in (results / "figures").glob("*.svg")}
+    assert kinds >= {
+        *("layers", "bars", "ceilings", "paired", "partial", "labels", "attributes", "variance", "correlations"),
+        *("rdm", "mds", "alpha", "maps", "difference", "regions", "decoding", "reweighting"),
+    }
+    rsa = read_csv(results / "rsa.csv").drop_duplicates(["target", "model", "layer"])  # each in its own scope
+    cortex = rsa.query("layer == 'expression' and target.str.startswith('cortex')").set_index("target")["r"]
+    assert cortex["cortex_patch"] > cortex["cortex_rest"] + 0.3
+    planted = rsa.query("model == 'planted' and not target.str.startswith('cortex')").pivot(
+        index="target", columns="layer", values="r"
+    )
     assert planted.idxmax(axis=1).to_dict() == {
         "arrange": "workers' space",
         "pairs": "workers' space",

@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+import analysis
 from tests.helpers import ROOT
 from webapp.study import ServerStudy
 
@@ -26,3 +27,9 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
             assert anchor in [
                 title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             ]
+
+
+def test_every_public_name_loads_and_is_in_the_manual():
+    manual = (ROOT / "docs" / "python.md").read_text()
+    for name in analysis.__all__:
+        assert getattr(analysis, name).__name__ == name and f"`{name}" in manual

@@ -81,7 +81,7 @@ def groups(
     table[column] = proposal.set_index("stimulus")["group"].astype(str)
     with replacing(out) as draft:
         write_table(table.reset_index(), draft)
-    for (group, shared), members in proposal.groupby(["group", "shared"]).size().to_dict().items():
+    for group, shared, members in proposal.groupby(["group", "shared"]).size().reset_index().to_numpy():
         click.echo(f"Group {group}: {members} stimuli, {members * (members - 1) // 2} pairs; {shared}")
     if (found := proposal["group"].max()) < count:
         click.echo(f"Only {found} of {count} groups could be filled. Lower --size for more.")
@@ -96,7 +96,7 @@ def _chosen(study: Study, labels: pd.DataFrame, by: str | None) -> pd.DataFrame:
             f"{study.path}: the stimuli have no labels. Collect a rating task with choices, or list columns of the "
             "stimulus table in stimuli.attributes."
         )
-    names = list(dict.fromkeys(name.strip() for name in by.split(","))) if by else list(labels)
-    for name in set(names) - set(labels):
+    names = list(dict.fromkeys(name.strip() for name in by.split(","))) if by else labels.columns.tolist()
+    for name in set(names) - set(labels.columns):
         raise UserError(f"--by: there is no attribute '{name}'. {suggestion(name, labels.columns)}")
     return labels[names]

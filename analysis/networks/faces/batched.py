@@ -36,17 +36,16 @@ def batched_candidates(path: Path, threshold: float, device: str) -> Callable[[l
         maps: dict[str, torch.Tensor] = {}
         program((pixels.float() - PIXEL_MEAN) / PIXEL_STD, maps.__setitem__)
         outputs = [(maps[name].sigmoid() if squashed else maps[name]).permute(0, 2, 3, 1) for name, squashed in heads]
-        levels = [_decode(*outputs[level::n_levels], 8 * 2**level, threshold) for level in range(n_levels)]
+        levels = [_decode(outputs[level::n_levels], 8 * 2**level, threshold) for level in range(n_levels)]
         rows = torch.cat(levels).cpu().numpy()
         return [rows[rows[:, 0] == index, 1:] for index in range(len(canvases))]
 
     return lambda canvases: [rows for _, alike in groupby(canvases, np.shape) for rows in run(list(alike))]
 
 
-def _decode(
-    scores: torch.Tensor, boxes: torch.Tensor, points: torch.Tensor, stride: int, threshold: float
-) -> torch.Tensor:
+def _decode(outputs: list[torch.Tensor], stride: int, threshold: float) -> torch.Tensor:
     """Return the anchors that pass, each as its picture's index and then a detection's row."""
+    scores, boxes, points = outputs
     picture, y, x, anchor = passed = torch.nonzero(scores >= threshold, as_tuple=True)
     box = boxes.unflatten(3, (-1, 4))[picture, y, x, anchor] * boxes.new_tensor([-1, -1, 1, 1])
     offsets = torch.cat([box, points.unflatten(3, (-1, 10))[picture, y, x, anchor]], 1)

@@ -56,7 +56,7 @@ def extend_tracks(tracks: list[Track], sightings: list[Sighting]) -> None:
     """Add one frame's faces."""
     costs = np.array([[_link_cost(track, new) for track in tracks] for new in sightings])
     pairs = zip(*linear_sum_assignment(costs.reshape(len(sightings), len(tracks))), strict=True)
-    linked = {new: track for new, track in pairs if costs[new, track] < NO_LINK}
+    linked = {int(new): track for new, track in pairs if costs[new, track] < NO_LINK}
     for index, sighting in enumerate(sightings):
         if index in linked:
             tracks[linked[index]].append(sighting)

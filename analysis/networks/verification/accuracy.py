@@ -37,12 +37,14 @@ def similarities(network: TappedNetwork, pairs: Pairs, mirror: bool, title: str)
     last, (used, places) = list(network.widths)[-1], np.unique(pairs.indices, return_inverse=True)
     pictures = iter(progress(map(pairs.picture, used), f"Running {title}", len(used)))
     outputs: list[torch.Tensor] = []
+
+    def keep(layer: str, output: torch.Tensor) -> None:
+        if layer == last:
+            outputs.append(output.flatten(1).to("cpu", copy=True))
+
     while batch := list(islice(pictures, network.batch_size)):
         for shown in [batch, [ImageOps.mirror(picture) for picture in batch]][: 1 + mirror]:
-            network.run(
-                [network.prepare(picture) for picture in shown],
-                lambda layer, output: layer == last and outputs.append(output.flatten(1).to("cpu", copy=True)),
-            )
+            network.run([network.prepare(picture) for picture in shown], keep)
     embeddings = sum(torch.cat(outputs[side :: 1 + mirror]) for side in range(1 + mirror))
     unit = torch.nn.functional.normalize(torch.as_tensor(embeddings).double()).numpy()
     if not np.isfinite(unit).all():
@@ -78,7 +80,7 @@ def cross_validate(similarity: np.ndarray, same: np.ndarray) -> pd.DataFrame:
 def write_verification(scores: Mapping[str, np.ndarray], same: np.ndarray, out: Path) -> pd.DataFrame:
     """Write the folds, the ROC and its figure, and return a row for each model."""
     folds = pd.concat({name: cross_validate(values, same) for name, values in scores.items()}, names=["model"])
-    summary = folds.groupby("model", sort=False)["accuracy"].agg(accuracy="mean", se="sem")
+    summary = folds.groupby("model", sort=False).agg(accuracy=("accuracy", "mean"), se=("accuracy", "sem"))
     summary["auc"] = [roc_auc_score(same, values) for values in scores.values()]
     columns = ["false_positive_rate", "true_positive_rate"]
     curves = {

@@ -139,5 +139,5 @@ def _content(value: Any) -> Any:
 
 def _flags(flags: Sequence[Any], count: int) -> np.ndarray:
     if isinstance(flags, bytes):  # an array, of whatever type
-        return np.frombuffer(flags, np.uint8).reshape(count, -1).any(1)
+        return np.frombuffer(flags, np.uint8).reshape(count, -1).max(1) > 0
     return np.array([any(flag) if isinstance(flag, bytes) else bool(int(flag)) for flag in flags], bool)
