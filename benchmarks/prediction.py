@@ -13,7 +13,7 @@ from analysis.brain.blocks import Runner
 from analysis.brain.decoding import decode, half_splits
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
-from benchmarks.common import seconds_of
+from benchmarks.common import in_own_process, seconds_of
 from benchmarks.searchlight import CENTRES, STIMULI, SUBJECTS, inputs
 
 FEATURES = 512
@@ -60,5 +60,9 @@ def compare(title: str, n_subjects: int, n_stimuli: int, n_runs: int, n_centres:
 
 
 def measure(scratch: Path) -> None:
+    in_own_process("benchmarks.prediction")
+
+
+if __name__ == "__main__":
     compare("48 stimuli, 6 subjects", 6, 48, 4, 4000)
     compare("the paper's size", SUBJECTS, STIMULI, 12, 400)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,29 @@ def _line(title: str, own: float, peer: float) -> None:
     print(f"{title}: {own:.2f} s; rsatoolbox {peer:.1f} s; {peer / own:.1f} times")
 
 
+def _many_layers(n_stimuli: int, peer_draws: int) -> None:
+    """The peer is timed on some of the 1,000 draws. With participants, Facespace resamples them as well."""
+    rng = np.random.default_rng(0)
+    people, layers = (
+        RDMs([pdist(rng.normal(size=(n_stimuli, 5))) for _ in range(k)], range(n_stimuli), range(k)) for k in (21, 116)
+    )
+    theirs = [rsa_peer.as_rdms(rdms.values) for rdms in (people.mean(), layers)]
+    resampling, shuffling = (
+        seconds_of(partial(work, *theirs, peer_draws)) * 1000 / peer_draws
+        for work in (rsa_peer.bootstrap_se, rsa_peer.permutation_p)
+    )
+    title = f"{n_stimuli} stimuli, 116 layers, 1,000 resamples"
+    _line(title, seconds_of(lambda: rsa(people.mean(), layers, permutations=0), 3), resampling)
+    _line(f"{title} and shuffles, 21 participants", seconds_of(lambda: rsa(people, layers), 3), resampling + shuffling)
+
+
 def measure(scratch: Path) -> None:
     folder = Path(os.environ.get("OBJECTS92", ROOT.parent / "shared" / "data" / "objects92"))
     if folder.is_dir():
         study = load_study(folder / "variance.toml")  # the study without its network, which rsatoolbox cannot run
         own = seconds_of(lambda: compare_sources(study, finished_sources(study, {})), 3)
         _line("objects92, statistics from Python", own, seconds_of(lambda: rsa_peer.analyse(folder)))
-        own = min(run_command(*MANAGE, "analyze", study.path, "--out", scratch / "own")[0] for _ in range(3))
+        own = min(run_command(*MANAGE, "analyze", study.path, "--out", scratch / f"own{n}")[0] for n in range(3))
         _line(
             "objects92, command with figures",
             own,
@@ -36,8 +53,5 @@ def measure(scratch: Path) -> None:
     else:
         print(f"{folder} is missing: set OBJECTS92 to that study's folder.")
 
-    rng = np.random.default_rng(0)
-    people, layers = (np.array([pdist(rng.normal(size=(707, 5))) for _ in range(k)]) for k in (21, 116))
-    own = seconds_of(lambda: rsa(RDMs(people, range(707), range(21)), RDMs(layers, range(707), range(116))))
-    sample = seconds_of(lambda: rsa_peer.resample(rsa_peer.as_rdms(people.mean(0)[None]), rsa_peer.as_rdms(layers), 5))
-    _line("707 stimuli, 116 layers (the peer timed on 5 of the 1,000 draws)", own, sample * 200)
+    for n_stimuli, peer_draws in ((92, 200), (707, 10)):
+        _many_layers(n_stimuli, peer_draws)

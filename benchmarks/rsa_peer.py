@@ -22,16 +22,18 @@ def load(file: Path) -> RDMs:
     return rdms
 
 
-def resample(group: RDMs, models: RDMs, draws: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each model's permutation p and bootstrap SE."""
-    rng, null, resamples = np.random.default_rng(0), [], []
+def permutation_p(group: RDMs, models: RDMs, draws: int) -> np.ndarray:
+    rng, null = np.random.default_rng(0), []
     for _ in range(draws):
         shuffled = group.copy()
         shuffled.reorder(rng.permutation(group.n_cond))
         null.append(compare(shuffled, models, "corr")[0])
-        sample, drawn = bootstrap_sample_pattern(group)
-        resamples.append(compare(sample, models.subsample_pattern("index", drawn), "corr")[0])
-    return (1 + (null >= compare(group, models, "corr")).sum(0)) / (1 + draws), np.std(resamples, 0)
+    return (1 + (null >= compare(group, models, "corr")).sum(0)) / (1 + draws)
+
+
+def bootstrap_se(group: RDMs, models: RDMs, draws: int) -> np.ndarray:
+    samples = (bootstrap_sample_pattern(group) for _ in range(draws))
+    return np.std([compare(own, models.subsample_pattern("index", drawn), "corr")[0] for own, drawn in samples], 0)
 
 
 def analyse(folder: Path) -> list[RDMs]:
@@ -39,7 +41,8 @@ def analyse(folder: Path) -> list[RDMs]:
     with_behavior = as_rdms(np.vstack([models.dissimilarities, behavior.mean().dissimilarities]))
     for target, candidates in [(behavior, models), (brain, with_behavior)]:
         compare(target, candidates, "corr")
-        resample(target.mean(), candidates, 1000)
+        permutation_p(target.mean(), candidates, 1000)
+        bootstrap_se(target.mean(), candidates, 1000)
         boot_noise_ceiling(target, "corr")
     return [behavior.mean(), brain.mean(), models.subset("index", [0, 1, 7])]
 

@@ -24,7 +24,8 @@ def _scales(smallest: float) -> list[float]:
     return scales
 
 
-SCALES = _scales(1e-4)
+# The first round finishes most matrices, and the second those with a singular value a hundred times smaller.
+ROUNDS = _scales(2e-3), _scales(2e-2)
 
 
 def _diagonal(matrices: Array) -> Array:
@@ -32,22 +33,34 @@ def _diagonal(matrices: Array) -> Array:
     return matrices.reshape(len(matrices), -1)[:, :: matrices.shape[-1] + 1]
 
 
-def orthogonal_factor(arrays: NumpyArrays, matrices: Array) -> Array:
-    """Return UVᵀ of each matrix's SVD. None may be longer than 1 in the Frobenius norm.
-
-    The iteration is all products: twice as fast as an SVD on a core, and one batch on a GPU.
-    """
-    xp, current = arrays.xp, matrices
-    for scale in SCALES:
-        step = (current * (-(scale**3) / 2)).mT @ current
+def _iterate(current: Array, gram: Array, scales: list[float]) -> Array:
+    for index, scale in enumerate(scales):
+        step = current.mT @ current if index else gram
+        step *= -(scale**3) / 2
         _diagonal(step)[...] += 1.5 * scale
         current = current @ step
-    # The squared singular values add up to the size only if all have reached 1.
-    reached = xp.sum(current * current, (1, 2), dtype=xp.float64)
-    unfinished = ~(abs(reached - matrices.shape[-1]) < ORTHOGONAL)
-    if unfinished.any():
-        left, _, right = xp.linalg.svd(matrices[unfinished])
-        current[unfinished] = left @ right
+    return current
+
+
+def _unfinished(xp: Array, matrices: Array) -> Array:
+    """The squared singular values add up to the size only if all have reached 1."""
+    return ~(abs(xp.sum(matrices * matrices, (1, 2), dtype=xp.float64) - matrices.shape[-1]) < ORTHOGONAL)
+
+
+def orthogonal_factor(arrays: NumpyArrays, matrices: Array) -> Array:
+    """Return UVᵀ of each matrix's SVD.
+
+    The iteration is all products: several times as fast as an SVD on a core, and one batch on a GPU.
+    """
+    xp, gram = arrays.xp, matrices.mT @ matrices
+    bound = _lengths(xp, gram)  # on the largest squared singular value
+    current = _iterate(matrices / xp.sqrt(bound), gram / bound, ROUNDS[0])
+    if (left_over := _unfinished(xp, current)).any():
+        slow = current[left_over]
+        current[left_over] = _iterate(slow, slow.mT @ slow, ROUNDS[1])
+        if (left_over := _unfinished(xp, current)).any():
+            left, _, right = xp.linalg.svd(matrices[left_over])
+            current[left_over] = left @ right
     return current
 
 
@@ -58,7 +71,6 @@ def procrustes(arrays: NumpyArrays, products: Array, usable: Array, ridge: float
     matrices = (products * pairs).reshape(-1, size, size)
     matrices /= _lengths(xp, matrices)
     _diagonal(matrices)[...] += ridge + (1 - usable.reshape(-1, size)) / size
-    matrices /= _lengths(xp, matrices)
     return orthogonal_factor(arrays, matrices).reshape(products.shape) * pairs
 
 
