@@ -18,6 +18,7 @@ from analysis.study import Study
 
 Kind = Literal["behavior", "network", "brain"]
 MOST_RATING_VALUES = 100_000_000
+MOST_UNORDERED = 10  # a short file of finished RDMs is more likely a list of models than a network's layers
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Source:
     details: dict[str, object] = field(default_factory=dict)  # for the provenance
     groupings: list[str] = field(default_factory=list)  # a brain source is also compared within these
     averaged: bool = False  # a mask, whose r is the mean of its searchlights' r and so comes with it
+    unordered: bool = False  # a network whose "layers" are unrelated models, which no line should join
     grams: dict[str, np.ndarray] = field(default_factory=dict)  # a network's stimuli × stimuli products, by layer
 
     @property
@@ -120,7 +122,8 @@ def load_inputs(study: Study, collected: Mapping[str, Collected]) -> Inputs:
             _add_answers(inputs, study, name, Collected(behavior))
     for name, network in study.networks.items():
         if network.rdms:
-            _add_rdms(inputs, study, name, "network", network.rdms).description = network.description
+            source = _add_rdms(inputs, study, name, "network", network.rdms)
+            source.description, source.unordered = network.description, len(source.labels) <= MOST_UNORDERED
     for name, region in study.brain.items():
         if region.rdms:
             _add_rdms(inputs, study, name, "brain", region.rdms).groupings = region.sets

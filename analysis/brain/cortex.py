@@ -32,6 +32,7 @@ class Cortex:
     peaks: set[str]  # the regions that are one searchlight
     runner: Runner
     seed: int
+    unordered: set[str]  # the models whose layers are not drawn as a curve
 
     @property
     def name(self) -> str:

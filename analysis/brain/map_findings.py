@@ -38,7 +38,7 @@ def within_words(scope: str) -> str:
 
 
 def layer_words(model: object, layer: object) -> str:
-    return f"{model}, layer {layer}" if layer else str(model)
+    return f"{model}/{layer}" if layer else str(model)
 
 
 def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
@@ -85,7 +85,7 @@ def add_maps(findings: Findings, cortex: Cortex, all_maps: list[Maps]) -> None:
     for maps in compared:
         _add_files(findings, cortex, maps)
         _add_panels(findings, cortex, maps)
-        _add_words(findings, cortex, maps)
+        _add_words(findings, cortex, maps, sum_up=maps is compared[0] and not cortex.suffix)
     if compared:
         findings.tables["maps.csv"] = pd.concat([maps.summary for maps in compared])
     if undefined := int((~cortex.enough_vertices).sum()):
@@ -168,18 +168,20 @@ def _add_panels(findings: Findings, cortex: Cortex, maps: Maps) -> None:
                 "The mean r of each layer's highest 1% of searchlights, by which the best layer (star) is chosen, and "
                 "of all searchlights. The first is above zero even in noise, so compare layers with it and read "
                 "significance from the maps.",
-                partial(map_curves, layered),
+                partial(map_curves, layered, cortex.unordered),
                 layered,
             )
         )
 
 
-def _add_words(findings: Findings, cortex: Cortex, maps: Maps) -> None:
+def _add_words(findings: Findings, cortex: Cortex, maps: Maps, sum_up: bool) -> None:
     shown, significant = maps.summary.loc[maps.shown], maps.significant
-    if len(shown) and not cortex.suffix:
+    if len(shown) and sum_up:
         index = int(shown["peak_r"].argmax())
         top = shown.iloc[index]
-        passing = "" if significant is None else f"; {significant[index].sum():,} of its searchlights are significant"
+        passing = ""
+        if significant is not None:
+            passing = f", and is significant in {significant[index].sum():,} of {top['searchlights']:,} searchlights"
         findings.sentences.append(
             f"In {cortex.name}, {within_words(maps.scope.name)}, the map of {layer_words(top['model'], top['layer'])} "
             f"peaks highest, at r = {top['peak_r']:.2f} ({top['peak']}){passing}."

@@ -95,8 +95,9 @@ def compare_regions(
     return fits, differences
 
 
-def add_differences(findings: Findings, differences: list[pd.DataFrame]) -> None:
+def add_differences(findings: Findings, cortex: Cortex, differences: list[pd.DataFrame]) -> None:
     findings.tables["differences.csv"] = pd.concat(differences)
+    sentences: dict[tuple[str, str], str] = {}  # one for each pair of regions
     for table in (table for table in differences if table["difference"].notna().any()):
         top = table.iloc[int(table["difference"].argmax())]
         first, second, scope = top["first"], top["second"], top["scope"]
@@ -106,15 +107,17 @@ def add_differences(findings: Findings, differences: list[pd.DataFrame]) -> None
                 f"{first} against {second}, {within_words(scope)}",
                 "The mean r of each region's searchlights, with one bootstrap standard error. A dot above a layer "
                 f"marks {first} as the higher, at a one-tailed p under 0.05 that is corrected over the model's layers.",
-                partial(difference_curves, table),
+                partial(difference_curves, table, cortex.unordered),
                 table,
             )
         )
         p = "" if np.isnan(top["p_fwe"]) else f", corrected p = {top['p_fwe']:.2g}"
-        findings.sentences.append(
-            f"{within_words(scope).capitalize()}, {first} compares best with {second} for "
-            f"{layer_words(top['model'], top['layer'])}: r = {top['r_first']:.2f} against {top['r_second']:.2f}{p}."
+        sentences.setdefault(
+            (first, second),
+            f"{within_words(scope).capitalize()}, the model that most favours {first} over {second} is "
+            f"{layer_words(top['model'], top['layer'])}: r = {top['r_first']:.2f} against {top['r_second']:.2f}{p}.",
         )
+    findings.sentences += sentences.values()
 
 
 def add_region_map(findings: Findings, cortex: Cortex) -> None:

@@ -78,7 +78,7 @@ class OpenBrain:
             neighborhoods = responses.space.neighborhoods(responses.mask, radius)
             regions = {region: flags for region, flags in centres.items() if flags.any()}
             parts = responses, loaded.patterns, neighborhoods, regions, set(places.peaks), runner, self.study.seed
-            cortex = Cortex(self.name, suffix, radius, *parts)
+            cortex = Cortex(self.name, suffix, radius, *parts, {model.name for model in models if model.unordered})
             findings = Findings(f"Searchlights of {radius:g} mm: {self.name}")
             all_maps = [map_scope(cortex, scope, self.shuffles) for scope in scopes]
             add_maps(findings, cortex, all_maps)
@@ -115,7 +115,7 @@ class OpenBrain:
         if not cortex.suffix:
             add_region_map(findings, cortex)
         if differences := [table for _, tables in compared for table in tables]:
-            add_differences(findings, differences)
+            add_differences(findings, cortex, differences)
 
     def _methods(self, cortex: Cortex) -> list[str]:
         responses, volume = self.responses, isinstance(self.responses.space, Volume)

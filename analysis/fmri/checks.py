@@ -4,14 +4,13 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from analysis.brain.settings import Brain
 from analysis.errors import UserError, listing, suggestion
 from analysis.fmri.agreement import check_counts, check_localizer, check_movies, check_spaces, check_stimuli
 from analysis.fmri.bids import find_fmriprep_runs
-from analysis.fmri.confounds import PAPER_CONFOUNDS, choose_confounds, numbers_of, read_confounds
+from analysis.fmri.confounds import PAPER_CONFOUNDS, read_confounds
 from analysis.fmri.events import read_events, windows
 from analysis.fmri.headers import read_header, timing
 from analysis.fmri.plain import find_plain_runs
@@ -20,7 +19,6 @@ from analysis.fmri.runs import Faults, Run
 from analysis.fmri.settings import Localizer, Runs, RunsWithEvents
 from analysis.io.stimuli import natural_order
 from analysis.progress import progress
-from analysis.rdm import mean_of_present
 from analysis.study import Study
 
 FEWEST_SPARE_VOLUMES = 3  # beyond the regressors
@@ -119,19 +117,12 @@ def _check(run: Run, brain: Brain, section: Runs, known: set[str], faults: Fault
 
 def _check_confounds(scan: Scan, brain: Brain, notes: set[str]) -> None:
     run = scan.run
-    wanted = brain.confounds
-    if wanted is None:
-        wanted = PAPER_CONFOUNDS if run.space else ["*"] * bool(run.confounds)
+    wanted = PAPER_CONFOUNDS if brain.confounds is None and run.space else brain.confounds
     scan.confounds = pd.DataFrame(index=range(scan.n_volumes))
-    if wanted:
-        if not run.confounds:
-            raise UserError(f"{run.path}: `confounds` names columns, but the run has no table. Set `confound_tables`.")
-        table = read_confounds(run.confounds)
-        if brain.confounds is None and {"trans_x", "global_signal"} <= set(table.columns):
-            wanted = PAPER_CONFOUNDS  # one of fMRIPrep's tables, whose hundreds of columns would leave nothing
-        scan.confounds = choose_confounds(table, wanted, run.confounds, notes)
-        if "framewise_displacement" in table:
-            scan.displacement = float(mean_of_present(np.abs(numbers_of(table, "framewise_displacement"))))
+    if run.confounds and wanted != []:
+        scan.confounds, scan.displacement = read_confounds(run.confounds, wanted, notes)
+    elif wanted:
+        raise UserError(f"{run.path}: `confounds` names columns, but the run has no table. Set `confound_tables`.")
     if not scan.headers:
         return
     if len(scan.confounds) != scan.n_volumes:

@@ -1,6 +1,7 @@
 """Choose regressors from the confound tables of every era of fMRIPrep, or from a plain table of numbers."""
 
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -11,11 +12,13 @@ from analysis.errors import UserError, listing, suggestion
 from analysis.fmri.headers import read_json
 from analysis.io.files import read_input
 from analysis.io.tables import column_key, read_table, to_numbers
+from analysis.rdm import mean_of_present
 
 MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 GROUPS = {"motion": MOTION, "motion_derivatives": [f"{name}_derivative1" for name in MOTION]}
 PAPER_CONFOUNDS = ["motion", "motion_derivatives", "global_signal", "framewise_displacement", "acompcor"]
 N_COMPONENTS = 6
+DISPLACEMENT = "framewise_displacement"
 # Before release 1.2 the columns had these names.
 OLD_NAMES = dict(zip(("x", "y", "z", "rotx", "roty", "rotz"), MOTION, strict=True)) | {
     "globalsignal": "global_signal",
@@ -25,17 +28,43 @@ OLD_NAMES = dict(zip(("x", "y", "z", "rotx", "roty", "rotz"), MOTION, strict=Tru
 }
 
 
-def read_confounds(path: Path) -> pd.DataFrame:
-    """Return the table under today's column names. Columns without a header are numbered from 1."""
+def read_confounds(path: Path, wanted: list[str] | None, notes: set[str]) -> tuple[pd.DataFrame, float]:
+    """Return the regressors that `wanted` names, and the mean framewise displacement.
+
+    It names columns, groups of them, or patterns with `*`. None is the paper's in fMRIPrep's tables, and else all.
+    """
+    sources: dict[str, str] = {}
+
+    def choose(headers: list[str]) -> list[str]:
+        sources.update(_sources(list(map(_todays_name, headers)), wanted, path, notes))
+        return [name for name in headers if _todays_name(name) in {*sources.values(), DISPLACEMENT}] or headers
+
+    table, columns = _read(path, choose).rename(columns=_todays_name), {}
+    for name, source in sources.items():
+        values = _numbers_of(table, source)
+        # The first volume has no derivative and no displacement.
+        if (faulty := np.isnan(values[1:])).any():
+            raise UserError(
+                f"{path}: `{source}` has no number for volume {faulty.argmax() + 2}. Correct it, or leave it out of "
+                "`confounds`."
+            )
+        columns[name] = np.nan_to_num(values if name == source else np.diff(values, prepend=np.nan))
+    moved = mean_of_present(np.abs(_numbers_of(table, DISPLACEMENT))) if DISPLACEMENT in table else np.nan
+    return pd.DataFrame(columns, index=range(len(table))), float(moved)
+
+
+def _read(path: Path, choose: Callable[[list[str]], list[str]]) -> pd.DataFrame:
+    """Columns without a header are numbered from 1."""
     if not path.is_file():
         raise UserError(f"{path}: this run's confound table is missing. Add it, or set `confounds = []`.")
     first = read_input(path).lstrip().partition(b"\n")[0]
     if re.fullmatch(rb"[-+\d.eE\s]+", first):  # motion files of FSL, SPM and AFNI
         try:
-            return pd.DataFrame(np.loadtxt(path, ndmin=2)).rename(columns=lambda index: str(index + 1))
+            table = pd.DataFrame(np.loadtxt(path, ndmin=2)).rename(columns=lambda index: str(index + 1))
         except ValueError as error:
             raise UserError(f"{path}: {error}. Give one row of numbers for each volume.") from error
-    return read_table(path, []).rename(columns=_todays_name)
+        return table[choose(table.columns.tolist())]
+    return read_table(path, [], choose)
 
 
 def _todays_name(name: str) -> str:
@@ -44,45 +73,37 @@ def _todays_name(name: str) -> str:
     return OLD_NAMES.get(name, name)
 
 
-def choose_confounds(table: pd.DataFrame, wanted: list[str], path: Path, notes: set[str]) -> pd.DataFrame:
-    """Return the regressors that `wanted` names: columns, groups of them, or patterns with `*`."""
+def _sources(columns: list[str], wanted: list[str] | None, path: Path, notes: set[str]) -> dict[str, str]:
+    """Return each regressor's column. A derivative that the table lacks has the column that it comes from."""
+    if wanted is None:  # fMRIPrep's hundreds of columns would leave nothing of the run
+        wanted = PAPER_CONFOUNDS if {"trans_x", "global_signal"} <= set(columns) else ["*"]
     names: list[str] = []
     for name in map(column_key, wanted):
         if name == "acompcor":
-            names += _components(table, path, notes)
+            names += _components(columns, path, notes)
         elif "*" in name:
-            names += [column for column in table.columns if fnmatchcase(column, name)]
+            names += [column for column in columns if fnmatchcase(column, name)]
         else:
             names += GROUPS.get(name, [name])
-    sources = {name: name if name in table else name.removesuffix("_derivative1") for name in names}
-    if lacking := list(dict.fromkeys(source for source in sources.values() if source not in table)):
-        nearest = suggestion(lacking[0], table.columns) if len(lacking) == 1 else ""
+    sources = {name: name if name in columns else name.removesuffix("_derivative1") for name in names}
+    if lacking := list(dict.fromkeys(source for source in sources.values() if source not in columns)):
+        nearest = suggestion(lacking[0], columns) if len(lacking) == 1 else ""
         raise UserError(
             f"{path}: it has no column {listing(lacking, 8)}. {nearest} ".rstrip()
             + " Add it, or name other columns in `confounds`."
         )
-    columns = {}
-    for name, source in sources.items():
-        values = numbers_of(table, source)
-        # The first volume has no derivative and no displacement.
-        if (faulty := np.isnan(values[1:])).any():
-            raise UserError(
-                f"{path}: `{source}` has no number for volume {faulty.argmax() + 2}. Correct it, or leave it out of "
-                "`confounds`."
-            )
-        columns[name] = np.nan_to_num(values if name == source else np.diff(values, prepend=np.nan))
-    return pd.DataFrame(columns, index=range(len(table)))
+    return sources
 
 
-def numbers_of(table: pd.DataFrame, column: str) -> np.ndarray:
+def _numbers_of(table: pd.DataFrame, column: str) -> np.ndarray:
     cells = table[column]
     values = (cells if cells.dtype == float else to_numbers(cells)).to_numpy(float)
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _components(table: pd.DataFrame, path: Path, notes: set[str]) -> list[str]:
+def _components(columns: list[str], path: Path, notes: set[str]) -> list[str]:
     """Before release 21 one prefix covered three masks, and only the sidecar tells which is the combined one."""
-    names = sorted((name for name in table.columns if re.fullmatch(r"a_comp_cor_\d+", name)), key=lambda n: int(n[11:]))
+    names = sorted((name for name in columns if re.fullmatch(r"a_comp_cor_\d+", name)), key=lambda n: int(n[11:]))
     sidecar = read_json(path.with_suffix(".json")) if path.with_suffix(".json").is_file() else {}
     masks = {name: sidecar[name].get("Mask") for name in names if isinstance(sidecar.get(name), dict)}
     if any(masks.values()):

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -31,8 +31,13 @@ def column_key(header: str) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", header).strip().casefold())
 
 
-def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
-    """Read a table with every cell as text, its headers as `column_key`s, and line numbers as its index."""
+def read_table(
+    path: Path, required: Sequence[str], choose: Callable[[list[str]], Collection[str]] = set
+) -> pd.DataFrame:
+    """Read a table with every cell as text, its headers as `column_key`s, and line numbers as its index.
+
+    `choose` picks the columns to keep from the headers, which saves time on a wide table.
+    """
     text = _decoded(path)
     skipped, separator, headers = _find_header(path, text, required)
     if len(headers) > MOST_COLUMNS or len(headers) * text.count("\n") > MOST_CELLS:
@@ -59,7 +64,8 @@ def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
         raise UserError(
             f"{path}, line {skipped + 1}: the header runs on past its line. Put it on one, with its quotes."
         )
-    named = [place for place, name in enumerate(headers) if name]
+    chosen = choose(list(filter(None, headers)))
+    named = [place for place, name in enumerate(headers) if name in chosen]
     table = _clean_rows(table.iloc[:, named]).set_axis([headers[place] for place in named], axis=1)
     if table.empty:
         raise UserError(f"{path}: the table has a header but no rows. Add them, or remove it from the study.")
@@ -125,7 +131,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _count_named(cells: list[str], required: Sequence[str]) -> int:
-    return len(set(required).intersection(map(column_key, set(cells))))
+    return len(set(required).intersection(map(column_key, set(cells)))) if required else 0
 
 
 def _parsing_fault(error: str, skipped: int, separator: str) -> str:

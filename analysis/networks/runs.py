@@ -117,8 +117,8 @@ def _tell_time(seconds: Mapping[str, float], needed: int) -> None:
     if sum(seconds.values()) >= SECONDS_WORTH_TELLING:
         parts = ", ".join(f"{name} {in_words(part)}" for name, part in seconds.items())
         print(
-            f"Expect about {in_words(sum(seconds.values()))} ({parts}) and {max(needed / 1e9, 0.1):.1f} GB of activations. "
-            "If you stop, finished clips are kept.",
+            f"Expect about {in_words(sum(seconds.values()))} ({parts}) and {max(needed / 1e9, 0.1):.1f} GB of "
+            "activations. If you stop, finished clips are kept.",
             file=sys.stderr,
         )
 

@@ -1,7 +1,7 @@
 """Charts that sum up maps, by layer and by region."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,10 @@ from analysis.report.figures import COLOURS, MOST_TICKS, SIGNIFICANCE, WIDTH
 FIRST, SECOND = COLOURS[1], "0.45"
 
 
-def _by_model(figure: Figure, rows: pd.DataFrame) -> Iterator[tuple[Axes, np.ndarray, pd.DataFrame]]:
-    """Yield axes, positions and rows for each network's layers, and for the behavioural sources together."""
+def _by_model(
+    figure: Figure, rows: pd.DataFrame, unordered: Collection[str]
+) -> Iterator[tuple[Axes, np.ndarray, pd.DataFrame, str]]:
+    """Yield axes, positions, rows and line style for each network, and for the behavioural sources together."""
     behavioural = rows["layer"] == ""
     rows = rows.assign(
         panel=rows["model"].mask(behavioural, "behaviour"), layer=rows["layer"].mask(behavioural, rows["model"])
@@ -30,26 +32,25 @@ def _by_model(figure: Figure, rows: pd.DataFrame) -> Iterator[tuple[Axes, np.nda
         axes.set_xticks(ticks, panel["layer"].to_numpy()[ticks], rotation=45, ha="right", rotation_mode="anchor")
         axes.set(title=name, xlim=(-0.6, len(x) - 0.4), ymargin=0.12)
         axes.axhline(0, color="0.8", linewidth=0.8)
-        yield axes, x, panel
+        yield axes, x, panel, "" if name in {*unordered, "behaviour"} else "-"
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
 
 
-def map_curves(rows: pd.DataFrame) -> Figure:
+def map_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
     figure = Figure(layout="constrained")
-    for axes, x, panel in _by_model(figure, rows):
-        axes.plot(x, panel["top_r"], ".-", color=FIRST, label="highest 1% of searchlights")
-        axes.plot(x, panel["mean_r"], ".-", color=SECOND, label="all searchlights")
+    for axes, x, panel, line in _by_model(figure, rows, unordered):
+        axes.plot(x, panel["top_r"], f".{line}", color=FIRST, label="highest 1% of searchlights")
+        axes.plot(x, panel["mean_r"], f".{line}", color=SECOND, label="all searchlights")
         axes.plot(x[panel["best"]], panel["top_r"][panel["best"]], "*", color="black", markersize=9)
     return figure
 
 
-def difference_curves(rows: pd.DataFrame) -> Figure:
+def difference_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
     figure = Figure(layout="constrained")
-    for axes, x, panel in _by_model(figure, rows):
+    for axes, x, panel, line in _by_model(figure, rows, unordered):
         for side, colour, shift in (("first", FIRST, -0.08), ("second", SECOND, 0.08)):
-            style = "o" if axes.get_title() == "behaviour" else "o-"
             r, se = panel[f"r_{side}"], panel[f"se_{side}"]
-            axes.errorbar(x + shift, r, se, fmt=style, color=colour, ms=3, lw=1, label=panel[side].iloc[0])
+            axes.errorbar(x + shift, r, se, fmt=f"o{line}", color=colour, ms=3, lw=1, label=panel[side].iloc[0])
         marked = x[panel["p_fwe"] < SIGNIFICANCE]
         axes.plot(marked, np.full(len(marked), 0.97), ".", color="black", ms=4, transform=axes.get_xaxis_transform())
     return figure

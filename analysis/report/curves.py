@@ -53,11 +53,13 @@ def plot_layers(
     for index, ceiling in enumerate(ceilings):
         if near and not math.isnan(ceiling):
             axes.axhline(ceiling, color=colour(index) if series else "0.35", linestyle="--", linewidth=0.9)
+            axes.update_datalim([(0, ceiling)], updatex=False)
+    axes.autoscale(axis="y")
     if not series and not math.isnan(ceilings[0]):
-        text = f"ceiling, √α = {ceilings[0]:.2f}" + ("" if near else ", is above the axis")
+        text = f"ceiling\n{ceilings[0]:.2f}" + ("" if near else " ↑")
         place = axes.get_yaxis_transform() if near else axes.transAxes
         at = (1, ceilings[0] if near else 1)
-        axes.annotate(text, at, (0, -2), place, "offset points", ha="right", va="top", size=7, color="0.3")
+        axes.annotate(text, at, (3, 0), place, "offset points", va="center", size=7, color="0.3")
     return axes
 
 
@@ -83,6 +85,8 @@ def draw_curves(
     """Colour tells the `series` apart, or the models if there is only one line. `notes` go in the legend."""
     models = {str(name): rows for name, rows in table.groupby("model", sort=False)}
     lines = table[series].unique().tolist() if series else []
+    # Behaviour takes no colour, so that a network keeps its own in figures with and without it.
+    tints = {name: colour(index) for index, name in enumerate(name for name in models if name != BEHAVIOUR)}
     # A model with few layers gets more than its share of the width, to have room for its name.
     widths = np.array([(rows["layer"].nunique() + 1.0) ** 0.7 for rows in models.values()])
     edges = np.append(0, widths.cumsum()) / widths.sum()
@@ -97,7 +101,7 @@ def draw_curves(
         for line, own in enumerate([rows[rows[series] == line] for line in lines] or [rows]):
             apart = 0 if joined or not series else (line - (len(lines) - 1) / 2) * 0.6 * gap / len(lines)
             x = own["layer"].map(place_of).to_numpy(float) + apart
-            look = (colour(line), marker(line)) if series else (colour(index), "o")
+            look = (colour(line), marker(line)) if series else (tints.get(name, "0.3"), "o")
             _draw_line(axes, x, own, value, *look, joined, size=float(np.clip(gap * inches * 130, 7, 24)))
             if not series and len(layers) > 1 and own[value].notna().any():
                 _mark_best(axes, x, own, value, named=gap * inches < INCHES_PER_LABEL)

@@ -140,7 +140,8 @@ def plot_mds(
     """
     positions = mds_positions(rdms) if isinstance(rdms, RDMs) else rdms
     axes, ids, points = axes_or_new(ax, 4.6, 4.6), positions["stimulus"].tolist(), positions[["x", "y"]].to_numpy()
-    axes.set_axis_off()
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set(visible=True, color="0.85")
     if not ids:
         return axes
     points = points - (points.max(0) + points.min(0)) / 2
@@ -173,7 +174,7 @@ def _scatter_categories(
         for _, chosen, tint, shape in looks
     ]
     if legend:
-        names = [short(name, 18) for name, *_ in looks]
+        names = [short(name, 22) for name, *_ in looks]
         columns = max(1, int(inches_across(axes) / (0.25 + 0.055 * max(map(len, names)))))
         axes.legend(
             handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, fontsize=7,
@@ -193,7 +194,7 @@ def mds_grid(views: Mapping[str, pd.DataFrame], labels: pd.DataFrame) -> Figure:
             axes.set_title(short(attribute, 22) if row == 0 else "")
         text = "\n".join(short(line, 24) for line in title.split("\n"))
         all_axes[row, 0].annotate(
-            text, (0, 0.5), xycoords="axes fraction", rotation=90, ha="right", va="center", ma="center"
+            text, (-0.02, 0.5), xycoords="axes fraction", rotation=90, ha="right", va="center", ma="center"
         )
     return figure
 

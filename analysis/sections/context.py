@@ -8,7 +8,6 @@ import pandas as pd
 from analysis.sources import Kind, Source
 from analysis.study import Study
 
-MOST_UNORDERED = 10  # a short file of finished RDMs is more likely a list of models than a network's layers
 FEW_REGIONS = 4  # up to this many regions are shown and described one by one
 
 
@@ -41,8 +40,7 @@ class Context:
 
     @cached_property
     def unordered(self) -> set[str]:
-        finished = [name for name, network in self.study.networks.items() if network.rdms]
-        return {name for name in finished if len(self.sources[name].labels) <= MOST_UNORDERED}
+        return {name for name, source in self.sources.items() if source.unordered}
 
     def fits_of(self, target: str) -> pd.DataFrame:
         return self.rsa[self.rsa["target"] == target]

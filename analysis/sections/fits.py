@@ -40,7 +40,7 @@ def fit_findings(context: Context, notes: list[str]) -> Findings:
     if best.empty:
         return findings
     for target in context.featured:
-        own = best[best["target"] == target.name]
+        own = _worth_telling(context, best[best["target"] == target.name])
         findings.sentences += [_sentence(context, target, rows) for _, rows in own.groupby("scope", sort=False)][:3]
     regions = context.of_kind("brain")
     if len(regions) > FEW_REGIONS:
@@ -60,6 +60,12 @@ def fit_findings(context: Context, notes: list[str]) -> Findings:
     ] = _shown(best)
     findings.methods += _methods(context)
     return findings
+
+
+def _worth_telling(context: Context, best: pd.DataFrame) -> pd.DataFrame:
+    """Each model is told of once, in its first scope, and a rating question only where there is nothing else."""
+    others = best[~best["model"].isin([question.name for question in context.questions])]
+    return (others if len(others) else best).drop_duplicates("model")
 
 
 def _sentence(context: Context, target: Source, rows: pd.DataFrame) -> str:
@@ -89,7 +95,7 @@ def _sentence(context: Context, target: Source, rows: pd.DataFrame) -> str:
 
 def _region_summary(best: pd.DataFrame) -> list[str]:
     sentences = []
-    for scope, rows in list(best.groupby("scope", sort=False))[:3]:
+    for scope, rows in list(best.groupby("scope", sort=False))[:1]:
         top = rows.iloc[int(rows["r"].argmax())]
         reliable = rows.loc[rows["p_fwe"] < SIGNIFICANCE, "target"].nunique()
         tested = f" Some model has a corrected p below .05 in {reliable} of them." * bool(rows["p_fwe"].notna().any())
@@ -144,6 +150,7 @@ def _mask_panels(context: Context, masks: list[Source]) -> list[Panel]:
             rows,
         )
         for scope, rows, alphas in _by_scope(context, masks, MOST_LINES)
+        if rows["layer"].any() or len(context.of_kind("brain")) == 1  # otherwise the bars show these
     ]
 
 

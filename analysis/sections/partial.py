@@ -60,7 +60,7 @@ def partial_findings(context: Context) -> Findings:
         )
     featured = table[table["target"].isin([source.name for source in context.featured])]
     for (name, scope), rows in featured.groupby(["target", "scope"], sort=False):
-        if rows["r"].notna().any():
+        if rows["r"].notna().any() and (rows["layer"].any() or scope == context.sources[str(name)].scope):
             _add_target(findings, context, str(name), str(scope), rows)
     findings.methods.append(
         f"Partial correlations ({METRIC_NAMES[partial_metric(study.analysis.metric)]}) regressed "
@@ -89,10 +89,11 @@ def _add_target(findings: Findings, context: Context, target: str, scope: str, r
         return figure_of(axes)
 
     top = rows.iloc[int(rows["r"].argmax())]
+    averaged = context.sources[target].averaged
     if scope == context.sources[target].scope:
         result = f"partial r = {number(top['r'])}{p_value(top['p_fwe'], 'corrected p')}"
         findings.sentences.append(
-            f"With {top['controls']} held fixed, the closest match to {target} is "
+            f"With {top['controls']} held fixed, the closest match to {'the mean RDM of ' * averaged}{target} is "
             f"{layer_name(top['model'], top['layer'])} ({result})."
         )
     findings.panels.append(
@@ -100,7 +101,9 @@ def _add_target(findings: Findings, context: Context, target: str, scope: str, r
             file_name("partial", target, scope),
             f"The match to {target} beyond {top['controls']}{within(scope)}",
             "What each layer shares with the target once the controls are regressed out of both. Bands and bars are "
-            "±1 SE, and filled points have a corrected p below .05. A control itself has no point.",
+            "±1 SE, and filled points have a corrected p below .05. A control itself has no point."
+            + " This is the mask's mean RDM, which is less noisy than its searchlights and so fits better."
+            * averaged,
             partial(draw, rows),
             rows,
         )

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from analysis.errors import UserError
 from analysis.fmri.cleaning import clean, nuisance_basis
-from analysis.fmri.confounds import MOTION, PAPER_CONFOUNDS, choose_confounds, read_confounds
+from analysis.fmri.confounds import MOTION, PAPER_CONFOUNDS, read_confounds
 from analysis.fmri.events import read_events, window
 from analysis.fmri.headers import read_header
 from analysis.fmri.settings import Scans
@@ -25,7 +25,7 @@ ERAS = {
 
 def chosen(path, wanted=PAPER_CONFOUNDS):
     notes = set()
-    return choose_confounds(read_confounds(path), wanted, path, notes), " ".join(notes)
+    return read_confounds(path, wanted, notes)[0], " ".join(notes)
 
 
 @pytest.mark.parametrize("order", [0, 1, 2])
