@@ -8,12 +8,12 @@ import pandas as pd
 
 from analysis.behavior.arrangement import arrangement_rdms
 from analysis.behavior.pairwise import pairwise_rdms
-from analysis.behavior.rating import MISSING, questions_of, rating_rdms
+from analysis.behavior.rating import questions_of, rating_rdms
 from analysis.behavior.size import require_room
 from analysis.errors import UserError, suggestion
 from analysis.io.rdm_files import ALL
 from analysis.io.stimuli import Stimuli, natural_order
-from analysis.io.tables import number_column, read_table, require_filled, to_labels, to_numbers
+from analysis.io.tables import MISSING, number_column, read_table, require_filled, to_labels, to_numbers
 from analysis.rdm import RDMs
 from analysis.study import Behavior
 

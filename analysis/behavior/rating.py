@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from analysis.io.tables import to_numbers
+from analysis.io.tables import MISSING, to_numbers
 from analysis.rdm import RDMs, mean_of_present
-
-MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
 
 
 def questions_of(table: pd.DataFrame, choices: Collection[str] = ()) -> Iterator[tuple[str, pd.DataFrame, bool]]:

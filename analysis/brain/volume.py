@@ -48,7 +48,7 @@ class Volume:
         return sphere_neighborhoods(mask.reshape(self.shape[::-1]), self.affine[:, [2, 1, 0, 3]], radius)
 
     def describe(self, place: int) -> str:
-        return f"({', '.join(f'{round(value, 1) + 0:g}' for value in self.coordinates[place])}) mm"
+        return f"[{', '.join(f'{round(value, 1) + 0:g}' for value in self.coordinates[place])}] mm"
 
     def image(self, maps: np.ndarray) -> Any:
         """Return maps × places as an image, which has three dimensions if there is one map."""

@@ -11,7 +11,7 @@ import pandas as pd
 from analysis.errors import UserError, listing, suggestion
 from analysis.fmri.headers import read_json
 from analysis.io.files import read_input
-from analysis.io.tables import column_key, read_table, to_numbers
+from analysis.io.tables import MISSING, column_key, read_table, to_numbers
 from analysis.rdm import mean_of_present
 
 MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
@@ -42,10 +42,11 @@ def read_confounds(path: Path, wanted: list[str] | None, notes: set[str]) -> tup
     table, columns = _read(path, choose).rename(columns=_todays_name), {}
     for name, source in sources.items():
         values = _numbers_of(table, source)
-        # The first volume has no derivative and no displacement.
-        if (faulty := np.isnan(values[1:])).any():
+        faulty = np.isnan(values)
+        faulty[0] &= str(table[source].iloc[0]).lower() not in MISSING  # it has no derivative and no displacement
+        if faulty.any():
             raise UserError(
-                f"{path}: `{source}` has no number for volume {faulty.argmax() + 2}. Correct it, or leave it out of "
+                f"{path}: `{source}` has no number for volume {faulty.argmax() + 1}. Correct it, or leave it out of "
                 "`confounds`."
             )
         columns[name] = np.nan_to_num(values if name == source else np.diff(values, prepend=np.nan))

@@ -69,7 +69,9 @@ def cleaning_findings(work: Workspace, patterns: Files) -> Findings:
         axis=1, how="all"
     ).reset_index()
     caption = "Each point is a run of the stimuli. One that stands far above the others is worth a look."
-    findings.panels.append(Panel(f"runs.{work.name}", "Quality of the runs", caption, _chart("run_quality", runs)))
+    findings.panels.append(
+        Panel(f"runs.{work.name}", "Quality of the runs", caption, _chart("run_quality", runs), runs)
+    )
     reliability = pd.DataFrame(halves, columns=["source", "subject", "same_stimulus", "different_stimuli"]).dropna()
     if len(reliability):
         findings.tables["split_half.csv"] = reliability
@@ -117,7 +119,13 @@ def alignment_findings(
     drawing = _map(work.space, work.everywhere(maps), ["before", "after"], "between-subject r")
     findings.panels += [
         Panel(f"alignment.{work.name}", "What alignment gained", meaning, _chart("alignment_gain", table, maps), table),
-        Panel(f"alignment-maps.{work.name}", "Where subjects agree", "The same, averaged over the subjects.", drawing),
+        Panel(
+            f"alignment-maps.{work.name}",
+            "Where subjects agree",
+            "The same, averaged over the subjects.",
+            drawing,
+            table,
+        ),
     ]
     findings.writers += [
         _writer(work, maps, ["before", "after"], "between_subjects"),
@@ -161,7 +169,7 @@ def localizer_findings(
         )
     drawing = _map(work.space, work.everywhere(t), titles, "mean t", work.everywhere(above) == 1)
     caption = f"The mean of the subjects' t maps. A line surrounds each mask, where t > {settings.threshold:g}."
-    findings.panels.append(Panel(f"localizer.{work.name}", "Category-selective cortex", caption, drawing))
+    findings.panels.append(Panel(f"localizer.{work.name}", "Category-selective cortex", caption, drawing, summary))
     for category, own, flags in zip(maps, t, above, strict=True):
         findings.writers += [
             _writer(work, own[None], [CONTRASTS[category]], f"localizer_{category}_t"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.tables import column_key, read_table, require_filled, to_labels, to_numbers
+from analysis.io.tables import MISSING, column_key, read_table, require_filled, to_labels, to_numbers
 
 IMAGE_SUFFIXES = {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 VIDEO_SUFFIXES = {
@@ -79,7 +79,11 @@ class Stimuli:
             raise UserError(
                 f"{place}: the stimulus table has no column '{name}'. {suggestion(name, self.table.columns)}"
             )
-        return to_labels(self.table[column_key(name)])
+        cells = self.table[column_key(name)]
+        missing = cells.str.lower().isin(MISSING)
+        if cells[~missing].str.fullmatch("[A-Z]{2}").any():  # among codes such as EU and AS, NA is one too
+            missing &= cells != "NA"
+        return to_labels(cells.mask(missing, ""))
 
     def groups(self, name: str, place: str) -> dict[str, list[str]]:
         """Return the ids that share each value of a column. Stimuli with an empty cell are left out."""

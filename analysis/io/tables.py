@@ -11,7 +11,6 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
 from analysis.errors import UserError, listing
 from analysis.io.files import read_input
@@ -22,6 +21,7 @@ MOST_CELLS = 200_000_000
 MOST_GRID_CELLS = 26_000_000  # 5,000 stimuli square
 MOST_HEADER_CHARACTERS = 2**20
 SEPARATORS = ",;\t|"
+MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}  # as R, BIDS, pandas, databases and spreadsheets write it
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are safe.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
 
@@ -92,6 +92,8 @@ def _first_lines(text: str) -> list[str]:
 
 
 def _decoded(path: Path) -> str:
+    from bs4.dammit import UnicodeDammit  # a bare compute node reads RDM files without it
+
     if not (content := read_input(path)):
         raise UserError(f"{path}: the file is empty. Save or export it again.")
     # Spreadsheets save UTF-16 with a BOM, UTF-8 or Windows-1252.
@@ -131,7 +133,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _count_named(cells: list[str], required: Sequence[str]) -> int:
-    return len(set(required).intersection(map(column_key, set(cells)))) if required else 0
+    """Where no column is required, any word counts, so that numbers cut at their decimal commas make no header."""
+    if not required:
+        return sum(cell[:1].isalpha() for cell in cells[1:])
+    return len(set(required).intersection(map(column_key, set(cells))))
 
 
 def _parsing_fault(error: str, skipped: int, separator: str) -> str:

@@ -12,10 +12,10 @@ import pandas as pd
 from analysis.errors import UserError, listing, suggestion
 from analysis.io.files import read_text
 from analysis.io.stimuli import bare_id
+from analysis.io.tables import MISSING, read_grid, to_numbers
 from analysis.rdm import RDMs, pair_count, stack
 
 MOST_VALUES = 2**30
-MISSING_CELLS = {"", "na", "n/a", "nan", "#n/a", "-"}
 # The descriptors that rsatoolbox's own loaders and tutorials use, most telling first.
 STIMULUS_DESCRIPTORS = ["stimulus", "stimuli", "conds", "condition", "conditions", "stim", "name", "labels"]
 LABEL_DESCRIPTORS = ["label", "participant", "subject", "subj", "layer", "name", "model"]
@@ -193,13 +193,13 @@ def to_rsatoolbox(rdms: RDMs) -> Any:
 
 def read_square_table(path: Path, stimuli: Sequence[str] | None) -> RDMs:
     """Read one RDM with ids along the top and down the side. One triangle may be left empty."""
-    from analysis.io.tables import read_grid, to_numbers
-
     rows = [row for row in read_grid(path) if len(row) > 1]
     top = next((place for place, row in enumerate(rows) if sum(map(bool, row)) > 1), len(rows))
     header, body = (rows[top], rows[top + 1 :]) if top < len(rows) else ([], [])
     side = [bare_id(row[0]) for row in body]
     columns = [bare_id(cell) for cell in header if cell][-len(side) :]
+    if len(spelling := {name.casefold(): name for name in side}) == len(side):  # a header may be in capitals
+        columns = [spelling.get(name.casefold(), name) for name in columns]
     if len(side) < 2 or sorted(columns) != sorted(side):
         raise UserError(
             f"It is no labelled square: {listing(sorted(set(side) ^ set(columns))) or 'an id'} is not both a row and "
@@ -208,7 +208,7 @@ def read_square_table(path: Path, stimuli: Sequence[str] | None) -> RDMs:
     n = len(side)
     cells = pd.Series([cell for row in body for cell in (row[1:] + [""] * n)[:n]])
     numbers = to_numbers(cells)
-    if (faulty := numbers.isna() & ~cells.str.lower().isin(MISSING_CELLS)).any():
+    if (faulty := numbers.isna() & ~cells.str.lower().isin({*MISSING, "-"})).any():
         place = int(faulty.argmax())
         raise UserError(
             f"The cell of '{side[place // n]}' and '{columns[place % n]}' is '{cells[place][:40]}', which is no plain "

@@ -67,7 +67,7 @@ def plot_rdm(
         blocks = pd.Series(range(n)).groupby(labels[rdm.stimuli].to_numpy()).agg(["mean", "size"])
         blocks = blocks[blocks["size"] >= n / 30]
         axes.set_yticks(blocks["mean"], [short(name or "(no label)", 22) for name in blocks.index], size=7)
-    elif n <= MOST_NAMED and inches_across(axes) > 3:
+    elif n <= MOST_NAMED and (inches_across(axes) > 3 or len(figure_of(axes).axes) == 1):
         axes.set_yticks(range(n), [short(stimulus, 20) for stimulus in rdm.stimuli])
         axes.set_xticks(range(n), [short(stimulus, 20) for stimulus in rdm.stimuli], rotation=90)
     axes.tick_params(length=0)
@@ -174,7 +174,7 @@ def _scatter_categories(
         for _, chosen, tint, shape in looks
     ]
     if legend:
-        names = [short(name, 22) for name, *_ in looks]
+        names = [short(name, 26) for name, *_ in looks]
         columns = max(1, int(inches_across(axes) / (0.25 + 0.055 * max(map(len, names)))))
         axes.legend(
             handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, fontsize=7,

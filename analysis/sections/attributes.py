@@ -112,9 +112,7 @@ def _sentences(context: Context, table: pd.DataFrame) -> list[str]:
             sentences.append(f"In {source.name}, no attribute reliably sets the stimuli apart.")
         elif source.kind == "network":
             layer = peaks.loc[~chance, "layer"].iloc[0]
-            sentences.append(
-                f"In {source.name}, the strongest attribute is {parts[0]}, in {layer_name(source.name, layer)}."
-            )
+            sentences.append(f"In {source.name}, the strongest attribute is {parts[0]}, at {layer}.")
         else:
             weaker = f", then by {series(parts[1:], 20)}" * (len(parts) > 1)
             unreliable = f" There is no reliable effect of {series(peaks.loc[chance, 'attribute'])}."

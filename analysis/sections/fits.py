@@ -145,7 +145,8 @@ def _mask_panels(context: Context, masks: list[Source]) -> list[Panel]:
         Panel(
             file_name("layers", "masks", scope),
             f"How well each model matches {series(rows['target'].unique(), 3)}{within(scope)}",
-            f"Each value is the mean of Pearson's r over a region's searchlights. {HOW_TO_READ}{CEILING}",
+            f"Each value is the mean of Pearson's r over a region's searchlights. {HOW_TO_READ}"
+            + CEILING * any(alphas.get(target, 0) > 0 for target in rows["target"].unique()),
             partial(draw, rows, alphas),
             rows,
         )

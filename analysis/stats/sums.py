@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from importlib.util import find_spec
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -116,15 +116,21 @@ def _filled(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(missing, 0, x), (~missing).astype(x.dtype)
 
 
+@cache
+def _blas() -> Any:
+    """Finding the loaded libraries takes longer than a small set's draws, so it is done once."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 @contextmanager
 def _mapper(parallel: bool) -> Iterator[Callable[..., Any]]:
     if not (parallel and find_spec("threadpoolctl")):  # a bare compute node leaves the threads to its BLAS
         yield map
         return
-    from threadpoolctl import threadpool_info, threadpool_limits
-
-    allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-    with threadpool_limits(1, "blas"), ThreadPool(min(allowed, default=os.cpu_count())) as pool:
+    allowed = [pool["num_threads"] for pool in _blas().info()]
+    with _blas().limit(limits=1), ThreadPool(min(allowed, default=os.cpu_count())) as pool:
         yield pool.imap
 
 

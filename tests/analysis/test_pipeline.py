@@ -169,3 +169,21 @@ def test_the_library_knows_no_server_and_the_server_no_torch():
     ]:
         program = f"import sys, {module}; print(sorted(set({unwanted.split()}) & set(sys.modules)))"
         assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).strip() == "[]"
+
+
+BARE_NODE = """
+import sys
+sys.modules.update(dict.fromkeys("pydantic bs4 tqdm matplotlib PIL av nibabel sklearn dask threadpoolctl".split()))
+import numpy as np
+from analysis import RDMs, consensus_labels, hyperalign, read_rdms, rsa, searchlight_rsa, write_rdms
+series, ids = np.random.default_rng(0).normal(size=(1, 60, 8)).repeat(2, 0), list(map(str, range(60)))
+write_rdms(RDMs(1 - np.corrcoef(series[0]), ids, ["own"]), sys.argv[1])
+own = read_rdms(sys.argv[1])
+found = searchlight_rsa(series, ids, [np.arange(8)], own, 9).r.item(), rsa(own, own)["r"].item()
+print(np.round([*found, hyperalign(series, [np.arange(8)])[1].trace()], 3))
+"""
+
+
+def test_the_numerical_core_needs_only_numpy_scipy_and_pandas(tmp_path):
+    output = subprocess.check_output([sys.executable, "-c", BARE_NODE, tmp_path / "own.npz"], cwd=ROOT, text=True)
+    assert output.strip() == "[1. 1. 8.]"

@@ -61,6 +61,11 @@ def test_a_labelled_square(tmp_path, options, lower_only):
     assert read_rdms(tmp_path / "rdm.csv").over(IDS).values.tolist() == [VALUES.tolist()]
 
 
+def test_a_squares_header_may_be_in_capitals(tmp_path):
+    pd.DataFrame(squareform(VALUES), IDS, list(map(str.upper, IDS))).to_csv(tmp_path / "rdm.csv")
+    assert read_rdms(tmp_path / "rdm.csv").over(IDS).values.tolist() == [VALUES.tolist()]
+
+
 def test_similarities_are_not_taken_for_distances(tmp_path):
     pd.DataFrame(1 - squareform(VALUES) / 10, IDS, IDS).to_csv(tmp_path / "rdm.csv")
     with pytest.raises(UserError, match="these are similarities"):

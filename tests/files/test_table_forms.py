@@ -197,3 +197,9 @@ def test_ratings_in_mixed_spellings_make_one_source_and_a_slip_is_named(save):
     assert list(sources()) == ["a_Gender", "a_trust"] and sources()["a_Gender"]["all"].values.tolist() == [[0, 1, 1]]
     with pytest.raises(UserError, match="line 14: `answer` is '#DIV/0!'"):
         sources("p,s9,trust,#DIV/0!")
+
+
+def test_a_missing_label_is_no_category_but_a_code_is(save):
+    stimuli = load_stimuli(None, save("stimulus,group,origin\nNA,1,EU\nb,NA,NA\nc,#N/A,n/a\nd,1,EU"))
+    assert stimuli.groups("group", "") == {"1": ["NA", "d"]}
+    assert stimuli.groups("origin", "") == {"EU": ["NA", "d"], "NA": ["b"]}

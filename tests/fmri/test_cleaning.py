@@ -127,3 +127,11 @@ def test_headers(shared, tmp_path):
     image.header.set_xyzt_units("mm", "msec")
     image.to_filename(tmp_path / "run.nii")
     assert read_header(tmp_path / "run.nii").tr == 0.8
+
+
+def test_confounds_with_decimal_commas_and_a_slip_in_the_first_row(tmp_path):
+    (path := tmp_path / "confounds.tsv").write_text("a\tb\tfd\n0,5\t-0,25\tn/a\n0,75\t1,5\t0,1\n")
+    assert chosen(path, None)[0].to_numpy().tolist() == [[0.5, -0.25, 0], [0.75, 1.5, 0.1]]
+    path.write_text("a\tb\n#DIV/0!\t1\n2\t3\n")
+    with pytest.raises(UserError, match="`a` has no number for volume 1"):
+        chosen(path, None)

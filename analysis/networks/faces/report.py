@@ -37,7 +37,7 @@ def face_findings(crops: Crops, keys: Mapping[str, str]) -> Findings:
         )
         of = f", {sheet + 1} of {n_sheets}" if n_sheets > 1 else ""
         draw = partial(contact_sheet, rows, crops, keys)
-        findings.panels.append(Panel(f"faces_{sheet + 1}", f"What the networks saw{of}", caption, draw))
+        findings.panels.append(Panel(f"faces_{sheet + 1}", f"What the networks saw{of}", caption, draw, rows))
     if len(partly := worst_first[worst_first["share_used"] < 1]):
         findings.shown["The stimuli with the most frames left out (all are in faces.csv)"] = partly.iloc[
             :MOST_LISTED, :5
