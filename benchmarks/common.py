@@ -15,6 +15,7 @@ from analysis.synthetic.faces import balanced_faces, clip, draw
 ROOT = Path(__file__).parent.parent
 MANAGE = [sys.executable, ROOT / "manage.py"]
 # A process inherits its parent's peak memory, so a small one starts the command and reports on it.
+START_ANOTHER = "import subprocess, sys; subprocess.run(sys.argv[1:], check=True)"
 REPORT_PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -51,6 +52,5 @@ def run_command(*command: object) -> tuple[float, float]:
 
 def in_own_process(module: str, *arguments: str) -> None:
     """Run a case by itself, so that its peak memory is its own."""
-    subprocess.run(
-        [sys.executable, "-m", module, *arguments], check=True, cwd=ROOT, env=os.environ | {"TQDM_DISABLE": "1"}
-    )
+    command = [sys.executable, "-c", START_ANOTHER, sys.executable, "-m", module, *arguments]
+    subprocess.run(command, check=True, cwd=ROOT, env=os.environ | {"TQDM_DISABLE": "1"})

@@ -23,11 +23,12 @@ def chromium():
 
 @pytest.fixture
 def new_page(chromium):
-    """Open a page in a fresh browser. A script error, a breach of the page's policy or a third party fails the test."""
+    """Open a page in a fresh browser. A script error, a missing file, a breach of policy or a third party fails it."""
     contexts, faults = [], []
 
     def watch(page):
         page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("response", lambda got: got.status == 404 and "/static/" in got.url and faults.append(got.url))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
 
     def new_page(**options):
