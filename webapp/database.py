@@ -42,6 +42,10 @@ def database_url(data_folder: Path) -> URL:
     )
 
 
+def to_json(value: object) -> str:
+    return pydantic_core.to_json(value, inf_nan_mode="null").decode()
+
+
 class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
@@ -56,7 +60,7 @@ class Database:
             max_overflow=-1 if self.file else 10,
             pool_use_lifo=True,
             hide_parameters=True,  # workers' ids stay out of error messages, and so out of logs
-            json_serializer=lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
+            json_serializer=to_json,
             json_deserializer=pydantic_core.from_json,
             **options,
         )

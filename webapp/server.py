@@ -25,6 +25,7 @@ def _load(study: ServerStudy) -> Flask:
     end_with_parent()
     app = create_app(Site(study))
     gc.freeze()  # or each full collection walks all the libraries' objects, while workers wait
+    gc.set_threshold(20_000)  # more than one arrival's trials, which are freed without a collection
     # A save gives up the interpreter at each call to the database, and should not wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
     return app

@@ -14,12 +14,13 @@ from webapp.designs import Design, newest_design
 from webapp.keys import is_signed
 from webapp.models import FINISHED, Departure, DesignRow, Participant, PlaceRow, TaskRow
 from webapp.participant.places import choose_places, is_full, lock_task, renew_lease, taken_slots
-from webapp.participant.plans import store_trials
+from webapp.participant.plans import planned_trials, store_trials
 from webapp.participant.refusal import Refusal
 from webapp.participant.sessions import session_for_browser, way_back
 from webapp.recruiters import BUILT_IN
 from webapp.recruiters.base import BadLink, Ids, Query
 from webapp.site import Site
+from webapp.tasks.base import Trial
 
 Reply = dict[str, Any]
 
@@ -106,7 +107,8 @@ def _resume(site: Site, visitor: Visitor, participant_id: int) -> Reply:
         if participant.status not in FINISHED:
             renew_lease(session, design, participant)
     with site.database.read() as session:
-        return {"state": "session", "session": session_for_browser(site, session, design, participant)}
+        trials = planned_trials(session, participant.id)
+        return {"state": "session", "session": session_for_browser(site, session, design, participant, trials)}
 
 
 def arrive(site: Site, visitor: Visitor) -> Reply:
@@ -130,15 +132,16 @@ def join(site: Site, visitor: Visitor) -> Reply:
         if not (participant := earlier.get(visitor.task)):
             if reason := _barrier(design, task, visitor, earlier):
                 return _turn_away(site, session, design, visitor, reason)
-            if not (participant := _admit(session, design, visitor)):
+            if not (admitted := _admit(session, design, visitor)):
                 return _turn_away(site, session, design, visitor, "full")
+            participant, trials = admitted
     if visitor.task in earlier:
         return _resume(site, visitor, participant.id)
     with site.database.read() as session:
-        return {"state": "session", "session": session_for_browser(site, session, design, participant)}
+        return {"state": "session", "session": session_for_browser(site, session, design, participant, trials)}
 
 
-def _admit(session: Session, design: Design, visitor: Visitor) -> Participant | None:
+def _admit(session: Session, design: Design, visitor: Visitor) -> tuple[Participant, list[Trial]] | None:
     rng = Random(f"{design.seed}/{design.name}/{visitor.person}")
     places = choose_places(design.task, taken_slots(session, design, visitor.pool), rng, visitor.pool == "preview")
     if not places:
@@ -157,7 +160,7 @@ def _admit(session: Session, design: Design, visitor: Visitor) -> Participant | 
     session.flush()
     session.add_all(PlaceRow(participant_id=participant.id, set_name=place.set, slot=place.slot) for place in places)
     store_trials(session, participant.id, trials, 1)
-    return participant
+    return participant, trials
 
 
 def leave(site: Site, visitor: Visitor, reason: str) -> Reply:

@@ -1,31 +1,33 @@
 """A participant's planned trials: stored, read back, and put as the browser needs them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from webapp.database import to_json
 from webapp.designs import Design
 from webapp.models import AnswerRow, TrialRow
 from webapp.tasks.base import Answer, Trial
 
 TRIAL_COLUMNS = (TrialRow.set_name, TrialRow.role, TrialRow.stimuli, TrialRow.detail)
+INSERT_TRIALS = "INSERT INTO trials (participant_id, number, set_name, role, stimuli, detail) VALUES "
+ROWS_AT_ONCE = 1000  # SQLite takes 32,766 values in a statement
 
 
 def store_trials(session: Session, participant_id: int, trials: Sequence[Trial], first_number: int) -> None:
+    """Many rows go in one statement. Row by row, each would wait for the interpreter while all saves wait for it."""
+    connection = session.connection()
+    marks = f"({', '.join(['?' if connection.dialect.paramstyle == 'qmark' else '%s'] * 6)})"
     rows = [
-        {
-            "participant_id": participant_id,
-            "number": number,
-            "set_name": set_name,
-            "role": role,
-            "stimuli": stimuli,
-            "detail": detail,
-        }
+        (participant_id, number, set_name, role, to_json(stimuli), None if detail is None else to_json(detail))
         for number, (set_name, role, stimuli, detail) in enumerate(trials, first_number)
     ]
-    session.connection().execute(insert(TrialRow), rows)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        batch = rows[start : start + ROWS_AT_ONCE]
+        connection.exec_driver_sql(INSERT_TRIALS + ", ".join([marks] * len(batch)), tuple(chain.from_iterable(batch)))
 
 
 def planned_trials(session: Session, participant_id: int) -> list[Trial]:

@@ -1,5 +1,6 @@
 """What a browser is told about its participant: the trials, how far they are, and the way out."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,9 +10,10 @@ from sqlalchemy.orm import Session
 from webapp.designs import Design
 from webapp.keys import sign
 from webapp.models import FINISHED, DesignRow, Draft, Participant, TaskRow
-from webapp.participant.plans import for_browser, planned_trials
+from webapp.participant.plans import for_browser
 from webapp.recruiters.base import Ids
 from webapp.site import Site
+from webapp.tasks.base import Trial
 from webapp.words import WORDS
 
 FAILED_CHECKS_FOR_OWN_CODE = 2  # Prolific's rule for studies of over five minutes
@@ -50,9 +52,10 @@ def task_for_browser(design: Design) -> dict[str, Any]:
     }
 
 
-def session_for_browser(site: Site, session: Session, design: Design, participant: Participant) -> dict[str, Any]:
+def session_for_browser(
+    site: Site, session: Session, design: Design, participant: Participant, trials: Sequence[Trial]
+) -> dict[str, Any]:
     """Stored answers are never in it, since some recruiters' ids can be guessed."""
-    trials = planned_trials(session, participant.id)
     in_sets = {stimulus for name in {trial.set for trial in trials} for stimulus in design.sets[name]}
     shown = in_sets if design.task.adapts else {stimulus for trial in trials for stimulus in trial.stimuli}
     draft = session.get(Draft, participant.id)
