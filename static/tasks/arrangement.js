@@ -22,13 +22,15 @@ function showOnDemand(board, enlarged, record, signal) {
     if (state.seen[index]) record.replayed();
     enlarged.show(index);
   };
-  let hover;
+  let hover = null;
   signal.addEventListener("abort", () => clearTimeout(hover));
-  stage.addEventListener("pointerover", (event) => {
-    if (!event.buttons) hover = setTimeout(firstShowing, HOVER_MS, board.indexOf(event));
+  // Only a pointer that moves hovers. One that rests where a face appears must not take the player from the keyboard.
+  stage.addEventListener("pointermove", (event) => {
+    if (!event.buttons) hover ??= setTimeout(firstShowing, HOVER_MS, board.indexOf(event));
   });
   stage.addEventListener("pointerout", (event) => {
     clearTimeout(hover);
+    hover = null;
     if (event.pointerType === "mouse") enlarged.hidePicture();
   });
   stage.addEventListener("contextmenu", (event) => {

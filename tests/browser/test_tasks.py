@@ -234,6 +234,18 @@ def test_arrangement_by_keyboard_alone(make_study, host, new_page):
     assert exported(study, "arrange.csv")[["x", "y"]].to_numpy() == pytest.approx(before, abs=0.01)
 
 
+def test_a_resting_pointer_does_not_use_up_a_first_showing(make_study, host, new_page):
+    page = new_page()
+    begin(page, host(make_study(ARRANGE, count=3, seconds=0.3)) + "/t/arrange")
+    at_trial(page, 1)
+    face = page.locator(".face").first
+    face.dispatch_event("pointerover")  # all that a browser sends when a face comes to lie under the pointer
+    page.wait_for_timeout(1000)
+    expect(page.locator(".face.unseen")).to_have_count(3)
+    page.mouse.move(*centre(face))
+    expect(face).not_to_contain_class("unseen")
+
+
 def test_touch(make_study, host, new_page):
     study = make_study(
         f'{ARRANGE}[tasks.pairs]\nkind = "pairwise"\npractice = false\npairs_per_participant = 1', count=3, seconds=0.3

@@ -25,7 +25,8 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
         assert target.exists()
         if anchor:
             assert anchor in [
-                title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                title.lower().replace(" ", "-").replace("'", "")
+                for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             ]
 
 
