@@ -40,8 +40,9 @@ def fit_findings(context: Context, notes: list[str]) -> Findings:
     if best.empty:
         return findings
     for target in context.featured:
-        own = _worth_telling(context, best[best["target"] == target.name])
-        findings.sentences += [_sentence(context, target, rows) for _, rows in own.groupby("scope", sort=False)][:3]
+        if len(own := best[best["target"] == target.name]):
+            first = own[own["scope"] == own["scope"].iloc[0]]
+            findings.sentences.append(_sentence(context, target, first) + _other_tasks(context, own.drop(first.index)))
     regions = context.of_kind("brain")
     if len(regions) > FEW_REGIONS:
         findings.sentences += _region_summary(best[best["target"].isin([region.name for region in regions])])
@@ -62,10 +63,14 @@ def fit_findings(context: Context, notes: list[str]) -> Findings:
     return findings
 
 
-def _worth_telling(context: Context, best: pd.DataFrame) -> pd.DataFrame:
-    """Each model is told of once, in its first scope, and a rating question only where there is nothing else."""
-    others = best[~best["model"].isin([question.name for question in context.questions])]
-    return (others if len(others) else best).drop_duplicates("model")
+def _other_tasks(context: Context, rows: pd.DataFrame) -> str:
+    """A region meets a task within the task's own sets, which are another scope."""
+    rows = rows[rows["model"].isin([task.name for task in context.tasks])]
+    parts = [
+        f"{model} ({SYMBOLS[metric]} = {number(r)}{p_value(p)})"
+        for model, metric, r, p in rows[["model", "metric", "r", "p"]].to_numpy()
+    ]
+    return f" Within each task's own sets, it was also compared with {series(parts)}." if parts else ""
 
 
 def _sentence(context: Context, target: Source, rows: pd.DataFrame) -> str:

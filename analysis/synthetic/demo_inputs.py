@@ -16,6 +16,7 @@ from analysis.seeds import generator
 from analysis.synthetic.cortex import write_cortex
 from analysis.synthetic.faces import ATTRIBUTES, balanced_faces, clip
 from analysis.synthetic.observers import planted_space
+from analysis.synthetic.scans import write_scans
 
 N_FACES, N_BLOCKS, N_SUBJECTS, N_VOXELS = 48, 3, 10, 120
 PIXELS, SECONDS = 256, 1.5
@@ -24,7 +25,7 @@ SEEN_BY_REGION = ["expression", "direction", "hair"]
 
 
 def write_demo_inputs(folder: Path, seed: int) -> None:
-    """Write `stimuli/`, `stimuli.csv`, `planted.npz`, a simulated brain region (`region.npz`) and `cortex/`."""
+    """Write `stimuli/`, `stimuli.csv`, `planted.npz`, and brain data: `region.npz`, `cortex/` and `scans/`."""
     rng = generator(seed, "demo")
     faces = balanced_faces(N_FACES, rng)
     ids = [f"face{number:02}" for number in range(1, N_FACES + 1)]
@@ -54,3 +55,4 @@ def write_demo_inputs(folder: Path, seed: int) -> None:
         folder / "region.npz",
     )
     write_cortex(folder / "cortex", ids, code, N_SUBJECTS, seed)
+    write_scans(folder / "scans", rng, ids, code, table["block"].to_numpy() - 1, n_subjects=4, n_vertices=160)

@@ -64,22 +64,37 @@ def write_scan_study(
 ) -> Truth:
     """Write a study with its BIDS and fMRIPrep folders. `n_vertices` is for each hemisphere."""
     rng = generator(seed, "scans")
+    ids = [f"clip{number:02}" for number in range(1, n_stimuli + 1)]
+    features = rng.normal(size=(len(LAYERS), n_stimuli, 6))
+    blocks = np.arange(n_stimuli) % n_runs
+    write_rdms(RDMs([pdist(own, "correlation") for own in features], ids, LAYERS), folder / "network.npz")
+    write_table(pd.DataFrame({"stimulus": ids, "block": blocks + 1}), folder / "stimuli.csv")
+    (folder / "study.toml").write_text(STUDY)
+    return write_scans(folder, rng, ids, features[LAYERS.index(PLANTED_LAYER)], blocks, n_subjects, n_vertices)
+
+
+def write_scans(
+    folder: Path,
+    rng: np.random.Generator,
+    ids: list[str],
+    code: np.ndarray,
+    blocks: np.ndarray,
+    n_subjects: int,
+    n_vertices: int,
+) -> Truth:
+    """Write the meshes and the scans. The face region follows `code`, and each of the `blocks`, from 0, is a run."""
     surface, directions = _write_meshes(folder, n_vertices)
     regions = {name: np.zeros(surface.size, bool) for name in REGIONS}
     for name, (side, towards) in REGIONS.items():
         centre = side * n_vertices + np.argmax(directions @ towards)
         regions[name] = np.linalg.norm(surface.coordinates - surface.coordinates[centre], axis=1) <= REGION_RADIUS
 
-    ids = [f"clip{number:02}" for number in range(1, n_stimuli + 1)]
-    features = rng.normal(size=(len(LAYERS), n_stimuli, 6))
-    blocks = np.arange(n_stimuli) % n_runs
-    write_rdms(RDMs([pdist(own, "correlation") for own in features], ids, LAYERS), folder / "network.npz")
-    write_table(pd.DataFrame({"stimulus": ids, "block": blocks + 1}), folder / "stimuli.csv")
-    code = features[LAYERS.index(PLANTED_LAYER)]
     code = (code - code.mean(1, keepdims=True)) / np.linalg.norm(code, axis=1, keepdims=True)
     # Elsewhere the subjects share responses too, but ones that no layer explains.
     patterns = np.where(
-        regions["faces"], code @ rng.normal(size=(6, surface.size)), 0.5 * rng.normal(size=(n_stimuli, surface.size))
+        regions["faces"],
+        code @ rng.normal(size=(code.shape[1], surface.size)),
+        0.5 * rng.normal(size=(len(ids), surface.size)),
     )
     movie = rng.normal(size=(2, 150, surface.size))
 
@@ -92,13 +107,12 @@ def write_scan_study(
             events = _back_to_back(names, BLOCK_SECONDS).rename(columns={"trial_type": "stim_type"})
             responses = np.array([regions.get(name, np.zeros(surface.size)) for name in names]) * 2.0
             scanner.write("localizer", run, _convolved(events, responses), events)
-        for run, block in enumerate(rng.permutation(n_runs), 1):  # a run's number does not tell its block
+        for run, block in enumerate(rng.permutation(blocks.max() + 1), 1):  # a run's number does not tell its block
             shown = rng.permutation(np.flatnonzero(blocks == block))
             names = [*(f"{ids[index]}.mp4" for index in shown), "fixation", f"catch_{ids[shown[0]]}.mp4"]
             responses = np.vstack([patterns[shown], np.zeros(surface.size), rng.normal(size=surface.size)])
             events = _back_to_back(names, SECONDS)
             scanner.write("faces", run, _convolved(events, responses), events)
-    (folder / "study.toml").write_text(STUDY)
     return Truth(regions, ids, patterns)
 
 

@@ -53,11 +53,13 @@ def test_the_installed_demo_recovers_what_it_planted(wheel, tmp_path):
     assert kinds >= {
         *("layers", "bars", "ceilings", "paired", "partial", "labels", "attributes", "variance", "correlations"),
         *("rdm", "mds", "alpha", "maps", "difference", "regions", "decoding", "reweighting"),
+        *("runs", "alignment", "localizer"),
     }
     rsa = read_csv(results / "rsa.csv").drop_duplicates(["target", "model", "layer"])  # each in its own scope
     cortex = rsa.query("layer == 'expression' and target.str.startswith('cortex')").set_index("target")["r"]
     assert cortex["cortex_patch"] > cortex["cortex_rest"] + 0.3
-    planted = rsa.query("model == 'planted' and not target.str.startswith('cortex')").pivot(
+    assert rsa.query("target == 'scans_face' and model == 'planted' and best")["layer"].item() == "expression"
+    planted = rsa.query("model == 'planted' and not target.str.match('cortex|scans')").pivot(
         index="target", columns="layer", values="r"
     )
     assert planted.idxmax(axis=1).to_dict() == {
