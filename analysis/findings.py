@@ -35,3 +35,7 @@ class Findings:
     methods: list[str] = field(default_factory=list)  # sentences on what ran
     notes: list[str] = field(default_factory=list)  # what was skipped or is undefined, and why
     provenance: dict[str, object] = field(default_factory=dict)
+
+
+def layer_name(model: object, layer: object) -> str:
+    return f"{model}/{layer}" if layer else str(model)

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.brain.cortex import Cortex, file_name
 from analysis.brain.scopes import Scope
 from analysis.brain.searchlight import SearchlightResult, compute_maps
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.io.rdm_files import ALL
 from analysis.rdm import mean_of_present
 from analysis.report.brain_charts import map_curves
@@ -35,10 +35,6 @@ class Maps:
 
 def within_words(scope: str) -> str:
     return "over all stimuli" if scope == ALL else f"within each {scope}"
-
-
-def layer_words(model: object, layer: object) -> str:
-    return f"{model}/{layer}" if layer else str(model)
 
 
 def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
@@ -136,7 +132,7 @@ def _add_files(findings: Findings, cortex: Cortex, maps: Maps) -> None:
 def _add_panels(findings: Findings, cortex: Cortex, maps: Maps) -> None:
     shown, scope, significant = maps.summary.loc[maps.shown], maps.scope.name, maps.significant
     titles = [
-        layer_words(row.model, row.layer) + (" (best)" if row.best else " (final)") * bool(row.layer)
+        layer_name(row.model, row.layer) + (" (best)" if row.best else " (final)") * bool(row.layer)
         for row in shown.itertuples()
     ]
     caption = (
@@ -183,12 +179,12 @@ def _add_words(findings: Findings, cortex: Cortex, maps: Maps, sum_up: bool) -> 
         if significant is not None:
             passing = f", and is significant in {significant[index].sum():,} of {top['searchlights']:,} searchlights"
         findings.sentences.append(
-            f"In {cortex.name}, {within_words(maps.scope.name)}, the map of {layer_words(top['model'], top['layer'])} "
+            f"In {cortex.name}, {within_words(maps.scope.name)}, the map of {layer_name(top['model'], top['layer'])} "
             f"peaks highest, at r = {top['peak_r']:.2f} ({top['peak']}){passing}."
         )
     if maps.tests and len(limited := shown[shown["limited_by_shuffles"].astype(bool)]):
         count = int(limited["permutations"].iloc[0])
-        names = "; ".join(layer_words(row.model, row.layer) for row in limited.itertuples())
+        names = "; ".join(layer_name(row.model, row.layer) for row in limited.itertuples())
         findings.notes.append(
             f"{cortex.name}, {within_words(maps.scope.name)} ({names}): some searchlights beat all {count:,} shuffles "
             f"and still miss the false discovery rate of {FDR}, so the number of shuffles limits that test. Raise "

@@ -7,14 +7,14 @@ import pandas as pd
 
 from analysis.brain.cortex import Cortex, file_name
 from analysis.brain.decoding import SCHEMES, decode, half_splits
-from analysis.brain.map_findings import Maps, layer_words
+from analysis.brain.map_findings import Maps
 from analysis.brain.patterns import FEWEST_STIMULI
 from analysis.brain.responses import Responses
 from analysis.brain.reweighting import FEWEST_RUNS, reweight
 from analysis.brain.searchlight import compute_maps
 from analysis.brain.settings import Brain
 from analysis.errors import UserError, suggestion
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.io.rdm_files import ALL
 from analysis.rdm import RDMs, mean_of_present
 from analysis.report.brain_charts import region_dots, reweighting_summary
@@ -120,7 +120,7 @@ def add_reweighting(
         tables.append(_add_reweighted(findings, cortex, own_runs, network, rdm, gram))
         features = "its features" if layer in model.grams else "the standardised features that its RDM implies"
         findings.methods.append(
-            f"For {layer_words(network, layer)}, each of {len(own_runs)} runs' mean patterns were predicted from "
+            f"For {layer_name(network, layer)}, each of {len(own_runs)} runs' mean patterns were predicted from "
             f"{features} by ridge regression on the components of the covariance between features and vertices, with "
             "the number of components and the penalty chosen by leaving out each of the other runs."
         )
@@ -131,7 +131,7 @@ def add_reweighting(
 def _add_reweighted(
     findings: Findings, cortex: Cortex, runs: list[list[str]], network: str, rdm: RDMs, gram: np.ndarray
 ) -> pd.DataFrame:
-    sets, words = [cortex.patterns.of_stimuli(run) for run in runs], layer_words(network, rdm.labels[0])
+    sets, words = [cortex.patterns.of_stimuli(run) for run in runs], layer_name(network, rdm.labels[0])
     plain = [
         compute_maps([own], cortex.neighborhoods, [rdm], 0, 0, cortex.runner, "Run-wise maps").r[0] for own in sets
     ]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.brain.cortex import Cortex, file_name
-from analysis.brain.map_findings import Maps, layer_words, within_words
+from analysis.brain.map_findings import Maps, within_words
 from analysis.brain.regions import region_draws, region_rdms
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.io.rdm_files import ALL
 from analysis.rdm import mean_of_present
 from analysis.report.brain_charts import difference_curves
@@ -115,7 +115,7 @@ def add_differences(findings: Findings, cortex: Cortex, differences: list[pd.Dat
         sentences.setdefault(
             (first, second),
             f"{within_words(scope).capitalize()}, the model that most favours {first} over {second} is "
-            f"{layer_words(top['model'], top['layer'])}: r = {top['r_first']:.2f} against {top['r_second']:.2f}{p}.",
+            f"{layer_name(top['model'], top['layer'])}: r = {top['r_first']:.2f} against {top['r_second']:.2f}{p}.",
         )
     findings.sentences += sentences.values()
 

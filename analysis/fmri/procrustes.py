@@ -50,7 +50,7 @@ def _unfinished(xp: Array, matrices: Array) -> Array:
 def orthogonal_factor(arrays: NumpyArrays, matrices: Array) -> Array:
     """Return UVᵀ of each matrix's SVD.
 
-    The iteration is all products: several times as fast as an SVD on a core, and one batch on a GPU.
+    The iteration is all products: faster than an SVD on a core, and one batch on a GPU.
     """
     xp, gram = arrays.xp, matrices.mT @ matrices
     bound = _lengths(xp, gram)  # on the largest squared singular value

@@ -7,14 +7,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.comparisons import bundles_of, within_sets
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.progress import progress
 from analysis.rdm import RDMs
 from analysis.report.charts import bars_width, plot_contrasts
 from analysis.report.curves import as_layers, size_for
 from analysis.report.figures import SIGNIFICANCE, blank, figure_of
 from analysis.sections.context import Context
-from analysis.sections.words import file_name, layer_name, number, series, within
+from analysis.sections.words import file_name, number, series, within
 from analysis.stats.contrasts import attribute_contrasts
 
 COLUMNS = ["source", "layer", "scope", "attribute", "contrast", "se", "p", "p_fwe", "sets"]

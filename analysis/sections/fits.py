@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.report.charts import bars_width, draw_bars
 from analysis.report.curves import as_layers, layer_rows, plot_layers, size_for
 from analysis.report.figures import SIGNIFICANCE, blank, figure_of
@@ -16,7 +16,6 @@ from analysis.sections.words import (
     chunks,
     count,
     file_name,
-    layer_name,
     number,
     p_value,
     scope_name,
@@ -99,17 +98,22 @@ def _sentence(context: Context, target: Source, rows: pd.DataFrame) -> str:
 
 
 def _region_summary(best: pd.DataFrame) -> list[str]:
-    sentences = []
-    for scope, rows in list(best.groupby("scope", sort=False))[:1]:
-        top = rows.iloc[int(rows["r"].argmax())]
-        reliable = rows.loc[rows["p_fwe"] < SIGNIFICANCE, "target"].nunique()
-        tested = f" Some model has a corrected p below .05 in {reliable} of them." * bool(rows["p_fwe"].notna().any())
-        sentences.append(
-            f"Among {count(rows['target'].nunique(), 'brain region')}{within(str(scope))}, the closest match is "
-            f"{top['target']} with {layer_name(top['model'], top['layer'])} "
-            f"({SYMBOLS[top['metric']]} = {number(top['r'])}).{tested}"
-        )
-    return sentences
+    if best.empty:
+        return []
+    scope = best["scope"].iloc[0]
+    rows = best[best["scope"] == scope]
+    top = rows.iloc[int(rows["r"].argmax())]
+    reliable = rows.loc[rows["p_fwe"] < SIGNIFICANCE, "target"].nunique()
+    tested = f" Some model has a corrected p below .05 in {reliable} of them." * bool(rows["p_fwe"].notna().any())
+    return [
+        f"Among {count(rows['target'].nunique(), 'brain region')}{within(scope)}, the closest match is "
+        f"{top['target']} with {layer_name(top['model'], top['layer'])} "
+        f"({SYMBOLS[top['metric']]} = {number(top['r'])}).{tested}"
+    ]
+
+
+def _ceiling_caption(rows: pd.DataFrame, alphas: dict[str, float]) -> str:
+    return CEILING * any(alphas.get(target, 0) > 0 for target in rows["target"].unique())
 
 
 def _by_scope(context: Context, targets: list[Source], most: int) -> list[tuple[str, pd.DataFrame, dict[str, float]]]:
@@ -128,12 +132,11 @@ def _curve_panels(context: Context, name: str, targets: list[Source]) -> list[Pa
         if len(targets) > FEW_REGIONS and not rows["layer"].any():
             continue  # the bars show these
         what = targets[0].name if len(targets) == 1 else "each rating question" if name == "ratings" else "each region"
-        ceiling = CEILING * any(alphas.get(target, 0) > 0 for target in rows["target"].unique())
         panels.append(
             Panel(
                 file_name("layers", name, scope),
                 f"How well each model matches {what}{within(scope)}",
-                f"{HOW_TO_READ} A star marks a model's best layer.{ceiling}",
+                f"{HOW_TO_READ} A star marks a model's best layer.{_ceiling_caption(rows, alphas)}",
                 partial(layer_rows, rows, alphas, context.unordered),
                 rows,
             )
@@ -151,7 +154,7 @@ def _mask_panels(context: Context, masks: list[Source]) -> list[Panel]:
             file_name("layers", "masks", scope),
             f"How well each model matches {series(rows['target'].unique(), 3)}{within(scope)}",
             f"Each value is the mean of Pearson's r over a region's searchlights. {HOW_TO_READ}"
-            + CEILING * any(alphas.get(target, 0) > 0 for target in rows["target"].unique()),
+            + _ceiling_caption(rows, alphas),
             partial(draw, rows, alphas),
             rows,
         )

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.rdm import RDMs
 from analysis.report.figures import blank, figure_of
 from analysis.report.matrices import mds_panels, plot_correlations
 from analysis.sections.context import Context
-from analysis.sections.words import layer_name, number
+from analysis.sections.words import number
 from analysis.sources import Source
 from analysis.stats.mds import mds_positions
 from analysis.stats.second_order import second_order_rsa

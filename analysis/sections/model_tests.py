@@ -6,11 +6,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.comparisons import Compared
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.report.charts import draw_differences
 from analysis.report.figures import SIGNIFICANCE, blank, figure_of, short
 from analysis.sections.context import Context
-from analysis.sections.words import file_name, layer_name, number, p_value, scope_name, within
+from analysis.sections.words import file_name, number, p_value, scope_name, within
 
 MOST_DRAWN = 24
 

@@ -6,13 +6,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.comparisons import bundled_comparisons, plan_of
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.progress import progress
 from analysis.references import UnavailableError, resolve
 from analysis.report.curves import as_layers, plot_layers, size_for
 from analysis.report.figures import blank, figure_of
 from analysis.sections.context import Context
-from analysis.sections.words import file_name, layer_name, number, p_value, series, within
+from analysis.sections.words import file_name, number, p_value, series, within
 from analysis.sources import Source
 from analysis.stats.metrics import METRIC_NAMES
 from analysis.stats.partial import fit_partially, partial_metric

@@ -32,10 +32,6 @@ def series(items: Iterable[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
-def layer_name(model: str, layer: str) -> str:
-    return f"{model}/{layer}" if layer else model
-
-
 def scope_name(scope: str) -> str:
     return "all stimuli" if scope == ALL else f"each {scope}"
 
