@@ -10,15 +10,13 @@ import numpy as np
 from analysis.behavior.answers import Collected, Ratings, answer_rdms, read_answers
 from analysis.behavior.size import require_room
 from analysis.errors import UserError
-from analysis.io.rdm_files import ALL, read_rdms, set_files
-from analysis.io.tables import read_table
-from analysis.io.toolboxes import NoIdsError
+from analysis.given_rdms import read_given_rdms
+from analysis.io.rdm_files import ALL
 from analysis.rdm import RDMs
 from analysis.study import Study
 
 Kind = Literal["behavior", "network", "brain"]
 MOST_RATING_VALUES = 100_000_000
-MOST_UNORDERED = 10  # a short file of finished RDMs is more likely a list of models than a network's layers
 
 
 @dataclass
@@ -62,30 +60,11 @@ class Inputs:
     notes: list[str] = field(default_factory=list)
 
 
-def _add_rdms(inputs: Inputs, study: Study, name: str, kind: Kind, path: Path) -> Source:
-    sets = {}
-    for set_name, file in set_files(study.resolve(path)).items():
-        try:
-            rdms = read_rdms(file)
-        except NoIdsError:
-            rdms = read_rdms(file, listed_stimuli(study))
-            order = "the stimulus table's rows" if study.stimuli.table else "the stimulus files' names"
-            inputs.notes.append(f"{file.name} names no stimuli, so its rows were taken in the order of {order}.")
-        if not len(rdms):
-            raise UserError(f"{file}: it holds no RDM. Save at least one in `rdms`, with its label.")
-        ids = study.stimulus_set.match(rdms.stimuli, f"{file}, array `stimuli`")
-        sets[set_name] = RDMs(rdms.values, ids, rdms.labels)
-    if kind == "network" and len({tuple(rdms.labels) for rdms in sets.values()}) > 1:
-        raise UserError(f"{study.resolve(path)}: its files list different layers. Give each the same `labels`.")
-    inputs.sources.append(Source(name, kind, sets))
+def _add_rdms(inputs: Inputs, study: Study, name: str, kind: Kind) -> Source:
+    given = read_given_rdms(study, name, kind)
+    inputs.notes += given.notes
+    inputs.sources.append(Source(name, kind, given.sets, unordered=given.unordered))
     return inputs.sources[-1]
-
-
-def listed_stimuli(study: Study) -> list[str]:
-    """Return the ids in the order of the stimulus table's rows, and then the files that it lacks."""
-    stimuli, table = study.stimulus_set, study.stimuli.table
-    rows = read_table(study.resolve(table), ["stimulus"])["stimulus"].tolist() if table else []
-    return list(dict.fromkeys([*stimuli.match(rows, str(table)), *stimuli.ids]))
 
 
 def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected) -> None:
@@ -117,16 +96,15 @@ def load_inputs(study: Study, collected: Mapping[str, Collected]) -> Inputs:
         _add_answers(inputs, study, name, task)
     for name, behavior in study.behavior.items():
         if behavior.rdms:
-            _add_rdms(inputs, study, name, "behavior", behavior.rdms)
+            _add_rdms(inputs, study, name, "behavior")
         else:
             _add_answers(inputs, study, name, Collected(behavior))
     for name, network in study.networks.items():
         if network.rdms:
-            source = _add_rdms(inputs, study, name, "network", network.rdms)
-            source.description, source.unordered = network.description, len(source.labels) <= MOST_UNORDERED
+            _add_rdms(inputs, study, name, "network").description = network.description
     for name, region in study.brain.items():
         if region.rdms:
-            _add_rdms(inputs, study, name, "brain", region.rdms).groupings = region.sets
+            _add_rdms(inputs, study, name, "brain").groupings = region.sets
         for grouping in region.sets:
             study.stimulus_set.groups(grouping, f"{study.path}: brain.{name}.sets")
     to_run = [name for name, network in study.networks.items() if not network.rdms]

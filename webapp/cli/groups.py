@@ -53,10 +53,11 @@ def groups(
     The stimuli of a group share their consensus labels. It writes a copy of the stimulus table with one more column.
     """
     from analysis.behavior.groups import propose_groups
+    from analysis.given_rdms import listed_stimuli
     from analysis.io.files import replacing
     from analysis.io.tables import column_key, write_table
     from analysis.labels import consensus_of, stimulus_labels
-    from analysis.sources import listed_stimuli, load_inputs
+    from analysis.sources import load_inputs
     from webapp.study import load_server_study
 
     loaded = load_server_study(study)
