@@ -118,6 +118,9 @@ class AnswerRow(Base):
     input: Mapped[str]
     playback_errors: Mapped[str]
     saved_at: Mapped[float]
+    # How long each clip played, and what the browser saw that suggests a script. Empty where it was not recorded.
+    watched_ms: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
+    signs: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
 
 
 class Draft(Base):
@@ -168,3 +171,11 @@ class LoginAttempt(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     browser: Mapped[str]
     at: Mapped[float]
+
+
+class Login(Base):
+    """A researcher's login. It lasts only as long as this row, whatever the browser's cookie says."""
+
+    __tablename__ = "logins"
+    digest: Mapped[str] = mapped_column(primary_key=True)  # of the cookie's secret, so a backup logs nobody in
+    since: Mapped[float]

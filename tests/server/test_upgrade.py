@@ -1,0 +1,91 @@
+"""A database of revision 0001 opens whole. `revision_0001.json` has the rows that the first release wrote."""
+
+import json
+from pathlib import Path
+
+import pytest
+from alembic import command
+from sqlalchemy import MetaData, select, text
+
+from tests.helpers import Worker, read_csv, run
+from webapp.database import Database, database_url
+from webapp.migrations import alembic_config
+
+ROWS = json.loads(Path(__file__).with_name("revision_0001.json").read_text(encoding="utf-8"))
+TASKS = """
+[tasks.rate]
+kind = "rating"
+recruiter = "prolific"
+participants_per_set = 3
+reward = 1.15
+practice = false
+questions = [{ name = "warm", prompt = "Wie w\\u00e4rmend?", options = ["kalt", "warm"] }]
+
+[tasks.sort]
+kind = "arrangement"
+participants_per_set = 2
+practice = false
+
+[tasks.pairs]
+kind = "pairwise"
+participants_per_set = 2
+practice = false
+"""
+
+
+def tables_of(connection):
+    found = MetaData()
+    found.reflect(connection)
+    return [table for table in found.sorted_tables if table.name != "alembic_version"]
+
+
+def write_first_release(study):
+    """Give a study the first release's database, and return it."""
+    (study / "study-data").mkdir(exist_ok=True)
+    stored = Database(database_url(study / "study-data"))
+    with stored.transaction() as connection:
+        config = alembic_config()
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        for table in tables_of(connection):
+            assert ROWS[table.name], "every table must be filled"
+            for row in ROWS[table.name]:
+                connection.execute(table.insert(), {name: value for name, value in row.items() if value is not None})
+            if "id" in table.columns and not stored.file:
+                sequence = f"pg_get_serial_sequence('{table.name}', 'id')"
+                connection.execute(text(f"SELECT setval({sequence}, max(id)) FROM {table.name}"))
+    stored.engine.dispose()
+    return stored
+
+
+@pytest.fixture
+def old_study(database, make_study):
+    study = make_study(TASKS, count=3, top='url = "https://faces.test"')
+    write_first_release(study)
+    return study
+
+
+def test_upgrading_keeps_every_value_of_every_table(old_study):
+    run("export", old_study, "--out", old_study / "export")
+    stored = Database(database_url(old_study / "study-data"))
+    with stored.engine.connect() as connection:
+        assert connection.scalar(text("SELECT version_num FROM alembic_version")) != "0001"
+        tables = {table.name: table for table in tables_of(connection)}
+        for name, rows in ROWS.items():
+            query = select(*(tables[name].c[column] for column in rows[0])).order_by(*tables[name].primary_key)
+            assert [dict(row) for row in connection.execute(query).mappings()] == rows
+        assert set(connection.execute(text("SELECT watched_ms, signs FROM answers"))) == {(None, None)}
+    stored.engine.dispose()
+
+    people = read_csv(old_study / "export" / "participants.csv")
+    assert list(people["participant"][people["included"]]) == ["pdb610469bd", "p4403634045", "pabc897671d"]
+    assert list(read_csv(old_study / "export" / "pairs.csv")["rating"]) == [3, 4, 2, 4, 3, 2, 3, 2, 4, 2, 3, 4]
+    assert len(list((old_study / "study-data" / "backups").iterdir())) == 1
+
+
+def test_collection_goes_on_after_the_upgrade(old_study, start):
+    client = start(old_study)
+    halfway = Worker(client, "sort", participant="b").arrive()
+    assert (halfway.pseudonym, halfway.session["draft"]) == ("p34b546d6e4", {"positions": [[0.25, -0.5]]})
+    assert halfway.work().session["ending"]["code"] == "UEBJTNXM"
+    assert Worker(client, "rate", PROLIFIC_PID="new").join().work().session["ending"]["code"] == "RGKVMXRZ"
