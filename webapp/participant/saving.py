@@ -15,6 +15,7 @@ from webapp.participant.places import finish, places_of, renew_lease
 from webapp.participant.plans import TRIAL_COLUMNS, answered_trials, for_browser, planned_trials, store_trials
 from webapp.participant.refusal import Refusal
 from webapp.participant.sessions import ending
+from webapp.participant.signs import Signs
 from webapp.site import Site
 from webapp.tasks.base import Answer, Strict, Trial
 
@@ -39,10 +40,17 @@ class Record(Strict):
     )
 
 
+class SentRecord(Record):
+    """A record as the browser sends it. An answer that waited in a browser through an upgrade has no `watched_ms`."""
+
+    watched_ms: list[Count] | None = None  # for each of the trial's stimuli, how long it played or was shown
+
+
 class Submission(Strict):
     stimuli: list[int]  # what the browser showed, which must be what was planned
     answer: Answer
-    record: Record
+    record: SentRecord
+    signs: Signs | None = None
 
 
 class DraftSubmission(Strict):
@@ -114,6 +122,9 @@ def _require_fit(design: Design, trial: Trial, submission: Submission) -> None:
     try:
         if submission.stimuli != [design.keys[stimulus] for stimulus in trial.stimuli]:
             raise ValueError("these are not the trial's stimuli")
+        watched_ms = submission.record.watched_ms
+        if watched_ms is not None and len(watched_ms) != len(trial.stimuli):
+            raise ValueError(f"watched_ms needs a time for each of the {len(trial.stimuli)} stimuli")
         design.task.check_answer(trial, submission.answer)
     except ValueError as error:
         reason = describe_faults(error)[0] if isinstance(error, ValidationError) else str(error)
@@ -135,6 +146,7 @@ def _store(
         "number": number,
         "answer": submission.answer,
         "saved_at": now,
+        "signs": vars(submission.signs) if submission.signs else None,
         **vars(submission.record),
     }
     with site.database.transaction() as connection:
@@ -185,5 +197,21 @@ def save_draft(site: Site, pseudonym: str, draft: DraftSubmission) -> Reply:
         if participant.status not in FINISHED:
             renew_lease(session, site.design(session.get_one(DesignRow, participant.design_id)), participant)
             if draft.state is not None and draft.number == participant.trials_done + 1:
-                session.merge(Draft(participant_id=participant.id, number=draft.number, state=draft.state))
+                _keep_fuller_draft(session, participant.id, draft.number, draft.state)
         return {"done": participant.trials_done}
+
+
+def _keep_fuller_draft(session: Session, participant_id: int, number: int, state: dict[str, Any]) -> None:
+    """A forgotten tab must not replace the work that was done in another. Of equal drafts, the later one stays."""
+    stored = session.get(Draft, participant_id)
+    if stored is None:
+        session.add(Draft(participant_id=participant_id, number=number, state=state))
+    elif stored.number != number or _work_in(state) >= _work_in(stored.state):
+        stored.number = number
+        stored.state = state
+
+
+def _work_in(state: dict[str, Any]) -> int:
+    """The page measures its own draft, with a number that never falls while one tab works on."""
+    work = state.get("work")
+    return work if isinstance(work, int) else 0

@@ -13,7 +13,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from analysis.behavior.adaptive import lift_the_weakest
 from analysis.behavior.arrangement import trial_distances
 from analysis.study import Behavior
-from webapp.tasks.base import Answer, History, Place, Strict, Task, Trial
+from webapp.tasks.base import Answer, Hints, History, Place, Strict, Task, Trial
 
 if TYPE_CHECKING:
     from analysis.synthetic.observers import Observer
@@ -68,6 +68,10 @@ class Arrangement(Task):
             "Right-click a face to see it again. Shift-click, or drag a box, to move several at once. "
             "Double-click a face to reach the one below it. "
             "Keyboard: Tab picks a face, arrows move it, Enter shows it, Space selects it, Ctrl+Z undoes."
+        ),
+        "arrangement_touch": (
+            "To see a face again, tap it and then “{replay}”. Drag a box around several faces to move them at once. "
+            "To reach a covered face, tap the top one and then “{send_back}”."
         ),
     }
 
@@ -132,7 +136,8 @@ class Arrangement(Task):
         )
 
     def browser_settings(self) -> dict[str, Any]:
-        return {"prompt": self.prompt}
+        hints = Hints(mouse=["arrangement_controls"], touch=["arrangement_touch"])
+        return {"prompt": self.prompt, "hints": hints._asdict()}
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
         arranged = Arranged.model_validate(answer)

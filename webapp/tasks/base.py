@@ -42,6 +42,14 @@ class Place(NamedTuple):
     slot: int
 
 
+class Hints(NamedTuple):
+    """The words that are shown under the instructions, on any device and for each way of working it."""
+
+    always: Sequence[str] = ()
+    mouse: Sequence[str] = ()  # and keyboard
+    touch: Sequence[str] = ()
+
+
 class Strict(BaseModel):
     """Something that a browser sends."""
 
@@ -56,6 +64,11 @@ class Task(Section):
     }
     # The export's tables by suffix, each with its columns after `participant, set, trial` and what they mean.
     TABLES: ClassVar[dict[str, dict[str, str]]]
+    # The main table's columns that say how long its stimuli were watched.
+    WATCHED: ClassVar[dict[str, str]] = {
+        "watched_ms": "Milliseconds for which the stimulus played, or a picture was shown, in this trial. "
+        "Time in a hidden tab or behind the instructions is left out. Empty if it was not recorded."
+    }
     WORDS: ClassVar[dict[str, str]] = {}
     FEWEST_STIMULI: ClassVar[int] = 2
 
@@ -132,6 +145,41 @@ class Task(Section):
 
     def total_seconds(self, trials: Sequence[Trial], clip_seconds: float) -> float:
         return READING_SECONDS + sum(self.seconds(trial, clip_seconds) for trial in trials)
+
+    def least_window(self, set_size: int) -> tuple[int, int]:
+        """Return the smallest window in which the task can be done.
+
+        Parameters
+        ----------
+        set_size : int
+            The number of stimuli in the largest set.
+
+        Returns
+        -------
+        width, height : int
+            In CSS pixels, and never less than `min_window`.
+        """
+        return self.min_window
+
+    def watched_rows(self, trial: Trial, watched_ms: Sequence[int] | None) -> Sequence[tuple[int | None, ...]]:
+        """Return the cells of the `WATCHED` columns.
+
+        Parameters
+        ----------
+        trial : Trial
+        watched_ms : sequence of int, shape (n_stimuli,), or None
+            As stored with the answer, in the order of the trial's stimuli.
+
+        Returns
+        -------
+        sequence of tuple
+            One for each row that the trial has in the main table.
+        """
+        times: Sequence[int | None] = watched_ms or [None] * len(trial.stimuli)
+        return self._watched_cells(times)
+
+    def _watched_cells(self, times: Sequence[int | None]) -> Sequence[tuple[int | None, ...]]:
+        return [(ms,) for ms in times]
 
     def fault_with(self, set_size: int) -> str | None:
         """Say why a worker could not do a set of this size."""

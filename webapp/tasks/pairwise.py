@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from analysis.rdm import pair_count
 from analysis.settings import WholeScale
 from analysis.study import Behavior
-from webapp.tasks.base import Answer, Place, Strict, Task, Trial
+from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
 from webapp.tasks.sampling import pair_sample
 
 if TYPE_CHECKING:
@@ -34,6 +34,10 @@ class Pairwise(Task):
             "right": "The stimulus on the right.",
             "rating": "The slider's value. High means similar.",
         }
+    }
+    WATCHED: ClassVar = {
+        "left_watched_ms": f"Of the left stimulus. {Task.WATCHED['watched_ms']}",
+        "right_watched_ms": f"Of the right stimulus. {Task.WATCHED['watched_ms']}",
     }
     WORDS: ClassVar = {
         "left_face": "Left face",
@@ -103,7 +107,8 @@ class Pairwise(Task):
         )
 
     def browser_settings(self) -> dict[str, Any]:
-        return self.model_dump(include={"prompt", "scale", "low", "high"})
+        hints = Hints(mouse=["pairwise_controls"])
+        return self.model_dump(include={"prompt", "scale", "low", "high"}) | {"hints": hints._asdict()}
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
         if not self.scale[0] <= Rated.model_validate(answer).rating <= self.scale[1]:
@@ -116,6 +121,9 @@ class Pairwise(Task):
 
     def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]:
         return [(*trial.stimuli, answer["rating"])]
+
+    def _watched_cells(self, times: Sequence[int | None]) -> Sequence[tuple[int | None, ...]]:
+        return [tuple(times)]
 
     def behavior(self, file: str) -> Behavior:
         return Behavior.model_validate({"kind": "pairwise", "file": file, "scale": self.scale})

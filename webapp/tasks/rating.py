@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from analysis.io.tables import label_key
 from analysis.settings import Name, Section, WholeScale
 from analysis.study import Behavior
-from webapp.tasks.base import Answer, Place, Strict, Task, Trial
+from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
 
 if TYPE_CHECKING:
     from analysis.synthetic.observers import Observer
@@ -114,7 +114,8 @@ class Rating(Task):
             {"prompt": q.prompt, "answers": q.answers, "isScale": bool(q.scale), "low": q.low, "high": q.high}
             for q in self.questions
         ]
-        return {"prompt": self.prompt, "questions": questions}
+        hints = Hints(mouse=["rating_controls"])
+        return {"prompt": self.prompt, "questions": questions, "hints": hints._asdict()}
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
         choices = Chosen.model_validate(answer).choices
@@ -130,6 +131,9 @@ class Rating(Task):
     def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]:
         chosen = zip(self.questions, answer["choices"], strict=True)
         return [(trial.stimuli[0], question.name, question.answers[choice]) for question, choice in chosen]
+
+    def _watched_cells(self, times: Sequence[int | None]) -> Sequence[tuple[int | None, ...]]:
+        return [tuple(times)] * len(self.questions)
 
     def behavior(self, file: str) -> Behavior:
         choices = [question.name for question in self.questions if question.options]
