@@ -39,12 +39,13 @@ def read_given_rdms(study: Study, name: str, kind: str) -> GivenRDMs:
         layers = {tuple(rdms.labels) for rdms in given.sets.values()}
         if len(layers) > 1:
             raise UserError(f"{study.resolve(path)}: its files list different layers. Give each the same `labels`.")
-        given.unordered = len(layers.pop()) <= MOST_UNORDERED
+        ordered = study.networks[name].ordered
+        given.unordered = len(layers.pop()) <= MOST_UNORDERED if ordered is None else not ordered
     return given
 
 
 def listed_stimuli(study: Study) -> list[str]:
     """Return the ids in the order of the stimulus table's rows, and then the files that it lacks."""
     stimuli, table = study.stimulus_set, study.stimuli.table
-    rows = read_table(study.resolve(table), ["stimulus"])["stimulus"].tolist() if table else []
+    rows = read_table(study.resolve(table), ["stimulus"], encoding=study.stimuli.encoding)["stimulus"] if table else []
     return list(dict.fromkeys([*stimuli.match(rows, str(table)), *stimuli.ids]))

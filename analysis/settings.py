@@ -42,6 +42,17 @@ Scale = Annotated[tuple[float, float], AfterValidator(_rising)]
 WholeScale = Annotated[tuple[int, int], AfterValidator(_rising)]
 
 
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError as error:
+        raise ValueError(f'\'{name}\' is no encoding. Name one such as "windows-1252" or "mac-roman"') from error
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_text_encoding)]
+
+
 class Section(BaseModel):
     """A table of the study file. An unknown key is an error that suggests the nearest known one."""
 

@@ -11,8 +11,9 @@ from analysis.brain.settings import Brain
 from analysis.errors import UserError, listing
 from analysis.io.rdm_files import source_files
 from analysis.io.stimuli import Stimuli, load_stimuli
+from analysis.io.tables import MISSING
 from analysis.networks.settings import Faces, Network
-from analysis.settings import Name, Scale, Section, read_toml, validate
+from analysis.settings import Encoding, Name, Scale, Section, read_toml, validate
 
 SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
 MOST_RESAMPLES = 100_000
@@ -23,6 +24,7 @@ Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance
 class StimuliSection(Section):
     folder: Path | None = None
     table: Path | None = None
+    encoding: Encoding = "utf-8"
     duration: PositiveFloat | None = None
     attributes: list[str] = []
 
@@ -31,14 +33,22 @@ class Behavior(Section):
     kind: Literal["arrangement", "pairwise", "rating"] | None = None
     file: Path | None = None
     rdms: Path | None = None
+    encoding: Encoding = "utf-8"
+    similarities: bool | None = None  # of `rdms`; by default, those that look so are refused
     diameter: PositiveFloat = 2.0
     scale: Scale = (1, 10)
     choices: list[str] = []  # rating questions whose numbers name categories
+    scales: list[str] = []  # rating questions that are scales, though every number has words beside it
+    missing: list[str] = sorted(MISSING - {""})  # cells that stand for no answer
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
         if (self.file is None) == (self.rdms is None) or (self.file and not self.kind):
             raise ValueError("give either `kind` and `file` (a table of answers), or `rdms`")
+        if self.file and self.similarities is not None:
+            raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
+        if both := sorted(set(self.choices) & set(self.scales)):
+            raise ValueError(f"{listing(both)} is in `choices` and in `scales`. Remove it from one")
         return self
 
 
@@ -60,8 +70,9 @@ class Variance(Section):
         from analysis.stats.variance import check_predictor_names
 
         check_predictor_names(list(self.predictors))
-        for name in (name for name, references in self.predictors.items() if not references):
-            raise ValueError(f"the predictor '{name}' lists no RDM. Name one, such as 'vgg16/best'")
+        for name, references in self.predictors.items():
+            if not references:
+                raise ValueError(f"the predictor '{name}' lists no RDM. Name one, such as 'vgg16/best'")
         return self
 
 
@@ -128,7 +139,7 @@ class Study(Section):
     @cached_property
     def stimulus_set(self) -> Stimuli:
         folder, table = (path and self.resolve(path) for path in (self.stimuli.folder, self.stimuli.table))
-        stimuli = load_stimuli(folder, table)
+        stimuli = load_stimuli(folder, table, encoding=self.stimuli.encoding)
         for attribute in self.stimuli.attributes:
             stimuli.column(attribute, f"{self.path}: stimuli.attributes")
         return stimuli

@@ -46,7 +46,7 @@ class Ratings:
 def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli) -> pd.DataFrame:
     """Return the rows that count, with the study's ids and with numbers as numbers."""
     assert behavior.kind
-    table = read_table(path, COLUMNS[behavior.kind])
+    table = read_table(path, COLUMNS[behavior.kind], encoding=behavior.encoding)
     if "included" in table:  # an export also holds the answers of those who dropped out or were excluded
         included = table["included"].str.lower()
         if (unclear := ~included.isin(YES | NO)).any():

@@ -137,13 +137,28 @@ def _require_few(count: int, place: Path) -> None:
         raise UserError(f"{place}: {count:,} stimuli are over the limit of {MOST_STIMULI:,}. Split the study.")
 
 
-def load_stimuli(folder: Path | None, table_file: Path | None) -> Stimuli:
-    """The stimuli are the folder's files where there is a folder, and otherwise the table's rows."""
+def load_stimuli(folder: Path | None, table_file: Path | None, *, encoding: str | None = None) -> Stimuli:
+    """Find a study's stimuli: the folder's files where there is a folder, and otherwise the table's rows.
+
+    Parameters
+    ----------
+    folder : Path or None
+        Holds the videos or images.
+    table_file : Path or None
+        A table with a `stimulus` column.
+    encoding : str, optional
+        The table's, as for `read_table`.
+
+    Returns
+    -------
+    Stimuli
+        In the natural order of their ids.
+    """
     files = find_media(folder) if folder else {}
     ids = list(files)
     table = pd.DataFrame()
     if table_file:
-        table = read_table(table_file, ["stimulus"])
+        table = read_table(table_file, ["stimulus"], encoding=encoding)
         require_filled(table, ["stimulus"], table_file)
         _require_few(len(table), table_file)
         in_folder = Stimuli(pd.DataFrame(index=ids), files)

@@ -1,5 +1,6 @@
 """The one reader of users' tables, and the one writer of ours."""
 
+import codecs
 import csv
 import io
 import re
@@ -22,6 +23,7 @@ MOST_GRID_CELLS = 26_000_000  # 5,000 stimuli square
 MOST_HEADER_CHARACTERS = 2**20
 SEPARATORS = ",;\t|"
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}  # as R, BIDS, pandas, databases and spreadsheets write it
+NO_TEXT = "this is not a text table, for it holds NUL bytes. Save it as CSV."
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are safe.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
 
@@ -32,13 +34,31 @@ def column_key(header: str) -> str:
 
 
 def read_table(
-    path: Path, required: Sequence[str], choose: Callable[[list[str]], Collection[str]] = set
+    path: Path,
+    required: Sequence[str],
+    choose: Callable[[list[str]], Collection[str]] = set,
+    *,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read a table with every cell as text, its headers as `column_key`s, and line numbers as its index.
+    """Read a table with a header.
 
-    `choose` picks the columns to keep from the headers, which saves time on a wide table.
+    Parameters
+    ----------
+    path : Path
+        The file.
+    required : sequence of str
+        The columns that it must have, as `column_key`s.
+    choose : callable
+        Picks the columns to keep from the headers, which saves time on a wide table.
+    encoding : str, optional
+        The value of the file's `encoding` key. None stands for UTF-8, in a file that has no such key.
+
+    Returns
+    -------
+    DataFrame of shape (n_rows, n_columns)
+        Every cell is text, the headers are `column_key`s, and the index holds the line numbers.
     """
-    text = _decoded(path)
+    text = _decoded(path, encoding)
     skipped, separator, headers = _find_header(path, text, required)
     if len(headers) > MOST_COLUMNS or len(headers) * text.count("\n") > MOST_CELLS:
         raise UserError(
@@ -74,9 +94,22 @@ def read_table(
     return table
 
 
-def read_grid(path: Path) -> list[list[str]]:
-    """Read a table with no named columns, such as a labelled matrix, as its rows that are not empty."""
-    text = _decoded(path)
+def read_grid(path: Path, *, encoding: str | None = None) -> list[list[str]]:
+    """Read a table with no named columns, such as a labelled matrix.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+    encoding : str, optional
+        As for `read_table`.
+
+    Returns
+    -------
+    list of list of str
+        The cells of each row that is not empty.
+    """
+    text = _decoded(path, encoding)
     separator = max(SEPARATORS, key=lambda mark: sum(len(_cells(line, mark)) for line in _first_lines(text)))
     if text.count(separator) + text.count("\n") > MOST_GRID_CELLS:
         raise UserError(f"{path}: the matrix is over the limit of {MOST_GRID_CELLS:,} cells. Save it as .npz.")
@@ -91,16 +124,34 @@ def _first_lines(text: str) -> list[str]:
     return text[:MOST_HEADER_CHARACTERS].split("\n")[:MOST_LINES_ABOVE_HEADER]
 
 
-def _decoded(path: Path) -> str:
-    from bs4.dammit import UnicodeDammit  # a bare compute node reads RDM files without it
+def _decoded(path: Path, encoding: str | None) -> str:
+    import webencodings  # a bare compute node reads RDM files without it
 
-    if not (content := read_input(path)):
+    content = read_input(path)
+    if not content:
         raise UserError(f"{path}: the file is empty. Save or export it again.")
-    # Spreadsheets save UTF-16 with a BOM, UTF-8 or Windows-1252.
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    codec = codecs.lookup(encoding or "utf-8")
+    try:
+        # A byte order mark names the file's encoding, and goes before the one that is given.
+        text, _ = webencodings.decode(content, webencodings.Encoding(codec.name, codec), errors="strict")
+    except UnicodeDecodeError as error:
+        raise UserError(_decoding_fault(path, error, encoding)) from error
     if "\0" in text:
-        raise UserError(f"{path}: this is not a text table, for it holds NUL bytes. Save it as CSV.")
+        raise UserError(f"{path}: {NO_TEXT}")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoding_fault(path: Path, error: UnicodeDecodeError, encoding: str | None) -> str:
+    if b"\0" in error.object:  # a workbook, which no encoding would help
+        return f"{path}: {NO_TEXT}"
+    line = len(error.object[: error.start + 1].splitlines())
+    fault = f"{path}, line {line}: this is not {encoding or 'utf-8'} text. Save the file as CSV UTF-8"
+    if encoding is None:
+        return f"{fault}."
+    return (
+        f'{fault}, or set `encoding` beside its path, as in encoding = "windows-1252" (Excel in western Europe and '
+        'the Americas), "windows-1251" (Cyrillic) or "mac-roman" (Excel on older Macs).'
+    )
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:

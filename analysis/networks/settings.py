@@ -5,10 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from analysis.settings import Section
+from analysis.settings import Encoding, Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, le=1)]
+KEYS_OF_RDMS = {"rdms", "similarities", "ordered", "encoding", "description"}
 
 
 class Network(Section):
@@ -22,14 +23,19 @@ class Network(Section):
     std: tuple[Spread, Spread, Spread] | None = None
     keep_activations: bool = True
     rdms: Path | None = None
+    similarities: bool | None = None  # of `rdms`; by default, those that look so are refused
+    ordered: bool | None = None  # whether the RDMs are one network's layers in order, or unrelated models
+    encoding: Encoding = "utf-8"
     description: str = ""
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
         if (self.model is None) == (self.rdms is None):
             raise ValueError('give either `model` (such as "timm/resnet18.a1_in1k") or `rdms`')
-        if self.rdms and (unused := sorted(self.model_dump(exclude_defaults=True).keys() - {"rdms", "description"})):
+        if self.rdms and (unused := sorted(self.model_dump(exclude_defaults=True).keys() - KEYS_OF_RDMS)):
             raise ValueError(f"`{unused[0]}` applies to a `model`, not to finished `rdms`. Remove it")
+        if self.model and self.similarities is not None:
+            raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
         return self
 
 

@@ -19,7 +19,6 @@ CLEAN = "stimulus,x\n007,1.5\nNA,-2\nZoë,1e3\n"
     [
         CLEAN.encode(),
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),

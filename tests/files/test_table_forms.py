@@ -52,7 +52,8 @@ def test_any_mixture_of_forms_gives_the_clean_result(
     for stimulus, hundredths in rows:
         writer.writerow([stimulus, f"{hundredths / 100:,.2f}".translate(marks)])
         writer.writerows([] if between is None else [header if between == "the header" else between])
-    table = read_table(file := save(text.getvalue(), encoding=encoding), ["stimulus", "head_turn"])
+    file = save(text.getvalue(), encoding=encoding)
+    table = read_table(file, ["stimulus", "head_turn"], encoding="cp1252" if encoding == "cp1252" else None)
     assert table.index[0] == len(above) + 2
     assert table["stimulus"].tolist() == [stimulus for stimulus, _ in rows]
     np.testing.assert_allclose(number_column(table, "head_turn", file), [value / 100 for _, value in rows])
