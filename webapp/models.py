@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, UniqueConstraint
+from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 FINISHED = ("complete", "surplus")
@@ -59,10 +59,14 @@ class Participant(Base):
     recruiter: Mapped[str]
     person: Mapped[str | None]  # who this is across tasks and waves; erasure empties it, and `ids`
     ids: Mapped[dict[str, Any]]
+    return_url: Mapped[str | None]  # the recruiter's, with its placeholders, as it was when they joined
     # active, expired (went idle), released (the recruiter took the place back), complete, surplus or erased
     status: Mapped[str]
     exclusion: Mapped[str | None]  # the reason
     recruiter_status: Mapped[str | None]
+    submitted_at: Mapped[float | None]  # when they handed in their code on the recruiter's site
+    overruled: Mapped[str | None]  # the recruiter's status in spite of which the researcher keeps them
+    lapsed: Mapped[bool] = mapped_column(server_default=false())  # whether they ever came back from being idle
     trials_done: Mapped[int] = mapped_column(default=0)
     trials_total: Mapped[int]
     checks_failed: Mapped[int] = mapped_column(default=0)
