@@ -1,23 +1,24 @@
 """Check every run from its headers and tables, so that all faults are listed before the long work."""
 
-from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pandas as pd
 
 from analysis.brain.settings import Brain
-from analysis.errors import UserError, listing, suggestion
+from analysis.errors import UserError, listing
 from analysis.fmri.agreement import check_counts, check_localizer, check_movies, check_spaces, check_stimuli
 from analysis.fmri.bids import find_fmriprep_runs
-from analysis.fmri.confounds import PAPER_CONFOUNDS, read_confounds
+from analysis.fmri.confounds import PAPER_CONFOUNDS, count_unsteady, read_confounds
 from analysis.fmri.events import read_events, windows
+from analysis.fmri.exclusion import chosen_subjects, is_excluded
 from analysis.fmri.headers import read_header, timing
+from analysis.fmri.independence import check_files_differ
 from analysis.fmri.plain import find_plain_runs
 from analysis.fmri.plan import LOCALIZER, MAIN, MOVIE, Plan, Scan
 from analysis.fmri.runs import Faults, Run
 from analysis.fmri.settings import Localizer, Runs, RunsWithEvents
-from analysis.io.stimuli import natural_order
+from analysis.io.tables import column_key
 from analysis.progress import progress
 from analysis.study import Study
 
@@ -25,18 +26,37 @@ FEWEST_SPARE_VOLUMES = 3  # beyond the regressors
 
 
 def make_plan(study: Study, brain: Brain, faults: Faults) -> Plan:
+    """Find and check the runs of a brain source.
+
+    Parameters
+    ----------
+    study : Study
+        For its folder and its stimuli.
+    brain : Brain
+        The source's section of the study file.
+    faults : Faults
+        Gets all that is wrong with the runs.
+
+    Returns
+    -------
+    Plan
+        Fit for use only if no fault was found.
+    """
     given = {MAIN: brain, MOVIE: brain.hyperalignment, LOCALIZER: brain.localizer}
     sections: dict[str, Runs] = {task: section for task, section in given.items() if section}
     found = {task: _find(study, brain, section, faults.place) for task, section in sections.items()}
-    subjects = _subjects([run for runs in found.values() for run in runs], found[MAIN], brain, faults.place)
+    subjects = chosen_subjects(found, brain, faults.place)
     plan = Plan(subjects, [], {task: {subject: [] for subject in subjects} for task in sections}, set())
-    runs = [(task, run) for task, own in found.items() for run in own if run.subject in subjects]
+    runs = [(task, run) for task in found for run in found[task] if run.subject in subjects]
     known = set(study.stimulus_set.ids)
     for task, run in progress(runs, "Checking the runs"):
-        if not _is_excluded(run, task, brain.exclude):
+        if not is_excluded(run, task, brain.exclude):
             plan.tasks[task][run.subject].append(_check(run, brain, sections[task], known, faults, plan.notes))
     for task in sections:
         check_counts(plan, task, found[task], brain.uneven_runs and task != MOVIE, faults)
+    check_files_differ(plan, faults)
+    _check_early_events(plan, faults)
+    _note_idle_patterns(plan, brain.confounds or [])
     check_spaces(plan, faults)
     check_stimuli(plan, study.stimulus_set.ids, faults)
     if brain.hyperalignment:
@@ -59,33 +79,6 @@ def _find(study: Study, brain: Brain, section: Runs, place: str) -> list[Run]:
     assert folder
     others = [other.task for other in (brain.hyperalignment, brain.localizer) if other and other.task]
     return find_fmriprep_runs(study.resolve(folder), resolved(bids), section.task, brain.space, others, place)
-
-
-def _is_excluded(run: Run, task: str, patterns: Collection[str]) -> bool:
-    """A pattern is a subject, or a run of the stimuli such as sub-01_run-02, or of another as movie/sub-01_run-02."""
-    names = (run.subject, f"sub-{run.subject}", run.name if task == MAIN else f"{task}/{run.name}")
-    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-
-
-def _subjects(every: list[Run], main: list[Run], brain: Brain, place: str) -> list[str]:
-    present = sorted({run.subject for run in every}, key=natural_order)
-    chosen = [subject.removeprefix("sub-") for subject in brain.subjects]
-    if unknown := [subject for subject in chosen if subject not in present]:
-        raise UserError(
-            f"{place}.subjects: no runs of {listing(unknown)} were found. {suggestion(unknown[0], present)}"
-        )
-    for pattern in brain.exclude:
-        if not any(_is_excluded(run, task, [pattern]) for run in every for task in (MAIN, MOVIE, LOCALIZER)):
-            names = [run.name for run in main]
-            raise UserError(f"{place}.exclude: '{pattern}' is no subject or run. {suggestion(pattern, names)}")
-    subjects = [
-        subject
-        for subject in present
-        if subject in (chosen or present) and not _is_excluded(Run(subject, "", {}), "", brain.exclude)
-    ]
-    if not subjects:
-        raise UserError(f"{place}: `subjects` and `exclude` leave nobody. Keep at least one subject.")
-    return subjects
 
 
 def _check(run: Run, brain: Brain, section: Runs, known: set[str], faults: Faults, notes: set[str]) -> Scan:
@@ -120,7 +113,8 @@ def _check_confounds(scan: Scan, brain: Brain, notes: set[str]) -> None:
     wanted = PAPER_CONFOUNDS if brain.confounds is None and run.space else brain.confounds
     scan.confounds = pd.DataFrame(index=range(scan.n_volumes))
     if run.confounds and wanted != []:
-        scan.confounds, scan.displacement = read_confounds(run.confounds, wanted, notes)
+        scan.confounds, scan.displacement = read_confounds(run.confounds, wanted, notes, exact=brain.exact_confounds)
+        scan.n_unsteady = 0 if brain.exact_confounds else count_unsteady(scan.confounds)
     elif wanted:
         raise UserError(f"{run.path}: `confounds` names columns, but the run has no table. Set `confound_tables`.")
     if not scan.headers:
@@ -150,6 +144,38 @@ def _check_trials(scan: Scan, brain: Brain, known: set[str]) -> None:
     scan.events, scan.strangers = events[~strangers], events["name"][strangers].tolist()
     if scan.tr:
         scan.windows = windows(scan.events, brain.delay, scan.tr, scan.start, scan.n_volumes, path)
+        _keep_steady_volumes(scan)
+
+
+def _keep_steady_volumes(scan: Scan) -> None:
+    """Cleaning leaves nothing of an unsteady volume, so it would only shrink the pattern that averaged it."""
+    steady = [range(max(window.start, scan.n_unsteady), window.stop) for window in scan.windows]
+    scan.too_early = [name for name, window in zip(scan.names, steady, strict=True) if not window]
+    scan.events = scan.events[[bool(window) for window in steady]]
+    scan.windows = [window for window in steady if window]
+
+
+def _check_early_events(plan: Plan, faults: Faults) -> None:
+    for subject, scans in plan.tasks[MAIN].items():
+        measured = {name for scan in scans for name in scan.names}
+        for scan in scans:
+            lost = [name for name in scan.too_early if name not in measured]
+            if lost:
+                faults.add(
+                    subject,
+                    f"{scan.run.events}: {listing(lost)} has no response but in the first {scan.n_unsteady} volumes, "
+                    "which fMRIPrep marks as not steady. Check the onsets and `delay`, or leave it out with `ignore`.",
+                )
+            elif scan.too_early:
+                plan.notes.add("Showings whose windows hold only non-steady-state volumes were left out.")
+
+
+def _note_idle_patterns(plan: Plan, wanted: list[str]) -> None:
+    """A run may well lack "motion_outlier*", but a pattern that no run has may be a slip."""
+    used = {name for task in plan.tasks for scan in plan.scans(task) for name in scan.confounds.columns}
+    for pattern in wanted:
+        if "*" in pattern and not any(fnmatchcase(name, column_key(pattern)) for name in used):
+            plan.notes.add(f"No run has a confound like '{pattern}'.")
 
 
 def _check_blocks(scan: Scan, localizer: Localizer) -> None:

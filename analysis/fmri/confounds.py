@@ -19,6 +19,9 @@ GROUPS = {"motion": MOTION, "motion_derivatives": [f"{name}_derivative1" for nam
 PAPER_CONFOUNDS = ["motion", "motion_derivatives", "global_signal", "framewise_displacement", "acompcor"]
 N_COMPONENTS = 6
 DISPLACEMENT = "framewise_displacement"
+UNSTEADY = re.compile(r"non_steady_state_outlier_?\d+")
+COSINE = re.compile(r"cosine_?\d+")
+COMPCOR = re.compile(r"([actw]_comp_cor|edge_comp)_\d+")
 # Before release 1.2 the columns had these names.
 OLD_NAMES = dict(zip(("x", "y", "z", "rotx", "roty", "rotz"), MOTION, strict=True)) | {
     "globalsignal": "global_signal",
@@ -28,15 +31,37 @@ OLD_NAMES = dict(zip(("x", "y", "z", "rotx", "roty", "rotz"), MOTION, strict=Tru
 }
 
 
-def read_confounds(path: Path, wanted: list[str] | None, notes: set[str]) -> tuple[pd.DataFrame, float]:
-    """Return the regressors that `wanted` names, and the mean framewise displacement.
+def read_confounds(
+    path: Path, wanted: list[str] | None, notes: set[str], *, exact: bool = False
+) -> tuple[pd.DataFrame, float]:
+    """Read a run's nuisance regressors.
 
-    It names columns, groups of them, or patterns with `*`. None is the paper's in fMRIPrep's tables, and else all.
+    Parameters
+    ----------
+    path : Path
+        The run's table.
+    wanted : list of str or None
+        Columns, groups of them, or patterns with `*`. None is the paper's in fMRIPrep's tables, and else all.
+    notes : set of str
+        Gets what the report should say about the choice.
+    exact : bool, default False
+        Add nothing to `wanted`. Otherwise the columns that fMRIPrep's manual asks for are added where the table
+        has them: one for each non-steady-state volume, and the cosines if any CompCor component is used.
+
+    Returns
+    -------
+    confounds : DataFrame of shape (n_volumes, n_regressors)
+        Under today's names.
+    displacement : float
+        The mean framewise displacement, or NaN.
     """
     sources: dict[str, str] = {}
 
     def choose(headers: list[str]) -> list[str]:
-        sources.update(_sources(list(map(_todays_name, headers)), wanted, path, notes))
+        names = [_todays_name(header) for header in headers]
+        sources.update(_sources(names, wanted, path, notes))
+        if not exact:
+            sources.update({name: name for name in _companions(list(sources), names)})
         return [name for name in headers if _todays_name(name) in {*sources.values(), DISPLACEMENT}] or headers
 
     table, columns = _read(path, choose).rename(columns=_todays_name), {}
@@ -52,6 +77,31 @@ def read_confounds(path: Path, wanted: list[str] | None, notes: set[str]) -> tup
         columns[name] = np.nan_to_num(values if name == source else np.diff(values, prepend=np.nan))
     moved = mean_of_present(np.abs(_numbers_of(table, DISPLACEMENT))) if DISPLACEMENT in table else np.nan
     return pd.DataFrame(columns, index=range(len(table))), float(moved)
+
+
+def count_unsteady(confounds: pd.DataFrame) -> int:
+    """Count the volumes at the start of a run that non-steady-state regressors mark.
+
+    Parameters
+    ----------
+    confounds : DataFrame of shape (n_volumes, n_regressors)
+        As `read_confounds` gives it.
+
+    Returns
+    -------
+    int
+    """
+    markers = [name for name in confounds.columns if UNSTEADY.fullmatch(name)]
+    is_marked = confounds[markers].to_numpy(bool).any(1)
+    return int(np.logical_and.accumulate(is_marked).sum())
+
+
+def _companions(chosen: list[str], columns: list[str]) -> list[str]:
+    """fMRIPrep finds its components in steady, high-pass filtered data, so they fit only data treated alike."""
+    companions = [name for name in columns if UNSTEADY.fullmatch(name)]
+    if any(COMPCOR.fullmatch(name) for name in chosen):
+        companions += [name for name in columns if COSINE.fullmatch(name)]
+    return companions
 
 
 def _read(path: Path, choose: Callable[[list[str]], list[str]]) -> pd.DataFrame:

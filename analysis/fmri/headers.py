@@ -1,10 +1,11 @@
-"""What a run's headers and sidecars say, without reading its data."""
+"""What a run's headers, sidecars and first volumes say, without reading all its data."""
 
 import json
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError, iterparse
+from xml.etree.ElementTree import Element, ParseError, iterparse, tostring
 
 import nibabel
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from analysis.errors import UserError
 from analysis.fmri.runs import Run
 from analysis.fmri.settings import LONGEST_TR, Runs
-from analysis.io.brain_files import UNREADABLE
+from analysis.io.brain_files import UNREADABLE, open_brain_file
 from analysis.io.files import read_text
 
 SECONDS = {"msec": 1e-3, "usec": 1e-6}
@@ -72,6 +73,51 @@ def _gifti_header(path: Path) -> Header:
                 n_vertices = int(element.attrib["Dim0"])
                 return Header(count * int(element.get("Dim1", 1)), n_vertices, f"{n_vertices} vertices")
     raise ValueError("it holds no data")
+
+
+def read_first_volumes(path: Path, count: int) -> np.ndarray:
+    """Read the start of a run, and decode no more of its file than that takes.
+
+    Parameters
+    ----------
+    path : Path
+        A run whose header is sound.
+    count : int
+        The most volumes to read.
+
+    Returns
+    -------
+    ndarray of shape (n_volumes, n_places)
+        The places are in the order of `open_brain_file`.
+    """
+    try:
+        return _first_volumes(path, count)
+    except (*UNREADABLE, ParseError) as error:
+        raise UserError(f"{path}: the file cannot be read ({error}). Replace the run, or `exclude` it.") from error
+
+
+def _first_volumes(path: Path, count: int) -> np.ndarray:
+    if path.suffix.lower() == ".gii":
+        return _first_gifti_volumes(path, count)
+    if path.suffix.lower() == ".npy":
+        return np.load(path, mmap_mode="r")[:count]
+    image: Any = nibabel.load(path)
+    if isinstance(image, nibabel.Cifti2Image):
+        return image.dataobj[:count]
+    volumes = image.dataobj[..., :count]
+    return volumes.reshape(-1, volumes.shape[-1], order="F").T
+
+
+def _first_gifti_volumes(path: Path, count: int) -> np.ndarray:
+    """nibabel decodes whole files only, so it gets one that holds just the first arrays."""
+    shortened = Element("GIFTI", Version="1.0")
+    with path.open("rb") as file:
+        arrays = (element for _, element in iterparse(file) if element.tag == "DataArray")
+        shortened.extend(list(islice(arrays, count)))
+    if shortened[0].get("ExternalFileName"):
+        return open_brain_file(path).values[:count]
+    image = nibabel.GiftiImage.from_bytes(tostring(shortened))
+    return np.vstack([array.data.T for array in image.darrays])[:count]
 
 
 def read_json(path: Path) -> dict[str, Any]:

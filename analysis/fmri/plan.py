@@ -20,11 +20,13 @@ class Scan:
     headers: dict[str, Header] = field(default_factory=dict)
     confounds: pd.DataFrame = field(default_factory=pd.DataFrame)
     displacement: float = np.nan  # the mean, in millimetres
+    n_unsteady: int = 0  # the first volumes, taken before the signal settled. Cleaning leaves them at 0
     tr: float = 0
     start: float = 0
     events: pd.DataFrame = field(default_factory=pd.DataFrame)
     windows: list[range] = field(default_factory=list)
     strangers: list[str] = field(default_factory=list)  # events that are no stimuli of the study
+    too_early: list[str] = field(default_factory=list)  # stimuli whose windows hold only unsteady volumes
 
     @property
     def n_volumes(self) -> int:
@@ -40,7 +42,8 @@ class Scan:
         files = [
             (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in self.run.scans.values()
         ]
-        return digest_of(files, self.confounds.to_numpy(float), self.tr, self.start, self.events.to_numpy().tolist())
+        timing = self.tr, self.start, self.n_unsteady, self.events.to_numpy().tolist()
+        return digest_of(files, self.confounds.to_numpy(float), *timing)
 
 
 @dataclass

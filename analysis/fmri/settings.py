@@ -80,6 +80,7 @@ class Scans(RunsWithEvents):
     exclude: Names = []
     uneven_runs: bool = False
     confounds: Names | None = None
+    exact_confounds: bool = False  # add none of the columns that fMRIPrep's manual asks for
     polynomial: int = Field(2, ge=0, le=20)
     delay: float = Field(5, ge=0, le=30)
     remove_run_mean: bool = False

@@ -25,7 +25,7 @@ ERAS = {
 
 def chosen(path, wanted=PAPER_CONFOUNDS):
     notes = set()
-    return read_confounds(path, wanted, notes)[0], " ".join(notes)
+    return read_confounds(path, wanted, notes, exact=True)[0], " ".join(notes)
 
 
 @pytest.mark.parametrize("order", [0, 1, 2])

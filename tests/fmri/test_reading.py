@@ -68,7 +68,7 @@ def convert(study, write):
         series = series_of(left)
         for old in left.parent.glob(f"{left.name.partition('_hemi')[0]}_hemi*"):
             old.unlink()
-        if "task-faces" in left.name:
+        if "task-localizer" not in left.name:
             write(str(left).partition("_hemi")[0], series)
 
 
@@ -147,8 +147,8 @@ def test_volumes_within_the_brain_masks_and_as_plain_runs(small):
     plain = f'[brain.b]\nevents = "bids/{stem}_events.tsv"\nstart_time = 0.45\n{runs}'
     np.testing.assert_allclose(loaded(small, plain)[2], expected[..., 3:], atol=1e-5)
 
-    # The same runs stand in for a movie, so that hyperalignment runs in a volume too.
-    result = loaded(small, f"{plain}[brain.b.hyperalignment]\nradius = 6\n{runs}")[1]
+    movie = runs.replace("task-faces", "task-movie")
+    result = loaded(small, f"{plain}[brain.b.hyperalignment]\nradius = 6\n{movie}")[1]
     assert "6 mm with centres 3 mm apart" in result.findings[1].methods[0]
     assert result.patterns.usable[:, :-1].all()
     output(small, "02", "faces_run-02_space-MNI152NLin6Asym_res-3_desc-preproc_bold.nii.gz").unlink()
