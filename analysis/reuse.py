@@ -7,20 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from analysis.io.files import replacing, sha256_of
+from analysis.io.files import read_json_object, replacing, sha256_of
 from analysis.progress import progress
 from analysis.sources import Source
 
 SETTLED_SECONDS = 2  # a file system may give two writes this close together the same time
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    """A cache that is missing or damaged is an empty one."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
 
 
 def _write_json(content: object, path: Path) -> None:
@@ -30,7 +21,7 @@ def _write_json(content: object, path: Path) -> None:
 
 def file_hashes(paths: Iterable[Path], memory: Path) -> dict[Path, str]:
     """Return each file's SHA-256. A file is read again only if its size, its inode or either of its times changed."""
-    earlier, kept, hashes = _read_json(memory), {}, {}
+    earlier, kept, hashes = read_json_object(memory), {}, {}
     for path in progress(list(dict.fromkeys(paths)), "Hashing files", delay=2):
         status, now = path.stat(), time.time()
         key = f"{path.resolve()} {status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
@@ -62,7 +53,7 @@ def remember(out: Path, key: str, files: dict[str, str], summary: dict[str, Any]
 
 def recall(out: Path, key: str) -> dict[str, Any] | None:
     """Return the last run's summary, if it had this fingerprint and every file that it wrote is as it left it."""
-    last = _read_json(out / ".cache" / "last_run.json")
+    last = read_json_object(out / ".cache" / "last_run.json")
     if last.get("key") != key:
         return None
     files = {out / name: digest for name, digest in last["files"].items()}

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from analysis.errors import UserError
 
@@ -28,6 +29,15 @@ def read_text(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    """Return one of Facespace's own records from `path`. One that is missing or damaged is empty."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def sha256_of(path: Path) -> str:

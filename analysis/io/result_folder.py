@@ -1,0 +1,70 @@
+"""Know a folder of results for Facespace's own, and keep it from being replaced by an emptier one."""
+
+import json
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from analysis.errors import UserError, listing
+from analysis.io.files import read_json_object
+from analysis.io.publishing import Digests, Output, require_free
+
+MAIN_FILES = ["report.html", "provenance.json"]
+# What version 0.1.0 could write. It kept its list of files in .cache/, which users are free to delete.
+FIRST_TABLES = """
+    attributes ceilings correlations cross_validation decoding differences faces hyperalignment labels localizer
+    localizer_peaks maps paired partial raters reweighting rsa runs split_half variance
+"""
+FIRST_FILES = [
+    *MAIN_FILES,
+    *(f"{table}.csv" for table in FIRST_TABLES.split()),
+    *("figures/*.svg", "figures/*.csv", "rdms/*.npz", "maps/*", "transforms/*.npz"),
+]
+
+
+def _results_without_manifest(out: Path) -> Digests:
+    digests = read_json_object(out / ".cache" / "last_run.json").get("files", {})
+    with suppress(OSError, ValueError):
+        return {name: digests.get(name) for name in json.loads((out / ".cache" / "written.json").read_bytes())}
+    if not {"created", "seed", "settings", "versions", "stimuli"} <= set(read_json_object(out / "provenance.json")):
+        return {}
+    folders = {pattern.partition("/")[0] for pattern in FIRST_FILES if "/" in pattern}
+    found = [*out.iterdir(), *(path for folder in folders for path in (out / folder).rglob("*"))]
+    names = [path.relative_to(out).as_posix() for path in found]
+    return {name: digests.get(name) for name in names if any(fnmatch(name, pattern) for pattern in FIRST_FILES)}
+
+
+RESULTS = Output(".analyzed.json", "report.html", _results_without_manifest)
+
+
+def require_room_for_results(out: Path) -> None:
+    """Refuse, before any long work, a folder `out` that has a user's files under the names of the main results."""
+    require_free(out, RESULTS, [*MAIN_FILES, "rsa.csv", "ceilings.csv"])
+
+
+def require_nothing_to_lose(out: Path, tasks: Collection[str], why: str) -> None:
+    """Refuse an analysis that has no task's answers, where the last one had some.
+
+    Parameters
+    ----------
+    out : Path
+        The folder of results.
+    tasks : collection of str
+        The study's tasks. The results of tasks that have left the study may go.
+    why : str
+        Sentences that say why there are no answers.
+    """
+    collection = read_json_object(out / "provenance.json").get("collection") or {}
+    if lost := [name for name in collection.get("tasks", {}) if name in tasks]:
+        raise UserError(
+            f"{out}: these results hold answers to {listing(lost)}, and the new ones would hold none. {why} "
+            "To analyse without answers, choose another --out."
+        )
+
+
+def remove_stray_answers(out: Path) -> None:
+    """Remove the copies of the answers that a killed run of version 0.1.0 left in the results `out`."""
+    for codebook in out.glob(".cache/tmp*/codebook.csv"):
+        shutil.rmtree(codebook.parent, ignore_errors=True)
