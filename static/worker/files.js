@@ -1,10 +1,12 @@
 // Download media ahead of need, a few at a time, so that saves always find a free connection.
 
-import { persist, Refusal } from "./network.js";
+import { fetchWithin, Outage, persist } from "./network.js";
+import { element } from "./page.js";
 
 const AT_ONCE = 3; // browsers open six connections to a host
 const MOST_KEPT = 400;
 const TIMEOUT_MS = 120000;
+const MOST_BAD_REPLIES = 3;
 
 const files = new Map();
 let queue = [];
@@ -20,16 +22,31 @@ function entryFor(name) {
   return entry;
 }
 
-async function download(entry) {
-  const response = await fetch(`/media/${entry.name}`, {
-    cache: entry.cache,
-    priority: "low",
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+/** Resolve to a local address, or to null if the reply is not the file, as when a Wi-Fi's login page answers. */
+async function addressOf(blob) {
+  if (!/^(image|video)\//.test(blob.type)) return null;
+  const url = URL.createObjectURL(blob);
+  if (blob.type.startsWith("video/")) return url; // only playing it shows whether it is whole
+  const isWhole = await new Promise((resolve) => {
+    element("img", { onload: () => resolve(true), onerror: () => resolve(false), src: url });
   });
-  if (response.status === 404) throw new Refusal({ error: "missing", reason: "the file is missing" });
-  if (!response.ok) throw new Error(response.statusText);
-  entry.url = URL.createObjectURL(await response.blob());
-  return entry.url;
+  if (!isWhole) URL.revokeObjectURL(url);
+  return isWhole ? url : null;
+}
+
+/** No reply is waited out, however long it takes. Wrong replies are not, since they may never change. */
+function download(entry) {
+  let badReplies = 0;
+  return persist(async () => {
+    const options = { cache: entry.cache, priority: "low" };
+    const { response, body } = await fetchWithin(TIMEOUT_MS, `/media/${entry.name}`, options, "blob");
+    entry.url = response.ok ? await addressOf(body) : null;
+    if (entry.url) return entry.url;
+    entry.cache = "reload";
+    badReplies++;
+    if (badReplies < MOST_BAD_REPLIES && response.status !== 404) throw new Outage("offline");
+    throw new Error(`the download gave status ${response.status} and ${body.type || "no type"}, not the file`);
+  });
 }
 
 function advance() {
@@ -38,8 +55,11 @@ function advance() {
     if (entry.started) continue;
     entry.started = true;
     running++;
-    persist(() => download(entry))
-      .then(entry.resolve, entry.reject)
+    download(entry)
+      .then(entry.resolve, (failure) => {
+        if (files.get(entry.name) === entry) distrust(entry.name);
+        entry.reject(failure);
+      })
       .finally(() => {
         running--;
         advance();
@@ -53,7 +73,10 @@ export function preload(names) {
   advance();
 }
 
-/** Resolve to a local address of the whole file, so that playback cannot stall on the network. */
+/**
+ * Resolve to a local address of the whole file, so that playback cannot stall on the network.
+ * Reject if the server's reply is not the file. The next call then tries afresh.
+ */
 export function localUrl(name) {
   const entry = entryFor(name);
   queue.unshift(entry);

@@ -1,47 +1,37 @@
 // A worker's visit: arrive, consent, check the device, take a place, do the trials, and leave.
 
-import { checkDevice } from "./device.js";
+import { checkDevice, isRecentBrowser, watchWindow } from "./device.js";
+import { arrive, confirmPerson, forgetPerson, watchForAbsence } from "./identity.js";
+import { sendLeftovers } from "./leftovers.js";
 import { post, Refusal } from "./network.js";
 import { Outbox } from "./outbox.js";
 import { page, say } from "./page.js";
 import { runSession } from "./run.js";
-import { askConsent, card, instructions, paragraph, showComplete, showEnded, showFailure } from "./screens.js";
-import { forget, recall, remember } from "./storage.js";
+import {
+  ask,
+  askConsent,
+  card,
+  instructions,
+  paragraph,
+  showComplete,
+  showEnded,
+  showFailure,
+  showLoading,
+  whenLeaving,
+} from "./screens.js";
 
 const api = `/api/tasks/${page.name}`;
-const BROWSER_KEY = "facespace:browser";
-const ticketKey = `facespace:ticket:${page.name}${location.search}`;
 
-/** Stands in for a recruiter's id when the link has none. The history keeps it where storage is forbidden. */
-function browserId() {
-  const fresh = () =>
-    Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
-  const id = recall(BROWSER_KEY) ?? history.state?.browser ?? fresh();
-  remember(BROWSER_KEY, id);
-  history.replaceState({ ...history.state, browser: id }, "");
-  return id;
+function finish({ ending }) {
+  showComplete(ending);
+  if (page.sharedComputer) forgetPerson();
 }
 
-async function arrive() {
-  const query = Object.fromEntries(new URLSearchParams(location.search));
-  const ticket = recall(ticketKey) ?? history.state?.ticket;
-  const body = { query, browser_id: browserId() };
-  const reply = await post(`${api}/arrive`, { ...body, ticket }).catch((refusal) => {
-    if (!ticket) throw refusal;
-    return post(`${api}/arrive`, body); // the server's key has changed, but the link may still be good
-  });
-  if (reply.ticket) {
-    remember(ticketKey, reply.ticket);
-    history.replaceState({ ...history.state, ticket: reply.ticket }, "");
-  }
-  return reply;
-}
-
-async function enter(ticket) {
-  if (!(await askConsent())) return post(`${api}/leave`, { ticket, reason: "no_consent" });
-  if (!(await checkDevice())) return post(`${api}/leave`, { ticket, reason: "device" });
-  card(say("loading"));
-  return post(`${api}/join`, { ticket });
+async function leave(ticket, reason) {
+  showLoading();
+  const reply = await post(`${api}/leave`, { ticket, reason });
+  if (reply.state === "ended") showEnded(reply);
+  else finish(reply.session); // their last answer was stored meanwhile
 }
 
 async function fetchSession(participant) {
@@ -51,24 +41,59 @@ async function fetchSession(participant) {
   return session;
 }
 
-async function visit() {
-  let reply = await arrive();
-  if (reply.state === "looking") return card(say("instructions_title"), ...instructions(), paragraph("accept_first"));
-  if (reply.state === "new") reply = await enter(reply.ticket);
-  if (reply.state === "ended") return showEnded(reply);
-
-  const { session } = reply;
+function openOutbox(session) {
   // Someone who began in an earlier wave carries on under that wave's design.
   Object.assign(page, session.task, { instructions: session.instructions });
-  const outbox = new Outbox(session, () => fetchSession(session.participant));
-  if (!session.ending) await runSession(outbox);
-  showComplete(session.ending);
-  if (page.sharedComputer) {
-    // The next person at this computer starts afresh.
-    forget(BROWSER_KEY);
-    forget(ticketKey);
-    history.replaceState(null, "");
-  }
+  return new Outbox(session, () => fetchSession(session.participant));
 }
 
-visit().catch(showFailure);
+/** Do the trials that are left, and show the last page. */
+async function work(outbox, ticket) {
+  const working = new AbortController();
+  watchWindow(working.signal);
+  await Promise.race([runSession(outbox, working.signal), whenLeaving]).finally(() => working.abort());
+  return outbox.session.ending ? finish(outbox.session) : leave(ticket, "device");
+}
+
+async function enter(ticket, signal) {
+  if (!(await askConsent())) return leave(ticket, "no_consent");
+  if (page.sharedComputer) watchForAbsence(signal);
+  if (!(await checkDevice({ resuming: false }))) return leave(ticket, "device");
+  showLoading();
+  const reply = await post(`${api}/join`, { ticket });
+  return reply.state === "ended" ? showEnded(reply) : work(openOutbox(reply.session), ticket);
+}
+
+async function resume({ session, ticket }, signal) {
+  const outbox = openOutbox(session); // first, so that waiting answers are sent whatever follows
+  if (page.sharedComputer) {
+    await confirmPerson();
+    watchForAbsence(signal);
+  }
+  if (session.ending) return finish(session);
+  const hasTrialsLeft = outbox.nextTrial <= session.trials.length;
+  if (hasTrialsLeft && !(await checkDevice({ resuming: true }))) return leave(ticket, "device");
+  return work(outbox, ticket);
+}
+
+async function visit(signal) {
+  showLoading();
+  let reply;
+  try {
+    reply = await arrive();
+  } finally {
+    sendLeftovers(reply?.session?.participant);
+  }
+  if (reply.state === "looking") return card(say("instructions_title"), ...instructions(), paragraph("accept_first"));
+  if (reply.state === "ended") return showEnded(reply);
+  if (!isRecentBrowser()) {
+    await ask(say("error_title"), [paragraph("old_browser")], "leave");
+    return leave(reply.ticket, "device");
+  }
+  return reply.state === "new" ? enter(reply.ticket, signal) : resume(reply, signal);
+}
+
+const visiting = new AbortController();
+visit(visiting.signal)
+  .catch(showFailure)
+  .finally(() => visiting.abort());

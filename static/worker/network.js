@@ -17,47 +17,70 @@ export class Refusal extends Error {
   }
 }
 
+/** The server cannot be reached or cannot store, which may pass. The message is the banner's word. */
+export class Outage extends Error {}
+
 /** Show a trouble's message until it is reported as over, with no word. */
 export function report(trouble, word) {
   if (word) troubles.set(trouble, word);
   else troubles.delete(trouble);
-  banner.textContent = troubles.size ? say([...troubles.values()].at(-1)) : "";
+  banner.textContent = troubles.size ? say([...troubles.values()].pop()) : "";
 }
 
 addEventListener("offline", () => report("browser", "offline"));
 addEventListener("online", () => report("browser"));
 
-/** Repeat an attempt until it succeeds or is refused, waiting longer each time. */
+function backOff(ms) {
+  return new Promise((resolve) => {
+    // The jitter keeps all workers from returning at once after a restart.
+    setTimeout(resolve, ms * (0.5 + Math.random() / 2));
+    addEventListener("online", resolve, { once: true });
+  });
+}
+
+/** Repeat an attempt through an outage, waiting longer each time. Waiting cures no other failure. */
 export async function persist(attempt) {
-  for (let wait = FIRST_WAIT_MS; ; wait = Math.min(2 * wait, LONGEST_WAIT_MS)) {
-    try {
-      const result = await attempt();
-      report(attempt);
-      return result;
-    } catch (failure) {
-      report(attempt, failure instanceof Refusal ? null : failure.message === "storage" ? "storage" : "offline");
-      if (failure instanceof Refusal) throw failure;
+  try {
+    for (let wait = FIRST_WAIT_MS; ; wait = Math.min(2 * wait, LONGEST_WAIT_MS)) {
+      try {
+        return await attempt();
+      } catch (failure) {
+        if (!(failure instanceof Outage)) throw failure;
+        report(attempt, failure.message);
+      }
+      await backOff(wait);
     }
-    await new Promise((resolve) => {
-      // The jitter keeps all workers from returning at once after a restart.
-      setTimeout(resolve, wait * (0.5 + Math.random() / 2));
-      addEventListener("online", resolve, { once: true });
-    });
+  } finally {
+    report(attempt);
   }
 }
 
-export async function send(method, path, body, token) {
-  const response = await fetch(path, {
+/** Resolve to the response and its whole body, which `reader` reads as "json" or as a "blob". */
+export async function fetchWithin(ms, path, options, reader) {
+  const control = new AbortController(); // Safari 15 has no AbortSignal.timeout
+  const timer = setTimeout(() => control.abort(), ms);
+  try {
+    const response = await fetch(path, { ...options, signal: control.signal });
+    return { response, body: await response[reader]() };
+  } catch {
+    // A proxy's error page or a hotel's login page is not JSON, and so counts as no connection.
+    throw new Outage("offline");
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export async function send(method, path, content, token) {
+  const options = {
     method,
-    body: JSON.stringify(body),
+    body: JSON.stringify(content),
     headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
     credentials: "omit",
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  });
-  // A proxy's error page or a hotel's login page is not JSON, and so counts as no connection.
-  const reply = await response.json();
-  if (response.ok) return reply;
-  throw response.status < 500 && reply.reason ? new Refusal(reply) : new Error(reply.error);
+  };
+  const { response, body } = await fetchWithin(TIMEOUT_MS, path, options, "json");
+  if (response.ok) return body;
+  if (response.status < 500 && body?.reason) throw new Refusal(body);
+  throw new Outage(body?.error === "storage" ? "storage" : "offline");
 }
 
 export const post = (path, body) => persist(() => send("POST", path, body));

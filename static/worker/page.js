@@ -27,7 +27,16 @@ export function sleep(ms) {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-/** Handle key presses until the trial ends, except while the instructions are open. */
+/** Whether the worker cannot see the trial, because the tab is hidden or a dialog lies over it. */
+export function isCovered() {
+  return document.hidden || document.querySelector("dialog[open]") !== null;
+}
+
+export function onCoverChange(signal, handle) {
+  for (const type of ["visibilitychange", "dialogchange"]) document.addEventListener(type, handle, { signal });
+}
+
+/** Handle key presses until the trial ends, except while a dialog is open. */
 export function onKey(signal, handle) {
   const listener = (event) => document.querySelector("dialog[open]") || event.altKey || handle(event);
   addEventListener("keydown", listener, { signal });

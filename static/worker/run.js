@@ -4,7 +4,8 @@ import { preload } from "./files.js";
 import { button, element, main, page, say } from "./page.js";
 import { prepareNext } from "./players.js";
 import { Record } from "./record.js";
-import { ask, bar, card, instructions, openInstructions } from "./screens.js";
+import { announce, bar, card, instructions, offerAnotherTry, openInstructions } from "./screens.js";
+import { watchSigns } from "./signs.js";
 
 const TRIALS_AHEAD = 3;
 const PREPARE_DELAY_MS = 150; // the present trial gets the processor first
@@ -45,49 +46,68 @@ function preloadFrom(task, session, number) {
   preload(coming.slice(0, coming[0]?.length > 10 ? 2 : undefined).flat());
 }
 
-/** Show a trial until it is answered, here or in another tab. */
-async function runTrial(task, outbox, number) {
-  const { session } = outbox;
+/** Show a trial until it is answered, here or in another tab, or until another tab has done more of it. */
+async function runTrial(task, outbox, number, working) {
+  const { session, drafts } = outbox;
   const trial = session.trials[number - 1];
-  const draft = outbox.draftOf(number);
+  const draft = drafts.of(number);
   const control = new AbortController();
+  const { signal } = control;
+  working.addEventListener("abort", () => control.abort(), { signal });
   let state = draft?.task;
-  const keep = () => control.signal.aborted || outbox.keepDraft(number, { task: state, record: record.toJSON() });
-  const record = new Record(draft?.record, control.signal, keep);
+  let work = draft?.work ?? 0;
+  const keep = () => signal.aborted || drafts.keep(number, { task: state, work, record: record.toJSON() });
+  const record = new Record(draft?.record, signal, keep);
+  const signs = watchSigns(signal);
   preloadFrom(task, session, number);
   main.dataset.trial = number;
-  task.show({
+  const showing = task.show({
     root: main,
     tools: showBar(session.trials, trial),
     trial,
     media: mediaOf(session, trial),
     settings: page.settings,
     record,
-    signal: control.signal,
+    signal,
     draft: state,
-    keepDraft(latest) {
-      state = latest;
+    keepDraft(latestState, latestWork = 0) {
+      state = latestState;
+      work = Math.max(work, latestWork);
       keep();
     },
     submit(answer) {
-      if (!control.signal.aborted) outbox.add(number, { stimuli: trial.stimuli, answer, record: record.toJSON() });
+      if (!signal.aborted) outbox.add(number, { stimuli: trial.stimuli, answer, record: record.toJSON(), signs });
     },
+  });
+  // A trial that cannot be drawn, as when a picture is missing, is begun again if the worker wishes.
+  let isRetried = false;
+  const retrying = new Promise((resolve) => {
+    showing.catch(async (failure) => {
+      if (signal.aborted) return;
+      record.playbackError(`${failure.name}: ${failure.message}`);
+      await offerAnotherTry();
+      isRetried = true;
+      resolve();
+    });
   });
   const following = session.trials[number];
   const timer = following && setTimeout(() => prepareNext(mediaOf(session, following)), PREPARE_DELAY_MS);
-  while (outbox.nextTrial === number && !outbox.failure) await changed(outbox);
+  const isOvertaken = () => drafts.of(number)?.work > work;
+  while (outbox.nextTrial === number && !outbox.failure && !isOvertaken() && !isRetried) {
+    await Promise.race([changed(outbox), retrying]);
+  }
   clearTimeout(timer);
   control.abort();
   delete main.dataset.trial;
 }
 
-/** Resolve once the server has stored every trial. */
-export async function runSession(outbox) {
+/** Resolve once the server has stored every trial. Nothing more is drawn once `working` aborts. */
+export async function runSession(outbox, working) {
   const { session } = outbox;
   const task = await import(`../tasks/${page.kind}.js`);
   preloadFrom(task, session, outbox.nextTrial);
-  if (outbox.nextTrial === 1 && !outbox.draftOf(1)) await ask(say("instructions_title"), instructions(), "start");
-  while (!session.ending) {
+  if (outbox.nextTrial === 1 && !outbox.drafts.of(1)) await announce(say("instructions_title"), instructions());
+  while (!session.ending && !working.aborted) {
     if (outbox.failure) throw outbox.failure;
     const number = outbox.nextTrial;
     // In an adaptive task, the server chooses the next trial from the last answer.
@@ -95,10 +115,9 @@ export async function runSession(outbox) {
       card(say("saving"));
       await changed(outbox);
     } else {
-      await runTrial(task, outbox, number);
-      if (session.trials[number - 1]?.role === "practice" && outbox.nextTrial === number + 1) {
-        await ask(say("practice_over"), [], "start");
-      }
+      await runTrial(task, outbox, number, working);
+      const wasPractice = session.trials[number - 1]?.role === "practice" && outbox.nextTrial === number + 1;
+      if (wasPractice && !working.aborted) await announce(say("practice_over"), []);
     }
   }
 }

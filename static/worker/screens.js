@@ -1,5 +1,7 @@
 // The screens around the trials.
 
+import { openDialog } from "./dialog.js";
+import { hints } from "./hints.js";
 import { button, element, main, page, say } from "./page.js";
 
 export const bar = document.getElementById("bar");
@@ -26,15 +28,49 @@ export function card(title, ...content) {
     ),
   );
   heading.focus();
+  main.scrollTop = 0;
+}
+
+export function showLoading() {
+  card(say("loading"));
 }
 
 export const paragraph = (key) => element("p", {}, say(key));
+const actions = (...buttons) => element("div", { className: "actions" }, ...buttons);
 
 /** Show a card with a button for each word, and resolve to the word that is pressed. */
 export function ask(title, content, ...words) {
   return new Promise((resolve) => {
     const buttons = words.map((word, index) => button(word, () => resolve(word), index ? "" : "primary"));
-    card(title, ...content, element("div", { className: "actions" }, ...buttons));
+    card(title, ...content, actions(...buttons));
+  });
+}
+
+/** Show a card that only needs reading, and resolve on Start or Enter. */
+export function announce(title, content) {
+  const started = ask(title, content, "start");
+  main.querySelector("h1").addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.repeat) return;
+    event.preventDefault();
+    event.stopPropagation(); // the same press is no answer to the trial that follows
+    main.querySelector(".actions button").click();
+  });
+  return started;
+}
+
+let leave;
+/** Resolves when a worker who has begun gives up. */
+export const whenLeaving = new Promise((resolve) => {
+  leave = resolve;
+});
+
+/** The way out, for wherever a worker may be stuck. */
+export const leaveButton = () => button("leave", () => leave());
+
+/** Say that a trial could not be shown, and resolve if the worker wants to try again. */
+export function offerAnotherTry() {
+  return new Promise((resolve) => {
+    card(say("error_title"), paragraph("load_failed"), actions(button("try_again", resolve, "primary"), leaveButton()));
   });
 }
 
@@ -43,26 +79,12 @@ export async function askConsent() {
 }
 
 export function instructions() {
-  const controls = `${page.kind}_controls`;
-  return [markdown(page.instructions), controls in page.words && element("p", { className: "quiet" }, say(controls))];
+  return [markdown(page.instructions), ...hints()];
 }
 
 export function openInstructions() {
-  const close = element(
-    "div",
-    { className: "actions" },
-    button("close", () => dialog.close(), "primary"),
-  );
-  const title = say("instructions_title");
-  const dialog = element(
-    "dialog",
-    { className: "card", "aria-label": title, onclose: () => dialog.remove() },
-    element("h1", {}, title),
-    ...instructions(),
-    close,
-  );
-  document.body.append(dialog);
-  dialog.showModal();
+  const content = [...instructions(), actions(button("close", () => close(), "primary"))];
+  const close = openDialog(say("instructions_title"), content, { dismissible: true });
 }
 
 function wayBack({ code, url, form }, codeWord) {
@@ -70,10 +92,7 @@ function wayBack({ code, url, form }, codeWord) {
     element("input", { type: "hidden", name, value }),
   );
   return [
-    code && element("p", { className: "quiet" }, say(codeWord)),
-    code && element("p", { className: "code" }, code),
-    url &&
-      element("div", { className: "actions" }, element("a", { className: "button primary", href: url }, say("return"))),
+    url && actions(element("a", { className: "button primary", href: url }, say("return"))),
     form &&
       element(
         "form",
@@ -81,21 +100,45 @@ function wayBack({ code, url, form }, codeWord) {
         ...fields,
         element("button", { className: "primary" }, say("submit")),
       ),
+    code && element("p", { className: "quiet code-label" }, say(codeWord)),
+    code && element("p", { className: "code", dir: "ltr" }, code),
   ];
 }
 
 export function showComplete(ending) {
-  card(say("complete_title"), paragraph("complete"), ...wayBack(ending, "code"));
+  const lastStep = ending.url ? "return" : "submit";
+  const reminder = element("p", { className: "notice" }, say("last_step", { button: say(lastStep) }));
+  card(
+    say("complete_title"),
+    paragraph("complete"),
+    (ending.url || ending.form) && reminder,
+    ...wayBack(ending, "code"),
+  );
 }
 
+/** Only Prolific and MTurk have tasks that a worker returns. */
+const farewell = () => paragraph(page.givesBack ? "give_back" : "close_page");
+const reloadButton = (className) => button("try_again", () => location.reload(), className);
+
 export function showEnded({ reason, ending }) {
-  card(say("ended_title"), paragraph(reason), !ending.url && paragraph("give_back"), ...wayBack(ending, "return_code"));
+  card(
+    say("ended_title"),
+    paragraph(reason),
+    reason === "stopped" && actions(reloadButton()),
+    !ending.url && farewell(),
+    ...wayBack(ending, "return_code"),
+  );
 }
 
 export function showFailure(failure) {
+  console.error(failure);
+  const isEnglish = /^en\b/i.test(document.documentElement.lang); // as the server's and the browser's reasons are
+  const isBadLink = failure.error === "bad_link";
   card(
     say("error_title"),
-    paragraph(failure.error === "bad_link" ? "bad_link" : "error"),
-    element("p", { className: "quiet", lang: "en" }, failure.message),
+    paragraph(isBadLink ? "bad_link" : "error"),
+    isEnglish && element("p", { className: "quiet" }, failure.message),
+    page.givesBack && paragraph("give_back_if_stuck"),
+    !isBadLink && actions(reloadButton("primary")),
   );
 }

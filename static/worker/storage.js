@@ -2,15 +2,24 @@
 
 import { page } from "./page.js";
 
-function attempt(action, otherwise) {
-  try {
-    return action(page.sharedComputer ? sessionStorage : localStorage);
-  } catch {
-    return otherwise;
-  }
+function storageNamed(name) {
+  const attempt = (action, otherwise) => {
+    try {
+      return action(window[name]);
+    } catch {
+      return otherwise;
+    }
+  };
+  return {
+    recall: (key) => attempt((store) => JSON.parse(store.getItem(key)), null),
+    remember: (key, value) => attempt((store) => store.setItem(key, JSON.stringify(value))),
+    forget: (key) => attempt((store) => store.removeItem(key)),
+    keysFrom: (prefix) => attempt((store) => Object.keys(store).filter((key) => key.startsWith(prefix)), []),
+  };
 }
 
-export const recall = (key) => attempt((store) => JSON.parse(store.getItem(key)), null);
-export const remember = (key, value) => attempt((store) => store.setItem(key, JSON.stringify(value)));
-export const forget = (key) => attempt((store) => store.removeItem(key));
-export const keysFrom = (prefix) => attempt((store) => Object.keys(store).filter((key) => key.startsWith(prefix)), []);
+/** Work is kept past the end of the tab, on every computer. */
+export const { recall, remember, forget, keysFrom } = storageNamed("localStorage");
+
+/** Who the worker is ends with the tab on a shared computer. */
+export const identityStorage = storageNamed(page.sharedComputer ? "sessionStorage" : "localStorage");

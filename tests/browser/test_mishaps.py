@@ -210,10 +210,11 @@ def test_a_full_study_says_so_and_a_shared_computer_starts_afresh(make_study, ho
     rate_by_key(page, 1, "1")
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
+    press(page, "That was me")
     unlocked(page, 2)
     page.context.set_offline(True)
     rate_by_key(page, 2, "2")
-    # Its storage ends with the tab, so leaving now must ask first.
+    # Its storage may be wiped, so leaving now must ask first.
     assert page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
     page.context.set_offline(False)
     finished(page)

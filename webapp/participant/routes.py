@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
-from flask import Blueprint, Response, abort, current_app, render_template, request, send_from_directory
+from flask import Blueprint, Response, abort, current_app, request, send_from_directory
 from flask.typing import ResponseReturnValue
 from pydantic import Field, ValidationError
 from sqlalchemy import exc
@@ -16,17 +16,17 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from analysis.settings import describe_faults
 from webapp.keys import is_signed
 from webapp.media import TEST_CLIP, media_folder
-from webapp.participant import entry
+from webapp.participant import entry, pages
 from webapp.participant.refusal import Refusal
 from webapp.participant.saving import DraftSubmission, Submission, save_answer, save_draft
-from webapp.participant.sessions import instructions_html, task_for_browser, to_html
+from webapp.recruiters.base import Query
 from webapp.recruiters.prolific_sync import free_abandoned_places
 from webapp.site import current_site
 from webapp.tasks.base import Strict
-from webapp.words import CONSENT
 
 MOST_BODY_BYTES = 512 * 1024
 PREPARED_FILE = re.compile(r"[0-9a-f]{24}(-s)?\.(jpg|mp4)")
+MEDIA_TYPES = {".jpg": "image/jpeg", ".mp4": "video/mp4"}  # on Windows, a guess would come from the registry
 YEAR_SECONDS = 365 * 24 * 3600
 
 blueprint = Blueprint("participant", __name__)
@@ -58,6 +58,10 @@ def _body(model: type[Body]) -> Body:
         raise Refusal(422, "bad_request", describe_faults(error)[0][:300]) from error
 
 
+def _lower_case_names(query: Query) -> Query:
+    return {name.lower(): value for name, value in query.items()}
+
+
 def _require_token(pseudonym: str) -> None:
     token = request.headers.get("Authorization", "").removeprefix("Bearer ")
     if not is_signed(token, current_site().key, "participant", pseudonym):
@@ -73,33 +77,22 @@ def _making_room(attempt: Callable[[], entry.Reply], visitor: entry.Visitor) -> 
 
 
 @blueprint.get("/t/<name:task>")
-def task_page(task: str) -> str:
+def task_page(task: str) -> ResponseReturnValue:
     site = current_site()
     with site.database.read() as session:
         try:
             design = entry.open_design(site, session, task)
         except Refusal:
-            abort(404)
-    recruiters = site.study.recruiters_of(design.task).values()
-    page = task_for_browser(design) | {
-        "name": task,
-        "consent": to_html(design.task.consent or CONSENT),
-        "instructions": instructions_html(design),
-        "minWindow": design.task.min_window,
-        "testClip": TEST_CLIP if design.clip_seconds else None,
-        "sharedComputer": any(getattr(recruiter, "shared_computer", False) for recruiter in recruiters),
-    }
-    # Every kind's, since someone who began in an earlier wave may have another kind.
-    static = Path(str(current_app.static_folder))
-    sheets = [f"{part}/{file.name}" for part in ("worker", "tasks") for file in sorted((static / part).glob("*.css"))]
-    return render_template("task.html", page=page, task=design.task, sheets=sheets)
+            return pages.message_page("error_title", "bad_link"), 404
+    return pages.task_page(design, _lower_case_names(request.args))
 
 
 @blueprint.get("/media/<name>")
 def media(name: str) -> Response:
     if name != TEST_CLIP and not PREPARED_FILE.fullmatch(name):
         abort(404)
-    return send_from_directory(media_folder(current_site().study).resolve(), name, max_age=YEAR_SECONDS)
+    folder = media_folder(current_site().study).resolve()
+    return send_from_directory(folder, name, mimetype=MEDIA_TYPES[Path(name).suffix], max_age=YEAR_SECONDS)
 
 
 @blueprint.post("/api/tasks/<name:task>/arrive")
@@ -110,7 +103,7 @@ def arrive(task: str) -> entry.Reply:
     else:
         with site.database.read() as session:
             design = entry.open_design(site, session, task)
-        query = {name.lower(): value for name, value in arrival.query.items()}
+        query = _lower_case_names(arrival.query)
         host = urlsplit(str(site.study.url)).netloc if site.study.url else request.host
         if not (identified := entry.identify(site, design, query, arrival.browser_id, host)):
             return {"state": "looking"}
@@ -155,6 +148,8 @@ def refuse(refusal: Refusal) -> ResponseReturnValue:
 def ask_to_retry(error: Exception) -> ResponseReturnValue:
     """A full disk or a lost database. Nothing was stored, so the browser keeps the answer and tries again."""
     current_app.logger.error("A worker's request failed: %s", getattr(error, "orig", error))
+    if request.endpoint == "participant.task_page":
+        return pages.message_page("error_title", "error"), 503
     return (
         {"error": "storage", "reason": "the server cannot store anything right now"},
         503,

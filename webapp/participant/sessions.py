@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session
 
 from webapp.designs import Design
 from webapp.keys import sign
+from webapp.media import TEST_CLIP
 from webapp.models import FINISHED, DesignRow, Draft, Participant, TaskRow
 from webapp.participant.plans import for_browser
-from webapp.recruiters.base import Ids
+from webapp.recruiters.base import Ids, Recruiter
 from webapp.site import Site
 from webapp.tasks.base import Trial
 from webapp.words import WORDS
@@ -24,14 +25,14 @@ def all_codes(session: Session, design: Design) -> dict[str, str]:
 
 
 def way_back(
-    site: Site, session: Session, design: Design, outcome: str, pool: str, recruiter: str, ids: Ids
+    session: Session, design: Design, outcome: str, pool: str, recruiter: Recruiter, ids: Ids
 ) -> dict[str, Any]:
     if pool != "live":  # a preview's link may be passed around, so it earns no real code
         return {"code": pool.upper()} if outcome in {"complete", "failed_checks"} else {}
     # A code that the recruiter does not know would leave the worker's submission waiting for review.
     known = {"complete", *design.task.codes, *session.get_one(DesignRow, design.id).prolific_outcomes}
     codes = {key: code for key, code in all_codes(session, design).items() if key in known}
-    return site.study.recruiter(recruiter).way_back(outcome, codes, ids)
+    return recruiter.way_back(outcome, codes, ids)
 
 
 def ending(site: Site, session: Session, design: Design, participant: Participant) -> dict[str, Any] | None:
@@ -39,7 +40,10 @@ def ending(site: Site, session: Session, design: Design, participant: Participan
     if participant.status not in FINISHED:
         return None
     outcome = "failed_checks" if participant.checks_failed >= FAILED_CHECKS_FOR_OWN_CODE else "complete"
-    return way_back(site, session, design, outcome, participant.pool, participant.recruiter, participant.ids)
+    recruiter = site.study.recruiter(participant.recruiter)
+    if participant.return_url:  # the study file's may lead to another project by now, for which they did no work
+        recruiter = recruiter.model_copy(update={"return_url": participant.return_url})
+    return way_back(session, design, outcome, participant.pool, recruiter, participant.ids)
 
 
 def task_for_browser(design: Design) -> dict[str, Any]:
@@ -49,6 +53,8 @@ def task_for_browser(design: Design) -> dict[str, Any]:
         "adapts": task.adapts,
         "settings": task.browser_settings(),
         "words": WORDS | task.WORDS | task.text,
+        "minWindow": task.least_window(max(len(members) for members in design.sets.values())),
+        "testClip": TEST_CLIP if design.clip_seconds else None,
     }
 
 

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from analysis.settings import Section
 
@@ -25,7 +25,19 @@ def link_value(query: Query, name: str) -> str:
 
 
 class Recruiter(Section):
+    GIVES_BACK: ClassVar[bool] = False  # whether a worker who does not finish should return the task there
+
     kind: str
+
+    @property
+    def is_shared_computer(self) -> bool:
+        """Whether one browser serves one person after another."""
+        return False
+
+    @property
+    def completion_address(self) -> str | None:
+        """The study file's address for those who finish. It may lead to another project in the next wave."""
+        return None
 
     @abstractmethod
     def recognises(self, query: Query) -> bool: ...

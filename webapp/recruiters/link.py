@@ -30,9 +30,18 @@ class Link(Recruiter):
             # With a placeholder in the host, a worker's link could choose where they are sent.
             if not re.match(r"https?://[^/{}?#\\]+([/?#]|$)", url):
                 raise ValueError(f"'{url}' must start with https:// and a fixed host")
-            for name in set(PLACEHOLDER.findall(url)) - set(known):
-                raise ValueError(f"unknown placeholder {{{name}}} in '{url}'. {suggestion(name, known)}")
+            for name in PLACEHOLDER.findall(url):
+                if name not in known:
+                    raise ValueError(f"unknown placeholder {{{name}}} in '{url}'. {suggestion(name, known)}")
         return self
+
+    @property
+    def is_shared_computer(self) -> bool:
+        return self.shared_computer
+
+    @property
+    def completion_address(self) -> str | None:
+        return self.return_url
 
     def recognises(self, query: Query) -> bool:
         return self.id_parameter.lower() in query

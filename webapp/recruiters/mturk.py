@@ -1,7 +1,7 @@
 """Mechanical Turk's external questions: preview, entry and the submit form."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 from xml.sax.saxutils import escape
 
 from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, link_value
@@ -13,6 +13,8 @@ FRAME_HEIGHT = 700
 
 
 class MTurk(Recruiter):
+    GIVES_BACK: ClassVar[bool] = True
+
     def recognises(self, query: Query) -> bool:
         return "hitid" in query or "turksubmitto" in query or {"workerid", "assignmentid"} <= set(query)
 

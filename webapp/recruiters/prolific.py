@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 import jwt
@@ -29,6 +29,8 @@ def _signing_keys(origin: str, token: str | None) -> jwt.PyJWKClient:
 
 
 class Prolific(Recruiter):
+    GIVES_BACK: ClassVar[bool] = True
+
     signed: bool = False
     workspace: str | None = None
     project: str | None = None
