@@ -31,7 +31,8 @@ class Averager:
         self.waiting: list[tuple[_Clip, np.ndarray]] = []
 
     def begin(self, key: str, file: Path) -> None:
-        self.clips.append(_Clip(key, file, torch.zeros(self.store.n_features(), device=self.network.device)))
+        total = torch.zeros(self.store.n_features(), dtype=torch.float32, device=self.network.device)
+        self.clips.append(_Clip(key, file, total))
 
     def add(self, picture: Image.Image) -> None:
         self.waiting.append((self.clips[-1], self.network.prepare(picture)))

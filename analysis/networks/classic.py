@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from argparse import Namespace
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -10,16 +11,18 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from analysis.devices import first_line
 from analysis.errors import UserError, listing
 from analysis.io.files import replacing
 from analysis.networks.catalog import FACE_ARCHITECTURES, Model
 from analysis.networks.faces.alignment import CROP_PIXELS
-from analysis.networks.tapped import HALF, IMAGENET_MEAN, IMAGENET_STD, TappedNetwork, first_line, tap_module
+from analysis.networks.tapped import HALF, IMAGENET_MEAN, IMAGENET_STD, TappedNetwork, tap_module
 from analysis.networks.weights import Published
 
 EMBEDDING_FEATURES, HIDDEN_FEATURES, DROPOUT = 512, 4096, 0.5
 VGG16_BLOCKS = [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]  # channels, convolutions
 ACTIVATIONS = (nn.ReLU, nn.SiLU)
+WRAPPERS = {"module", "_orig_mod"}
 
 
 def paper_names(features: Iterable[nn.Module], numbered_in_blocks: bool) -> dict[str, nn.Module]:
@@ -43,7 +46,8 @@ def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
     try:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
-        state = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals([Namespace]):  # timm's training saves its options as one
+            state = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise UserError(
             f"{path}: the file holds more than tensors, or is damaged, and code in it is never run. "
@@ -56,12 +60,47 @@ def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
             state = state[key]
     if not isinstance(state, Mapping):
         raise UserError(f"{path}: the file holds no tensors by name. Save `module.state_dict()`.")
-    # DataParallel puts "module." before the names.
-    return {str(name).replace("module.", "", 1): value for name, value in state.items() if torch.is_tensor(value)}
+    return {str(name): value for name, value in state.items() if torch.is_tensor(value)}
+
+
+def named_as_in(module: nn.Module, state: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Undo what DataParallel or torch.compile, around a whole network or a part, added to a checkpoint's names.
+
+    Parameters
+    ----------
+    module : nn.Module
+        The network, which may itself have a part called "module".
+    state : mapping
+        A checkpoint's tensors by name.
+
+    Returns
+    -------
+    dict
+        The same tensors under the module's names, where it has them.
+    """
+
+    def bare(name: str) -> str:
+        return ".".join(part for part in name.split(".") if part not in WRAPPERS)
+
+    names = {bare(name): name for name in module.state_dict()}
+    return {names.get(bare(name), bare(name)): tensor for name, tensor in state.items()}
 
 
 def fill(module: nn.Module, state: Mapping[str, torch.Tensor], path: Path, ignored: tuple[str, ...] = ()) -> None:
-    """Give the module all its weights or fail, so that none is ever left random."""
+    """Give the module all its weights or fail, so that none is ever left random.
+
+    Parameters
+    ----------
+    module : nn.Module
+        The network to fill.
+    state : mapping
+        A checkpoint's tensors by name.
+    path : Path
+        The checkpoint's file, for messages.
+    ignored : tuple of str, optional
+        The beginnings of names that the checkpoint may have and the module lacks.
+    """
+    state = named_as_in(module, state)
     needed = {name: tensor for name, tensor in module.state_dict().items() if "num_batches_tracked" not in name}
     faults = [name for name, tensor in needed.items() if name not in state or state[name].shape != tensor.shape]
     surplus = [name for name in state if name not in needed and "num_batches_tracked" not in name]

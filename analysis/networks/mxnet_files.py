@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from analysis.devices import first_line
 from analysis.errors import UserError
 from analysis.networks.catalog import mxnet_files, mxnet_names
 from analysis.networks.graph import MOST_NODES, Graph, Node, needed_for
-from analysis.networks.tapped import first_line
 from analysis.networks.weights import require_size
 
 LIST_MAGIC, ARRAY_V1, ARRAY_V2, ARRAY_V3 = 0x112, 0xF993FAC8, 0xF993FAC9, 0xF993FACA

@@ -8,10 +8,10 @@ import onnx
 import torch
 from google.protobuf.message import DecodeError
 
+from analysis.devices import first_line
 from analysis.errors import UserError, listing
 from analysis.networks.graph import MOST_NODES, Graph
 from analysis.networks.operators import OPERATORS
-from analysis.networks.tapped import first_line
 from analysis.networks.weights import require_size
 
 KNOWN = OPERATORS.keys() - {"Scale"} | {"BatchNormalization", "Constant", "Dropout"}

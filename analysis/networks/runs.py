@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
+from analysis.devices import explaining_full_gpu
 from analysis.errors import UserError, listing
 from analysis.networks.catalog import Model, fingerprint
 from analysis.networks.durations import in_words
@@ -26,7 +27,7 @@ from analysis.progress import progress, shared_progress
 if TYPE_CHECKING:
     from analysis.networks.tapped import TappedNetwork
 
-RECIPE = 2  # raise this when a change to the code changes the activations
+RECIPE = 3  # raise this when a change to the code changes the activations
 MOST_HELD_BYTES = 2**30  # of weights in memory at once, unless one network alone has more
 FRAMES_WORTH_TIMING, SECONDS_WORTH_TELLING = 200, 20
 
@@ -60,11 +61,23 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
 
 
 def run_jobs(jobs: list[Job], hashes: Mapping[Path, str], sampling: Sampling, cache: Path) -> None:
-    """Fill each job's store for these clips, which go by their hashes."""
+    """Fill each job's store for these clips.
+
+    Parameters
+    ----------
+    jobs : list of Job
+        Those with the same weights and options run once, and end up with one store.
+    hashes : mapping
+        Each clip's file and its hash, by which the stores know it.
+    sampling : Sampling
+        Which frames to use.
+    cache : Path
+        The folder that holds the stores, which needs room for them.
+    """
     files = {key: file for file, key in hashes.items()}
     crops = next((job.crops for job in jobs if job.crops), None)
     undetected = crops.missing(files) if crops else {}
-    jobs = [job for job in {job.store.folder: job for job in jobs}.values() if job.store.missing(list(files))]
+    jobs = [job for job in _distinct(jobs) if job.store.missing(list(files))]
     unseen = {key for job in jobs for key in job.store.missing(list(files))} | set(undetected)
     opened = progress([key for key in files if key in unseen], "Opening stimuli")
     counts = {key: sampling.count(files[key]) for key in opened}
@@ -77,7 +90,8 @@ def run_jobs(jobs: list[Job], hashes: Mapping[Path, str], sampling: Sampling, ca
             seconds["finding faces"] = rate * sum(counts[key] for key in undetected)
     sizes = []
     for job in jobs:
-        job.store.describe(job.network.widths, job.network.details())
+        if job.store.describe(job.network.widths, job.network.details()):
+            print(f"{job.name} starts afresh: its cached clips came from another device or weights.", file=sys.stderr)
         counts |= {key: sampling.count(files[key]) for key in job.store.missing(list(files)) if key not in counts}
         if is_long:
             seconds[job.name] = _seconds_per_frame(job.network) * sum(
@@ -94,7 +108,16 @@ def run_jobs(jobs: list[Job], hashes: Mapping[Path, str], sampling: Sampling, ca
         crops.find(files)
         _require_faces(crops, hashes)
     for group in _groups(jobs, sizes):
-        _run_together(group, files, counts, sampling)
+        with explaining_full_gpu("Finished clips are kept."):
+            _run_together(group, files, counts, sampling)
+
+
+def _distinct(jobs: list[Job]) -> list[Job]:
+    """Return the first job of each folder, and give its store to the others, which then see what it learns."""
+    firsts: dict[Path, Job] = {}
+    for job in jobs:
+        job.store = firsts.setdefault(job.store.folder, job).store
+    return list(firsts.values())
 
 
 def _seconds_per_frame(network: TappedNetwork) -> float:

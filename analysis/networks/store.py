@@ -5,7 +5,7 @@ features, and then those means: float32 products of centred values keep Pearson'
 """
 
 import json
-import shutil
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -19,6 +19,7 @@ from analysis.progress import shared_progress
 from analysis.rdm import RDMs
 
 CHUNK_VALUES, MOST_CHUNK_FEATURES = 2**25, 2**16
+NEVER_MIXED = ("weights_sha256", "device")
 
 
 @dataclass
@@ -44,21 +45,48 @@ class Products:
         return {layer: gram + width * np.outer(mean, mean) for (layer, width), gram, mean in layers}
 
 
+def _read_record(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_text()))
+    except (FileNotFoundError, ValueError):  # a power cut can leave an empty file, whose work is then done again
+        return {}
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.record_file, self.products_file = folder / "network.json", folder / "products.npz"
-        record = json.loads(self.record_file.read_text()) if self.record_file.exists() else {}
+        record = _read_record(self.record_file)
         self.widths: dict[str, int] = record.get("widths", {})
         self.details: dict[str, Any] = record.get("details", {})
 
-    def describe(self, widths: dict[str, int], details: dict[str, Any]) -> None:
-        """Record what fills the store. Weights that go by a name may have changed, and must never be mixed."""
-        if self.widths and (widths, details["weights_sha256"]) != (self.widths, self.details["weights_sha256"]):
-            shutil.rmtree(self.folder)
+    def describe(self, widths: dict[str, int], details: dict[str, Any]) -> bool:
+        """Record what is about to add clips, and first empty the store if something else began it.
+
+        Weights that go by a name may have changed, and each kind of device rounds in its own way. An RDM that mixed
+        either would show which clips ran together. A store that lacks no clip is never described, so
+        any device can read it.
+
+        Parameters
+        ----------
+        widths : dict
+            Each layer's number of features.
+        details : dict
+            As `TappedNetwork.details` gives them.
+
+        Returns
+        -------
+        bool
+            Whether any clips were dropped.
+        """
+        is_same = widths == self.widths and all(details.get(key) == self.details.get(key) for key in NEVER_MIXED)
+        stale = [] if is_same else [*self.folder.glob("products.npz"), *self.folder.glob("*.f32")]
+        for file in stale:
+            file.unlink()
         with replacing(self.record_file) as draft:
             draft.write_text(json.dumps({"widths": widths, "details": details}))
         self.widths, self.details = widths, json.loads(json.dumps(details))
+        return bool(stale)
 
     def n_features(self) -> int:
         return sum(self.widths.values())
@@ -75,6 +103,8 @@ class Store:
 
     def missing(self, keys: Sequence[str]) -> list[str]:
         """The clips that the network has yet to see before the products of all these can be given."""
+        if not self.widths:
+            return list(keys)
         if not set(keys) - set(self._multiplied()):
             return []
         files = {key: self._file(key) for key in keys}
@@ -98,10 +128,11 @@ class Store:
             file.unlink()
 
     def _multiplied(self) -> list[str]:
-        if not self.products_file.exists():
+        try:
+            with self.products_file.open("rb") as file, np.load(file) as saved:
+                return saved["keys"].tolist()
+        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
             return []
-        with np.load(self.products_file) as saved:
-            return saved["keys"].tolist()
 
     def products(self, keys: Sequence[str], title: str) -> Products:
         """Multiply only the clips that are new since the last time."""

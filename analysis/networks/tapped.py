@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from torch import nn
 
+from analysis.devices import first_line, full_precision
 from analysis.errors import UserError, suggestion
 
 # A tap must be done with the tensor when it returns, since the next operation may overwrite it.
@@ -21,6 +22,7 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 HALF = (0.5, 0.5, 0.5)
 # On the CPU, larger batches lose more to fresh memory than they gain in arithmetic.
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS, LEAST_BATCH = 8 * 112 * 112, 128 * 112 * 112, 4
+SPARE_FACTOR = 3
 CONTAINERS = (nn.Sequential, nn.ModuleList)
 
 
@@ -36,12 +38,31 @@ class TappedNetwork:
     interpolation: str = "bilinear"
     wanted: Sequence[str] = ()  # the layers to tap, if not all
     place: str = "model"  # for messages
+    native_size: tuple[int, int] | None = None  # the model's own, where the user set another
     notes: dict[str, object] = field(default_factory=dict)  # for the provenance
 
-    @property
+    @cached_property
     def batch_size(self) -> int:
+        """How many pictures to run at once. On a GPU, no more than fit."""
         pixels = CPU_BATCH_PIXELS if self.device.type == "cpu" else GPU_BATCH_PIXELS
-        return max(LEAST_BATCH, pixels // (self.size[0] * self.size[1]))
+        count = max(LEAST_BATCH, pixels // (self.size[0] * self.size[1]))
+        if self.device.type == "cpu":
+            return count
+        while True:
+            try:
+                self._rehearse(count)
+            except torch.OutOfMemoryError:
+                if count == 1:
+                    raise
+                count //= 2
+            else:
+                return count
+
+    def _rehearse(self, count: int) -> None:
+        """Take the memory of a batch: each picture may be a clip with its own sums, and others share the GPU."""
+        sums = torch.empty((SPARE_FACTOR * count, sum(self.widths.values())), dtype=torch.float32, device=self.device)
+        self.run(self.blank(count), lambda *_: None)
+        del sums
 
     def prepare(self, picture: Image.Image) -> np.ndarray:
         """Resize the whole picture, with no centre crop."""
@@ -49,11 +70,20 @@ class TappedNetwork:
 
     @torch.inference_mode()
     def run(self, pictures: Sequence[np.ndarray], tap: Tap) -> None:
-        """Give `tap` every layer's activations for these prepared pictures."""
+        """Give `tap` every layer's activations, in full float32 on any device.
+
+        Parameters
+        ----------
+        pictures : sequence of ndarray of shape (height, width, 3)
+            As `prepare` gives them.
+        tap : callable
+            Gets each layer's name and its tensor of pictures × features, in any number of axes.
+        """
         pixels = torch.from_numpy(np.stack(pictures)).to(self.device).float()
         batch = ((pixels / 255 - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)).permute(0, 3, 1, 2)
         tap("input", batch)
-        self.forward(batch, tap)
+        with full_precision(), torch.autocast(self.device.type, enabled=False):
+            self.forward(batch, tap)
 
     def blank(self, count: int) -> list[np.ndarray]:
         return [np.full((*self.size[::-1], 3), 128, np.uint8)] * count
@@ -64,23 +94,27 @@ class TappedNetwork:
         shapes: dict[str, torch.Size] = {}
         try:
             self.run(self.blank(2), lambda layer, output: shapes.setdefault(layer, output.shape))
+        except torch.OutOfMemoryError:
+            raise
         except (RuntimeError, ValueError, TypeError, IndexError, KeyError, AssertionError) as error:
             raise UserError(
                 f"{self.place}: the network fails on RGB pictures of {self.size[0]} × {self.size[1]} px "
-                f"({first_line(error)}). Check that its files belong together, or set `size`."
+                f"({first_line(error)}). {self._remedy()}"
             ) from error
         widths = {layer: shape[1:].numel() for layer, shape in shapes.items() if shape[:1] == (2,)}
         if unknown := [layer for layer in self.wanted if layer not in widths]:
             raise UserError(f"{self.place}: the network has no layer '{unknown[0]}'. {suggestion(unknown[0], widths)}")
         return {layer: width for layer, width in widths.items() if not self.wanted or layer in self.wanted}
 
+    def _remedy(self) -> str:
+        if self.native_size:
+            width, height = self.native_size
+            return f"Remove `size`, or choose one nearer to the network's own {width} × {height} px."
+        return "Check that its files belong together, or set `size`."
+
     def details(self) -> dict[str, object]:
         preprocessing = {"size": self.size, "mean": self.mean, "std": self.std, "interpolation": self.interpolation}
         return {"weights_sha256": self.weights_sha256, "input": preprocessing, "device": self.device.type, **self.notes}
-
-
-def first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]
 
 
 def tap_module(

@@ -1,16 +1,20 @@
 """Load a timm network with its own preprocessing, and tap the output of each block."""
 
+import inspect
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import timm
 import torch
 from torch import nn
 
+from analysis.devices import first_line
 from analysis.errors import UserError, suggestion
 from analysis.networks.catalog import Model
-from analysis.networks.classic import fill, paper_names, read_checkpoint
-from analysis.networks.tapped import CONTAINERS, Tap, TappedNetwork, first_line, tap_module
+from analysis.networks.classic import fill, named_as_in, paper_names, read_checkpoint
+from analysis.networks.tapped import CONTAINERS, Tap, TappedNetwork, tap_module
 
 STAGE_ENDS = (nn.ReLU, nn.MaxPool2d, nn.AvgPool2d)  # what ends a block in a flat stack such as VGG's
 
@@ -44,16 +48,43 @@ def require_known(model: Model) -> str:
     return name
 
 
+def _size_options(name: str, size: int | None) -> dict[str, int]:
+    """Most transformers are built for one size of picture, so timm must be told of another."""
+    if size and timm.create_model(name).pretrained_cfg.get("fixed_input_size"):
+        return {"img_size": size}
+    return {}
+
+
+def _from_checkpoint(name: str, path: Path, size: int | None) -> Any:
+    options = _size_options(name, size)
+    module: Any = timm.create_model(name, num_classes=0, **options)
+    state = named_as_in(module, read_checkpoint(path))
+    # Each family has its own function, which timm calls on published weights to resample their position embeddings.
+    adapt = getattr(inspect.getmodule(module), "checkpoint_filter_fn", None)
+    if options and adapt:
+        state = adapt(state, module)
+    head = module.pretrained_cfg.get("classifier") or ()
+    ignored = tuple(f"{part}." for part in ([head] if isinstance(head, str) else head))
+    fill(module, state, path, ignored)
+    return module
+
+
 def _create(model: Model) -> Any:
+    """Return the network for pictures of `size` where timm can build that, and else for its own."""
     name = require_known(model) if model.name else f"local-dir:{model.path}"
+    size = model.settings.size
+    if size:
+        # If this fails, the network as it was published shows whether its files or the size are at fault.
+        with suppress(Exception):
+            return _with_weights(model, name, size)
+    return _with_weights(model, name, None)
+
+
+def _with_weights(model: Model, name: str, size: int | None) -> Any:
     if model.name and model.path:
-        module = timm.create_model(name, num_classes=0)
-        head = module.pretrained_cfg.get("classifier") or ()
-        ignored = tuple(f"{part}." for part in ([head] if isinstance(head, str) else head))
-        fill(module, read_checkpoint(model.path), model.path, ignored)
-        return module
+        return _from_checkpoint(name, model.path, size)
     try:
-        return timm.create_model(name, pretrained=True)
+        return timm.create_model(name, pretrained=True, **_size_options(name, size))
     except Exception as error:  # the hub client, safetensors and torch each raise their own kinds
         if model.path:
             remedy = "The folder needs a whole config.json and model.safetensors. Copy them again."

@@ -62,12 +62,13 @@ def train(
     run that was stopped. For several GPUs: torchrun --nproc-per-node N manage.py train …
     """
     from analysis.networks.training.faces import TrainingFaces
-    from analysis.networks.training.schedule import Recipe, Training, processes
+    from analysis.networks.training.processes import processes
+    from analysis.networks.training.schedule import Recipe, Training
 
     recipe = Recipe(**options)
     out = out or Path(f"face-{recipe.architecture}-trained")
-    out.mkdir(parents=True, exist_ok=True)
     with processes(device) as target:
+        out.mkdir(parents=True, exist_ok=True)
         data = TrainingFaces(faces, face_crops(aligned, detector, out, str(target)))
         workers = 4 * (target.type == "cuda") if workers is None else workers
         training = Training(data, recipe, out, target, workers, click.echo)

@@ -27,6 +27,7 @@ def verify(
     PAIRS is a list like LFW's pairs.txt, or one of InsightFace's .bin files. A MODEL is whatever a study's
     `model` may be, such as the folder that `train` wrote.
     """
+    from analysis.devices import check_device
     from analysis.errors import UserError
     from analysis.networks.catalog import find_model
     from analysis.networks.loading import load_network
@@ -34,6 +35,7 @@ def verify(
     from analysis.networks.verification.accuracy import require_enough, similarities, write_verification
     from analysis.networks.verification.pairs import read_pairs
 
+    check_device(device)
     found = {model: find_model(Network(model=model or "."), Path(), model) for model in models}
     if tables := [name for name, model in found.items() if model.kind == "features"]:
         raise UserError(f"{tables[0]}: this is a table, not a network. Give the pairs first, and then the networks.")

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
 
-from analysis.devices import choose_device
+from analysis.devices import choose_device, explaining_full_gpu, full_precision
 from analysis.networks.graph import Graph, Program
 from analysis.networks.onnx_files import read_onnx
 
@@ -26,6 +27,22 @@ def _head(graph: Graph, output: str) -> tuple[str, bool]:
 
 
 def batched_candidates(path: Path, threshold: float, device: str) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
+    """Load a detector on a torch device.
+
+    Parameters
+    ----------
+    path : Path
+        An SCRFD or RetinaFace ONNX file.
+    threshold : float
+        The lowest score to keep.
+    device : str
+        As for `choose_device`.
+
+    Returns
+    -------
+    callable
+        Takes RGB canvases, and returns each one's detections × 15 values. Threads may share it.
+    """
     target, graph = choose_device(device), read_onnx(path)
     heads = [_head(graph, output) for output in graph.outputs]  # scores at each level, then boxes, then landmarks
     program, n_levels = Program(graph, {name: name for name, _ in heads}, target), len(heads) // 3
@@ -40,7 +57,22 @@ def batched_candidates(path: Path, threshold: float, device: str) -> Callable[[l
         rows = torch.cat(levels).cpu().numpy()
         return [rows[rows[:, 0] == index, 1:] for index in range(len(canvases))]
 
-    return lambda canvases: [rows for _, alike in groupby(canvases, np.shape) for rows in run(list(alike))]
+    def run_what_fits(canvases: list[np.ndarray]) -> list[np.ndarray]:
+        try:
+            return run(canvases)
+        except torch.OutOfMemoryError:
+            if len(canvases) == 1:
+                raise
+        half = len(canvases) // 2
+        return run_what_fits(canvases[:half]) + run_what_fits(canvases[half:])
+
+    one_at_a_time = Lock()  # a GPU takes the threads' batches in turn anyway, and so need hold only one
+
+    def candidates(canvases: list[np.ndarray]) -> list[np.ndarray]:
+        with one_at_a_time, full_precision(), explaining_full_gpu("A lower `faces.size` needs less."):
+            return [rows for _, alike in groupby(canvases, np.shape) for rows in run_what_fits(list(alike))]
+
+    return candidates
 
 
 def _decode(outputs: list[torch.Tensor], stride: int, threshold: float) -> torch.Tensor:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from analysis.devices import gpu_for
 from analysis.errors import UserError, suggestion
 from analysis.io.files import replacing, sha256_of
 from analysis.networks.catalog import fingerprint
@@ -24,7 +25,7 @@ from analysis.progress import progress
 if TYPE_CHECKING:
     from analysis.networks.faces.detector import Detector
 
-RECIPE = 1  # raise this when a change to the code changes the crops
+RECIPE = 2  # raise this when a change to the code changes the crops
 SUMMARY = ["frames", "frames_used", "most_faces", "turned_degrees", "face_pixels", "score"]
 MOST_THREADS = 16
 
@@ -44,11 +45,11 @@ class Crops:
 
     @cached_property
     def detector(self) -> Detector:
-        from analysis.devices import TorchArrays, arrays_on
         from analysis.networks.faces.detector import Detector
 
         path = self.file or pack_file(self.settings.detector, "detector")
-        return Detector(path, self.settings, self.device if isinstance(arrays_on(self.device), TorchArrays) else None)
+        gpu = gpu_for(self.device)
+        return Detector(path, self.settings, str(gpu) if gpu else None)
 
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.npz"

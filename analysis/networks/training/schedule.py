@@ -6,8 +6,7 @@ the epoch and the step, so that a run which was killed goes on exactly as it wou
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ import torch
 from torch import distributed
 from torch.utils.data import DataLoader
 
-from analysis.devices import choose_device
+from analysis.devices import explaining_full_gpu
 from analysis.errors import UserError
 from analysis.io.files import replacing
 from analysis.io.tables import write_table
@@ -59,23 +58,6 @@ class Place:
     best: dict[str, Any] = field(default_factory=dict)  # of the finished starts: its number, loss and weights
 
 
-@contextmanager
-def processes(device: str) -> Iterator[torch.device]:
-    """Under torchrun, join the other processes and take this one's GPU."""
-    target = choose_device(device)
-    if "LOCAL_RANK" not in os.environ:
-        yield target
-        return
-    if target.type == "cuda":
-        target = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
-        torch.cuda.set_device(target)
-    distributed.init_process_group("nccl" if target.type == "cuda" else "gloo")
-    try:
-        yield target
-    finally:
-        distributed.destroy_process_group()
-
-
 class Training:
     def __init__(
         self,
@@ -102,6 +84,7 @@ class Training:
         self.replicas: list[Replica] = []
         self.saved_at = time.monotonic()
 
+    @explaining_full_gpu("A lower --batch-size, in another --out, needs less.")
     def run(self) -> Path:
         self._resume()
         place = self.place
