@@ -12,7 +12,7 @@ from analysis.io.rdm_files import ALL
 from analysis.progress import progress
 from analysis.rdm import RDMs
 from analysis.sources import Source
-from analysis.stats.ceilings import noise_ceiling, rank_ceiling
+from analysis.stats.ceilings import individual_bounds, noise_ceiling
 from analysis.stats.correlation import FEWEST_PAIRS, FEWEST_RESAMPLED, FEWEST_STIMULI
 from analysis.stats.fit import Fit, Plan, fit_layers, overlaps, side_by_side
 from analysis.stats.paired import PAIRED_COLUMNS, best_layer, differences, fit_both
@@ -155,7 +155,7 @@ def _joined(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
 def _ceiling(sets: list[RDMs], plan: Plan) -> dict[str, object]:
     row = asdict(noise_ceiling(sets, plan.seed))
     if plan.metric != "pearson":
-        row["rank_lower"], row["rank_upper"] = rank_ceiling(sets, plan.metric)
+        row["rank_lower"], row["rank_upper"] = individual_bounds(sets, plan.metric)
     return row
 
 

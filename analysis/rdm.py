@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.errors import UserError, listing, suggestion
+from analysis.offsets import is_uneven, pool_raters
 
 
 def pair_count(n_stimuli: int) -> int:
@@ -17,6 +18,11 @@ def pair_index(first: np.ndarray, second: np.ndarray, n_stimuli: int) -> np.ndar
     """Return the place in SciPy's condensed order of each pair of different stimuli."""
     low, high = np.minimum(first, second), np.maximum(first, second)
     return low * (2 * n_stimuli - low - 3) // 2 + high - 1
+
+
+def pairs_of(n_stimuli: int) -> np.ndarray:
+    """Return pairs × 2: the two stimuli of each pair, in SciPy's condensed order."""
+    return np.column_stack(np.triu_indices(n_stimuli, 1))
 
 
 def to_square(condensed: np.ndarray, n_stimuli: int) -> np.ndarray:
@@ -81,18 +87,75 @@ class RDMs:
             values[:, known] = found
         return RDMs(values, stimuli, self.labels)
 
+    def renamed(self, stimuli: Sequence[str]) -> "RDMs":
+        """Return the same RDMs with other ids for their stimuli, in the same order."""
+        return RDMs(self.values, stimuli, self.labels)
+
     def mean(self, label: str = "mean") -> "RDMs":
-        """Return the group RDM: pair by pair, the mean of the RDMs that have the pair."""
-        return RDMs(mean_of_present(self.values)[None], self.stimuli, [label])
+        """Return the group RDM: pair by pair, the mean of the RDMs that have the pair.
+
+        Where they have different pairs, each one's offset is taken out first.
+        """
+        group = mean_of_present(self.values)
+        if len(self) > 1 and is_uneven(self.values):
+            group = pool_raters(self.values, pairs_of(len(self.stimuli))).means
+        return RDMs(group[None], self.stimuli, [label])
 
     def pick(self, *labels: str) -> "RDMs":
         """Return the RDMs of these participants or layers."""
-        for label in set(labels) - set(self.labels):
-            raise UserError(f"No RDM is labelled '{label}'. {suggestion(label, self.labels)}")
-        return RDMs(self.values[[self.labels.index(label) for label in labels]], self.stimuli, labels)
+        return RDMs(self.values[self.rows_of(labels)], self.stimuli, labels)
+
+    def rows_of(self, labels: Sequence[str]) -> list[int]:
+        """Return the row of each of these participants or layers."""
+        row_of = {label: row for row, label in enumerate(self.labels)}
+        for label in labels:
+            if label not in row_of:
+                raise UserError(f"No RDM is labelled '{label}'. {suggestion(label, self.labels)}")
+        return [row_of[label] for label in labels]
 
     def square(self, index: int = 0) -> np.ndarray:
         return to_square(self.values[index], len(self.stimuli))
+
+
+class ScaleRDMs(RDMs):
+    """Raters' RDMs of one rating scale: the absolute differences between each rater's ratings.
+
+    `ratings` is raters × stimuli, with NaN for no rating. The group RDM is the distance between the stimuli's mean
+    ratings, because the mean of the raters' own distances would also count their disagreement.
+    """
+
+    def __init__(self, ratings: ArrayLike, stimuli: Iterable[object], labels: Iterable[object]) -> None:
+        self.ratings = np.asarray(ratings, dtype=float)
+        super().__init__(absolute_differences(self.ratings), stimuli, labels)
+
+    def over(self, stimuli: Sequence[str]) -> "ScaleRDMs":
+        if list(stimuli) == self.stimuli:
+            return self
+        column_of = {stimulus: column for column, stimulus in enumerate(self.stimuli)}
+        with_absent = np.column_stack([self.ratings, np.full(len(self), np.nan)])
+        return ScaleRDMs(with_absent[:, [column_of.get(stimulus, -1) for stimulus in stimuli]], stimuli, self.labels)
+
+    def renamed(self, stimuli: Sequence[str]) -> "ScaleRDMs":
+        return ScaleRDMs(self.ratings, stimuli, self.labels)
+
+    def mean(self, label: str = "mean") -> RDMs:
+        return RDMs(absolute_differences(mean_of_present(without_offsets(self.ratings))[None]), self.stimuli, [label])
+
+    def pick(self, *labels: str) -> "ScaleRDMs":
+        return ScaleRDMs(self.ratings[self.rows_of(labels)], self.stimuli, labels)
+
+
+def absolute_differences(ratings: np.ndarray) -> np.ndarray:
+    """Turn rows × stimuli into rows × pairs."""
+    first, second = np.triu_indices(ratings.shape[1], 1)
+    return abs(ratings[:, first] - ratings[:, second])
+
+
+def without_offsets(ratings: np.ndarray) -> np.ndarray:
+    """Return raters × stimuli. Where all raters saw the same stimuli, their offsets do no harm and stay."""
+    if not is_uneven(ratings):
+        return ratings
+    return ratings - pool_raters(ratings, np.arange(ratings.shape[1])[:, None]).offsets[:, None]
 
 
 Sets = RDMs | Sequence[RDMs]  # one set of stimuli, or several that are analysed one by one
@@ -105,8 +168,11 @@ def as_sets(sets: Sets) -> list[RDMs]:
 def stack(parts: Sequence[RDMs]) -> RDMs:
     """Put RDMs with different labels together, over all the stimuli that any of them has."""
     stimuli = sorted({stimulus for part in parts for stimulus in part.stimuli})
-    values = np.concatenate([part.over(stimuli).values for part in parts])
-    return RDMs(values, stimuli, [label for part in parts for label in part.labels])
+    labels = [label for part in parts for label in part.labels]
+    scales = [part.over(stimuli).ratings for part in parts if isinstance(part, ScaleRDMs)]
+    if len(scales) == len(parts):
+        return ScaleRDMs(np.concatenate(scales), stimuli, labels)
+    return RDMs(np.concatenate([part.over(stimuli).values for part in parts]), stimuli, labels)
 
 
 def _distinct(names: Iterable[object], what: str) -> list[str]:

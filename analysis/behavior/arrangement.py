@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
+from analysis.behavior.one_part import require_one
 from analysis.rdm import RDMs, pair_count, pair_index
 
 WEIGHT_FLOOR = 0.2  # in arena diameters: closer pairs are no more uncertain than this
@@ -54,6 +55,7 @@ def combine_trials(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
 
 def arrangement_rdms(table: pd.DataFrame, diameter: float = 2.0) -> RDMs:
     """Return an RDM for each participant of one set, from `participant, stimulus, x, y` and maybe `trial`."""
+    require_one(table, "set")
     shown, stimuli = pd.factorize(table["stimulus"], sort=True)
     person, participants = pd.factorize(table["participant"], sort=True)
     positions = table[["x", "y"]].to_numpy(float)

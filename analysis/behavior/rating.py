@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
+from analysis.behavior.one_part import require_one
 from analysis.io.tables import MISSING, to_numbers
-from analysis.rdm import RDMs, mean_of_present
+from analysis.rdm import RDMs, ScaleRDMs, mean_of_present
 
 
 def questions_of(table: pd.DataFrame, choices: Collection[str] = ()) -> Iterator[tuple[str, pd.DataFrame, bool]]:
@@ -26,6 +27,7 @@ def rating_rdms(table: pd.DataFrame, is_scale: bool) -> RDMs:
     A pair is 0 or 1 for the same or another choice, and the absolute difference on a scale. Someone who
     answered twice counts with their mean on a scale, and with the share of differing choices otherwise.
     """
+    require_one(table, "question")
     shown, stimuli = pd.factorize(table["stimulus"], sort=True)
     person, participants = pd.factorize(table["participant"], sort=True)
     if is_scale:
@@ -39,10 +41,10 @@ def rating_rdms(table: pd.DataFrame, is_scale: bool) -> RDMs:
     np.add.at(counts, (person, shown), 1)
     means = sums / np.where(counts, counts, np.nan)
 
-    first, second = np.triu_indices(len(stimuli), 1)
     if is_scale:
-        return RDMs(abs(means[:, first, 0] - means[:, second, 0]), stimuli, participants)
-    return RDMs([1 - (own @ own.T)[first, second] for own in means], stimuli, participants)
+        return ScaleRDMs(means[:, :, 0], stimuli, participants)
+    first, second = np.triu_indices(len(stimuli), 1)
+    return RDMs([1 - (shares @ shares.T)[first, second] for shares in means], stimuli, participants)
 
 
 def pair_agreement(table: pd.DataFrame) -> float:

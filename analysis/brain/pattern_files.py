@@ -25,13 +25,13 @@ def open_patterns(study: Study, brain: Brain) -> Responses:
         raise UserError(f"{lead.path}: it has three axes, but one subject's file must be stimuli × vertices.")
     names = _stacked_names(lead) if stacked else list(found)
     tables = [study.resolve(str(brain.stimuli).replace("{subject}", name)) if brain.stimuli else None for name in names]
-    stimuli = _ids(study, first, tables[0])
+    stimuli = _ids(study, first, tables[0], brain.encoding)
     space, mask = open_space(study, brain, first)
 
     def read(subject: int) -> Subject:
         files = first if stacked or subject == 0 else _open(found[names[subject]])
         path = next(iter(files.values())).path
-        ids = _ids(study, files, tables[subject])
+        ids = _ids(study, files, tables[subject], brain.encoding)
         if stacked:
             files = {
                 side: BrainFile(file.path, file.values[subject], hemisphere=file.hemisphere)
@@ -65,11 +65,11 @@ def _stacked_names(file: BrainFile) -> list[str]:
     return names
 
 
-def _ids(study: Study, files: Opened, table_file: Path | None) -> list[str]:
+def _ids(study: Study, files: Opened, table_file: Path | None, encoding: str) -> list[str]:
     """Return the stimulus of each row. Without a table or names in the file, their order would be a guess."""
     lead = next(iter(files.values()))
     if table_file:
-        table = read_table(table_file, ["stimulus"])
+        table = read_table(table_file, ["stimulus"], encoding=encoding)
         require_filled(table, ["stimulus"], table_file)
         names, source = table["stimulus"].tolist(), table_file
     elif lead.names:

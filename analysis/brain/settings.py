@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from analysis.fmri.settings import Scans
-from analysis.settings import Name, Section
+from analysis.settings import Encoding, Name, Section
 
 MOST_SHUFFLES = 100_000
 LARGEST_RADIUS = 50
@@ -53,6 +53,8 @@ def _paper_regions(regions: Any) -> Any:
 
 class Brain(Scans):
     rdms: Path | None = None
+    similarities: bool | None = None  # of finished `rdms`; by default, those that look so are refused
+    encoding: Encoding = "utf-8"  # of `rdms` or `stimuli`, where that is a table
     patterns: Path | None = None
     stimuli: Path | None = None  # the ids of the patterns' rows, where their files have none
     mesh: Path | None = None
@@ -80,6 +82,8 @@ class Brain(Scans):
     def _one_input(self) -> Self:
         if bool(self.rdms) + bool(self.patterns) + self.has_scans != 1:
             raise ValueError("give one input: `rdms`, `patterns`, or scans such as an `fmriprep` folder")
-        if self.rdms and (idle := sorted(self.model_fields_set - {"rdms", "sets"})):
+        if self.rdms and (idle := sorted(self.model_fields_set - {"rdms", "sets", "similarities", "encoding"})):
             raise ValueError(f"`{idle[0]}` needs patterns or scans, and finished `rdms` have no use for it")
+        if self.similarities is not None and not self.rdms:
+            raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
         return self

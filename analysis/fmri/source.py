@@ -15,6 +15,7 @@ from analysis.fmri.alignment import aligned_patterns, between_subjects, subject_
 from analysis.fmri.averaging import read_patterns, subject_patterns
 from analysis.fmri.checks import make_plan
 from analysis.fmri.findings import alignment_findings, cleaning_findings, localizer_findings
+from analysis.fmri.independence import require_values_differ
 from analysis.fmri.localizer import categories_shown, find_peaks, group_t
 from analysis.fmri.plan import MAIN, Plan
 from analysis.fmri.runs import Faults
@@ -63,6 +64,7 @@ def _blocks(plan: Plan) -> dict[str, list[str]]:
 
 def _load(name: str, place: str, brain: Brain, plan: Plan, space: Space, mask: np.ndarray, runner: Runner) -> Loaded:
     work = Workspace(name, place, brain, plan, space, mask, runner)
+    require_values_differ(work)
     patterns, transforms = subject_patterns(work), {}
     findings = [cleaning_findings(work, patterns)]
     if brain.hyperalignment:

@@ -5,45 +5,102 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.rdm import Sets, as_sets, mean_of_present
+from analysis.offsets import is_uneven, pool_raters
+from analysis.rdm import (
+    RDMs,
+    ScaleRDMs,
+    Sets,
+    absolute_differences,
+    as_sets,
+    mean_of_present,
+    pair_count,
+    pairs_of,
+    without_offsets,
+)
 from analysis.seeds import generator
 from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, standardize
 from analysis.stats.metrics import ranks, similarities
 
 SPLITS = 100
+FEWEST_SPLITS = 10
+SPLIT_VALUES = 2**24  # a set with many pairs needs few splits, since each one's r is precise
+CRONBACH, WITHIN_PAIR, SPLIT_HALF = "cronbach", "within-pair", "split-half"
 
 
 @dataclass(frozen=True)
 class Ceiling:
-    """`alpha` bounds explained variance, and its root bounds r. `lower` and `upper` bound r_individual."""
+    """`alpha` bounds explained variance, and `r_ceiling` bounds r. `lower` and `upper` bound r_individual."""
 
     participants: int
     alpha: float
     lower: float
     upper: float
-    reliability: str  # what `alpha` holds: "cronbach", or "split-half" where people saw different pairs
+    reliability: str  # how `alpha` was estimated: "cronbach", "within-pair" or "split-half"
+    r_ceiling: float
 
 
 def cronbach_alpha(values: np.ndarray) -> float:
-    """Participants (rows) are the items, and pairs the cases."""
+    """Return alpha of participants × pairs, with the participants as the items."""
     k, total = len(values), values.sum(0).var()
     return float(k / (k - 1) * (1 - values.var(1).sum() / total)) if total > 0 else math.nan
 
 
-def split_half_reliability(values: np.ndarray, seed: int) -> float:
-    """Correlate the mean RDMs of random halves of the participants, and step up by Spearman-Brown."""
-    halves = generator(seed, "halves").permuted(np.tile(np.arange(len(values)) % 2.0, (SPLITS, 1)), axis=1)
-    filled, present = np.nan_to_num(values), ~np.isnan(values)
-    with np.errstate(invalid="ignore"):
-        first, second = (half @ filled / (half @ present) for half in (halves, 1 - halves))
-    r = float(mean_of_present(correlate_rows(first, second)))
-    return 2 * r / (1 + r) if r > -1 else math.nan
+def _within_pair_reliability(people: RDMs) -> float:
+    """The group RDM's noise is the variance between raters of a pair, over how many rated it."""
+    pooled = pool_raters(people.values, pairs_of(len(people.stimuli)))
+    measured = pooled.counts > 0
+    variance = pooled.means[measured].var()
+    noise = pooled.within_variance * np.mean(1 / pooled.counts[measured])
+    return float(1 - noise / variance) if variance > 0 else math.nan
 
 
-def agreement_with_others(values: np.ndarray) -> np.ndarray:
-    """Correlate each participant with the mean of the others' z-scored RDMs."""
-    scores = standardize(values)
-    return correlate_rows(scores, _mean_of_others(scores))
+def _split_half_reliability(ratings: np.ndarray, seed: int) -> float:
+    """Correlate the RDMs of two halves' mean ratings, and step up by Spearman-Brown. `ratings` is raters × stimuli."""
+    ratings = without_offsets(ratings)
+    rng = generator(seed, "halves")
+    n_splits = int(np.clip(SPLIT_VALUES // pair_count(ratings.shape[1]), FEWEST_SPLITS, SPLITS))
+    correlations = []
+    for _ in range(n_splits):
+        shuffled = rng.permutation(ratings)
+        # Each stimulus's raters are dealt out in turn, so that both halves have it wherever two people rated it.
+        in_first = np.cumsum(~np.isnan(shuffled), axis=0) % 2 == 1
+        halves = np.array([mean_of_present(np.where(half, shuffled, np.nan)) for half in (in_first, ~in_first)])
+        correlations.append(correlate_rows(*absolute_differences(halves)))
+    r = float(mean_of_present(np.array(correlations)))
+    # The whole has half the noise of a half, or more than that where some stimuli have only one or three raters.
+    raters = (~np.isnan(ratings)).sum(0)
+    split = raters[raters > 1]
+    if math.isnan(r):
+        return math.nan
+    gain = np.mean(1 / (split // 2) + 1 / (split - split // 2)) / 2 / np.mean(1 / raters[raters > 0])
+    return float(gain * r / (1 + (gain - 1) * abs(r)))
+
+
+def reliability_of(people: RDMs, seed: int = 0) -> tuple[float, str]:
+    """Return the reliability of one set's group RDM, or NaN, and the name of the method that suits its design."""
+    present = ~np.isnan(people.values)
+    if present.any(1).sum() < 2 or present.any(0).sum() < FEWEST_PAIRS:
+        return math.nan, CRONBACH
+    if isinstance(people, ScaleRDMs):
+        return _split_half_reliability(people.ratings, seed), SPLIT_HALF
+    if is_uneven(people.values):
+        return _within_pair_reliability(people), WITHIN_PAIR
+    return cronbach_alpha(people.values[present.any(1)][:, present.any(0)]), CRONBACH
+
+
+def agreement_with_others(values: np.ndarray, metric: str = "pearson") -> np.ndarray:
+    """Compare each row of participants × pairs with the mean of the others' z-scores, or of their ranks."""
+    if metric == "pearson":
+        scores = standardize(values)
+        return correlate_rows(scores, _mean_of_others(scores))
+    ranked = ranks(values)
+    sides = zip(ranked, _mean_of_others(ranked), strict=True)
+    return np.array([similarities(person[None], others[None], metric).item() for person, others in sides])
+
+
+def _agreement_with_all(values: np.ndarray, metric: str) -> np.ndarray:
+    scores = standardize(values) if metric == "pearson" else ranks(values)
+    return similarities(scores, mean_of_present(scores)[None], metric)[:, 0]
 
 
 def _mean_of_others(values: np.ndarray) -> np.ndarray:
@@ -52,44 +109,76 @@ def _mean_of_others(values: np.ndarray) -> np.ndarray:
     return (filled.sum(0) - filled) / np.where(others, others, np.nan)
 
 
-def _set_ceiling(values: np.ndarray, seed: int) -> tuple[float, float, float, bool]:
-    present = ~np.isnan(values)
-    values = values[present.any(1)][:, present.any(0)]
-    if len(values) < 2 or values.shape[1] < FEWEST_PAIRS:
-        return math.nan, math.nan, math.nan, False
-    uneven = bool(np.isnan(values).any())
-    scores = standardize(values)
-    return (
-        split_half_reliability(values, seed) if uneven else cronbach_alpha(values),
-        float(mean_of_present(agreement_with_others(values))),
-        float(mean_of_present(correlate_rows(scores, mean_of_present(scores)[None]))),
-        uneven,
-    )
+def individual_bounds(sets: Sets, metric: str = "pearson") -> tuple[float, float]:
+    """Return the lower and the upper ceiling of Nili et al. (2014) in a metric, averaged over the sets."""
+    bounds = []
+    for people in as_sets(sets):
+        values = people.values[~np.isnan(people.values).all(1)]
+        if len(values) > 1:
+            each = [agreement_with_others(values, metric), _agreement_with_all(values, metric)]
+            bounds.append(mean_of_present(np.array(each), 1))
+    lower, upper = mean_of_present(np.array(bounds).reshape(-1, 2)).tolist()
+    return lower, upper
+
+
+def r_ceiling_of(alphas: np.ndarray) -> float:
+    """Return the bound on a mean of correlations, given the reliability behind each: the mean of their roots."""
+    return float(mean_of_present(np.sqrt(alphas.clip(0))))
 
 
 def noise_ceiling(sets: Sets, seed: int = 0) -> Ceiling:
-    """Return the ceilings of participants' RDMs, computed for each set and then averaged."""
+    """Say how well any model could fit a group's RDM, given the noise in it.
+
+    Parameters
+    ----------
+    sets : RDMs, or a list with one for each set of stimuli
+        The participants' RDMs.
+    seed : int
+        Fixes the split halves of a rating scale.
+
+    Returns
+    -------
+    Ceiling
+        Each value is computed for each set and then averaged. It is NaN with under two participants.
+    """
     sets = as_sets(sets)
-    rows = np.array([_set_ceiling(rdms.values, seed) for rdms in sets])
-    alpha, lower, upper = mean_of_present(rows[:, :3]).tolist()
-    participants = len({label for rdms in sets for label in rdms.labels})
-    return Ceiling(participants, alpha, lower, upper, "split-half" if rows[:, 3].any() else "cronbach")
+    estimates = [reliability_of(people, seed) for people in sets]
+    alphas = np.array([alpha for alpha, _ in estimates])
+    method = next((method for _, method in estimates if method != CRONBACH), CRONBACH)
+    participants = len({label for people in sets for label in people.labels})
+    return Ceiling(participants, float(mean_of_present(alphas)), *individual_bounds(sets), method, r_ceiling_of(alphas))
 
 
-def rank_ceiling(sets: Sets, metric: str) -> tuple[float, float]:
-    """Return `lower` and `upper` for a rank metric, in which participants are pooled by their ranks."""
-    bounds = []
-    for rdms in as_sets(sets):
-        ranked = ranks(rdms.values[~np.isnan(rdms.values).all(1)])
-        if len(ranked) > 1:
-            pooled = mean_of_present(ranked)
-            each = [
-                similarities(own[None], np.array([others, pooled]), metric)[0]
-                for own, others in zip(ranked, _mean_of_others(ranked), strict=True)
-            ]
-            bounds.append(mean_of_present(np.array(each)))
-    lower, upper = mean_of_present(np.array(bounds).reshape(-1, 2)).tolist()
-    return lower, upper
+def forecast_participants(people: RDMs, reliability: float, target: float) -> int | None:
+    """Forecast how many participants in all would give one set the `target` reliability.
+
+    Parameters
+    ----------
+    people : RDMs
+        The participants so far.
+    reliability : float
+        Of their group RDM.
+    target : float
+        The reliability that is wanted.
+
+    Returns
+    -------
+    int or None
+        None if there is no signal to build on.
+    """
+    if not 0 < reliability <= 1:
+        return None
+    answered = people.ratings if isinstance(people, ScaleRDMs) else people.values
+    counts = (~np.isnan(answered)).sum(0)
+    # Spearman-Brown counts the raters of a pair, and those grow slower than participants who each see only some.
+    raters_now = 1 / np.mean(1 / counts[counts > 0])
+    raters_needed = raters_now * target * (1 - reliability) / (reliability * (1 - target))
+    # Raters who fall on the pairs at random, and not evenly, waste about one rater a pair.
+    fraction = counts.mean() % 1
+    even_variance = fraction * (1 - fraction)
+    raters_needed += np.clip((counts.var() - even_variance) / (counts.mean() - even_variance), 0, 1)
+    raters_per_participant = counts.mean() / len(people)
+    return max(2, math.ceil(raters_needed / raters_per_participant - 1e-9))
 
 
 def participants_needed(reliability: float, participants: int, target: float) -> int | None:

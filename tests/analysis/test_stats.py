@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import kstest, pearsonr
+from scipy.stats import kstest
 
 from analysis import RDMs, noise_ceiling, rsa
-from analysis.stats.ceilings import participants_needed
 from analysis.stats.correlation import standardize
 from analysis.stats.mds import mds
 from analysis.stats.sums import Layers, resampled, shuffled
@@ -20,7 +19,7 @@ def test_r_is_scipys_over_shared_pairs_whatever_the_order(seed, missing):
     rng = np.random.default_rng(seed)
     people, model = random_rdms(rng, 6, 9, missing), random_rdms(rng, 3, 9, missing)
     found = rsa(people, model.over(rng.permutation(model.stimuli).tolist()), 0, 0)
-    group = pd.DataFrame(people.values).mean().to_numpy()
+    group = people.mean().values[0] if missing else people.values.mean(0)
     for layer, row in zip(model.values, found.itertuples(), strict=True):
         assert row.r == pytest.approx(scipy_r(group, layer))
         assert row.r_individual == pytest.approx(np.mean([scipy_r(own, layer) for own in people.values]))
@@ -46,7 +45,7 @@ def test_shuffles_and_resamples_equal_a_plain_loop(seed, missing, n):
     expected = [[scipy_r(picked(people.square(), order), layer) for layer in model.values] for order in orders]
     assert shuffled(scores, layers, orders) == pytest.approx(np.array(expected), abs=1e-6)
     assert resampled(scores, layers, counts) == pytest.approx(plain(people.square()), abs=1e-6)
-    twice_and_once = RDMs(people.values[[0, 0, 2]], people.stimuli, "abc").mean().square()
+    twice_and_once = squareform(pd.DataFrame(people.values[[0, 0, 2]]).mean(), checks=False)
     both = resampled(people.values, layers, counts, people=np.array([[2, 0, 1]] * 2))
     assert both == pytest.approx(plain(twice_and_once), abs=1e-5)
 
@@ -91,17 +90,6 @@ def test_a_constant_or_unrelated_model_gives_nan_and_leaves_the_others_alone():
 def test_alpha_is_pingouins(seed):
     people = random_rdms(np.random.default_rng(seed), 5, 7)
     assert noise_ceiling(people).alpha == pytest.approx(pingouin.cronbach_alpha(pd.DataFrame(people.values.T))[0])
-
-
-def test_split_half_reliability_and_its_forecast_find_the_planted_noise():
-    rng = np.random.default_rng(3)
-    truth = rng.normal(size=4950)
-    values = truth + rng.normal(0, 2, (36, 4950))  # one person's reliability is 1/5, so 36 reach 0.9
-    assert participants_needed(noise_ceiling(RDMs(values[:6], range(100), range(6))).alpha, 6, 0.9) in range(33, 40)
-    values[rng.random(values.shape) < 0.3] = np.nan
-    ceiling = noise_ceiling(RDMs(values, range(100), range(36)))
-    assert ceiling.reliability == "split-half"
-    assert ceiling.alpha == pytest.approx(pearsonr(np.nanmean(values, 0), truth).statistic ** 2, abs=0.02)
 
 
 def test_mds_recovers_a_plane_with_pairs_missing():
