@@ -95,7 +95,7 @@ def import_release(release: Path, study: Path) -> list[str]:
         values = {"attributes": ATTRIBUTES, "subjects": subjects}
         paths = {"runs": (release / RUNS).as_posix(), "events": (release / EVENTS).as_posix()}
         quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in {**values, **paths}.items()}
-        sections = "".join(f'\n[networks.{name}]\nrdms = "{name}.npz"\n' for name in networks)
+        sections = "".join(f'\n[networks.{name}]\nrdms = "{name}.npz"\nordered = true\n' for name in networks)
         (folder / "study.toml").write_text(STUDY.format(networks=sections, **quoted), encoding="utf-8")
         study.mkdir(exist_ok=True)
         for path in sorted(folder.iterdir(), key=lambda path: path.name == "study.toml"):

@@ -56,6 +56,7 @@ def _within_pair_reliability(people: RDMs) -> float:
 
 def _split_half_reliability(ratings: np.ndarray, seed: int) -> float:
     """Correlate the RDMs of two halves' mean ratings, and step up by Spearman-Brown. `ratings` is raters × stimuli."""
+    n_offsets = (~np.isnan(ratings)).any(1).sum() - 1 if is_uneven(ratings) else 0
     ratings = without_offsets(ratings)
     rng = generator(seed, "halves")
     n_splits = int(np.clip(SPLIT_VALUES // pair_count(ratings.shape[1]), FEWEST_SPLITS, SPLITS))
@@ -67,12 +68,14 @@ def _split_half_reliability(ratings: np.ndarray, seed: int) -> float:
         halves = np.array([mean_of_present(np.where(half, shuffled, np.nan)) for half in (in_first, ~in_first)])
         correlations.append(correlate_rows(*absolute_differences(halves)))
     r = float(mean_of_present(np.array(correlations)))
-    # The whole has half the noise of a half, or more than that where some stimuli have only one or three raters.
     raters = (~np.isnan(ratings)).sum(0)
     split = raters[raters > 1]
-    if math.isnan(r):
+    comparisons = (split - 1).sum()
+    if math.isnan(r) or comparisons <= n_offsets:
         return math.nan
+    # The whole has half the noise of a half, or more than that where some stimuli have only one or three raters.
     gain = np.mean(1 / (split // 2) + 1 / (split - split // 2)) / 2 / np.mean(1 / raters[raters > 0])
+    gain *= 1 - n_offsets / comparisons  # each fitted offset hides a little of the raters' disagreement
     return float(gain * r / (1 + (gain - 1) * abs(r)))
 
 

@@ -92,7 +92,7 @@ def test_a_scales_reliability_is_the_share_of_true_variance(n_raters, share_rate
 
 def test_londons_exact_mean_ratings_reach_the_ceiling(shared):
     wide = pd.read_csv(shared / "london-faces" / "attractiveness_ratings.csv").filter(regex=r"^X?\d+$")
-    people = scale_of(wide.to_numpy(float)[:400])
+    people = scale_of(wide.sample(400, random_state=0).to_numpy(float))
     exact = RDMs(pdist(wide.mean().to_numpy()[:, None]), range(wide.shape[1]), ["means"])
     assert rsa(people, exact, 0, 0)["r"].item() == pytest.approx(noise_ceiling(people).alpha ** 0.5, abs=0.005)
 
