@@ -14,8 +14,10 @@ from analysis.behavior.answers import Collected
 from analysis.brain.sources import open_brains
 from analysis.errors import UserError
 from analysis.findings import Findings
-from analysis.io.files import publishing, sha256_of
+from analysis.io.files import sha256_of
+from analysis.io.publishing import publishing
 from analysis.io.rdm_files import write_sets
+from analysis.io.result_folder import RESULTS, require_nothing_to_lose, require_room_for_results
 from analysis.io.tables import write_table
 from analysis.networks.sources import run_networks
 from analysis.progress import progress
@@ -50,6 +52,9 @@ def analyze(
     cache = out / ".cache"
     if collected is None and study.task_names:
         notes = [*notes, "The tasks' answers were not read. `facespace analyze` reads them from the server's database."]
+    require_room_for_results(out)
+    if not collected:
+        require_nothing_to_lose(out, study.task_names, " ".join(notes))
     inputs, brain_inputs = load_inputs(study, collected or {}), open_brains(study)
     check_references(study, inputs.sources, brain_inputs.region_names)
     if not (inputs.sources or inputs.ratings or study.networks or study.brain):
@@ -89,7 +94,7 @@ def analyze(
     for name, more in (item for section in findings for item in section.provenance.items()):
         provenance[name] = provenance.get(name, {}) | more if isinstance(more, dict) else more
     tables = _joined_tables(findings)
-    with publishing(out, files, ".cache/written.json") as folder:
+    with publishing(out, RESULTS, inputs=files) as folder:
         _write_files(folder, tables, sources, findings)
         (folder / "provenance.json").write_text(json.dumps(provenance, indent=2, default=str) + "\n")
         write_report(study, findings, provenance, folder)
