@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from webapp.designs import Design, newest_design
-from webapp.keys import is_signed
+from webapp.keys import is_signed, sign
 from webapp.models import FINISHED, Departure, DesignRow, Participant, PlaceRow, TaskRow
 from webapp.participant.places import choose_places, is_full, lock_task, renew_lease, taken_slots
 from webapp.participant.plans import planned_trials, store_trials
@@ -163,7 +163,7 @@ def join(site: Site, visitor: Visitor) -> Reply:
         if not (participant := earlier.get(visitor.task)):
             if reason := _barrier(site, design, task, visitor, earlier):
                 return _turn_away(site, session, design, visitor, reason)
-            if not (admitted := _admit(session, design, visitor)):
+            if not (admitted := _admit(site, session, design, visitor)):
                 return _turn_away(site, session, design, visitor, "full")
             participant, trials = admitted
             participant.return_url = site.study.recruiter(visitor.recruiter).completion_address
@@ -173,8 +173,10 @@ def join(site: Site, visitor: Visitor) -> Reply:
         return {"state": "session", "session": session_for_browser(site, session, design, participant, trials)}
 
 
-def _admit(session: Session, design: Design, visitor: Visitor) -> tuple[Participant, list[Trial]] | None:
-    rng = Random(f"{design.seed}/{design.name}/{visitor.person}")
+def _admit(site: Site, session: Session, design: Design, visitor: Visitor) -> tuple[Participant, list[Trial]] | None:
+    # Without the key, a guessed id could be tested against the order of trials in an export.
+    person = sign(site.key, "plan", visitor.person) if visitor.pool == "live" else visitor.person
+    rng = Random(f"{design.seed}/{design.name}/{person}")
     places = choose_places(design.task, taken_slots(session, design, visitor.pool), rng, visitor.pool == "preview")
     if not places:
         return None

@@ -17,3 +17,11 @@ class Signs(Strict):
     synthetic_events: Count = Field(0, description="Presses and clicks that a script in the page made.")
     mouse_presses: Count = Field(0, description="Presses of a mouse button, far from the press before.")
     mouse_jumps: Count = Field(0, description="The mouse_presses that the pointer reached with no path between.")
+
+
+SIGN_COLUMNS = list(Signs.model_fields)
+
+
+def sign_cells(stored: dict[str, int] | None) -> list[int | None]:
+    """Return an answer's cells of `SIGN_COLUMNS`, which are empty if it came with no signs."""
+    return [stored.get(name) if stored else None for name in SIGN_COLUMNS]
