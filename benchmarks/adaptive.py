@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
-from analysis.behavior.adaptive import lift_the_weakest
-from analysis.behavior.arrangement import Distances, combine_trials, trial_distances
+from analysis.behavior.adaptive import Round, refining_round
+from analysis.behavior.arrangement import combine_trials, trial_distances
 from analysis.io.stimuli import Stimuli
 from analysis.seeds import generator
 from analysis.synthetic.observers import Observer
@@ -28,19 +28,23 @@ def closest_pair_recovery(
     ids = [str(index) for index in range(n_stimuli)]
     observer = Observer(Stimuli(pd.DataFrame(index=ids), {}), rng.normal(size=(n_stimuli, dimensions)), rng)
 
-    def arrange(shown: list[int]) -> Distances:
-        return trial_distances(np.array(shown), observer.arrange([ids[index] for index in shown]), n_stimuli)
+    def arrange(shown: list[int]) -> Round:
+        return Round(shown, observer.arrange([ids[index] for index in shown]))
+
+    def estimate(rounds: list[Round]) -> np.ndarray:
+        trials = [trial_distances(np.array(shown), positions, n_stimuli) for shown, positions in rounds]
+        return combine_trials(trials, n_stimuli)
 
     adaptive = [arrange(list(range(n_stimuli)))]
     at_random, placed = adaptive.copy(), n_stimuli
-    while placed < placements and (chosen := lift_the_weakest(adaptive, n_stimuli, n_stimuli)):
+    while placed < placements and (chosen := refining_round(adaptive, n_stimuli, n_stimuli)):
         adaptive.append(arrange(chosen))
         at_random.append(arrange(rng.permutation(n_stimuli)[: len(chosen)].tolist()))
         placed += len(chosen)
 
     truth = pdist(observer.space)
     closest = truth <= np.quantile(truth, 0.2)
-    r = np.corrcoef([truth[closest], *(combine_trials(trials, n_stimuli)[closest] for trials in (adaptive, at_random))])
+    r = np.corrcoef([truth[closest], estimate(adaptive)[closest], estimate(at_random)[closest]])
     return float(r[0, 1]), float(r[0, 2])
 
 

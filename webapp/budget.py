@@ -25,7 +25,8 @@ def longest_minutes(design: Design) -> float:
     task = design.task
     largest = sorted(design.sets, key=lambda name: -len(design.sets[name]))[: task.sets_per_participant]
     trials = task.plan([Place(name, 0) for name in largest], design.sets, design.seed, Random(0))
-    return task.total_seconds(trials, design.clip_seconds) / 60
+    added = sum(task.follow_up_seconds(len(design.sets[name]), design.clip_seconds) for name in largest)
+    return (task.total_seconds(trials, design.clip_seconds) + added) / 60
 
 
 @dataclass
@@ -55,3 +56,19 @@ def workers_per_pair(design: Design) -> np.ndarray:
             counts[pair_index(*task.pairs_of(Place(name, slot), len(members), design.seed), len(members))] += 1
         parts.append(counts if task.sampled else counts * task.participants_per_set)
     return np.concatenate(parts)
+
+
+def assured_share(design: Design) -> float:
+    """Return the share of the pairs in `workers_per_pair` that even a slow worker measures.
+
+    Parameters
+    ----------
+    design : Design
+
+    Returns
+    -------
+    float
+        The least over its sets. It is under 1 only where an adaptive task's budget cannot cover a set.
+    """
+    sizes = {len(members) for members in design.sets.values()}
+    return min(design.task.assured_share(size, design.clip_seconds) for size in sizes)

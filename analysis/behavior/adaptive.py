@@ -1,22 +1,146 @@
 """Choose the next arrangement by "lift the weakest" (Kriegeskorte & Mur 2012)."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from analysis.behavior.arrangement import Distances, combine_trials
+from analysis.behavior.arrangement import Distances, combine_trials, trial_distances
 from analysis.rdm import pair_count, to_square
 
 ENOUGH_EVIDENCE = 0.5
 UTILITY_RATE = 10
 COST_EXPONENT = 1.5
 FEWEST_STIMULI = 3
+# In arena diameters:
+UNMOVED_DISTANCE = 0.1  # a pair that stays this close has gained nothing
+CRAMPED_WIDTH = 0.5  # a round this narrow was not spread out
+HEAP_WIDTH = 0.2  # a round this narrow adds nothing at all
 
 
-def lift_the_weakest(trials: Sequence[Distances], n_stimuli: int, most_stimuli: int) -> list[int] | None:
-    """Return the stimuli to show next, or None once every pair has enough evidence."""
+class Round(NamedTuple):
+    """One arrangement of some of a set's stimuli."""
+
+    shown: list[int]  # indices into the set
+    positions: np.ndarray  # (n_shown, 2), in the unit circle
+
+
+def refining_round(rounds: Sequence[Round], n_stimuli: int, most_stimuli: int) -> list[int] | None:
+    """Lift the weakest pair, without asking again for what a worker has declined to give.
+
+    The method expects a worker to spread each round over the whole arena. Someone who keeps the same distances would
+    get the same few stimuli for ever. So no subset comes twice, a pair that stayed together when it was the weakest is
+    left alone, and a round that was not spread out is followed by rounds of twice its size. When even the
+    largest rounds end in a heap, twice running, the set is over.
+
+    Parameters
+    ----------
+    rounds : sequence of Round
+        The worker's rounds of this set so far.
+    n_stimuli : int
+        The size of the set.
+    most_stimuli : int
+        The size of the largest round.
+
+    Returns
+    -------
+    list of int or None
+        The stimuli to show next, or None if no round would add anything.
+    """
+    trials = _distances(rounds, n_stimuli)
+    settled, largest_cramped = _review(rounds, trials, n_stimuli)
+    largest = min(most_stimuli, n_stimuli - 1)  # the whole set has been shown, if it fits
+    last_two = zip(rounds[-2:], trials[-2:], strict=True)
+    heaps = sum(len(shown) >= largest and distances.max() < HEAP_WIDTH for (shown, _), (_, distances) in last_two)
+    if largest_cramped >= largest and heaps == 2:
+        return None
+    return lift_the_weakest(
+        trials,
+        n_stimuli,
+        most_stimuli,
+        fewest_stimuli=max(FEWEST_STIMULI, min(2 * largest_cramped, largest)),
+        settled=settled,
+        barred=[frozenset(shown) for shown, _ in rounds],
+    )
+
+
+def _review(rounds: Sequence[Round], trials: Sequence[Distances], n_stimuli: int) -> tuple[np.ndarray, int]:
+    """Return which pairs stayed together as the weakest of a round, and the largest round that was not spread out."""
+    evidence = np.zeros(pair_count(n_stimuli))
+    measured = np.zeros(pair_count(n_stimuli), bool)
+    settled = np.zeros(pair_count(n_stimuli), bool)
+    largest_cramped = 0
+    for (shown, _), (pairs, distances) in zip(rounds, trials, strict=True):
+        if measured[pairs].all():  # otherwise the round's purpose was its new pairs
+            weakest = np.where(settled[pairs], np.inf, evidence[pairs]).argmin()
+            if distances[weakest] < UNMOVED_DISTANCE:
+                settled[pairs[weakest]] = True
+            if distances.max() < CRAMPED_WIDTH:
+                largest_cramped = max(largest_cramped, len(shown))
+        evidence[pairs] += distances**2
+        measured[pairs] = True
+    return settled, largest_cramped
+
+
+def finished_share(rounds: Sequence[Round], n_stimuli: int) -> float:
+    """Return the share of a set's pairs that have enough evidence.
+
+    Parameters
+    ----------
+    rounds : sequence of Round
+        The worker's rounds of this set so far.
+    n_stimuli : int
+        The size of the set.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+    """
+    return float(np.mean(_evidence(_distances(rounds, n_stimuli), n_stimuli) >= ENOUGH_EVIDENCE))
+
+
+def _distances(rounds: Sequence[Round], n_stimuli: int) -> list[Distances]:
+    return [trial_distances(np.array(shown), positions, n_stimuli) for shown, positions in rounds]
+
+
+def _evidence(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
     pairs, distances = (np.concatenate(part) for part in zip(*trials, strict=True))
-    evidence = np.bincount(pairs, distances**2, pair_count(n_stimuli))
+    return np.bincount(pairs, distances**2, pair_count(n_stimuli))
+
+
+def lift_the_weakest(
+    trials: Sequence[Distances],
+    n_stimuli: int,
+    most_stimuli: int,
+    *,
+    fewest_stimuli: int = FEWEST_STIMULI,
+    settled: np.ndarray | None = None,
+    barred: Collection[frozenset[int]] = (),
+) -> list[int] | None:
+    """Start from the pair with least evidence, and add stimuli while the gain for the time that they take rises.
+
+    Parameters
+    ----------
+    trials : sequence of Distances
+        The pairs and distances of each arrangement so far.
+    n_stimuli : int
+        The size of the set.
+    most_stimuli, fewest_stimuli : int
+        The limits on the size of the result.
+    settled : ndarray of bool, shape (n_pairs,), optional
+        Pairs that need no more evidence, whatever they have.
+    barred : collection of frozenset of int
+        Subsets that must not be chosen.
+
+    Returns
+    -------
+    list of int or None
+        The stimuli to show next. None once every pair has enough evidence, or if only barred subsets are left.
+    """
+    evidence = _evidence(trials, n_stimuli)
+    if settled is not None:
+        evidence[settled] = np.inf
     if evidence.min() >= ENOUGH_EVIDENCE:
         return None
     estimate = combine_trials(trials, n_stimuli)
@@ -25,14 +149,26 @@ def lift_the_weakest(trials: Sequence[Distances], n_stimuli: int, most_stimuli: 
 
     chosen = [int(side[evidence.argmin()]) for side in np.triu_indices(n_stimuli, 1)]
     best = 0.0
-    while len(chosen) < min(n_stimuli, most_stimuli):
-        candidates = np.setdiff1d(np.arange(n_stimuli), chosen)
+    while len(chosen) < most_stimuli:
+        candidates = _candidates(chosen, n_stimuli, barred)
+        if not len(candidates):
+            break
         efficiency = _predicted_gains(squared, headroom, chosen, candidates) / (len(chosen) + 1) ** COST_EXPONENT
-        if len(chosen) >= FEWEST_STIMULI and efficiency.max() <= best:
+        if len(chosen) >= fewest_stimuli and efficiency.max() <= best:
             break
         best = efficiency.max()
         chosen.append(int(candidates[efficiency.argmax()]))
-    return chosen
+    return chosen if len(chosen) >= fewest_stimuli else None
+
+
+def _candidates(chosen: list[int], n_stimuli: int, barred: Collection[frozenset[int]]) -> np.ndarray:
+    """Return the stimuli that may join `chosen`: all others, but for those that would complete a barred subset."""
+    allowed = np.ones(n_stimuli, bool)
+    allowed[chosen] = False
+    for subset in barred:
+        if len(subset) == len(chosen) + 1 and subset.issuperset(chosen):
+            allowed[list(subset)] = False
+    return np.flatnonzero(allowed)
 
 
 def _predicted_gains(

@@ -79,6 +79,32 @@ def test_coming_back_resumes_the_same_session_with_no_cookie_and_no_stored_answe
     )
 
 
+def test_the_draft_with_more_work_stays(database, client):
+    worker = Worker(client, "rate", participant="w").join()
+
+    def kept_after(number, **state):
+        assert worker.put("draft", json={"number": number, "state": state}).is_success
+        return worker.arrive().session["draft"]["tab"]
+
+    assert kept_after(1, tab="from before an upgrade") == "from before an upgrade"
+    assert kept_after(1, tab="busy", work=40) == "busy"
+    assert kept_after(1, tab="forgotten", work=2) == "busy"
+    assert kept_after(1, tab="odd", work="much") == "busy"
+    assert kept_after(1, tab="as busy, and later", work=40) == "as busy, and later"
+    worker.work(1)
+    assert kept_after(2, tab="the next trial", work=1) == "the next trial"
+
+
+def test_an_answer_is_stored_with_or_without_its_watching_times(database, client):
+    worker = Worker(client, "pairs", participant="w").join()
+    assert worker.save(1, record={"rt_ms": 900, "watched_ms": [800, 0]}, signs={"driven": True}).is_success
+    assert worker.save(2, record={"rt_ms": 900}).is_success  # as it waited in a browser through an upgrade
+    with client.site.database.read() as session:
+        new, old = session.scalars(select(AnswerRow).order_by(AnswerRow.number))
+    assert (new.watched_ms, new.signs["driven"]) == ([800, 0], True)
+    assert (old.watched_ms, old.signs) == (None, None)
+
+
 def test_a_full_disk_is_an_error_and_the_answer_can_wait(make_study, start):
     client = start(make_study(TASKS, count=30))
     worker = Worker(client, "pairs", participant="w").join()
@@ -129,6 +155,8 @@ INSIDE = [[0, 0], [0.5, 0.5]]
         ("pairs", {"answer": {}}, "rating"),
         ("pairs", {"record": {"rt_ms": -1}}, "rt_ms"),
         ("pairs", {"record": {"rt_ms": 10**12}}, "rt_ms"),
+        ("pairs", {"record": {"rt_ms": 1, "watched_ms": [1]}}, "each of the 2 stimuli"),
+        ("pairs", {"record": {"rt_ms": 1, "watched_ms": [1, -1]}}, "watched_ms"),
         ("rate", {"answer": {"choices": [0, 0, 0, 0]}}, "5 questions"),
         ("rate", {"answer": {"choices": [2, 0, 0, 0, 0]}}, "'gender' has no such option"),
     ],

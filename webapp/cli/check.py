@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,11 +62,9 @@ def _span(low: int, high: int) -> str:
 
 
 def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
-    from analysis.behavior.size import MOST_RDM_VALUES
-    from analysis.rdm import pair_count
-    from webapp.budget import HOURLY_PAY, budget, workers_per_pair
+    from webapp.budget import HOURLY_PAY, budget
 
-    task, plan, counts = design.task, budget(design), workers_per_pair(design)
+    task, plan = design.task, budget(design)
     sizes = [len(members) for members in design.sets.values()]
     yield f"\n{design.name} ({task.kind})"
     yield (
@@ -75,21 +74,47 @@ def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
     yield f"Workers:  {plan.workers} ({task.participants_per_set} a set), about {plan.minutes} minutes each"
     basis = f"{plan.reward:.2f} each" if task.reward else f"at {HOURLY_PAY} an hour; set `reward` for your own figure"
     yield f"Cost:     {plan.cost:,.2f} {study.currency} ({basis})"
-    if len(measured := counts[counts > 0]):
-        share = len(measured) / pair_count(len(study.stimulus_set.ids))
-        yield (
-            f"Coverage: {'up to ' * task.adapts}{share:.1%} of all pairs, "
-            f"each by {_span(measured.min(), measured.max())} of the workers"
-        )
-    warnings = [
-        plan.minutes > LONG_MINUTES
-        and f"Workers tire after {LONG_MINUTES} minutes. Use more sets, or give each worker a sample.",
-        design.rdm_values(task.participants_per_set) > MOST_RDM_VALUES
-        and f"Its RDMs would be over the {MOST_RDM_VALUES:,} values that `analyze` takes. Use more sets.",
-        task.warning_for(max(sizes)),
-        design.consent_warning,
-    ]
-    yield from (f"Warning:  {warning}" for warning in warnings if warning)
+    coverage = _coverage(study, design)
+    if coverage:
+        yield f"Coverage: {coverage}"
+    width, height = task.least_window(max(sizes))
+    yield f"Window:   at least {width} × {height} pixels"
+    yield from (f"Warning:  {warning}" for warning in _warnings(design, plan.minutes))
+
+
+def _coverage(study: ServerStudy, design: Design) -> str | None:
+    from analysis.rdm import pair_count
+    from webapp.budget import assured_share, workers_per_pair
+
+    assured = assured_share(design)
+    if assured < 1:
+        # Which pairs a worker lacks is a matter of chance, so nothing is promised for any one pair.
+        return f"each worker measures at least {math.floor(100 * assured)}% of the pairs among their stimuli"
+    counts = workers_per_pair(design)
+    measured = counts[counts > 0]
+    if not len(measured):
+        return None
+    share = len(measured) / pair_count(len(study.stimulus_set.ids))
+    if share < 1:
+        share = min(share, 0.999)  # nearly all must not be rounded to all
+    return f"{share:.1%} of all pairs, each by {_span(measured.min(), measured.max())} of the workers"
+
+
+def _warnings(design: Design, minutes: int) -> Iterator[str]:
+    from analysis.behavior.size import MOST_RDM_VALUES
+    from webapp.translation import translation_warnings
+
+    if minutes > LONG_MINUTES:
+        yield f"Workers tire after {LONG_MINUTES} minutes. Use more sets, or give each worker a sample."
+    if design.rdm_values(design.task.participants_per_set) > MOST_RDM_VALUES:
+        yield f"Its RDMs would be over the {MOST_RDM_VALUES:,} values that `analyze` takes. Use more sets."
+    # The set that is covered worst, which is nearly always the largest.
+    sizes = {len(members) for members in design.sets.values()}
+    hardest = min(sizes, key=lambda size: (design.task.assured_share(size, design.clip_seconds), -size))
+    yield from design.task.warnings_for(hardest, design.clip_seconds)
+    if design.consent_warning:
+        yield design.consent_warning
+    yield from translation_warnings(design)
 
 
 def _check_analysis(study: ServerStudy) -> None:

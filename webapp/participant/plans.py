@@ -1,7 +1,7 @@
 """A participant's planned trials: stored, read back, and put as the browser needs them."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 from sqlalchemy import select
@@ -36,10 +36,44 @@ def planned_trials(session: Session, participant_id: int) -> list[Trial]:
 
 
 def answered_trials(session: Session, participant_id: int) -> list[tuple[Trial, Answer, float]]:
-    """Return each answered trial with its answer and the seconds that it took."""
-    query = select(*TRIAL_COLUMNS, AnswerRow.answer, AnswerRow.rt_ms).join(AnswerRow)
+    """Return each answered trial with its answer and the seconds that the worker spent in its window."""
+    query = select(*TRIAL_COLUMNS, AnswerRow.answer, AnswerRow.rt_ms, AnswerRow.away_ms).join(AnswerRow)
     rows = session.execute(query.where(TrialRow.participant_id == participant_id).order_by(TrialRow.number))
-    return [(Trial._make(row[:4]), row.answer, row.rt_ms / 1000) for row in rows]
+    return [(Trial._make(row[:4]), row.answer, seconds_present(row.rt_ms, row.away_ms)) for row in rows]
+
+
+def seconds_present(rt_ms: int, away_ms: int) -> float:
+    """Return a trial's length, `rt_ms`, without the `away_ms` for which the worker was in another window."""
+    return max(0, rt_ms - away_ms) / 1000
+
+
+def trials_to_come(planned: Sequence[Trial], n_done: int, added: Trial) -> list[Trial]:
+    """Put a new round among the trials that are left, behind the checks that have fallen due.
+
+    A set's checks are planned right behind its first round, as nobody knows how many rounds will follow. They are let
+    through at equal steps of the set's progress.
+
+    Parameters
+    ----------
+    planned : sequence of Trial
+        All of a participant's trials.
+    n_done : int
+        How many of them are answered.
+    added : Trial
+        The new round, from `Task.follow_up`.
+
+    Returns
+    -------
+    list of Trial
+        The trials that follow the answered ones.
+    """
+    done, left = planned[:n_done], planned[n_done:]
+    first_round = [(trial.set, trial.role) for trial in done].index((added.set, "main"))
+    n_given = sum(trial.role != "main" for trial in done[first_round:])
+    n_waiting = len(list(takewhile(lambda trial: trial.role != "main", left)))
+    n_due = 1 + int(added.detail["budget_used"] * (n_given + n_waiting))
+    n_before = min(max(0, n_due - n_given), n_waiting)
+    return [*left[:n_before], added, *left[n_before:]]
 
 
 def for_browser(design: Design, trials: Sequence[Trial]) -> list[dict[str, Any]]:

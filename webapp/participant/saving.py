@@ -5,14 +5,22 @@ from random import Random
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
-from sqlalchemy import Row, and_, bindparam, delete, insert, select, update
+from sqlalchemy import Row, and_, bindparam, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from analysis.settings import describe_faults
 from webapp.designs import Design
 from webapp.models import FINISHED, AnswerRow, DesignRow, Draft, Participant, TrialRow
-from webapp.participant.places import finish, places_of, renew_lease
-from webapp.participant.plans import TRIAL_COLUMNS, answered_trials, for_browser, planned_trials, store_trials
+from webapp.participant.places import finish, lease_cutoff, places_of, renew_lease
+from webapp.participant.plans import (
+    TRIAL_COLUMNS,
+    answered_trials,
+    for_browser,
+    planned_trials,
+    seconds_present,
+    store_trials,
+    trials_to_come,
+)
 from webapp.participant.refusal import Refusal
 from webapp.participant.sessions import ending
 from webapp.participant.signs import Signs
@@ -85,6 +93,7 @@ ADVANCE = (
         trials_done=Participant.trials_done + 1,
         last_seen=bindparam("now"),
         checks_failed=Participant.checks_failed + bindparam("failed"),
+        lapsed=or_(Participant.lapsed, Participant.last_seen < bindparam("cutoff")),
     )
     .returning(Participant.status)
 )
@@ -149,10 +158,15 @@ def _store(
         "signs": vars(submission.signs) if submission.signs else None,
         **vars(submission.record),
     }
+    advance = {
+        "who": found.id,
+        "before": found.trials_done,
+        "now": now,
+        "failed": int(failed),
+        "cutoff": lease_cutoff(design.task),
+    }
     with site.database.transaction() as connection:
-        status: str | None = connection.scalar(
-            ADVANCE, {"who": found.id, "before": found.trials_done, "now": now, "failed": int(failed)}
-        )
+        status: str | None = connection.scalar(ADVANCE, advance)
         if status is None:
             return None
         connection.execute(STORE, row)
@@ -167,19 +181,20 @@ def _follow_up(site: Site, design: Design, participant_id: int, trial: Trial, su
     with site.database.read() as session:
         place = next(place for place in places_of(session, participant_id) if place.set == trial.set)
         history = [past for past in answered_trials(session, participant_id) if past[0][:2] == (trial.set, "main")]
-    history.append((trial, submission.answer, submission.record.rt_ms / 1000))
+    history.append((trial, submission.answer, seconds_present(submission.record.rt_ms, submission.record.away_ms)))
     stimuli = design.task.stimuli_of(place, design.sets[trial.set], design.seed)
-    return design.task.follow_up(stimuli, history, Random(f"{design.seed}/{participant_id}/{len(history)}"))
+    rng = Random(f"{design.seed}/{participant_id}/{len(history)}")
+    return design.task.follow_up(stimuli, history, rng, clip_seconds=design.clip_seconds)
 
 
 def _settle(session: Session, design: Design, participant: Participant, added: Trial | None) -> None:
     """Do what follows from an answer in its own transaction: add a trial, renew the lease, or finish."""
     if added:
-        later = planned_trials(session, participant.id)[participant.trials_done :]
+        to_come = trials_to_come(planned_trials(session, participant.id), participant.trials_done, added)
         session.execute(
             delete(TrialRow).where(TrialRow.participant_id == participant.id, TrialRow.number > participant.trials_done)
         )
-        store_trials(session, participant.id, [added, *later], participant.trials_done + 1)
+        store_trials(session, participant.id, to_come, participant.trials_done + 1)
         participant.trials_total += 1
     if participant.trials_done < participant.trials_total:
         renew_lease(session, design, participant)

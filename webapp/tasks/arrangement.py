@@ -7,22 +7,25 @@ from collections.abc import Iterable, Sequence
 from random import Random
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from analysis.behavior.adaptive import lift_the_weakest
-from analysis.behavior.arrangement import trial_distances
 from analysis.study import Behavior
 from webapp.tasks.base import Answer, Hints, History, Place, Strict, Task, Trial
+from webapp.tasks.rounds import MOST_ROUNDS, Series, expected_seconds
 
 if TYPE_CHECKING:
     from analysis.synthetic.observers import Observer
 
 CROWDED_SCREEN, MOST_ON_SCREEN = 60, 120
 MOST_MOVES = 4000
-MOST_ADAPTIVE_TRIALS = 500
 RIM = 1.001  # the browser rounds positions
-SECONDS_PER_PLACEMENT = 4.0
+
+# What the page needs, in CSS pixels. static/tasks/arrangement/layout.js fills a window of that size.
+THUMBNAIL = 48
+WAITING_AREA = 5400  # that a thumbnail takes outside the circle, with the space around it
+MOST_COVERED = 0.9  # of the circle, by all thumbnails together
+SMALLEST_RADIUS = 80
+BAR_HEIGHT = 84  # with the prompt on a line of its own
 
 Point = Annotated[list[float], Field(min_length=2, max_length=2)]
 
@@ -58,7 +61,12 @@ class Arrangement(Task):
         "face_outside": "Face {number}, outside the circle",
         "face_inside": "Face {number}, at {x} across and {y} up",
         "placed": "{placed} of {total} in the circle",
-        "unwatched": "Play the faces marked ▶",
+        "unwatched": "Watch the faces marked ▶ to the end",
+        "rounds": (
+            "The task has several rounds, and faces come back in new groups. Use the whole circle in every round: "
+            "distances count only within a round, so spread the faces out even if they all look alike."
+        ),
+        "new_round": "A new round. Use the whole circle again, even if these faces look alike.",
         "undo": "Undo",
         "replay": "Show again",
         "send_back": "Send to back",
@@ -75,49 +83,72 @@ class Arrangement(Task):
         ),
     }
 
+    WORDED_SETTINGS: ClassVar = ("instructions", "prompt")
+
     prompt: str = "Drag the faces into the circle. Put similar faces close together."
     min_window: tuple[PositiveInt, PositiveInt] = (740, 540)
     adaptive: bool = False
     budget_minutes: PositiveFloat = 15
     stimuli_per_trial: int = Field(60, ge=3, le=MOST_ON_SCREEN)
 
+    def _on_screen(self, set_size: int) -> int:
+        """Return the most faces that a worker sees at once."""
+        return min(self.sample_size(set_size), self.stimuli_per_trial) if self.adaptive else self.sample_size(set_size)
+
+    def _series(self, set_size: int, clip_seconds: float) -> Series:
+        return Series(self.sample_size(set_size), self.stimuli_per_trial, clip_seconds, 60 * self.budget_minutes)
+
+    def least_window(self, set_size: int) -> tuple[int, int]:
+        count = self._on_screen(set_size)
+        radius = max(SMALLEST_RADIUS, THUMBNAIL * math.sqrt(count / (math.pi * MOST_COVERED)))
+        stage_height = 2 * radius + THUMBNAIL + 8  # a face on the rim stays on the stage
+        width = 2 * radius + count * WAITING_AREA / stage_height
+        needed_width, needed_height = (10 * math.ceil(side / 10) for side in (width, stage_height + BAR_HEIGHT))
+        return max(self.min_window[0], needed_width), max(self.min_window[1], needed_height)
+
     def fault_with(self, set_size: int) -> str | None:
-        if not self.adaptive and min(set_size, self.stimuli_per_participant or set_size) > MOST_ON_SCREEN:
+        if self._on_screen(set_size) > MOST_ON_SCREEN:
             return (
                 f"{set_size} stimuli do not fit one screen (the limit is {MOST_ON_SCREEN}). "
                 "Use more `sets`, `stimuli_per_participant` or `adaptive = true`"
             )
         return super().fault_with(set_size)
 
-    def warning_for(self, set_size: int) -> str | None:
-        shown = min(set_size, self.stimuli_per_participant or set_size)
-        if min(shown, self.stimuli_per_trial if self.adaptive else shown) > CROWDED_SCREEN:
-            return f"With over {CROWDED_SCREEN} faces at once, the thumbnails are small on a laptop."
-        return None
+    def warnings_for(self, set_size: int, clip_seconds: float) -> list[str]:
+        warnings = []
+        if self._on_screen(set_size) > CROWDED_SCREEN:
+            warnings.append(
+                f"With over {CROWDED_SCREEN} faces at once, workers with a small laptop may be turned away."
+            )
+        if self.assured_share(set_size, clip_seconds) < 1:
+            warnings.append(self._budget_warning(self._series(set_size, clip_seconds)))
+        return warnings
+
+    def _budget_warning(self, series: Series) -> str:
+        problem = f"A budget of {self.budget_minutes:g} minutes cannot cover a set of {series.n_stimuli} stimuli"
+        needed = series.whole_cover()
+        if needed.share < 1:
+            return f"{problem}, which needs over {MOST_ROUNDS} rounds. Use more `sets`, or raise `stimuli_per_trial`."
+        return (
+            f"{problem}: showing every pair takes {needed.rounds} rounds. "
+            f"Set `budget_minutes = {math.ceil(needed.seconds / 60)}`, or use more `sets`."
+        )
+
+    def assured_share(self, set_size: int, clip_seconds: float) -> float:
+        return self._series(set_size, clip_seconds).assured_cover().share if self.adaptive else 1
 
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
-        own = self.stimuli_of(place, stimuli, seed)
-        count = min(len(own), self.stimuli_per_trial) if self.adaptive else len(own)
-        return [Trial(place.set, "main", rng.sample(own, count), {"budget_used": 0} if self.adaptive else None)]
+        shown = rng.sample(self.stimuli_of(place, stimuli, seed), self._on_screen(len(stimuli)))
+        return [Trial(place.set, "main", shown, {"round": 1, "budget_used": 0} if self.adaptive else None)]
 
     @property
     def adapts(self) -> bool:
         return self.adaptive
 
-    def follow_up(self, stimuli: Sequence[str], history: History, rng: Random) -> Trial | None:
-        used = sum(seconds for _, _, seconds in history) / (60 * self.budget_minutes)
-        if used >= 1 or len(history) >= MOST_ADAPTIVE_TRIALS:
-            return None
-        index = {stimulus: place for place, stimulus in enumerate(stimuli)}
-        distances = [
-            trial_distances(np.array([index[s] for s in trial.stimuli]), np.array(answer["positions"]), len(stimuli))
-            for trial, answer, _ in history
-        ]
-        chosen = lift_the_weakest(distances, len(stimuli), self.stimuli_per_trial)
-        if chosen is None:
-            return None
-        rng.shuffle(chosen)
-        return Trial(history[0][0].set, "main", [stimuli[place] for place in chosen], {"budget_used": round(used, 3)})
+    def follow_up(
+        self, stimuli: Sequence[str], history: History, rng: Random, *, clip_seconds: float = 0
+    ) -> Trial | None:
+        return self._series(len(stimuli), clip_seconds).next_trial(stimuli, history, rng)
 
     def example(self, stimuli: list[str], rng: Random) -> list[str]:
         return rng.sample(stimuli, min(4, len(stimuli)))
@@ -126,7 +157,7 @@ class Arrangement(Task):
         return rng.choice(["left", "right"])
 
     def default_instructions(self, has_video: bool) -> str:
-        looking = "watch its clip" if has_video else "see it enlarged"
+        looking = "watch its clip to the end" if has_video else "see it enlarged"
         return (
             "You will see faces around a white circle.\n\n"
             f"1. Point at a face, or tap it, to {looking}.\n"
@@ -136,7 +167,9 @@ class Arrangement(Task):
         )
 
     def browser_settings(self) -> dict[str, Any]:
-        hints = Hints(mouse=["arrangement_controls"], touch=["arrangement_touch"])
+        hints = Hints(
+            always=["rounds"] if self.adaptive else [], mouse=["arrangement_controls"], touch=["arrangement_touch"]
+        )
         return {"prompt": self.prompt, "hints": hints._asdict()}
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
@@ -162,12 +195,15 @@ class Arrangement(Task):
         return Behavior.model_validate({"kind": "arrangement", "file": file})
 
     def seconds(self, trial: Trial, clip_seconds: float) -> float:
-        return len(trial.stimuli) * (clip_seconds + SECONDS_PER_PLACEMENT)
+        known = trial.detail.get("known", []) if isinstance(trial.detail, dict) else []
+        return expected_seconds(len(trial.stimuli), len(trial.stimuli) - len(known), clip_seconds)
 
-    def total_seconds(self, trials: Sequence[Trial], clip_seconds: float) -> float:
-        first_rounds = [self.seconds(trial, clip_seconds) for trial in trials if trial.role == "main"]
-        later_rounds = sum(max(0, 60 * self.budget_minutes - seconds) for seconds in first_rounds)
-        return super().total_seconds(trials, clip_seconds) + later_rounds * self.adaptive
+    def follow_up_seconds(self, set_size: int, clip_seconds: float) -> float:
+        if not self.adaptive:
+            return 0
+        series = self._series(set_size, clip_seconds)
+        first_round = expected_seconds(self._on_screen(set_size), self._on_screen(set_size), clip_seconds)
+        return max(series.budget_seconds, series.assured_cover().seconds) - first_round
 
     def simulate(self, trial: Trial, observer: Observer) -> Answer:
         points = observer.arrange(trial.stimuli)

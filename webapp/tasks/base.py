@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     detail: Any = None  # the kind's own, such as the answer that an attention check asks for
 
 
-History = Sequence[tuple[Trial, Answer, float]]  # each answered trial, with the seconds that it took
+History = Sequence[tuple[Trial, Answer, float]]  # each answered trial, with the seconds spent in its window
 
 
 class Place(NamedTuple):
@@ -70,6 +70,7 @@ class Task(Section):
         "Time in a hidden tab or behind the instructions is left out. Empty if it was not recorded."
     }
     WORDS: ClassVar[dict[str, str]] = {}
+    WORDED_SETTINGS: ClassVar[tuple[str, ...]] = ("instructions",)  # those whose defaults are in English
     FEWEST_STIMULI: ClassVar[int] = 2
 
     kind: str
@@ -102,19 +103,22 @@ class Task(Section):
         """How many RDMs a worker's answers to one set give."""
         return 1
 
+    def sample_size(self, set_size: int) -> int:
+        """Return how many stimuli a worker gets of a set that has `set_size`."""
+        return min(self.stimuli_per_participant or set_size, set_size)
+
     def stimuli_of(self, place: Place, stimuli: Sequence[str], seed: int) -> list[str]:
         """Return what the holder of this place sees of its set."""
         return [stimuli[index] for index in self._sample(place, len(stimuli), seed)]
 
     def pairs_of(self, place: Place, n_stimuli: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Return both ends of each pair that the holder of this place measures, as indices into its set."""
-        own = np.array(self._sample(place, n_stimuli, seed))
-        first, second = np.triu_indices(len(own), 1)
-        return own[first], own[second]
+        sample = np.array(self._sample(place, n_stimuli, seed))
+        first, second = np.triu_indices(len(sample), 1)
+        return sample[first], sample[second]
 
     def _sample(self, place: Place, n_stimuli: int, seed: int) -> list[int]:
-        count = min(self.stimuli_per_participant or n_stimuli, n_stimuli)
-        return stimulus_sample(n_stimuli, count, place.slot, f"{seed}/{place.set}")
+        return stimulus_sample(n_stimuli, self.sample_size(n_stimuli), place.slot, f"{seed}/{place.set}")
 
     def plan(self, places: Sequence[Place], sets: Mapping[str, Sequence[str]], seed: int, rng: Random) -> list[Trial]:
         """Return one worker's trials in order: practice, then each set, with the checks spread among them."""
@@ -139,9 +143,35 @@ class Task(Section):
         """Whether an answer can add a trial. The browser then waits for each save."""
         return False
 
-    def follow_up(self, stimuli: Sequence[str], history: History, rng: Random) -> Trial | None:
-        """Return the trial to add, given a worker's stimuli of one set and their answers to it so far."""
+    def follow_up(
+        self, stimuli: Sequence[str], history: History, rng: Random, *, clip_seconds: float = 0
+    ) -> Trial | None:
+        """Return the trial to add to a set, in a task that adapts.
+
+        Parameters
+        ----------
+        stimuli : sequence of str
+            The worker's stimuli of that set.
+        history : History
+            Their answers to it so far.
+        rng : Random
+        clip_seconds : float
+            The mean length of a clip, or 0 for pictures.
+
+        Returns
+        -------
+        Trial or None
+            None when the set is done. A trial's `detail["budget_used"]` says how far the set is, from 0 to 1.
+        """
         return None
+
+    def follow_up_seconds(self, set_size: int, clip_seconds: float) -> float:
+        """Estimate how long the trials take that `follow_up` adds to one set. Parameters as in `warnings_for`."""
+        return 0
+
+    def assured_share(self, set_size: int, clip_seconds: float) -> float:
+        """Return the share of `pairs_of` that even a slow worker measures. Parameters as in `warnings_for`."""
+        return 1
 
     def total_seconds(self, trials: Sequence[Trial], clip_seconds: float) -> float:
         return READING_SECONDS + sum(self.seconds(trial, clip_seconds) for trial in trials)
@@ -183,13 +213,26 @@ class Task(Section):
 
     def fault_with(self, set_size: int) -> str | None:
         """Say why a worker could not do a set of this size."""
-        if min(set_size, self.stimuli_per_participant or set_size) < self.FEWEST_STIMULI:
+        if self.sample_size(set_size) < self.FEWEST_STIMULI:
             return f"a worker needs at least {self.FEWEST_STIMULI} stimuli. Use fewer sets or more stimuli"
         return None
 
-    def warning_for(self, set_size: int) -> str | None:
-        """Say why a set of this size is possible but unwise."""
-        return None
+    def warnings_for(self, set_size: int, clip_seconds: float) -> list[str]:
+        """Say why a set is possible but unwise.
+
+        Parameters
+        ----------
+        set_size : int
+            The number of stimuli in the set.
+        clip_seconds : float
+            The mean length of a clip, or 0 for pictures.
+
+        Returns
+        -------
+        list of str
+            Each with its remedy.
+        """
+        return []
 
     @abstractmethod
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]: ...

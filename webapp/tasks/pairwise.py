@@ -13,6 +13,7 @@ from analysis.rdm import pair_count
 from analysis.settings import WholeScale
 from analysis.study import Behavior
 from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
+from webapp.tasks.keys import answer_keys
 from webapp.tasks.sampling import pair_sample
 
 if TYPE_CHECKING:
@@ -45,7 +46,10 @@ class Pairwise(Task):
         "no_answer": "No answer yet",
         "attention_slider": "To show that you are reading: set the slider to {value}.",
         "pairwise_controls": "Click or drag the slider, or press a number key (0 is 10). Enter goes on.",
+        "pairwise_typing": "Click or drag the slider, or type the number. Enter goes on.",
     }
+
+    WORDED_SETTINGS: ClassVar = ("instructions", "prompt", "low", "high")
 
     prompt: str = "How similar are these two faces?"
     scale: WholeScale = (1, 10)
@@ -67,7 +71,7 @@ class Pairwise(Task):
         return super().sampled or self.pairs_per_participant is not None
 
     def fault_with(self, set_size: int) -> str | None:
-        pairs = pair_count(min(set_size, self.stimuli_per_participant or set_size))
+        pairs = pair_count(self.sample_size(set_size))
         if min(pairs, self.pairs_per_participant or pairs) > MOST_PAIRS:
             return f"a worker would rate over {MOST_PAIRS} pairs. Use more `sets`, or lower `pairs_per_participant`"
         return super().fault_with(set_size)
@@ -107,8 +111,10 @@ class Pairwise(Task):
         )
 
     def browser_settings(self) -> dict[str, Any]:
-        hints = Hints(mouse=["pairwise_controls"])
-        return self.model_dump(include={"prompt", "scale", "low", "high"}) | {"hints": hints._asdict()}
+        values = [str(value) for value in range(self.scale[0], self.scale[1] + 1)]
+        keys = answer_keys(values)
+        hints = Hints(mouse=["pairwise_typing" if keys == values else "pairwise_controls"])
+        return self.model_dump(include={"prompt", "scale", "low", "high"}) | {"keys": keys, "hints": hints._asdict()}
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
         if not self.scale[0] <= Rated.model_validate(answer).rating <= self.scale[1]:

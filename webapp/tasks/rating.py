@@ -12,6 +12,7 @@ from analysis.io.tables import label_key
 from analysis.settings import Name, Section, WholeScale
 from analysis.study import Behavior
 from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
+from webapp.tasks.keys import answer_keys, can_go_on
 
 if TYPE_CHECKING:
     from analysis.synthetic.observers import Observer
@@ -40,6 +41,15 @@ class Question(Section):
     @property
     def answers(self) -> list[str]:
         return [str(value) for value in range(self.scale[0], self.scale[1] + 1)] if self.scale else self.options or []
+
+    @property
+    def keys(self) -> list[str]:
+        """What to type for each answer."""
+        return answer_keys(self.answers)
+
+    def for_browser(self) -> dict[str, Any]:
+        shown = self.model_dump(include={"prompt", "low", "high"})
+        return shown | {"answers": self.answers, "keys": self.keys, "isScale": bool(self.scale)}
 
 
 def _choice(name: str, prompt: str, options: str) -> Question:
@@ -73,7 +83,11 @@ class Rating(Task):
         "replay": "Show again",
         "attention_choice": "To show that you are reading: answer “{question}” with “{answer}”.",
         "rating_controls": "Click your answers, or press a number key for each question in turn. Enter goes on.",
+        "rating_zero": "Where a scale ends at 10 and has no 0, the key 0 gives 10.",
+        "rating_typing": "Type longer numbers in full. To end a number that could go on, as 1 can to 10, press Space.",
     }
+
+    WORDED_SETTINGS: ClassVar = ("instructions", "prompt", "questions")
 
     prompt: str = "How does this person appear to you?"
     questions: list[Question] = Field(PAPER_QUESTIONS, min_length=1, max_length=30)
@@ -89,8 +103,8 @@ class Rating(Task):
         return len(self.questions)
 
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
-        own = self.stimuli_of(place, stimuli, seed)
-        return [Trial(place.set, "main", [stimulus]) for stimulus in rng.sample(own, len(own))]
+        sample = self.stimuli_of(place, stimuli, seed)
+        return [Trial(place.set, "main", [stimulus]) for stimulus in rng.sample(sample, len(sample))]
 
     def example(self, stimuli: list[str], rng: Random) -> list[str]:
         return [rng.choice(stimuli)]
@@ -110,12 +124,16 @@ class Rating(Task):
         )
 
     def browser_settings(self) -> dict[str, Any]:
-        questions = [
-            {"prompt": q.prompt, "answers": q.answers, "isScale": bool(q.scale), "low": q.low, "high": q.high}
-            for q in self.questions
-        ]
-        hints = Hints(mouse=["rating_controls"])
-        return {"prompt": self.prompt, "questions": questions, "hints": hints._asdict()}
+        questions = [question.for_browser() for question in self.questions]
+        return {"prompt": self.prompt, "questions": questions, "hints": Hints(mouse=self._key_hints())._asdict()}
+
+    def _key_hints(self) -> list[str]:
+        hints = ["rating_controls"]
+        if any(("10", "0") in zip(question.answers, question.keys, strict=True) for question in self.questions):
+            hints.append("rating_zero")
+        if any(can_go_on(question.keys) for question in self.questions):
+            hints.append("rating_typing")
+        return hints
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
         choices = Chosen.model_validate(answer).choices
@@ -137,7 +155,7 @@ class Rating(Task):
 
     def behavior(self, file: str) -> Behavior:
         choices = [question.name for question in self.questions if question.options]
-        return Behavior.model_validate({"kind": "rating", "file": file, "choices": choices})
+        return Behavior.model_validate({"kind": "rating", "file": file, "choices": choices, "missing": []})
 
     def seconds(self, trial: Trial, clip_seconds: float) -> float:
         return max(clip_seconds, SECONDS_PER_LOOK) + SECONDS_PER_QUESTION * len(self.questions)
