@@ -7,55 +7,25 @@ import { Board } from "./arrangement/board.js";
 import { Enlarged } from "./arrangement/enlarged.js";
 import { followKeyboard } from "./arrangement/keyboard.js";
 import { followPointer } from "./arrangement/pointer.js";
-
-const HOVER_MS = 120; // a pointer that only passes over a face does not use up its first showing
-
-// Faces that were seen in an earlier round of an adaptive task need not be played again.
-const seenBefore = new Set();
+import { showOnDemand } from "./arrangement/showing.js";
 
 export const files = (media) => [...media.map((medium) => medium.thumbnail), ...media.map((medium) => medium.file)];
 
-function showOnDemand(board, enlarged, record, signal) {
-  const { stage, state } = board;
-  const firstShowing = (index) => index >= 0 && !state.seen[index] && enlarged.index !== index && enlarged.show(index);
-  const replay = (index) => {
-    if (state.seen[index]) record.replayed();
-    enlarged.show(index);
-  };
-  let hover = null;
-  signal.addEventListener("abort", () => clearTimeout(hover));
-  // Only a pointer that moves hovers. One that rests where a face appears must not take the player from the keyboard.
-  stage.addEventListener("pointermove", (event) => {
-    if (!event.buttons) hover ??= setTimeout(firstShowing, HOVER_MS, board.indexOf(event));
-  });
-  stage.addEventListener("pointerout", (event) => {
-    clearTimeout(hover);
-    hover = null;
-    if (event.pointerType === "mouse") enlarged.hidePicture();
-  });
-  stage.addEventListener("contextmenu", (event) => {
-    event.preventDefault();
-    if (board.indexOf(event) >= 0) replay(board.indexOf(event));
-  });
-  stage.addEventListener("focusin", (event) => {
-    if (!event.target.matches(".face:focus-visible")) return;
-    board.raise(board.indexOf(event));
-    firstShowing(board.indexOf(event));
-  });
-  stage.addEventListener("dblclick", (event) => board.indexOf(event) >= 0 && board.lower(board.indexOf(event)));
-  followPointer(board, { onPress: firstShowing, onDrag: () => enlarged.hidePicture() });
-  followKeyboard(board, signal, replay);
-  return replay;
+/** Ranks the drafts of two tabs: by the faces that have been placed, and then by everything else. It never falls. */
+function workIn({ moves, seen }) {
+  const placed = new Set(moves.map((move) => move.face));
+  return 10000 * placed.size + moves.length + seen.filter(Boolean).length;
 }
 
 export async function show({ root, tools, trial, media, settings, record, signal, draft, keepDraft, submit }) {
   root.replaceChildren(element("div", { className: "card" }, say("loading")));
   const thumbnails = await Promise.all(media.map((medium) => localUrl(medium.thumbnail)));
   if (signal.aborted) return;
-  const laterRound = trial.detail?.budget_used > 0;
+  // Faces that were watched in an earlier round of an adaptive task need not be played again.
+  const known = trial.detail?.known ?? [];
   const state = draft ?? {
     positions: media.map(() => null),
-    seen: media.map((medium) => laterRound && seenBefore.has(medium.file)),
+    seen: media.map((_, index) => known.includes(index)),
     moves: [],
   };
 
@@ -65,24 +35,23 @@ export async function show({ root, tools, trial, media, settings, record, signal
   const back = button("send_back", () => {
     for (const index of board.selected) board.lower(index);
   });
-  const next = button(
-    "next",
-    () => {
-      for (const medium of media) seenBefore.add(medium.file);
-      submit({ positions: state.positions, moves: state.moves });
-    },
-    "primary",
-  );
+  const next = button("next", () => submit({ positions: state.positions, moves: state.moves }), "primary");
+  const caption = element("p", {}, trial.detail?.round > 1 && say("new_round"));
   const board = new Board(thumbnails, state, record, (isProgress) => {
     const placed = state.positions.filter(Boolean).length;
-    const onlyUnseen = placed === media.length && media.some((medium, index) => medium.seconds && !state.seen[index]);
+    const onlyUnseen = placed === media.length && media.some((_, index) => board.awaits(index));
     status.textContent = onlyUnseen ? say("unwatched") : say("placed", { placed, total: media.length });
+    caption.hidden = placed > 0;
     undo.disabled = !board.canUndo;
     again.disabled = back.disabled = !board.selected.size;
     next.disabled = placed < media.length || onlyUnseen;
-    if (isProgress) keepDraft(state);
+    if (isProgress) keepDraft(state, workIn(state));
   });
-  const replay = showOnDemand(board, new Enlarged(board, media, record, signal), record, signal);
+  board.arena.append(caption);
+  const enlarged = new Enlarged(board, media, record, signal);
+  const { pick, replay } = showOnDemand(board, enlarged, record, signal);
+  followPointer(board, { onPress: pick, onDrag: (place) => enlarged.makeWay(place) });
+  followKeyboard(board, signal, replay);
 
   const asks = trial.role === "attention";
   const heading = element(
@@ -91,13 +60,16 @@ export async function show({ root, tools, trial, media, settings, record, signal
     asks ? say(`attention_${trial.detail}`) : settings.prompt,
   );
   tools.append(heading, undo, again, back, status, next);
-  for (const [index, face] of board.faces.entries()) face.classList.toggle("clip", media[index].seconds > 0);
+  for (const [index, medium] of media.entries()) if (medium.seconds) board.require(index);
   root.replaceChildren(board.stage);
   board.onChange(false);
   board.fit();
   root.tabIndex = -1;
   root.focus(); // so that Tab begins with the first face
-  const resizing = new ResizeObserver(() => board.fit());
+  const resizing = new ResizeObserver(() => {
+    board.fit();
+    if (enlarged.index >= 0) enlarged.moveClearOf(board.placeOf(enlarged.index));
+  });
   resizing.observe(board.stage);
   signal.addEventListener("abort", () => resizing.disconnect());
 }

@@ -1,8 +1,10 @@
 // Two faces side by side, and a slider with no default value.
-// Settings: prompt, scale ([lowest, highest]), low and high (the ends' labels). Answer: { rating }.
+// Settings: prompt, scale ([lowest, highest]), keys (one for each value), low and high (the ends' labels).
+// Answer: { rating }.
 
-import { showForm } from "../worker/form.js";
-import { digitOf, element, onKey, say } from "../worker/page.js";
+import { isolated, showForm } from "../worker/form.js";
+import { element, say } from "../worker/page.js";
+import { followTyping } from "../worker/typing.js";
 
 const MOST_TICKS = 15;
 const MOVING_KEYS = /^(Arrow|Page|Home$|End$| $)/;
@@ -63,16 +65,15 @@ export async function show(context) {
     choose(Math.round(lowest + ((event.clientX - left - thumb / 2) / (width - thumb)) * (highest - lowest)));
   });
   for (const tick of ticks) tick.onclick = () => choose(tick.textContent);
-  onKey(signal, (event) => {
-    const digit = digitOf(event);
-    const value = digit === 0 && lowest > 0 ? 10 : digit;
-    if (values.includes(value)) choose(value);
+  followTyping(signal, {
+    currentKeys: () => (fields.disabled ? [] : settings.keys),
+    onChoice: (index) => choose(values[index]),
   });
 
   const { players } = await showForm(context, {
     kind: "pairwise",
     labels: ["left_face", "right_face"],
-    asks: trial.role === "attention" && say("attention_slider", { value: trial.detail }),
+    asks: trial.role === "attention" && say("attention_slider", { value: isolated(trial.detail) }),
     fields,
     answer: () => (rating === null ? null : { rating }),
   });

@@ -3,6 +3,9 @@
 import { button, element, onKey, say } from "./page.js";
 import { playThrough, takePlayers } from "./players.js";
 
+/** Keep a value such as -3 or 70+ in its own direction inside right-to-left text. */
+export const isolated = (value) => (document.dir === "rtl" ? `\u2068${value}\u2069` : value);
+
 /**
  * Draw the trial, and resolve to its players once the form has unlocked.
  * `answer` returns the answer, or null while it is incomplete. `asks` replaces the prompt in an attention check.
@@ -12,7 +15,9 @@ export async function showForm(
   { kind, labels, asks, fields, answer, extraButton },
 ) {
   const players = takePlayers(media, signal);
+  const stopwatches = record.timeWatching(media.length);
   players.forEach((player, index) => {
+    player.stopwatch = stopwatches[index];
     player.element.setAttribute(player.medium.seconds ? "aria-label" : "alt", say(labels[index]));
   });
   const stimuli = element("div", { className: "stimuli" }, ...players.map((player) => player.element));

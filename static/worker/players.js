@@ -1,11 +1,12 @@
 // A few players that all trials reuse, since browsers limit how many a page may have.
 
 import { distrust, localUrl } from "./files.js";
-import { button, element, say } from "./page.js";
+import { button, element, isCovered, onCoverChange, say } from "./page.js";
+import { leaveButton } from "./screens.js";
 
 const STALL_MS = 6000;
 
-/** Shows one image or clip at a time. */
+/** Shows one image or clip at a time. A clip pauses whenever the worker cannot see it. */
 export class Player {
   #video = element("video", {
     muted: true,
@@ -16,7 +17,37 @@ export class Player {
   #image = element("img", { alt: "", draggable: false });
   #source = null;
   #loaded = null;
+  #isOn = false; // from start() until the clip ends or is stopped
   medium = null;
+  /** Runs while the stimulus is really in view, if one is set. */
+  stopwatch = null;
+
+  constructor() {
+    const video = this.#video;
+    video.addEventListener("playing", () => this.#isOn && !video.paused && this.stopwatch?.start());
+    for (const type of ["pause", "waiting", "error"]) {
+      video.addEventListener(type, () => this.medium.seconds && this.stopwatch?.stop());
+    }
+    video.addEventListener("ended", () => this.medium.seconds && video.ended && !video.loop && this.stop());
+    // If it cannot go on, `finished` reports that it froze.
+    onCoverChange(undefined, () => this.#isOn && this.#runIfInView().catch(() => {}));
+  }
+
+  async #runIfInView() {
+    this.#isOn = true;
+    if (isCovered()) this.#pause();
+    else if (!this.medium.seconds) this.stopwatch?.start();
+    else {
+      await this.#video.play().catch((failure) => {
+        if (failure.name !== "AbortError") throw failure; // which only says that it was paused before it began
+      });
+    }
+  }
+
+  #pause() {
+    this.#video.pause();
+    this.stopwatch?.stop();
+  }
 
   get element() {
     return this.medium.seconds ? this.#video : this.#image;
@@ -26,7 +57,7 @@ export class Player {
     const source = localUrl(medium.file); // a new one once any player has found the file damaged
     if (this.#source !== source) {
       [this.medium, this.#source] = [medium, source];
-      this.#video.pause();
+      this.stop();
       this.element.removeAttribute("src"); // the last stimulus must not show while this one loads
       this.#loaded = source.then(async (url) => {
         if (this.#source !== source) return;
@@ -39,38 +70,32 @@ export class Player {
     return this.#loaded;
   }
 
-  /** Resolve once the stimulus is really showing. */
+  /** Resolve once the stimulus is really showing, or will be as soon as it is uncovered. */
   async start(signal) {
     await this.#loaded;
     signal.throwIfAborted();
-    if (!this.medium.seconds) return;
     this.#video.loop = false;
-    if (this.#video.currentTime > 0) this.#video.currentTime = 0;
-    await this.#video.play();
+    if (this.medium.seconds && this.#video.currentTime > 0) this.#video.currentTime = 0;
+    await this.#runIfInView();
   }
 
-  /** Resolve when a clip has played to its end in a visible page. Reject if it fails or freezes. */
-  finished(signal) {
+  /** Resolve when a clip has played to its end in view. Reject if it fails or freezes. */
+  async finished(signal) {
+    signal.throwIfAborted();
+    if (!this.medium.seconds) return;
     const video = this.#video;
-    if (!this.medium.seconds) return Promise.resolve();
     const watching = new AbortController();
     const options = { signal: watching.signal };
     let watchdog;
-    return new Promise((resolve, reject) => {
+    await new Promise((resolve, reject) => {
       const rearm = () => {
         clearTimeout(watchdog);
-        if (!document.hidden) watchdog = setTimeout(() => reject(new Error("the clip froze")), STALL_MS);
+        if (!isCovered()) watchdog = setTimeout(() => reject(new Error("the clip froze")), STALL_MS);
       };
-      const followVisibility = () => {
-        if (document.hidden) video.pause();
-        else video.play().catch(reject);
-        rearm();
-      };
-      if (document.hidden) video.pause();
       rearm();
-      document.addEventListener("visibilitychange", followVisibility, options);
+      onCoverChange(watching.signal, rearm);
       video.addEventListener("timeupdate", rearm, options);
-      video.addEventListener("ended", resolve, options);
+      video.addEventListener("ended", () => video.ended && resolve(), options); // not the end of an earlier showing
       video.addEventListener("error", () => reject(new Error(video.error.message || "the clip failed")), options);
       signal.addEventListener("abort", () => reject(signal.reason), options);
     }).finally(() => {
@@ -82,11 +107,12 @@ export class Player {
   loop() {
     if (!this.medium.seconds) return;
     this.#video.loop = true;
-    this.#video.play().catch(() => {}); // it has been seen once, which is what the answer needs
+    this.#runIfInView().catch(() => {}); // it has been seen once, which is what the answer needs
   }
 
   stop() {
-    this.#video.pause();
+    this.#isOn = false;
+    this.#pause();
   }
 
   /** Start over from the download, after a failure. */
@@ -136,7 +162,12 @@ export function offerRetry(failure, players, holder, record) {
       },
       "primary",
     );
-    const box = element("div", { className: "intervention" }, element("p", {}, !refused && say("media_failed")), retry);
+    const box = element(
+      "div",
+      { className: "intervention" },
+      element("p", {}, !refused && say("media_failed")),
+      element("div", { className: "choices" }, retry, !refused && leaveButton()),
+    );
     holder.append(box);
     retry.focus();
   });
@@ -154,6 +185,7 @@ export async function playThrough(players, holder, record, signal) {
     } catch (failure) {
       attempt.abort();
       if (signal.aborted) return new Promise(() => {}); // the trial is over, and nothing may unlock
+      for (const player of players) player.stop();
       await offerRetry(failure, players, holder, record);
     }
   }

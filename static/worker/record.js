@@ -1,4 +1,6 @@
-// How a trial went: its timing, the window, and what failed. The fields are those of the server's `Record`.
+// How a trial went: its timing, the window, and what failed. The fields are those of the server's `SentRecord`.
+
+import { Stopwatch } from "./stopwatch.js";
 
 const MOST_ERROR_TEXT = 1000;
 const LONGEST_MS = 2 ** 31 - 1;
@@ -7,7 +9,8 @@ const whole = (ms) => Math.min(Math.round(ms), LONGEST_MS);
 
 export class Record {
   #began;
-  #leftAt = null;
+  #away;
+  #watching = null;
   #onError;
 
   /** `earlier` is the record of the same trial before a reload. */
@@ -16,19 +19,19 @@ export class Record {
       locked_ms: 0,
       replays: 0,
       focus_lost: 0,
-      away_ms: 0,
       input: "",
       playback_errors: "",
       ...earlier,
     };
     this.#began = performance.now() - (earlier?.rt_ms ?? 0);
+    this.#away = new Stopwatch(earlier?.away_ms);
     this.#onError = onError;
     const options = { signal, capture: true };
     addEventListener("pointerdown", (event) => this.#used(event.pointerType), options);
     addEventListener("keydown", () => this.#used("keyboard"), options);
     addEventListener("blur", () => this.#leave(), { signal });
-    addEventListener("focus", () => this.#comeBack(), { signal });
-    document.addEventListener("visibilitychange", () => (document.hidden ? this.#leave() : this.#comeBack()), {
+    addEventListener("focus", () => this.#away.stop(), { signal });
+    document.addEventListener("visibilitychange", () => (document.hidden ? this.#leave() : this.#away.stop()), {
       signal,
     });
   }
@@ -42,13 +45,14 @@ export class Record {
   }
 
   #leave() {
-    if (this.#leftAt === null) this.fields.focus_lost++;
-    this.#leftAt ??= performance.now();
+    if (!this.#away.isRunning) this.fields.focus_lost++;
+    this.#away.start();
   }
 
-  #comeBack() {
-    if (this.#leftAt !== null) this.fields.away_ms = whole(this.fields.away_ms + performance.now() - this.#leftAt);
-    this.#leftAt = null;
+  /** Return a stopwatch for each of the trial's stimuli, for the player that shows it. */
+  timeWatching(count) {
+    this.#watching = Array.from({ length: count }, (_, index) => new Stopwatch(this.fields.watched_ms?.[index]));
+    return this.#watching;
   }
 
   unlocked() {
@@ -72,6 +76,8 @@ export class Record {
     return {
       ...this.fields,
       rt_ms: this.elapsed,
+      away_ms: whole(this.#away.ms),
+      watched_ms: this.#watching?.map((stopwatch) => whole(stopwatch.ms)) ?? this.fields.watched_ms,
       viewport_width: innerWidth,
       viewport_height: innerHeight,
       pixel_ratio: devicePixelRatio,

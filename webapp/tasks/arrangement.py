@@ -22,7 +22,7 @@ RIM = 1.001  # the browser rounds positions
 
 # What the page needs, in CSS pixels. static/tasks/arrangement/layout.js fills a window of that size.
 THUMBNAIL = 48
-WAITING_AREA = 5400  # that a thumbnail takes outside the circle, with the space around it
+WAITING_AREA = 4700  # that a thumbnail takes outside the circle, with the space around it
 MOST_COVERED = 0.9  # of the circle, by all thumbnails together
 SMALLEST_RADIUS = 80
 BAR_HEIGHT = 84  # with the prompt on a line of its own

@@ -4,7 +4,8 @@ import { element, say } from "../../worker/page.js";
 import { layout } from "./layout.js";
 
 const MOST_MOVES = 4000; // the server's limit
-const MIDDLE_LAYER = 50000;
+const MIDDLE_LAYER = 20000;
+const AWAITED_LIFT = 50000; // a face that keeps Next locked lies above all that do not
 
 const rounded = (value) => Math.round(value * 1e4) / 1e4;
 
@@ -17,6 +18,8 @@ export class Board {
   #undoSteps = [];
   #top = MIDDLE_LAYER;
   #bottom = MIDDLE_LAYER;
+  #layers;
+  #required = new Set();
   #lastGesture = null;
   selected = new Set();
 
@@ -26,8 +29,10 @@ export class Board {
     this.faces = thumbnails.map((src) =>
       element("button", { type: "button", className: "face", "aria-pressed": false }, element("img", { src, alt: "" })),
     );
-    for (const face of this.faces) face.style.zIndex = this.#top;
-    this.stage = element("div", { className: "stage" }, element("div", { className: "arena" }), ...this.faces);
+    this.#layers = this.faces.map(() => MIDDLE_LAYER);
+    for (const index of this.faces.keys()) this.#drawState(index);
+    this.arena = element("div", { className: "arena" });
+    this.stage = element("div", { className: "stage" }, this.arena, ...this.faces);
   }
 
   fit() {
@@ -39,8 +44,16 @@ export class Board {
 
   /** A face's place in arena units, whether it is in the circle or waiting outside. */
   placeOf(index) {
-    const [x, y] = this.homes[index];
-    return this.state.positions[index] ?? [x / this.radius, -y / this.radius];
+    return this.state.positions[index] ?? this.placeAt(this.homes[index]);
+  }
+
+  /** From pixels, which count from the stage's centre with y down, to arena units. */
+  placeAt([x, y]) {
+    return [x / this.radius, -y / this.radius];
+  }
+
+  pixelsOf([x, y]) {
+    return [x * this.radius, -y * this.radius];
   }
 
   pointOf(event) {
@@ -52,24 +65,33 @@ export class Board {
     return this.faces.indexOf(event.target.closest(".face"));
   }
 
-  put(node, [x, y]) {
-    node.style.transform = `translate(${Math.round(x * this.radius)}px, ${Math.round(-y * this.radius)}px)`;
+  put(node, place) {
+    const [x, y] = this.pixelsOf(place).map(Math.round);
+    node.style.transform = `translate(${x}px, ${y}px)`;
   }
 
   draw(index) {
     const [face, position] = [this.faces[index], this.state.positions[index]];
     const [x, y] = (position ?? []).map((value) => Math.round(100 * value));
     this.put(face, this.placeOf(index));
-    face.classList.toggle("unseen", !this.state.seen[index]);
     face.setAttribute("aria-label", say(position ? "face_inside" : "face_outside", { number: index + 1, x, y }));
   }
 
+  #drawState(index) {
+    const face = this.faces[index];
+    face.classList.toggle("unseen", !this.state.seen[index]);
+    face.classList.toggle("awaited", this.awaits(index));
+    face.style.zIndex = this.#layers[index] + (this.awaits(index) ? AWAITED_LIFT : 0);
+  }
+
   raise(index) {
-    this.faces[index].style.zIndex = ++this.#top;
+    this.#layers[index] = ++this.#top;
+    this.#drawState(index);
   }
 
   lower(index) {
-    this.faces[index].style.zIndex = --this.#bottom;
+    this.#layers[index] = --this.#bottom;
+    this.#drawState(index);
   }
 
   select(indices) {
@@ -86,10 +108,21 @@ export class Board {
     );
   }
 
+  /** Keep Next locked until this face has been seen. That is so for every clip, and for a picture that failed. */
+  require(index) {
+    this.#required.add(index);
+    this.#drawState(index);
+    this.onChange(false);
+  }
+
+  awaits(index) {
+    return this.#required.has(index) && !this.state.seen[index];
+  }
+
   markSeen(index) {
     if (this.state.seen[index]) return;
     this.state.seen[index] = true;
-    this.faces[index].classList.remove("unseen");
+    this.#drawState(index);
     this.onChange(true);
   }
 

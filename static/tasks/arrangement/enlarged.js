@@ -1,70 +1,131 @@
-// The one enlarged player, which shows a face's clip or picture beside its thumbnail.
+// The one enlarged player, which shows a face's clip or picture outside the circle.
 
 import { element } from "../../worker/page.js";
 import { offerRetry, Player } from "../../worker/players.js";
+import { enlargedSpots, overlaps } from "./layout.js";
 
-const LARGEST_PIXELS = 340;
 const PICTURE_MS = 2500;
-const GAP = 8;
+const GLANCE_MS = 700; // a pointer that leaves sooner than this was on its way somewhere else
 
 const player = new Player();
 
 export class Enlarged {
   #showing = null;
-  #timer;
+  #pictureTimer = null;
+  #since;
+  #spot;
+  #side;
+  /** The face that is showing, or -1. */
   index = -1;
+  /** Whether the worker asked for it, by a press or a key, and did not just point at it. */
+  isDeliberate = false;
+  /** Called when a showing has run to its end. */
+  onEnd = () => {};
 
   constructor(board, media, record, signal) {
     Object.assign(this, { board, media, record });
+    this.stopwatches = record.timeWatching(media.length);
     this.box = element("div", { className: "enlarged", hidden: true, "aria-hidden": true });
+    const showProgress = ({ target }) => this.box.style.setProperty("--played", target.currentTime / target.duration);
+    this.box.addEventListener("timeupdate", showProgress, true);
     board.stage.append(this.box);
     signal.addEventListener("abort", () => this.hide());
   }
 
-  /** Outwards from the face where there is room, so that the circle stays in view. */
-  #place(index) {
-    const { stage, size, radius } = this.board;
-    const side = Math.min(LARGEST_PIXELS, 0.5 * stage.clientHeight, 0.4 * stage.clientWidth);
-    const [reachX, reachY] = [stage.clientWidth, stage.clientHeight].map((length) => (length - side) / 2 - GAP);
-    const [x, y] = this.board.placeOf(index).map((value) => value * radius);
-    const outwards = (x < 0 ? -1 : 1) * ((side + size) / 2 + GAP);
-    const across = Math.abs(x + outwards) <= reachX ? x + outwards : x - outwards;
+  /** Take the spot that leaves `place`, in arena units, in view and hides the fewest waiting faces. */
+  moveClearOf(place) {
+    const { board } = this;
+    const { side, spots } = enlargedSpots(board, board.stage.clientWidth, board.stage.clientHeight);
+    const face = board.pixelsOf(place);
+    const waiting = board.homes.filter((_, index) => !board.state.positions[index]);
+    const hides = (spot, other) => overlaps(spot, side, other, board.size);
+    const distance = ([x, y]) => Math.hypot(x - face[0], y - face[1]);
+    const hidden = (spot) => waiting.filter((home) => hides(spot, home)).length;
+    const clear = spots.filter((spot) => !hides(spot, face));
+    clear.sort((a, b) => hidden(a) - hidden(b) || distance(a) - distance(b));
+    this.#spot = clear[0] ?? spots[0];
+    this.#side = side;
     Object.assign(this.box.style, { width: `${side}px`, height: `${side}px` });
-    this.board.put(this.box, [across / radius, Math.max(-reachY, Math.min(reachY, y)) / radius]);
+    board.put(this.box, board.placeAt(this.#spot));
   }
 
-  async show(index) {
+  /** Whether the player lies over a place in arena units, or over a square of `size` pixels around it. */
+  covers(place, size = 0) {
+    return this.index >= 0 && overlaps(this.#spot, this.#side, this.board.pixelsOf(place), size);
+  }
+
+  async show(index, { isDeliberate }) {
     this.hide();
     this.#showing = new AbortController();
     const { signal } = this.#showing;
-    this.index = index;
-    this.#place(index);
+    const isClip = this.media[index].seconds > 0;
+    Object.assign(this, { index, isDeliberate });
+    this.#since = performance.now();
+    this.moveClearOf(this.board.placeOf(index));
     player.load(this.media[index]);
+    player.stopwatch = this.stopwatches[index];
     this.box.replaceChildren(player.element);
+    this.box.style.setProperty("--played", 0);
     this.box.hidden = false;
+    this.board.faces[index].classList.add("showing");
     try {
       await player.start(signal);
-      signal.throwIfAborted();
-      this.board.markSeen(index);
       await player.finished(signal);
-      this.#timer = setTimeout(() => this.hide(), this.media[index].seconds ? 0 : PICTURE_MS);
+      signal.throwIfAborted();
     } catch (failure) {
-      if (signal.aborted) return; // another face has taken the player
-      this.hide();
-      await offerRetry(failure, [player], this.board.stage, this.record);
-      this.show(index);
+      if (!signal.aborted) await this.#recover(index, failure); // otherwise another face has taken the player
+      return;
     }
+    if (isClip || this.isDeliberate) this.board.markSeen(index);
+    if (isClip) this.#end();
+    else this.#pictureTimer = setTimeout(() => this.#end(), PICTURE_MS);
   }
 
-  /** A picture that has been seen goes at once, where a clip plays to its end. */
-  hidePicture() {
-    if (this.index >= 0 && !this.media[this.index].seconds && this.board.state.seen[this.index]) this.hide();
+  async #recover(index, failure) {
+    this.hide();
+    this.board.require(index);
+    await offerRetry(failure, [player], this.board.stage, this.record);
+    this.show(index, { isDeliberate: true });
   }
 
+  #end() {
+    this.hide();
+    this.onEnd();
+  }
+
+  get #isGlance() {
+    return !this.isDeliberate && performance.now() - this.#since < GLANCE_MS;
+  }
+
+  get #isPictureUp() {
+    return this.#pictureTimer !== null;
+  }
+
+  /** The worker has picked the face that their pointer had set showing. */
+  confirm() {
+    this.isDeliberate = true;
+    if (this.#isPictureUp) this.board.markSeen(this.index);
+  }
+
+  /** The pointer has left the face. A clip that was more than brushed plays on. */
+  leave() {
+    if (this.#isGlance || this.#isPictureUp) this.hide();
+  }
+
+  /** The face that was pressed is being dragged, and is at `place`. */
+  makeWay(place) {
+    if (this.#isPictureUp) this.hide();
+    else if (this.covers(place, this.board.size)) this.moveClearOf(place);
+  }
+
+  /** A clip that is cut short has not been watched. A picture has been seen once it was more than glanced at. */
   hide() {
+    if (this.#isPictureUp && !this.#isGlance) this.board.markSeen(this.index);
     this.#showing?.abort();
-    clearTimeout(this.#timer);
+    clearTimeout(this.#pictureTimer);
+    this.#pictureTimer = null;
     player.stop();
+    this.board.faces[this.index]?.classList.remove("showing");
     this.index = -1;
     this.box.hidden = true;
   }

@@ -1,10 +1,13 @@
-// Where the circle and the waiting faces go on a stage of a given size. Pixels count from its centre.
+// Where the circle, the waiting faces and the enlarged one go on a stage of a given size. Pixels count from its centre.
 
 const LARGEST = 88;
 const COMFORTABLE = 48;
 const SMALLEST = 16;
 const MARGIN = 3;
 const MOST_COVERED = 0.3; // of the circle, by all faces together
+const LARGEST_ENLARGED = 340;
+const SMALLEST_ENLARGED = 160;
+const GAP = 6; // around the enlarged face
 const QUARTER = Math.PI / 2;
 
 /** The distance at which two squares cannot overlap in any direction. */
@@ -58,19 +61,57 @@ function homesAround(count, radius, size, width, height, mostRings) {
   return homes;
 }
 
+/** Whether two squares overlap, each given by its centre and its side. */
+export function overlaps([x, y], side, [otherX, otherY], otherSide) {
+  return Math.max(Math.abs(x - otherX), Math.abs(y - otherY)) < (side + otherSide) / 2;
+}
+
+/** Whether a square leaves in view the circle and the faces on its rim. */
+function clearsCircle([x, y], side, radius, size) {
+  const gapTo = (centre) => Math.max(0, Math.abs(centre) - (side + size) / 2);
+  return Math.hypot(gapTo(x), gapTo(y)) >= radius;
+}
+
+/** The centre of a square in the stage's lower right corner. */
+const cornerFor = (side, width, height) => [(width - side) / 2 - GAP, (height - side) / 2 - GAP];
+
+/** The side of the largest square that fits into a corner of the stage, clear of the circle. */
+function enlargedSide(radius, size, width, height) {
+  let side = Math.floor(Math.min(LARGEST_ENLARGED, 0.5 * height, 0.4 * width));
+  while (side > size && !clearsCircle(cornerFor(side, width, height), side, radius, size)) side -= 2;
+  return side;
+}
+
+/** Return { side, spots }: the size of the enlarged face, and the centres at which it stays clear of the circle. */
+export function enlargedSpots({ size, radius, homes }, width, height) {
+  const side = enlargedSide(radius, size, width, height);
+  // On a large stage, just beyond the faces is far enough.
+  const [x, y] = cornerFor(side, width, height).map((corner, axis) => {
+    const outermost = Math.max(radius, ...homes.map((home) => Math.abs(home[axis])));
+    return Math.min(corner, outermost + (side + size) / 2 + GAP);
+  });
+  const around = [-x, 0, x].flatMap((across) => [-y, 0, y].map((down) => [across, down]));
+  const isCorner = ([across, down]) => across !== 0 && down !== 0;
+  return { side, spots: around.filter((spot) => isCorner(spot) || clearsCircle(spot, side, radius, size)) };
+}
+
 /** Return { size, radius, homes }: one whole ring if that leaves room, and otherwise arcs beside a large circle. */
 export function layout(count, width, height) {
   const half = Math.min(width, height) / 2;
   const roomy = (size, radius) => count * size ** 2 <= MOST_COVERED * Math.PI * radius ** 2;
+  const leastSide = Math.min(SMALLEST_ENLARGED, 0.6 * half);
+  const leavesCorner = (size, radius) => clearsCircle(cornerFor(leastSide, width, height), leastSide, radius, size);
   for (let size = LARGEST; size >= COMFORTABLE; size -= 4) {
     const radius = half - (size + clearance(size)) / 2 - 2 * MARGIN - 0.5;
-    const homes = roomy(size, radius) && homesAround(count, radius, size, width, height, 1);
+    if (!roomy(size, radius) || !leavesCorner(size, radius)) continue;
+    const homes = homesAround(count, radius, size, width, height, 1);
     if (homes) return { size, radius, homes };
   }
   for (let size = LARGEST; size >= SMALLEST; size -= 4) {
     const largest = half - size / 2 - MARGIN; // a face on the rim stays on the stage
     for (let radius = largest; radius > 0 && radius >= (size > COMFORTABLE ? 0.9 : 0.62) * largest; radius -= 4) {
-      const homes = (size <= COMFORTABLE || roomy(size, radius)) && homesAround(count, radius, size, width, height);
+      if ((size > COMFORTABLE && !roomy(size, radius)) || !leavesCorner(size, radius)) continue;
+      const homes = homesAround(count, radius, size, width, height);
       if (homes) return { size, radius, homes };
     }
   }

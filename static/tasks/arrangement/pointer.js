@@ -5,12 +5,14 @@ import { ontoArena } from "./board.js";
 
 const DRAG_PIXELS = 3;
 
-function dragFaces(board, grabbed) {
+function dragFaces(board, grabbed, onDrag) {
   const starts = [...board.selected].map((index) => [index, board.placeOf(index)]);
   const shifted = ([dx, dy]) => starts.map(([index, [x, y]]) => [index, [x + dx, y + dy]]);
   return {
     move(offset) {
-      for (const [index, place] of shifted(offset)) board.put(board.faces[index], place);
+      const places = new Map(shifted(offset));
+      for (const [index, place] of places) board.put(board.faces[index], place);
+      onDrag(places.get(grabbed));
     },
     drop(offset) {
       // A face that touches the circle goes onto its rim, and so do its companions. Others go back outside.
@@ -53,6 +55,7 @@ function dragBox(board, [x, y]) {
 export function followPointer(board, { onPress, onDrag }) {
   const { stage } = board;
   let busy = false;
+  stage.addEventListener("dblclick", (event) => board.indexOf(event) >= 0 && board.lower(board.indexOf(event)));
   stage.addEventListener("pointerdown", (press) => {
     if (press.button !== 0 || busy || press.target.closest(".intervention")) return;
     const index = board.indexOf(press);
@@ -61,11 +64,11 @@ export function followPointer(board, { onPress, onDrag }) {
     if (!adding && !board.selected.has(index)) board.select(index >= 0 ? [index] : []);
     if (index >= 0) {
       board.raise(index);
-      onPress(index, press);
+      onPress(index);
     }
 
     const origin = board.pointOf(press);
-    const gesture = index >= 0 ? dragFaces(board, index) : dragBox(board, origin);
+    const gesture = index >= 0 ? dragFaces(board, index, onDrag) : dragBox(board, origin);
     const offsetOf = (event) => [
       (event.clientX - press.clientX) / board.radius,
       (press.clientY - event.clientY) / board.radius,
@@ -85,7 +88,6 @@ export function followPointer(board, { onPress, onDrag }) {
     press.target.setPointerCapture(press.pointerId);
     listen("pointermove", (event) => {
       if (!moved && Math.hypot(...offsetOf(event)) * board.radius < DRAG_PIXELS) return;
-      if (!moved) onDrag();
       moved = true;
       gesture.move(offsetOf(event));
     });
