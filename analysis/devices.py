@@ -30,7 +30,6 @@ Array = Any  # a NumPy array or a torch tensor
 
 LEAST_FREE_BYTES = 2 * 2**30  # on a GPU that `auto` takes
 TRIAL_TOLERANCE = 1e-4  # float32 is a hundred times closer than this, and TF32 is not as close
-_WORKING: set[str] = set()  # the named devices that have passed their trial
 
 
 def check_device(name: str) -> None:
@@ -66,13 +65,17 @@ def choose_device(name: str) -> torch.device:
 
     if name == "auto":
         return _automatic_device()
-    fault = "" if name in _WORKING else fault_of(name)
+    _require_working(name)
+    return torch.zeros(1, device=name).device  # which gives "cuda" its number
+
+
+@cache
+def _require_working(name: str) -> None:
+    fault = fault_of(name)
     if fault:
         raise UserError(
             f"The device '{name}' is not available here ({fault}). Use auto, cpu or a GPU that works, such as cuda:0."
         )
-    _WORKING.add(name)
-    return torch.zeros(1, device=name).device  # which gives "cuda" its number
 
 
 def fault_of(name: str) -> str:
@@ -311,6 +314,7 @@ def arrays_on(name: str) -> NumpyArrays:
     return TorchArrays(device)
 
 
+@cache
 def _has_float64(device: torch.device) -> bool:
     import torch
 

@@ -1,7 +1,11 @@
+from collections import Counter
+
 import httpx
 import pytest
+import torch
 
 from analysis.networks.faces.detector import Detector
+from analysis.networks.frames import Sampling
 from analysis.networks.settings import Faces
 from analysis.synthetic.arcface import random_arcface, write_mxnet
 
@@ -40,3 +44,24 @@ def arcface():
 @pytest.fixture(scope="session")
 def arcface_folder(arcface, tmp_path_factory):
     return write_mxnet(arcface, tmp_path_factory.mktemp("mxnet"))
+
+
+@pytest.fixture
+def study(make_study, arcface_folder):
+    return make_study(f'duration = 0.25\n[networks.net]\nmodel = "{arcface_folder}"\nalign = false', 5, 0.4)
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """Counts how often each clip is decoded."""
+    counts, original = Counter(), Sampling.frames
+    monkeypatch.setattr(Sampling, "frames", lambda self, path: counts.update([path.stem]) or original(self, path))
+    return counts
+
+
+@pytest.fixture
+def hasty_program():
+    """The test runs inside a program that has asked for TF32 products, as many do."""
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision("highest")

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,19 +25,6 @@ def sources_of(folder):
     study = load_study(folder)
     hashes = {stimulus: sha256_of(file) for stimulus, file in study.stimulus_set.files.items()}
     return run_networks(study, hashes, folder / "cache", "cpu")[0]
-
-
-@pytest.fixture
-def study(make_study, arcface_folder):
-    return make_study(f'duration = 0.25\n[networks.net]\nmodel = "{arcface_folder}"\nalign = false', 5, 0.4)
-
-
-@pytest.fixture
-def decoded(monkeypatch):
-    """Counts how often each clip is decoded."""
-    counts, original = Counter(), Sampling.frames
-    monkeypatch.setattr(Sampling, "frames", lambda self, path: counts.update([path.stem]) or original(self, path))
-    return counts
 
 
 def test_rdms_and_grams_equal_a_frame_by_frame_loop_as_clips_come_and_go(study, arcface, decoded, monkeypatch):

@@ -63,10 +63,11 @@ def train(
     """
     from analysis.networks.training.faces import TrainingFaces
     from analysis.networks.training.processes import processes
-    from analysis.networks.training.schedule import Recipe, Training
+    from analysis.networks.training.schedule import Recipe, Training, require_free_or_resumable
 
     recipe = Recipe(**options)
     out = out or Path(f"face-{recipe.architecture}-trained")
+    require_free_or_resumable(out)  # before the faces are aligned, which can take hours
     with processes(device) as target:
         out.mkdir(parents=True, exist_ok=True)
         data = TrainingFaces(faces, face_crops(aligned, detector, out, str(target)))

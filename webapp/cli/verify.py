@@ -29,16 +29,24 @@ def verify(
     """
     from analysis.devices import check_device
     from analysis.errors import UserError
+    from analysis.io.publishing import require_free
     from analysis.networks.catalog import find_model
     from analysis.networks.loading import load_network
     from analysis.networks.settings import Network
-    from analysis.networks.verification.accuracy import require_enough, similarities, write_verification
+    from analysis.networks.verification.accuracy import (
+        FILES,
+        VERIFICATION,
+        require_enough,
+        similarities,
+        write_verification,
+    )
     from analysis.networks.verification.pairs import read_pairs
 
     check_device(device)
     found = {model: find_model(Network(model=model or "."), Path(), model) for model in models}
     if tables := [name for name, model in found.items() if model.kind == "features"]:
         raise UserError(f"{tables[0]}: this is a table, not a network. Give the pairs first, and then the networks.")
+    require_free(out, VERIFICATION, FILES)
     out.mkdir(parents=True, exist_ok=True)
     listed = read_pairs(pairs, images, face_crops(aligned, detector, out, device))
     require_enough(listed, pairs)

@@ -32,6 +32,7 @@ from analysis.seeds import generator
 FIRST_RATE = 2**-10
 SECONDS_BETWEEN_SAVES = 300
 STATE_FILE = "training-state.pt"
+LOSSES_FILE = "training.csv"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,22 @@ class Place:
     loss_sums: list[float] = field(default_factory=lambda: [0.0, 0.0])
     history: list[dict[str, Any]] = field(default_factory=list)
     best: dict[str, Any] = field(default_factory=dict)  # of the finished starts: its number, loss and weights
+
+
+def require_free_or_resumable(out: Path) -> None:
+    """Refuse a folder where training would replace files that are not those of a run to resume.
+
+    Parameters
+    ----------
+    out : Path
+        The folder to train in. It need not exist.
+    """
+    if (out / STATE_FILE).exists():
+        return
+    if (out / TRAINED_FILE).exists():
+        raise UserError(f"{out}: it holds a trained network already. Choose another --out.")
+    if (out / LOSSES_FILE).exists():
+        raise UserError(f"{out}: its {LOSSES_FILE} would be replaced. Move that away, or choose another --out.")
 
 
 class Training:
@@ -186,16 +203,15 @@ class Training:
             file.flush()
             os.fsync(file.fileno())  # weeks of work must outlast a power cut
         if self.place.history:
-            with replacing(self.out / "training.csv") as draft:
+            with replacing(self.out / LOSSES_FILE) as draft:
                 write_table(pd.DataFrame(self.place.history), draft)
 
     def _resume(self) -> None:
+        require_free_or_resumable(self.out)
         file = self.out / STATE_FILE
         for draft in self.out.glob(f".*.{STATE_FILE}") if self.rank == 0 else ():
             draft.unlink()  # left by a kill in the middle of a save
         if not file.exists():
-            if (self.out / TRAINED_FILE).exists():
-                raise UserError(f"{self.out}: it holds a trained network already. Choose another --out.")
             return
         try:
             state = torch.load(file, map_location="cpu", weights_only=True)

@@ -13,7 +13,7 @@ from PIL import ImageOps
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from analysis.errors import UserError
-from analysis.io.files import replacing
+from analysis.io.publishing import Digests, Output, publishing
 from analysis.io.tables import write_table
 from analysis.networks.tapped import TappedNetwork
 from analysis.networks.verification.pairs import Pairs
@@ -21,6 +21,17 @@ from analysis.progress import progress
 from analysis.report.figures import COLOURS, STYLE
 
 N_FOLDS = 10
+FILES = ["verification.csv", "folds.csv", "roc.csv", "roc.svg", "roc.png"]
+
+
+def _without_manifest(out: Path) -> Digests:
+    """A folder may come from a release that listed no files. Its summary then tells who wrote it."""
+    summary = out / FILES[0]
+    is_ours = summary.is_file() and summary.read_bytes().startswith(b"model,accuracy,se,auc")
+    return dict.fromkeys(FILES) if is_ours else {}
+
+
+VERIFICATION = Output(".verified.json", FILES[0], _without_manifest)
 
 
 def require_enough(pairs: Pairs, path: Path) -> None:
@@ -78,7 +89,22 @@ def cross_validate(similarity: np.ndarray, same: np.ndarray) -> pd.DataFrame:
 
 
 def write_verification(scores: Mapping[str, np.ndarray], same: np.ndarray, out: Path) -> pd.DataFrame:
-    """Write the folds, the ROC and its figure, and return a row for each model."""
+    """Write the folds, the ROC and its figure, in place of the last run's and of nobody else's files.
+
+    Parameters
+    ----------
+    scores : mapping
+        Each model's similarities, of shape (n_pairs,).
+    same : ndarray of shape (n_pairs,)
+        Whether each pair shows one person.
+    out : Path
+        The folder to write in.
+
+    Returns
+    -------
+    DataFrame
+        Each model's `accuracy`, `se` and `auc`.
+    """
     folds = pd.concat({name: cross_validate(values, same) for name, values in scores.items()}, names=["model"])
     summary = folds.groupby("model", sort=False).agg(accuracy=("accuracy", "mean"), se=("accuracy", "sem"))
     summary["auc"] = [roc_auc_score(same, values) for values in scores.values()]
@@ -88,14 +114,12 @@ def write_verification(scores: Mapping[str, np.ndarray], same: np.ndarray, out: 
         for name, values in scores.items()
     }
     tables = {"verification": summary, "folds": folds, "roc": pd.concat(curves, names=["model"])}
-    for name, table in tables.items():
-        with replacing(out / f"{name}.csv") as draft:
-            write_table(table.reset_index("model"), draft)
-    with rc_context(STYLE):  # type: ignore[arg-type]
+    with publishing(out, VERIFICATION) as folder, rc_context(STYLE):  # type: ignore[arg-type]
+        for name, table in tables.items():
+            write_table(table.reset_index("model"), folder / f"{name}.csv")
         figure = roc_figure(curves, summary)
         for suffix in ("svg", "png"):
-            with replacing(out / f"roc.{suffix}") as draft:
-                figure.savefig(draft, dpi=200)
+            figure.savefig(folder / f"roc.{suffix}", dpi=200)
     return summary
 
 
