@@ -15,7 +15,6 @@ from analysis.io.rdm_files import ALL
 from analysis.rdm import RDMs
 from analysis.study import Study
 
-RUN = "run"  # the grouping that scans bring with them
 Kind = Literal["behavior", "network", "brain"]
 MOST_RATING_VALUES = 100_000_000
 
@@ -33,7 +32,6 @@ class Source:
     simulated: bool = False
     details: dict[str, object] = field(default_factory=dict)  # for the provenance
     groupings: list[str] = field(default_factory=list)  # a brain source is also compared within these
-    scanned_groups: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # those that its scans define
     averaged: bool = False  # a mask, whose r is the mean of its searchlights' r and so comes with it
     unordered: bool = False  # a network whose "layers" are unrelated models, which no line should join
     grams: dict[str, np.ndarray] = field(default_factory=dict)  # a network's stimuli × stimuli products, by layer
@@ -54,17 +52,12 @@ class Source:
         """Return the source as a model, set by set: a network's layers, or the group RDM with no label."""
         return [rdms if self.kind == "network" else rdms.mean("") for rdms in self.sets.values()]
 
-    def without_values(self) -> list[RDMs]:
-        """Return each set with its stimuli and no RDM, for cutting another source to the same stimuli."""
-        return [rdms.pick() for rdms in self.sets.values()]
-
 
 @dataclass
 class Inputs:
     sources: list[Source] = field(default_factory=list)
     ratings: dict[str, Ratings] = field(default_factory=dict)  # by task
     notes: list[str] = field(default_factory=list)
-    before_exclusions: list[Source] = field(default_factory=list)  # of the tasks that excluded someone
 
 
 def _add_rdms(inputs: Inputs, study: Study, name: str, kind: Kind) -> Source:
@@ -113,8 +106,7 @@ def load_inputs(study: Study, collected: Mapping[str, Collected]) -> Inputs:
         if region.rdms:
             _add_rdms(inputs, study, name, "brain").groupings = region.sets
         for grouping in region.sets:
-            if not (grouping == RUN and region.has_scans):
-                study.stimulus_set.groups(grouping, f"{study.path}: brain.{name}.sets")
+            study.stimulus_set.groups(grouping, f"{study.path}: brain.{name}.sets")
     to_run = [name for name, network in study.networks.items() if not network.rdms]
     study.require_distinct([source.name for source in inputs.sources] + to_run)
     return inputs

@@ -13,7 +13,7 @@ from analysis.report.charts import plot_variance, variance_height
 from analysis.report.figures import blank, figure_of
 from analysis.sections.context import Context
 from analysis.sections.words import series
-from analysis.stats.cells import overlaps
+from analysis.stats.fit import overlaps
 from analysis.stats.variance import TOTAL, partition_variance
 from analysis.study import Variance
 
