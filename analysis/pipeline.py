@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.behavior.answers import Collected
+from analysis.brain.blocks import Runner
 from analysis.brain.sources import open_brains
 from analysis.errors import UserError
 from analysis.findings import Findings
@@ -48,6 +49,8 @@ def analyze(
     and the tasks that it had to skip as `notes`.
     """
     study = study if isinstance(study, Study) else load_study(study)
+    # Making a Runner tries the device out, so that a wrong one is refused before any long work.
+    Runner(device, scheduler if study.brain else None).check_workers()
     out = study.resolve("results") if out is None else Path(out)
     cache = out / ".cache"
     if collected is None and study.task_names:

@@ -20,7 +20,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from analysis.brain.kernel import Tick
 from analysis.brain.patterns import Patterns, digest_of
-from analysis.devices import NumpyArrays, arrays_on
+from analysis.devices import NumpyArrays, arrays_on, check_device
 from analysis.errors import UserError
 from analysis.io.files import replacing
 from analysis.progress import shared_progress
@@ -90,6 +90,16 @@ class Runner:
     cache: Path | None = None
     used: set[Path] = field(default_factory=set)
 
+    def __post_init__(self) -> None:
+        if not self.scheduler:  # with one, the device is the workers'
+            check_device(self.device)
+
+    def check_workers(self) -> None:
+        """Refuse a scheduler that does not answer, or a named device that one of its workers cannot use."""
+        if self.scheduler:
+            with _connected(self.scheduler) as client:
+                client.run(check_device, self.device)
+
     def run(
         self, job: Job, sets: Sequence[Patterns], neighborhoods: Neighborhoods, title: str
     ) -> Iterator[tuple[np.ndarray, Result]]:
@@ -115,7 +125,7 @@ class Runner:
             if self.scheduler:
                 computed = self._on_cluster(sets, todo, tick)
             else:
-                tasks = [partial(job, arrays_on(self.device), sets, block) for job, block in todo]
+                tasks = [partial(_compute, job, self.device, sets, block) for job, block in todo]
                 computed = _on_threads(self.share_out()[0], tasks, tick)
             with closing(computed):
                 for file, is_finished in zip(files, finished, strict=True):
@@ -156,15 +166,7 @@ class Runner:
             file.unlink()
 
     def _on_cluster(self, sets: Sequence[Data], blocks: Sequence[Block], tick: Tick) -> Generator[Result]:
-        from distributed import Client
-
-        try:
-            client = Client(self.scheduler, set_as_default=False, timeout=20)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"No Dask scheduler answers at {self.scheduler}. Start one, or check the address."
-            ) from error
-        with client, warnings.catch_warnings():
+        with _connected(self.scheduler) as client, warnings.catch_warnings():
             # Data travel inside their tasks, and not scattered, so that a lost worker's tasks can be run again.
             warnings.filterwarnings("ignore", "Sending large graph")
             sent, shared = None, None
@@ -202,7 +204,22 @@ def _unpack(parcel: _Parcel) -> Any:
 
 def _run_remotely(job: Work, device: str, parcel: _Parcel) -> Result:
     sets, neighborhoods = parcel.contents
-    return job(arrays_on(device), sets, neighborhoods, lambda _: None)
+    return _compute(job, device, sets, neighborhoods, lambda _: None)
+
+
+def _compute(job: Work, device: str, sets: Sequence[Data], neighborhoods: Neighborhoods, tick: Tick) -> Result:
+    arrays = arrays_on(device)
+    with arrays.computing():
+        return job(arrays, sets, neighborhoods, tick)
+
+
+def _connected(scheduler: str | None) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(scheduler, set_as_default=False, timeout=20)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at {scheduler}. Start one, or check the address.") from error
 
 
 def _on_threads(workers: int, tasks: Sequence[Callable[[Tick], Done]], tick: Tick) -> Generator[Done]:
