@@ -13,16 +13,22 @@ from webapp.site import Site
 from webapp.study import load_server_study
 
 
+def flag_shares(site: Site, task: str, pool: str, groups: dict[str, str]) -> pd.DataFrame:
+    """Return the share of each group that gets each flag. `groups` names the group of each pseudonym."""
+    with site.database.read() as session:
+        flags = review_design(site.study, site.design_row(session, task).id, pool).flags
+    raised = pd.DataFrame([{flag: flag in flags.get(name, []) for flag in FLAGS} for name in groups])
+    return raised.assign(any=raised.any(axis=1)).groupby(pd.Series(list(groups.values())), sort=False).mean()
+
+
 def flag_rates(site: Site, task: str, workers: int) -> pd.DataFrame:
     """Send a crowd of whom 30% are careless, and return the share of each kind that gets each flag."""
     careless = round(0.3 * workers)
     simulate(site, task, Crowd(workers - careless, name="careful"))
     simulate(site, task, Crowd(careless, careless=1, name="careless"))
-    with site.database.read() as session:
-        flags = review_design(site.study, site.design_row(session, task).id, "simulated").flags
     people = recruiter_ids(site, "simulated").query("task == @task")
-    raised = pd.DataFrame([{flag: flag in flags.get(name, []) for flag in FLAGS} for name in people["participant"]])
-    return raised.assign(any=raised.any(axis=1)).groupby(people["worker"].str.split("-").str[1].to_numpy()).mean()
+    groups = dict(zip(people["participant"], people["worker"].str.split("-").str[1], strict=True))
+    return flag_shares(site, task, "simulated", groups)
 
 
 def measure(scratch: Path) -> None:

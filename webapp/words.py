@@ -50,6 +50,7 @@ WORDS = {
     "no_consent": "You chose not to take part, so nothing about you was stored.",
     "device": "This study cannot run on your device, so nothing about you was stored.",
     "stopped": "You have left the study before its end. The answers that you gave so far are kept.",
+    "come_back": "Go back to the study",
     "full": "All places in this study are taken at the moment. We are sorry to have taken your time.",
     "paused": "This study is not taking new participants at the moment.",
     "repeat": "You have already taken part in this study or a related one, so you cannot do it again.",

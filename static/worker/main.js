@@ -85,7 +85,10 @@ async function visit(signal) {
     sendLeftovers(reply?.session?.participant);
   }
   if (reply.state === "looking") return card(say("instructions_title"), ...instructions(), paragraph("accept_first"));
-  if (reply.state === "ended") return showEnded(reply);
+  if (reply.state === "ended") {
+    if (page.sharedComputer) forgetPerson();
+    return showEnded(reply);
+  }
   if (!isRecentBrowser()) {
     await ask(say("error_title"), [paragraph("old_browser")], "leave");
     return leave(reply.ticket, "device");

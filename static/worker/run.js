@@ -8,6 +8,7 @@ import { announce, bar, card, instructions, offerAnotherTry, openInstructions } 
 import { watchSigns } from "./signs.js";
 
 const TRIALS_AHEAD = 3;
+const LONG_PROMPT_CHARACTERS = 90; // more than two lines beside the buttons
 const PREPARE_DELAY_MS = 150; // the present trial gets the processor first
 
 const changed = (outbox) => new Promise((resolve) => outbox.addEventListener("change", resolve, { once: true }));
@@ -28,6 +29,7 @@ function progress(trials, trial) {
 function showBar(trials, trial) {
   const { label, value } = progress(trials, trial);
   const tools = element("div", { className: "tools" });
+  tools.classList.toggle("long-prompt", page.settings.prompt?.length > LONG_PROMPT_CHARACTERS);
   const meter = element("progress", { value, "aria-label": say("progress_label") });
   bar.replaceChildren(
     element("div", { className: "progress" }, label, meter),
@@ -82,7 +84,7 @@ async function runTrial(task, outbox, number, working) {
   // A trial that cannot be drawn, as when a picture is missing, is begun again if the worker wishes.
   let isRetried = false;
   const retrying = new Promise((resolve) => {
-    showing.catch(async (failure) => {
+    Promise.resolve(showing).catch(async (failure) => {
       if (signal.aborted) return;
       record.playbackError(`${failure.name}: ${failure.message}`);
       await offerAnotherTry();

@@ -118,15 +118,15 @@ export function showComplete(ending) {
 
 /** Only Prolific and MTurk have tasks that a worker returns. */
 const farewell = () => paragraph(page.givesBack ? "give_back" : "close_page");
-const reloadButton = (className) => button("try_again", () => location.reload(), className);
+const reload = () => location.reload();
 
 export function showEnded({ reason, ending }) {
   card(
     say("ended_title"),
     paragraph(reason),
-    reason === "stopped" && actions(reloadButton()),
     !ending.url && farewell(),
     ...wayBack(ending, "return_code"),
+    reason === "stopped" && actions(button("come_back", reload)),
   );
 }
 
@@ -139,6 +139,6 @@ export function showFailure(failure) {
     paragraph(isBadLink ? "bad_link" : "error"),
     isEnglish && element("p", { className: "quiet" }, failure.message),
     page.givesBack && paragraph("give_back_if_stuck"),
-    !isBadLink && actions(reloadButton("primary")),
+    !isBadLink && actions(button("try_again", reload, "primary")),
   );
 }
