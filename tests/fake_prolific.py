@@ -1,8 +1,13 @@
-"""A stand-in for Prolific on loopback. It follows the documented contract, money traps included."""
+"""A stand-in for Prolific on loopback. It follows the documented contract, money traps included.
+
+`studies` and `submissions` hold the truth. Its replies show an approval or a bonus only `lag` seconds after the call
+that ordered it. Its clock is `time.time`, which `Clock` moves on.
+"""
 
 import secrets
 import socket
 import time
+from datetime import UTC, datetime
 from decimal import Decimal
 from threading import Thread
 
@@ -22,7 +27,28 @@ REQUIRED = {
     "reward",
     "completion_codes",
 }
-TRANSITIONS = {("UNPUBLISHED", "PUBLISH"): "ACTIVE", ("ACTIVE", "PAUSE"): "PAUSED", ("PAUSED", "START"): "ACTIVE"}
+# Each project's workspace. The account's first project is in another workspace than the lab's.
+PROJECTS = {"personal": "p" * 24, "faces": WORKSPACE}
+TRANSITIONS = {
+    ("UNPUBLISHED", "PUBLISH"): "ACTIVE",
+    ("ACTIVE", "PAUSE"): "PAUSED",
+    ("PAUSED", "START"): "ACTIVE",
+    ("AWAITING REVIEW", "START"): "ACTIVE",
+    ("ACTIVE", "STOP"): "COMPLETED",
+    ("PAUSED", "STOP"): "COMPLETED",
+}
+DAY = 24 * 3600
+
+
+class Clock:
+    """Moves `time.time` on, for Facespace and the fake alike."""
+
+    def __init__(self, monkeypatch):
+        self.ahead, real = 0, time.time
+        monkeypatch.setattr(time, "time", lambda: real() + self.ahead)
+
+    def advance(self, seconds):
+        self.ahead += seconds
 
 
 def refuse(status, detail):
@@ -40,7 +66,8 @@ class FakeProlific:
     def __init__(self):
         self.studies, self.submissions, self.batches = {}, {}, {}
         self.faults, self.calls = [], []
-        self.sends_links, self.lists_bonuses, self.bonus_factor = True, True, 100
+        self.sends_links, self.lag, self.bonus_factor = True, 300, 100
+        self.overrides = {}  # fields that a new draft gets, whatever was asked for
         self.key = rsa.generate_private_key(65537, 2048)
         app = Flask(__name__)
         app.before_request(self.before)
@@ -49,7 +76,11 @@ class FakeProlific:
         for method, path, view in [
             ("POST", "study-cost-calculator", self.cost),
             ("POST", "studies", self.create),
+            ("GET", "studies", self.study_list),
             ("GET", "studies/<id>", self.study),
+            ("DELETE", "studies/<id>", self.delete),
+            ("GET", "workspaces/<id>/projects", self.project_list),
+            ("GET", "projects/<id>", self.project),
             ("PATCH", "studies/<id>", self.enlarge),
             ("POST", "studies/<id>/transition", self.transition),
             ("GET", "submissions", self.listing),
@@ -64,7 +95,7 @@ class FakeProlific:
         Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
 
     def fail(self, path, *ways):
-        """Spoil the next calls to a path: with a status, or after doing the work, with "lost" or "late 500"."""
+        """Spoil the next calls to a path: with a status or "hang", or after the work, "lost", "late 500" or "html"."""
         self.faults += [(path, way) for way in ways]
 
     def before(self):
@@ -76,6 +107,31 @@ class FakeProlific:
             self.faults.remove(request.fault)
         if isinstance(request.fault[1], int):
             refuse(request.fault[1], "Not now.")
+        if request.fault[1] == "hang":
+            request.environ["werkzeug.socket"].recv(1, socket.MSG_PEEK)  # until the client hangs up
+            refuse(504, "Too late.")
+        self.move_on()
+
+    def move_on(self):
+        """Do what Prolific does by itself: approve after 21 days, and close a study whose places are filled."""
+        for submission in list(self.submissions.values()):
+            if submission["status"] == "AWAITING REVIEW" and time.time() > submission["completed"] + 21 * DAY:
+                submission["status"] = "APPROVED"
+        for study in list(self.studies.values()):
+            places = study["total_available_places"]
+            if study["status"] == "ACTIVE" and self.count(study, "AWAITING REVIEW", "APPROVED") >= places:
+                study["status"] = "AWAITING REVIEW"
+            if study["status"] == "AWAITING REVIEW" and self.count(study, "APPROVED") >= places:
+                study["status"] = "COMPLETED"
+
+    def count(self, study, *states):
+        return sum(s["study_id"] == study["id"] and s["status"] in states for s in list(self.submissions.values()))
+
+    def is_recruiting(self, study):
+        """Whether Prolific would offer the study to another worker."""
+        self.move_on()
+        taken = self.count(study, "RESERVED", "ACTIVE", "AWAITING REVIEW", "APPROVED")
+        return study["status"] == "ACTIVE" and taken < study["total_available_places"]
 
     def after(self, response):
         way = getattr(request, "fault", (None, None))[1]
@@ -83,6 +139,8 @@ class FakeProlific:
             request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
         if way == "late 500":
             response.status_code, response.data = 500, "<html>Oops</html>"
+        if way == "html":
+            response.status_code, response.data = 200, "<html>Back soon</html>"
         return response
 
     def keys(self):
@@ -99,18 +157,38 @@ class FakeProlific:
         codes = [code["code"] for code in request.json.get("completion_codes", [])]
         if REQUIRED - set(request.json) or len(set(codes)) < len(codes) or not isinstance(request.json["reward"], int):
             refuse(400, {"body": ["A field is missing or wrong."]})
-        study = request.json | {"id": secrets.token_hex(12), "status": "UNPUBLISHED"}
+        study = {"project": next(iter(PROJECTS))} | request.json | self.overrides
+        study |= {"id": secrets.token_hex(12), "status": "UNPUBLISHED"}
         self.studies[study["id"]] = study
         return study, 201
 
     def study(self, id):
         return self.studies.get(id) or refuse(404, "No such study.")
 
+    def study_list(self):
+        studies = [s for s in self.studies.values() if request.args.get("state", s["status"]) == s["status"]]
+        return {"results": [{key: s.get(key) for key in ("id", "name", "internal_name", "status")} for s in studies]}
+
+    def delete(self, id):
+        if self.study(id)["status"] != "UNPUBLISHED":
+            refuse(400, "Only drafts can be deleted.")
+        del self.studies[id]
+        return {}
+
+    def project_list(self, id):
+        return {"results": [{"id": project} for project, workspace in PROJECTS.items() if workspace == id]}
+
+    def project(self, id):
+        return {"id": id, "workspace": PROJECTS.get(id) or refuse(404, "No such project.")}
+
     def enlarge(self, id):
         if request.json["total_available_places"] < self.study(id)["total_available_places"]:
             refuse(400, "Places can only be raised.")
-        self.study(id).update(request.json)
-        return self.study(id)
+        study = self.study(id)
+        study.update(request.json)
+        if study["status"] in {"AWAITING REVIEW", "COMPLETED"}:
+            study["status"] = "ACTIVE"
+        return study
 
     def transition(self, id):
         study = self.study(id)
@@ -119,26 +197,39 @@ class FakeProlific:
         )
         return study
 
+    def shown(self, submission):
+        """A submission as replies have it, without what is still being processed."""
+        known_until, completed = time.time() - self.lag, submission["completed"]
+        return {
+            "id": submission["id"],
+            "status": "AWAITING REVIEW" if submission["approved"] > known_until else submission["status"],
+            "completed_at": completed and f"{datetime.fromtimestamp(completed, UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+        }
+
     def listing(self):
-        own = [s for s in self.submissions.values() if s["study_id"] == request.args["study"]]
+        found = [s for s in self.submissions.values() if s["study_id"] == request.args["study"]]
         page, size = int(request.args["page"]), int(request.args.get("page_size", 20))
-        if page > 1 and (page - 1) * size >= len(own):
+        if page > 1 and (page - 1) * size >= len(found):
             refuse(404, "Invalid page.")
         results = [
-            {"id": s["id"], "participant_id": s["participant"], "status": s["status"], "ip": "192.0.2.9"}
-            for s in own[(page - 1) * size : page * size]
+            self.shown(s) | {"participant_id": s["participant"], "ip": "192.0.2.9"}
+            for s in found[(page - 1) * size : page * size]
         ]
-        links = {"_links": {"next": {"href": "more" if page * size < len(own) else None}}}
+        links = {"_links": {"next": {"href": "more" if page * size < len(found) else None}}}
         return {"results": results, **(links if self.sends_links else {})}
 
     def detail(self, id):
-        return self.submissions[id] | ({} if self.lists_bonuses else {"bonus_payments": []})
+        submission = self.submissions.get(id) or refuse(404, "No such submission.")
+        listed = [amount for at, amount in submission["payments"] if at <= time.time() - self.lag]
+        return self.shown(submission) | {"participant": submission["participant"], "bonus_payments": listed}
 
     def approve(self):
-        for id in request.json["submission_ids"]:
-            if self.submissions[id]["status"] not in {"AWAITING REVIEW", "APPROVED"}:
-                refuse(400, "Not awaiting review.")
-            self.submissions[id]["status"] = "APPROVED"
+        chosen = [self.submissions[id] for id in request.json["submission_ids"]]
+        if any(submission["status"] not in {"AWAITING REVIEW", "APPROVED"} for submission in chosen):
+            refuse(400, "Not awaiting review.")
+        for submission in chosen:
+            if submission["status"] == "AWAITING REVIEW":
+                submission.update(status="APPROVED", approved=time.time())
         return jsonify("The request is being processed.")
 
     def prepare(self):
@@ -152,18 +243,20 @@ class FakeProlific:
 
     def pay(self, id):
         for submission, amount in self.batches[id].items():  # again each time, as the real one does
-            self.submissions[submission]["bonus_payments"].append(amount)
+            self.submissions[submission]["payments"].append((time.time(), amount))
         return jsonify("Bonuses are being paid."), 202
 
     def recruit(self, worker=None):
-        """Start a submission in the newest study, and return the parameters of its link."""
+        """Start a submission in the newest study, whatever its state, and return the parameters of its link."""
         study, id, worker = list(self.studies.values())[-1], secrets.token_hex(12), worker or secrets.token_hex(12)
         self.submissions[id] = {
             "id": id,
             "participant": worker,
             "study_id": study["id"],
             "status": "ACTIVE",
-            "bonus_payments": [],
+            "completed": None,  # when the code was handed in
+            "approved": 0,  # when a call approved it
+            "payments": [],
         }
         query = {"PROLIFIC_PID": worker, "STUDY_ID": study["id"], "SESSION_ID": id}
         return query | ({"prolific_token": self.sign(query)} if study.get("is_external_study_url_secure") else {})
@@ -175,13 +268,18 @@ class FakeProlific:
             "aud": list(self.studies.values())[-1]["external_study_url"],
             "sub": query["SESSION_ID"],
             "prolific": {name: query[name] for name in ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")}
-            | {"workspace_id": WORKSPACE},
+            | {"workspace_id": PROJECTS[list(self.studies.values())[-1]["project"]]},
         }
         signer = jwt.PyJWK(jwt.algorithms.RSAAlgorithm.to_jwk(key or self.key, as_dict=True))
         return jwt.encode(claims | changes, signer, "RS256", {"kid": "one"})
 
     def set_status(self, query, status):
-        self.submissions[query["SESSION_ID"]]["status"] = status
+        """Do what a worker, or a researcher on Prolific's own site, can do to a submission."""
+        submission = self.submissions[query["SESSION_ID"]]
+        submission["status"] = status
+        if status in {"AWAITING REVIEW", "APPROVED", "REJECTED"}:
+            submission["completed"] = submission["completed"] or time.time()
+        self.move_on()
 
     def code_type(self, code):
         return next(
@@ -189,4 +287,4 @@ class FakeProlific:
         )
 
     def bonuses(self):
-        return [submission["bonus_payments"] for submission in self.submissions.values()]
+        return [[amount for _, amount in submission["payments"]] for submission in self.submissions.values()]

@@ -1,13 +1,14 @@
 """What researchers do to participants and tasks. Each action is logged in its own transaction."""
 
 import time
+from collections.abc import Iterable
 
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError
 from webapp.models import Action, AnswerRow, DesignRow, Draft, Participant, PlaceRow, TrialRow
-from webapp.participant.places import lock_task, places_still_free
+from webapp.participant.places import lock_task, store_statuses
 from webapp.site import Site
 
 MOST_REASON_LENGTH = 500
@@ -24,28 +25,42 @@ def _locked(session: Session, pseudonym: str) -> Participant:
     return participant
 
 
+def update_standing(site: Site, session: Session, changed: Iterable[Participant]) -> None:
+    """Store the statuses that follow from a change to these locked participants, theirs and those of their rivals."""
+    # Tasks are always locked in the order of their names, so that two callers cannot wait for each other.
+    for _, design_id, pool in sorted({(person.task, person.design_id, person.pool) for person in changed}):
+        store_statuses(session, site.design(session.get_one(DesignRow, design_id)), pool)
+
+
 def exclude(site: Site, pseudonym: str, reason: str) -> None:
     """Leave someone out of analyses and free their places. It has no bearing on their payment."""
-    if not 0 < len(reason := reason.replace("\0", "").strip()) <= MOST_REASON_LENGTH:
+    reason = reason.replace("\0", "").strip()
+    if not 0 < len(reason) <= MOST_REASON_LENGTH:
         raise UserError(f"Give a reason for the exclusion, of up to {MOST_REASON_LENGTH} characters.")
     with site.database.write() as session:
         participant = _locked(session, pseudonym)
-        participant.exclusion = reason
+        participant.exclusion_reason = reason
+        update_standing(site, session, [participant])
         log(session, participant.task, "excluded", reason, pseudonym)
 
 
 def undo_exclusion(site: Site, pseudonym: str) -> str:
-    """Return the participant's status. If their places were refilled meanwhile, they come back without them."""
+    """Undo the researcher's exclusion or, if there is none, overrule a return or rejection on Prolific.
+
+    Returns
+    -------
+    str
+        The participant's status, which is surplus while somebody else holds their place.
+    """
     with site.database.write() as session:
         participant = _locked(session, pseudonym)
-        if participant.exclusion is not None:
-            if not places_still_free(
-                session, site.design(session.get_one(DesignRow, participant.design_id)), participant
-            ):
-                participant.status = {"complete": "surplus", "active": "expired"}.get(
-                    participant.status, participant.status
-                )
-            participant.exclusion = None
+        was_excluded = participant.exclusion is not None
+        if participant.exclusion_reason is not None:
+            participant.exclusion_reason = None
+        elif was_excluded:
+            participant.overruled = participant.recruiter_status
+        update_standing(site, session, [participant])
+        if was_excluded:
             log(session, participant.task, "undid the exclusion", f"now {participant.status}", pseudonym)
         return participant.status
 
@@ -60,8 +75,10 @@ def erase(site: Site, pseudonym: str) -> list[str]:
                 session.execute(delete(table).where(table.participant_id == participant.id))
             session.execute(update(Action).where(Action.pseudonym == participant.pseudonym).values(detail=""))
             participant.status, participant.person, participant.ids = "erased", None, {}
-            participant.exclusion, participant.trials_done, participant.checks_failed = None, 0, 0
+            participant.exclusion_reason, participant.trials_done, participant.checks_failed = None, 0, 0
+            participant.recruiter_status = participant.submitted_at = None
             log(session, participant.task, "erased", pseudonym=participant.pseudonym)
+        update_standing(site, session, erased)
     site.database.empty_journal()
     return [participant.pseudonym for participant in erased]
 

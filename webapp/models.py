@@ -6,6 +6,9 @@ from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, Me
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 FINISHED = ("complete", "surplus")
+# Prolific's statuses. Whoever returns a finished study has withdrawn it. One who only ran out of time has not.
+WITHDRAWN = ("RETURNED", "REJECTED")
+REOPENED = (*WITHDRAWN, "TIMED-OUT")
 
 
 class Base(DeclarativeBase):
@@ -60,9 +63,10 @@ class Participant(Base):
     person: Mapped[str | None]  # who this is across tasks and waves; erasure empties it, and `ids`
     ids: Mapped[dict[str, Any]]
     return_url: Mapped[str | None]  # the recruiter's, with its placeholders, as it was when they joined
-    # active, expired (went idle), released (the recruiter took the place back), complete, surplus or erased
+    # active, expired (went idle), released (the recruiter took the place back), complete, surplus or erased.
+    # It follows from the columns below, and `standing.people_of` gives its present value.
     status: Mapped[str]
-    exclusion: Mapped[str | None]  # the reason
+    exclusion_reason: Mapped[str | None] = mapped_column("exclusion")  # the researcher's
     recruiter_status: Mapped[str | None]
     submitted_at: Mapped[float | None]  # when they handed in their code on the recruiter's site
     overruled: Mapped[str | None]  # the recruiter's status in spite of which the researcher keeps them
@@ -73,6 +77,16 @@ class Participant(Base):
     started_at: Mapped[float]
     last_seen: Mapped[float]
     finished_at: Mapped[float | None]
+
+    @property
+    def exclusion(self) -> str | None:
+        """Why the participant is left out of analyses: the researcher's reason, or else the recruiter's verdict."""
+        if self.exclusion_reason is not None:
+            return self.exclusion_reason
+        verdict = self.recruiter_status
+        if self.finished_at is not None and verdict in WITHDRAWN and verdict != self.overruled:
+            return f"{verdict.lower()} on Prolific"
+        return None
 
     @property
     def included(self) -> bool:
@@ -153,7 +167,8 @@ class Bonus(Base):
     participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"))
     label: Mapped[str]
     amount: Mapped[int]
-    # unknown (committed before the pay call), sent (Prolific accepted it) or paid (Prolific lists it)
+    # unknown (committed before the pay call), sent (Prolific accepted it), paid (Prolific lists it),
+    # or unpaid (it was unknown, and a day later Prolific still did not list it)
     state: Mapped[str]
     created_at: Mapped[float]
 

@@ -11,47 +11,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from analysis import UserError
 from tests.fake_prolific import WORKSPACE
 from tests.helpers import Admin, Worker, edit, read_csv, run
+from tests.server.lab import TASK, Lab
 from webapp import actions
 from webapp.recruiters import prolific_pay
 from webapp.recruiters.prolific_api import ProlificApi
-
-TASK = (
-    '[tasks.rate]\nkind = "rating"\nrecruiter = "prolific"\nparticipants_per_set = 3\nreward = 1.15\npractice = false\n'
-)
-
-
-class Lab:
-    """A study with a draft on Prolific."""
-
-    def __init__(self, study, client, prolific):
-        self.study, self.client, self.prolific = study, client, prolific
-        self.command("create")
-        (self.draft,) = prolific.studies.values()
-
-    def command(self, *arguments, **options):
-        return run("prolific", arguments[0], self.study, "--task", "rate", *arguments[1:], **options)
-
-    def worker(self, trials=None, status="AWAITING REVIEW"):
-        worker = Worker(self.client, "rate", **self.prolific.recruit()).join().work(trials)
-        self.prolific.set_status(worker.query, status)
-        return worker
-
-    def bonus(self, *arguments, **options):
-        return self.command("bonus", "--amount", "1.50", "--yes", *arguments, **options)
-
-
-@pytest.fixture
-def make_lab(make_study, start, prolific):
-    def make(more=""):
-        study = make_study(TASK + more, count=2, top='url = "https://faces.test"')
-        return Lab(study, start(study), prolific)
-
-    return make
-
-
-@pytest.fixture
-def lab(make_lab):
-    return make_lab()
 
 
 def test_a_draft_is_priced_published_only_on_confirmation_paused_and_enlarged(lab):
@@ -140,7 +103,7 @@ def test_a_second_submission_is_not_paid_for_the_first_ones_work(lab):
     again = Worker(lab.client, "rate", **lab.prolific.recruit(first.query["PROLIFIC_PID"])).join()
     assert again.reply["reason"] == "repeat" and again.reply["ending"] != first.session["ending"]
     lab.prolific.set_status(again.query, "AWAITING REVIEW")
-    assert "Approve and pay 1 submissions" in lab.command("approve", "--yes")
+    assert "Approve and pay 1 submission " in lab.command("approve", "--yes")
 
 
 def test_signed_entry(make_lab):
@@ -202,27 +165,26 @@ def test_paging(lab, sends_links, count):
     lab.prolific.sends_links = sends_links
     ids = [lab.prolific.recruit()["SESSION_ID"] for _ in range(count)]
     with ProlificApi() as api:
-        assert [submission["id"] for submission in api.submissions(lab.draft["id"])] == ids
+        assert [submission.id for submission in api.submissions(lab.draft["id"])] == ids
 
 
 def test_a_bonus_is_paid_once_for_each_label_in_the_right_units(database, lab):
     first = lab.worker()
     lab.prolific.fail("/bonus-payments/", "lost", 429)
-    assert "1.50 to each of 1" in lab.bonus()
+    assert "1.50 to 1 worker." in lab.bonus()
     lab.worker(), lab.worker(1)
-    assert "1 already have" in lab.bonus() and "Nobody is due" in lab.bonus("--label", " BONUS")
+    assert "already have" in lab.bonus() and "Nobody is due" in lab.bonus("--label", " BONUS")
     lab.bonus("--label", "speed", "--participant", first.pseudonym)
     assert lab.prolific.bonuses() == [[150, 150], [150], []]
 
 
-@pytest.mark.parametrize(("way", "paid"), [("lost", [150]), ("late 500", [150]), (503, [])])
-def test_a_bonus_in_doubt_is_never_sent_again(lab, way, paid):
+@pytest.mark.parametrize(("way", "paid"), [("lost", [150]), ("late 500", [150]), ("html", [150]), (503, [])])
+def test_a_bonus_in_doubt_is_never_sent_again(lab, clock, way, paid):
     lab.worker()
     lab.prolific.fail("/pay/", way)
-    lab.prolific.lists_bonuses = False  # Prolific finishes payments later
     assert "will not be sent again" in lab.bonus(succeeds=False)
     assert "Nobody is due" in lab.bonus() and "may not have been paid" in lab.command("sync")
-    lab.prolific.lists_bonuses = True
+    clock.advance(lab.prolific.lag)
     assert ("may not have been paid" in lab.command("sync")) == (not paid)
     lab.bonus()
     assert lab.prolific.bonuses() == [paid] and sum(call.endswith("/pay/") for call in lab.prolific.calls) == 1
@@ -230,7 +192,6 @@ def test_a_bonus_in_doubt_is_never_sent_again(lab, way, paid):
 
 def test_a_crash_just_after_the_pay_call_pays_nobody_twice(lab, monkeypatch):
     lab.worker()
-    lab.prolific.lists_bonuses = False
     with monkeypatch.context() as patch, pytest.raises(TypeError):
         patch.setattr(prolific_pay, "update", None)
         lab.bonus()
@@ -258,10 +219,11 @@ def test_two_confirmations_at_once_pay_once(database, lab):
     assert lab.prolific.bonuses() == [[150]]
 
 
-def test_a_bonus_that_a_restored_backup_has_forgotten_is_not_paid_again(lab, tmp_path, monkeypatch):
+def test_a_bonus_that_a_restored_backup_has_forgotten_is_not_paid_again(lab, clock, tmp_path, monkeypatch):
     lab.worker()
     run("backup", lab.study, "--out", tmp_path / "copy")
     lab.bonus()
+    clock.advance(lab.prolific.lag)
     monkeypatch.setenv("FACESPACE_DATABASE_URL", f"sqlite:///{tmp_path}/restored.db")
     run("restore", lab.study, "--from", tmp_path / "copy")
     assert "not recorded here" in lab.bonus()
@@ -287,7 +249,7 @@ def test_a_confirmation_holds_only_for_what_it_showed(lab):
     admin = Admin(lab.client)
     admin.log_in()
     lab.worker()
-    shown = "Approve and pay 1 submissions whose trials are all stored: 1.15 before Prolific's fees."
+    shown = "Approve and pay 1 submission whose trials are all stored: 1.15 before Prolific's fees."
     assert shown in html.unescape(admin.post("/admin/tasks/rate/prolific", action="approve").text)
     lab.worker()
     assert "Something has changed" in admin.post("/admin/tasks/rate/prolific", action="approve", confirmed=shown).text

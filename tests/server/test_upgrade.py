@@ -1,6 +1,7 @@
 """A database of revision 0001 opens whole. `revision_0001.json` has the rows that the first release wrote."""
 
 import json
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from sqlalchemy import MetaData, select, text
 from tests.helpers import Worker, read_csv, run
 from webapp.database import Database, database_url
 from webapp.migrations import alembic_config
+from webapp.participant.standing import people_of
 
 ROWS = json.loads(Path(__file__).with_name("revision_0001.json").read_text(encoding="utf-8"))
 TASKS = """
@@ -39,7 +41,7 @@ def tables_of(connection):
     return [table for table in found.sorted_tables if table.name != "alembic_version"]
 
 
-def write_first_release(study):
+def write_first_release(study, rows=ROWS):
     """Give a study the first release's database, and return it."""
     (study / "study-data").mkdir(exist_ok=True)
     stored = Database(database_url(study / "study-data"))
@@ -48,8 +50,8 @@ def write_first_release(study):
         config.attributes["connection"] = connection
         command.upgrade(config, "0001")
         for table in tables_of(connection):
-            assert ROWS[table.name], "every table must be filled"
-            for row in ROWS[table.name]:
+            assert rows[table.name], "every table must be filled"
+            for row in rows[table.name]:
                 connection.execute(table.insert(), {name: value for name, value in row.items() if value is not None})
             if "id" in table.columns and not stored.file:
                 sequence = f"pg_get_serial_sequence('{table.name}', 'id')"
@@ -66,19 +68,25 @@ def old_study(database, make_study):
 
 
 def test_upgrading_keeps_every_value_of_every_table(old_study):
+    expected = deepcopy(ROWS)
+    expected["participants"][2]["exclusion"] = None  # it follows from their status on Prolific
+    for number in (2, 3, 4, 8):  # slots in tasks without samples, which mean nothing in revision 0001
+        expected["places"][number - 1]["slot"] = 0
+
     run("export", old_study, "--out", old_study / "export")
     stored = Database(database_url(old_study / "study-data"))
     with stored.engine.connect() as connection:
         assert connection.scalar(text("SELECT version_num FROM alembic_version")) != "0001"
         tables = {table.name: table for table in tables_of(connection)}
-        for name, rows in ROWS.items():
+        for name, rows in expected.items():
             query = select(*(tables[name].c[column] for column in rows[0])).order_by(*tables[name].primary_key)
             assert [dict(row) for row in connection.execute(query).mappings()] == rows
         assert set(connection.execute(text("SELECT watched_ms, signs FROM answers"))) == {(None, None)}
     stored.engine.dispose()
 
     people = read_csv(old_study / "export" / "participants.csv")
-    assert list(people["participant"][people["included"]]) == ["pdb610469bd", "p4403634045", "pabc897671d"]
+    assert {"pdb610469bd", "p4403634045", "pabc897671d"} <= set(people["participant"][people["included"]])
+    assert list(people["exclusion"].dropna()) == ["Zu schnell – 0,2 s", "returned on Prolific"]
     assert list(read_csv(old_study / "export" / "pairs.csv")["rating"]) == [3, 4, 2, 4, 3, 2, 3, 2, 4, 2, 3, 4]
     assert len(list((old_study / "study-data" / "backups").iterdir())) == 1
 
@@ -89,3 +97,32 @@ def test_collection_goes_on_after_the_upgrade(old_study, start):
     assert (halfway.pseudonym, halfway.session["draft"]) == ("p34b546d6e4", {"positions": [[0.25, -0.5]]})
     assert halfway.work().session["ending"]["code"] == "UEBJTNXM"
     assert Worker(client, "rate", PROLIFIC_PID="new").join().work().session["ending"]["code"] == "RGKVMXRZ"
+
+
+def analysed(site, task):
+    with site.database.read() as session:
+        people = people_of(session, site.design(site.design_row(session, task)), "live")
+        return [person.id for person in people if person.included]
+
+
+def test_a_full_task_analyses_the_same_people_after_the_upgrade(database, make_study, start):
+    """The first release could leave a surplus worker alone in a slot, and two holders in another."""
+    rows = deepcopy(ROWS)
+    for person, place, slot in zip(rows["participants"][:4], rows["places"][:4], [0, 1, 2, 2], strict=True):
+        person.update(status="complete", exclusion=None, recruiter_status=None, finished_at=person["started_at"] + 1)
+        place["slot"] = slot
+    rows["participants"][0]["status"] = "surplus"
+    study = make_study(TASKS, count=3)
+    write_first_release(study, rows)
+    assert analysed(start(study).site, "rate") == [2, 3, 4]
+
+
+@pytest.mark.parametrize(("was_undone", "expected"), [(True, [1, 3]), (False, [1])])
+def test_a_returned_worker_is_kept_only_if_the_researcher_chose_so(database, make_study, start, was_undone, expected):
+    rows = deepcopy(ROWS)
+    rows["participants"][2]["exclusion"] = None
+    if was_undone:
+        rows["actions"].append(rows["actions"][2] | {"id": 10, "action": "undid the exclusion"})
+    study = make_study(TASKS, count=3)
+    write_first_release(study, rows)
+    assert analysed(start(study).site, "rate") == expected

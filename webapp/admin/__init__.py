@@ -6,6 +6,7 @@ from flask.typing import ResponseReturnValue
 from analysis.errors import UserError
 from webapp.admin import dashboard, downloads, formats, login, people, prolific
 from webapp.admin.reviews import Reviews
+from webapp.admin.view import referring_page
 
 
 def install(app: Flask) -> None:
@@ -25,9 +26,7 @@ def install(app: Flask) -> None:
 
 def show_mistake(error: UserError) -> ResponseReturnValue:
     flash(str(error), "error")
-    came_from = request.referrer or ""
     # A page that fails by itself must not be returned to.
-    is_ours = came_from.startswith(f"{request.host_url}admin") and (
-        request.method == "POST" or came_from != request.url
-    )
-    return redirect(came_from if is_ours else url_for("admin.index"), 303)
+    fails_again = request.method != "POST" and request.referrer == request.url
+    back = None if fails_again else referring_page()
+    return redirect(back or url_for("admin.index"), 303)

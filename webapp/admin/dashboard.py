@@ -13,6 +13,7 @@ from webapp.admin.view import chosen_pool, chosen_view, whole_number
 from webapp.export.tables import selected_designs
 from webapp.models import Action, DesignRow, TaskRow
 from webapp.participant.sessions import all_codes
+from webapp.recruiters import entry_links
 from webapp.site import current_site
 
 PAGE_SIZE = 100
@@ -37,14 +38,13 @@ def task_dashboard(task: str) -> str:
     with site.database.read() as session:
         view = chosen_view(session, task)
         address = site.task_link(str(site.study.url or request.host_url), task)
+        progress = task_progress(session, view.design, view.pool)
         return render_template(
             "admin/task.html",
             view=view,
-            progress=task_progress(session, view.design, view.pool),
-            review=latest_review(session, view.design.id, view.pool),
-            links={
-                name: found.entry_link(address) for name, found in site.study.recruiters_of(view.design.task).items()
-            },
+            progress=progress,
+            review=latest_review(view.design.id, view.pool, progress.people),
+            links=entry_links(site.study.recruiters_of(view.design.task), address),
             code=all_codes(session, view.design)["complete"],
             database=site.database,
         )
@@ -62,11 +62,10 @@ def set_entry(task: str) -> ResponseReturnValue:
         view = chosen_view(session, task)
     paused = request.form["entry"] == "pause"
     actions.set_paused(current_site(), task, paused)
-    flash(
-        "Entry is paused. Those who have begun can finish. Pause the recruiter's study too."
-        if paused
-        else "Entry is open."
-    )
+    if paused:
+        flash("Entry is paused. Those who have begun can finish. Pause the recruiter's study too.", "warning")
+    else:
+        flash("Entry is open.")
     return redirect(url_for(".task_dashboard", **view.link), 303)
 
 

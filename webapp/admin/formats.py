@@ -1,20 +1,16 @@
 """How the admin pages write numbers and times."""
 
 import math
-from datetime import UTC, datetime
 
 from flask import Flask, request, url_for
 
-from webapp.recruiters.proposal import money
+from webapp.recruiters.prolific_sync import REVIEW_DAYS
 from webapp.site import current_site
+from webapp.wording import counted, moment, money
 
 
 def number(value: float | None, digits: int = 2) -> str:
     return "–" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
-
-
-def moment(seconds: float | None) -> str:
-    return "–" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def this_page(**changes: object) -> str:
@@ -24,5 +20,5 @@ def this_page(**changes: object) -> str:
 
 
 def install(app: Flask) -> None:
-    app.jinja_env.filters.update(number=number, moment=moment, money=money)
-    app.jinja_env.globals.update(this_page=this_page, study=lambda: current_site().study)
+    app.jinja_env.filters.update(number=number, moment=moment, money=money, counted=counted)
+    app.jinja_env.globals.update(this_page=this_page, review_days=REVIEW_DAYS, study=lambda: current_site().study)

@@ -9,24 +9,42 @@ from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf import CSRFProtect
+from flask_wtf.csrf import CSRFError
 from sqlalchemy import delete, func, select
 
 from webapp.admin.password import is_password, password_version
+from webapp.admin.view import referring_page
 from webapp.keys import is_signed, sign
 from webapp.migrations import take_turns
-from webapp.models import LoginAttempt
+from webapp.models import Login, LoginAttempt
 from webapp.site import current_site
 
 MOST_ATTEMPTS, WINDOW_SECONDS = 5, 60
 LOGIN_SECONDS = 12 * 3600
 BROWSER_COOKIE = "facespace_browser"
+REFRESH_HEADER = "X-Facespace-Refresh"  # admin.js sends it, and wants a status in place of the login page
+LONGEST_ADDRESS = 1000  # it must fit in the cookie
 
 blueprint = Blueprint("login", __name__)
 
 
 class Researcher(UserMixin):
-    def __init__(self, version: str) -> None:
-        self.id = version
+    """Somebody who is logged in. Their id is the secret in their cookie."""
+
+    def __init__(self, secret: str) -> None:
+        self.id = secret
+
+
+def _digest(secret: str) -> str:
+    # With the password's version in it, a new password ends every login.
+    site = current_site()
+    return sign(site.key, "login", password_version(site), secret)
+
+
+def _researcher(secret: str) -> Researcher | None:
+    with current_site().database.read() as database:
+        login = database.get(Login, _digest(secret))
+        return Researcher(secret) if login and time.time() - login.since < LOGIN_SECONDS else None
 
 
 class AdminSessions(SecureCookieSessionInterface):
@@ -49,18 +67,39 @@ def install(app: Flask) -> None:
     )
     app.session_interface = AdminSessions()
     CSRFProtect(app)
-    LoginManager(app, add_context_processor=False).user_loader(
-        lambda version: Researcher(version) if version == password_version(current_site()) else None
-    )
+    LoginManager(app, add_context_processor=False).user_loader(_researcher)
 
 
 def guard() -> ResponseReturnValue | None:
-    # The cookie's own age will not do, since every message on a page renews it.
-    is_fresh = time.time() - session.get("since", 0) < LOGIN_SECONDS
-    if request.endpoint != "admin.login.log_in" and not (is_fresh and current_user.is_authenticated):
-        return redirect(url_for("admin.login.log_in"), 303)
-    current_app.extensions["csrf"].protect()
+    """Let a request through only with a login, and a form only with its CSRF token."""
+    if request.endpoint != "admin.login.log_in" and not current_user.is_authenticated:
+        return _ask_for_login()
+    try:
+        current_app.extensions["csrf"].protect()
+    except CSRFError:
+        return render_template("admin/outdated.html", back=referring_page() or url_for("admin.index")), 400
     return None
+
+
+def _ask_for_login() -> ResponseReturnValue:
+    if REFRESH_HEADER in request.headers:
+        return "", 401
+    if request.method == "POST" and request.endpoint != "admin.login.log_out":
+        flash("Your login had ended, so nothing was done. Log in, and try again.", "warning")
+    # After a form or a download, the way back leads to the page that had its button.
+    is_page = request.method == "GET" and request.blueprint != "admin.downloads"
+    address = request.full_path.removesuffix("?") if is_page else referring_page()
+    session["after_login"] = address if address and len(address) <= LONGEST_ADDRESS else None
+    return redirect(url_for("admin.login.log_in"), 303)
+
+
+def _end_login() -> None:
+    """Forget this browser's login on the server, with any that have run out, and in its cookie."""
+    with current_site().database.write() as database:
+        database.execute(delete(Login).where(Login.since < time.time() - LOGIN_SECONDS))
+        if current_user.is_authenticated:
+            database.execute(delete(Login).where(Login.digest == _digest(current_user.id)))
+    session.clear()
 
 
 def _known_browser() -> str:
@@ -93,13 +132,16 @@ def log_in() -> ResponseReturnValue:
     if not is_password(site, request.form.get("password", "")):
         flash("That is not the password.", "error")
         return render_template("admin/login.html"), 401
+    address = session.get("after_login") or url_for("admin.index")
+    _end_login()
+    secret = secrets.token_urlsafe(32)
     with site.database.write() as database:
         database.execute(delete(LoginAttempt).where(LoginAttempt.browser == browser))
-    session.clear()
-    login_user(Researcher(password_version(site)))
-    session["since"] = time.time()
+        database.add(Login(digest=_digest(secret), since=time.time()))
+    login_user(Researcher(secret))
     session.pop("_id", None)  # Flask-Login's hash of the address
-    response, name = redirect(url_for("admin.index"), 303), browser or secrets.token_hex(8)
+    response = redirect(address, 303)
+    name = browser or secrets.token_hex(8)
     signed = f"{name}.{sign(site.key, 'browser', name)}"
     response.set_cookie(
         BROWSER_COOKIE,
@@ -115,5 +157,5 @@ def log_in() -> ResponseReturnValue:
 
 @blueprint.post("/logout")
 def log_out() -> ResponseReturnValue:
-    session.clear()
+    _end_login()
     return redirect(url_for("admin.login.log_in"), 303)

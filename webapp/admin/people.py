@@ -1,21 +1,22 @@
 """The list of participants, each one's page, and exclusion and erasure."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from analysis.behavior.quality import FLAGS
 from analysis.errors import UserError
 from webapp import actions
 from webapp.admin.reviews import latest_review
 from webapp.admin.view import chosen_view, whole_number
-from webapp.export.rows import people_of
-from webapp.export.tables import shown_status
 from webapp.models import Action, AnswerRow, Bonus, DesignRow, Draft, Participant, TrialRow
 from webapp.participant.plans import TRIAL_COLUMNS
+from webapp.participant.standing import people_of
+from webapp.recruiters.prolific_sync import first_deadline
 from webapp.site import current_site
 from webapp.tasks.base import Trial
 
@@ -25,35 +26,66 @@ FILTERS = ["complete", "active", "expired", "released", "surplus", "erased", "ex
 blueprint = Blueprint("people", __name__)
 
 
+class Visit(NamedTuple):
+    """Where somebody took part."""
+
+    pseudonym: str
+    task: str
+    wave: int
+    pool: str
+    started_at: float
+
+
+def _visits_matching(session: Session, text: str) -> list[Visit]:
+    """Find part of a pseudonym or of a recruiter's id in every task, wave and pool, as an erasure needs."""
+    if not text:
+        return []
+    columns = Participant.pseudonym, Participant.task, DesignRow.wave, Participant.pool, Participant.started_at
+    query = select(Participant.ids, *columns).join_from(Participant, DesignRow).order_by(Participant.id)
+    return [
+        Visit(pseudonym, *rest)
+        for ids, pseudonym, *rest in session.execute(query)
+        if text.casefold() in " ".join([pseudonym, *ids.values()]).casefold()
+    ]
+
+
+@blueprint.get("/participants")
+def find() -> str:
+    with current_site().database.read() as session:
+        visits = _visits_matching(session, request.args.get("find", "").strip())
+    return render_template("admin/find.html", visits=visits, limit=PAGE_SIZE)
+
+
 @blueprint.get("/tasks/<name:task>/participants")
 def participants(task: str) -> str:
+    text = request.args.get("find", "").strip()
     with current_site().database.read() as session:
         view = chosen_view(session, task)
-        review = latest_review(session, view.design.id, view.pool)
+        people = people_of(session, view.design, view.pool)
+        review = latest_review(view.design.id, view.pool, people)
+        visits = _visits_matching(session, text)
         rows: list[dict[str, Any]] = [
             {
                 "person": person,
                 "participant": person.pseudonym,
-                "status": shown_status(person, view.design.task),
+                "status": person.status,
                 "trials": person.trials_done,
                 "minutes": (person.finished_at - person.started_at) / 60 if person.finished_at else None,
                 "started": person.started_at,
                 "flags": review.findings.flags.get(person.pseudonym, []),
             }
-            for person in people_of(session, view.design, view.pool)
+            for person in people
         ]
-    wanted, text = request.args.get("show", ""), request.args.get("find", "").strip().casefold()
+    wanted = request.args.get("show", "")
     special: dict[str, Callable[[dict[str, Any]], Any]] = {
         "": lambda row: True,
         "excluded": lambda row: row["person"].exclusion,
         "flagged": lambda row: row["flags"],
     }
     keep = special.get(wanted, lambda row: row["status"] == wanted)
-    rows = [
-        row
-        for row in rows
-        if keep(row) and text in " ".join([row["participant"], *row["person"].ids.values()]).casefold()
-    ]
+    listed = {row["participant"] for row in rows}
+    matching = {visit.pseudonym for visit in visits} if text else listed
+    rows = [row for row in rows if keep(row) and row["participant"] in matching]
 
     sort = request.args.get("sort", "-started")
     column = sort.removeprefix("-")
@@ -67,6 +99,8 @@ def participants(task: str) -> str:
         review=review,
         rows=rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE],
         total=len(rows),
+        elsewhere=[visit for visit in visits if visit.pseudonym not in listed],
+        limit=PAGE_SIZE,
         page=page,
         pages=-(-len(rows) // PAGE_SIZE),
         sort=sort,
@@ -81,6 +115,7 @@ def participant(pseudonym: str) -> str:
     with site.database.read() as session:
         person = session.scalar(select(Participant).where(Participant.pseudonym == pseudonym)) or abort(404)
         design = site.design(session.get_one(DesignRow, person.design_id))
+        people = people_of(session, design, person.pool)  # which brings this one's status up to date
         stored = (
             select(*TRIAL_COLUMNS, AnswerRow)
             .join_from(AnswerRow, TrialRow)
@@ -97,9 +132,9 @@ def participant(pseudonym: str) -> str:
         return render_template(
             "admin/participant.html",
             person=person,
-            status=shown_status(person, design.task),
+            deadline=first_deadline([person]),
             design=design,
-            review=latest_review(session, design.id, person.pool),
+            review=latest_review(design.id, person.pool, people),
             meanings=FLAGS,
             stuck=_open_playback_errors(session.get(Draft, person.id), person),
             trials=trials,
@@ -119,8 +154,8 @@ def _open_playback_errors(draft: Draft | None, person: Participant) -> str:
     return str(record.get("playback_errors", ""))[:1000] if isinstance(record, dict) else ""
 
 
-def _back_to(pseudonym: str, message: str) -> ResponseReturnValue:
-    flash(message)
+def _back_to(pseudonym: str, message: str, category: str = "done") -> ResponseReturnValue:
+    flash(message, category)
     return redirect(url_for(".participant", pseudonym=pseudonym), 303)
 
 
@@ -132,10 +167,16 @@ def exclude(pseudonym: str) -> ResponseReturnValue:
 
 @blueprint.post("/participants/<name:pseudonym>/include")
 def undo_exclusion(pseudonym: str) -> ResponseReturnValue:
-    refilled = actions.undo_exclusion(current_site(), pseudonym) == "surplus"
-    return _back_to(
-        pseudonym, "The exclusion is undone." + refilled * " Their place was refilled, so they are surplus."
-    )
+    site = current_site()
+    status = actions.undo_exclusion(site, pseudonym)
+    with site.database.read() as session:
+        verdict = session.scalars(select(Participant).where(Participant.pseudonym == pseudonym)).one().exclusion
+    if verdict:
+        return _back_to(pseudonym, f"Your exclusion is undone, but they stay out, as {verdict}.", "warning")
+    if status == "surplus":
+        message = "The exclusion is undone. Their place was refilled, so they are surplus until a place is free."
+        return _back_to(pseudonym, message, "warning")
+    return _back_to(pseudonym, "The exclusion is undone.")
 
 
 @blueprint.post("/participants/<name:pseudonym>/erase")

@@ -9,16 +9,16 @@ from sqlalchemy.orm import Session
 
 from webapp.budget import workers_for
 from webapp.designs import Design
-from webapp.export.rows import people_of
-from webapp.export.tables import shown_status
-from webapp.models import Departure, Participant, PlaceRow
-from webapp.participant.places import holds_place
+from webapp.models import Departure, Participant
+from webapp.participant.standing import holders, people_of
+from webapp.recruiters.prolific_sync import first_deadline
 
 QUARTERS = ["In the first quarter", "In the second quarter", "In the third quarter", "In the last quarter"]
 
 
 @dataclass
 class Progress:
+    people: list[Participant]
     complete: Counter[str]  # places, by set
     leased: Counter[str]
     statuses: Counter[str]
@@ -27,18 +27,40 @@ class Progress:
     workers_wanted: int
     median_minutes: float | None
     hourly_pay: float | None
+    approval_deadline: float | None
 
 
 def task_progress(session: Session, design: Design, pool: str) -> Progress:
+    """Return how far this wave and pool have come."""
     task, people = design.task, people_of(session, design, pool)
-    held = select(PlaceRow.set_name, Participant.status).join(Participant)
-    places = session.execute(
-        held.where(Participant.design_id == design.id, Participant.pool == pool, holds_place(task))
-    ).all()
-    complete, leased = (
-        Counter(name for name, status in places if status == wanted) for wanted in ("complete", "active")
+    complete: Counter[str] = Counter()
+    leased: Counter[str] = Counter()
+    for claim in holders(session, design, pool):
+        (complete if claim.finished_at else leased).update(place.set for place in claim.places)
+
+    # The excluded often rushed, and would make the task look shorter and better paid than it is.
+    times = [
+        (person.finished_at - person.started_at) / 60
+        for person in people
+        if person.finished_at and not person.exclusion and person.status != "erased"
+    ]
+    minutes = median(times) if times else None
+    open_places = [max(0, task.participants_per_set - complete[name] - leased[name]) for name in design.sets]
+    return Progress(
+        people=people,
+        complete=complete,
+        leased=leased,
+        statuses=Counter("excluded" if person.exclusion else person.status for person in people),
+        active=[person for person in people if person.status == "active"],
+        dropouts=_dropouts(session, design, pool, people),
+        workers_wanted=workers_for(task, open_places),
+        median_minutes=minutes,
+        hourly_pay=float(task.reward) * 60 / minutes if task.reward and minutes and pool != "simulated" else None,
+        approval_deadline=first_deadline(people),
     )
 
+
+def _dropouts(session: Session, design: Design, pool: str, people: list[Participant]) -> dict[str, int]:
     departures = select(Departure.reason, Departure.count).where(
         Departure.design_id == design.id, Departure.pool == pool
     )
@@ -49,20 +71,7 @@ def task_progress(session: Session, design: Design, pool: str) -> Progress:
         "At the instructions": 0,
     } | dict.fromkeys(QUARTERS, 0)
     for person in people:
-        if shown_status(person, task) in {"expired", "released"}:
-            dropouts[
-                QUARTERS[4 * person.trials_done // person.trials_total] if person.trials_done else "At the instructions"
-            ] += 1
-
-    times = [(person.finished_at - person.started_at) / 60 for person in people if person.finished_at]
-    minutes = median(times) if times else None
-    return Progress(
-        complete,
-        leased,
-        Counter("excluded" if person.exclusion else shown_status(person, task) for person in people),
-        [person for person in people if shown_status(person, task) == "active"],
-        dropouts,
-        workers_for(task, [max(0, task.participants_per_set - complete[name] - leased[name]) for name in design.sets]),
-        minutes,
-        float(task.reward) * 60 / minutes if task.reward and minutes and pool != "simulated" else None,
-    )
+        if person.status in {"expired", "released"}:
+            stage = QUARTERS[4 * person.trials_done // person.trials_total]
+            dropouts[stage if person.trials_done else "At the instructions"] += 1
+    return dropouts

@@ -8,36 +8,39 @@ from webapp.admin.view import chosen_view, whole_number
 from webapp.budget import budget
 from webapp.models import DesignRow
 from webapp.participant.places import workers_needed
-from webapp.recruiters import prolific_pay, prolific_study
-from webapp.recruiters.prolific_api import ProlificApi, has_token
-from webapp.recruiters.proposal import Proposal
+from webapp.participant.standing import people_of
+from webapp.recruiters import prolific_draft, prolific_pay, prolific_review, prolific_study
+from webapp.recruiters.prolific_api import PAGE_SECONDS, ProlificApi, has_token
+from webapp.recruiters.prolific_sync import first_deadline
+from webapp.recruiters.proposal import Outcome, Proposal
 from webapp.site import current_site
 
 blueprint = Blueprint("prolific", __name__)
 
 
-def _act(row: DesignRow, api: ProlificApi) -> Proposal | str:
+def _act(row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
     site, form = current_site(), request.form
     named = form.get("participants", "").replace(",", " ").split()
     match form.get("action"):
         case "price":
-            return prolific_study.price(site, row, api)
+            design = site.design(row)
+            return prolific_study.price(design, api, prolific_draft.open_places(site, design))
         case "create":
-            return prolific_study.create(site, row, api)
+            return prolific_draft.create(site, row, api)
         case "attach":
-            return prolific_study.attach(site, row, api, form.get("study", "").strip())
+            return prolific_draft.attach(site, row, api, form.get("study", "").strip())
         case "publish":
             return prolific_study.publish(site, row, api)
         case "pause":
-            return prolific_study.transition(site, row, api, "PAUSE")
+            return prolific_study.pause(site, row, api)
         case "resume":
-            return prolific_study.transition(site, row, api, "START")
+            return prolific_study.resume(site, row, api)
         case "places":
             return prolific_study.add_places(site, row, api, whole_number("total") or 0)
         case "sync":
-            return prolific_pay.status(site, row, api)
+            return prolific_review.sync(site, row, api)
         case "approve":
-            return prolific_pay.approve(site, row, api, named)
+            return prolific_review.approve(site, row, api, named)
         case "bonus":
             return prolific_pay.bonus(site, row, api, form.get("amount", ""), form.get("label", ""), named)
     return abort(400)
@@ -50,11 +53,11 @@ def prolific(task: str) -> ResponseReturnValue:
         view = chosen_view(session, task)
     if request.method == "POST":
         try:
-            with ProlificApi() as api:
+            with ProlificApi(seconds=PAGE_SECONDS) as api:
                 outcome = _act(view.row, api)
                 if isinstance(outcome, Proposal):
                     # What was confirmed must be what would happen now. Forms change line endings.
-                    if request.form.get("confirmed", "").split() != outcome.description.split():
+                    if request.form.get("confirmed", "").split() != str(outcome.description).split():
                         return render_template("admin/confirm.html", view=view, proposal=outcome)
                     outcome = outcome.carry_out()
         except UserError as mistake:
@@ -62,10 +65,12 @@ def prolific(task: str) -> ResponseReturnValue:
     with site.database.read() as session:
         view = chosen_view(session, task)
         needed = workers_needed(session, view.design)
+        deadline = first_deadline(people_of(session, view.design, "live"))
     return render_template(
         "admin/prolific.html",
         view=view,
         needed=needed,
+        deadline=deadline,
         minutes=budget(view.design).minutes,
         has_token=has_token(),
         outcome=outcome,

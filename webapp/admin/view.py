@@ -32,6 +32,12 @@ def whole_number(name: str) -> int | None:
     return value if value and 0 < value < 2**31 else None
 
 
+def referring_page() -> str | None:
+    """Return the path and query of the admin page that this request came from, if it came from one."""
+    came_from = request.referrer or ""
+    return f"/{came_from.removeprefix(request.host_url)}" if came_from.startswith(f"{request.host_url}admin") else None
+
+
 def chosen_pool() -> str:
     pool = request.values.get("pool", current_site().study.pool)
     return pool if pool in POOLS else abort(404)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,10 @@ import click
 from webapp.cli.options import open_site, require_tasks, site_with_tables, study_argument, wave_option
 
 if TYPE_CHECKING:
+    from webapp.designs import Design
     from webapp.models import DesignRow
     from webapp.recruiters.prolific_api import ProlificApi
-    from webapp.recruiters.proposal import Proposal
+    from webapp.recruiters.proposal import Outcome, Proposal
     from webapp.site import Site
 
 yes_option = click.option("--yes", is_flag=True, help="Spend the money without asking.")
@@ -29,7 +31,7 @@ def prolific() -> None:
     """
 
 
-def prolific_command(action: Callable[..., Proposal | str]) -> click.Command:
+def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command:
     """Make a command of a function of a site, a task's wave and a client."""
 
     @prolific.command()
@@ -39,18 +41,15 @@ def prolific_command(action: Callable[..., Proposal | str]) -> click.Command:
     @wraps(action)
     def command(study: Path, task: str, wave: int | None, yes: bool = False, **options: Any) -> None:
         from webapp.recruiters.prolific_api import ProlificApi
+        from webapp.recruiters.proposal import Proposal
 
-        # A price and a draft follow the study file as it is now. Paying must work whatever became of it.
-        site = (
-            require_tasks(open_site(study)).prepare()
-            if action.__name__ in {"price", "create"}
-            else site_with_tables(study)
-        )
+        # A draft follows the study file as it is now. Paying must work whatever became of it.
+        site = require_tasks(open_site(study)).prepare() if action.__name__ == "create" else site_with_tables(study)
         with site.database.read() as session:
             row = site.design_row(session, task, wave)
         with ProlificApi() as api:
             outcome = action(site, row, api, **options)
-            if not isinstance(outcome, str):
+            if isinstance(outcome, Proposal):
                 click.echo(outcome.description)
                 if not yes:
                     click.confirm("Go ahead?", abort=True)
@@ -60,29 +59,71 @@ def prolific_command(action: Callable[..., Proposal | str]) -> click.Command:
     return command
 
 
+def _as_in_study_file(site: Site, task: str) -> Design:
+    from webapp.designs import draft_designs
+
+    site.study.require_task(task)
+    return next(design for design in draft_designs(site.study) if design.name == task)
+
+
+@prolific.command()
+@study_argument
+@click.option("--task", help="[default: the first that takes workers from Prolific]")
+def check(study: Path, task: str | None) -> None:
+    """Test the connection with a draft, and delete it again.
+
+    It spends nothing and stores nothing. Every field that Facespace relies on is read back and compared.
+    """
+    from webapp.recruiters import prolific_check
+    from webapp.recruiters.prolific_api import ProlificApi
+
+    site = require_tasks(open_site(study))
+    with ProlificApi() as api:
+        design = _as_in_study_file(site, task or prolific_check.first_task(site.study))
+        click.echo(prolific_check.check(site, design, api))
+
+
+@prolific.command()
+@study_argument
+@click.option("--task", required=True)
+@wave_option
+def price(study: Path, task: str, wave: int | None) -> None:
+    """Show what the task's open places would cost, with fees."""
+    from webapp.budget import budget
+    from webapp.designs import newest_design
+    from webapp.recruiters import prolific_draft, prolific_study
+    from webapp.recruiters.prolific_api import ProlificApi
+
+    site = require_tasks(open_site(study))
+    design = _as_in_study_file(site, task)
+    places = budget(design).workers
+    if site.has_tables():
+        with site.database.read() as session:
+            present = newest_design(session, task)
+            row = site.design_row(session, task, wave) if wave else present
+        if row:
+            # The present wave is priced with the study file's reward and quota, which the server may not have yet.
+            design = replace(design, id=row.id, wave=row.wave) if row is present else site.design(row)
+            places = prolific_draft.open_places(site, design)
+    with ProlificApi() as api:
+        click.echo(prolific_study.price(design, api, places))
+
+
 @prolific_command
-def price(site: Site, row: DesignRow, api: ProlificApi) -> str:
-    """Show what the task would cost, with fees."""
-    from webapp.recruiters import prolific_study
-
-    return prolific_study.price(site, row, api)
-
-
-@prolific_command
-def create(site: Site, row: DesignRow, api: ProlificApi) -> str:
+def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     """Create a draft study, which costs nothing."""
-    from webapp.recruiters import prolific_study
+    from webapp.recruiters import prolific_draft
 
-    return prolific_study.create(site, row, api)
+    return prolific_draft.create(site, row, api)
 
 
 @prolific_command
 @click.option("--id", "study_id", required=True)
-def attach(site: Site, row: DesignRow, api: ProlificApi, study_id: str) -> str:
+def attach(site: Site, row: DesignRow, api: ProlificApi, study_id: str) -> Outcome:
     """Use a study that was made on Prolific's site."""
-    from webapp.recruiters import prolific_study
+    from webapp.recruiters import prolific_draft
 
-    return prolific_study.attach(site, row, api, study_id)
+    return prolific_draft.attach(site, row, api, study_id)
 
 
 @prolific_command
@@ -95,19 +136,20 @@ def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
 
 
 @prolific_command
-def pause(site: Site, row: DesignRow, api: ProlificApi) -> str:
+def pause(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     """Stop recruiting for now."""
     from webapp.recruiters import prolific_study
 
-    return prolific_study.transition(site, row, api, "PAUSE")
+    return prolific_study.pause(site, row, api)
 
 
 @prolific_command
-def resume(site: Site, row: DesignRow, api: ProlificApi) -> str:
-    """Recruit again after a pause."""
+@yes_option
+def resume(site: Site, row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
+    """Recruit again after a pause, or for a place that was freed."""
     from webapp.recruiters import prolific_study
 
-    return prolific_study.transition(site, row, api, "START")
+    return prolific_study.resume(site, row, api)
 
 
 @prolific_command
@@ -121,21 +163,21 @@ def places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Proposal
 
 
 @prolific_command
-def sync(site: Site, row: DesignRow, api: ProlificApi) -> str:
+def sync(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     """Compare submissions with stored trials, and free places."""
-    from webapp.recruiters import prolific_pay
+    from webapp.recruiters import prolific_review
 
-    return prolific_pay.status(site, row, api)
+    return prolific_review.sync(site, row, api)
 
 
 @prolific_command
 @participant_option
 @yes_option
-def approve(site: Site, row: DesignRow, api: ProlificApi, pseudonyms: tuple[str, ...]) -> Proposal | str:
+def approve(site: Site, row: DesignRow, api: ProlificApi, pseudonyms: tuple[str, ...]) -> Proposal | Outcome:
     """Approve those whose trials are all stored."""
-    from webapp.recruiters import prolific_pay
+    from webapp.recruiters import prolific_review
 
-    return prolific_pay.approve(site, row, api, pseudonyms)
+    return prolific_review.approve(site, row, api, pseudonyms)
 
 
 @prolific_command
@@ -145,7 +187,7 @@ def approve(site: Site, row: DesignRow, api: ProlificApi, pseudonyms: tuple[str,
 @yes_option
 def bonus(
     site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, pseudonyms: tuple[str, ...]
-) -> Proposal | str:
+) -> Proposal | Outcome:
     """Pay a bonus to those who finished."""
     from webapp.recruiters import prolific_pay
 

@@ -1,177 +1,166 @@
-"""Price, create, publish, pause and enlarge a task's study on Prolific."""
-
-import re
-from html import escape
-from typing import Any
+"""Price, publish, pause and enlarge a task's study on Prolific, and say which of these it needs."""
 
 from analysis.errors import UserError
 from webapp.actions import log
 from webapp.budget import budget
+from webapp.designs import Design
 from webapp.models import DesignRow, TaskRow
 from webapp.participant.places import workers_needed
-from webapp.participant.sessions import all_codes
-from webapp.recruiters.prolific import Prolific
-from webapp.recruiters.prolific_api import NoAnswer, ProlificApi, Refused
-from webapp.recruiters.prolific_sync import linked_study
-from webapp.recruiters.proposal import Proposal, money
+from webapp.recruiters.prolific_api import NoAnswer, ProlificApi, Refused, parse
+from webapp.recruiters.prolific_draft import find_study, open_places, require_fit
+from webapp.recruiters.prolific_replies import Cost, Study
+from webapp.recruiters.prolific_sync import Reconciliation, linked_study, reconcile
+from webapp.recruiters.proposal import Outcome, Proposal
 from webapp.site import Site
+from webapp.wording import counted, money
 
-
-def _asks_return(reason: str) -> dict[str, str]:
-    return {"action": "REQUEST_RETURN", "return_reason": reason}
-
-
-# Nothing is approved or rejected automatically.
-OUTCOMES = {
-    "complete": ("COMPLETED", {"action": "MANUALLY_REVIEW"}),
-    "failed_checks": ("FAILED_ATTENTION_CHECK", {"action": "MANUALLY_REVIEW"}),
-    "no_consent": ("NO_CONSENT", _asks_return("You chose not to take part.")),
-    "device": ("INCOMPATIBLE_DEVICE", _asks_return("The study cannot run on your device.")),
-    "unavailable": ("OTHER", _asks_return("The study had no place for you.")),
-}
 STATE_AFTER = {"PUBLISH": {"ACTIVE", "PUBLISHING", "SCHEDULED"}, "START": {"ACTIVE"}, "PAUSE": {"PAUSED"}}
+# A study that has filled its places once stays "awaiting review" when one of them is freed.
+RESUMABLE = {"PAUSED", "AWAITING REVIEW"}
 
 
 def _cost(api: ProlificApi, reward: float, places: int) -> str:
     body = {"reward": reward, "total_available_places": places}
-    total = api.repeatable("POST", "/study-cost-calculator/", json=body)["total_cost"]
+    total = parse(Cost, api.repeatable("POST", "/study-cost-calculator/", json=body)).total_cost
     return (
-        f"{places} places at {money(reward)} cost {money(total)} with Prolific's fees and VAT, "
-        "in your workspace's currency."
+        f"{counted(places, 'place')} at {money(reward)} {'costs' if places == 1 else 'cost'} {money(total)} "
+        "with Prolific's fees and VAT, in your workspace's currency."
     )
 
 
-def fetch_study(api: ProlificApi, row: DesignRow) -> dict[str, Any]:
-    return dict(api.get(f"/studies/{linked_study(row)}/"))
+def price(design: Design, api: ProlificApi, places: int) -> Outcome:
+    """Say what this many places of a task would cost."""
+    return Outcome(_cost(api, int(budget(design).reward * 100), places))
 
 
-def _record(site: Site, row: DesignRow, action: str, detail: str = "") -> None:
-    with site.database.write() as session:
-        log(session, row.task, action, detail)
-
-
-def _places(site: Site, row: DesignRow) -> int:
-    """Prolific keeps sending workers until its places are filled, so it must not have more than the task has."""
-    with site.database.read() as session:
-        if places := workers_needed(session, site.design(row)):
-            return places
-    raise UserError(f"Wave {row.wave} of '{row.task}' is full. Raise `participants_per_set`, or start the next wave.")
-
-
-def price(site: Site, row: DesignRow, api: ProlificApi) -> str:
-    return _cost(api, int(budget(site.design(row)).reward * 100), _places(site, row))
-
-
-def create(site: Site, row: DesignRow, api: ProlificApi) -> str:
-    """Create a draft, which costs nothing."""
-    design, study = site.design(row), site.study
-    recruiter = next((r for r in study.recruiters_of(design.task).values() if isinstance(r, Prolific)), None)
-    if row.prolific_study:
-        raise UserError(f"Wave {row.wave} of '{row.task}' already has the Prolific study {row.prolific_study}.")
-    if recruiter is None:
-        raise UserError(f'{study.path}: tasks.{row.task} takes no workers from Prolific. Set `recruiter = "prolific"`.')
-    if not study.url:
-        raise UserError(f"{study.path}: Prolific needs the server's public address. Set `url` at the top.")
-    if design.task.reward is None:
+def fetch_study(api: ProlificApi, row: DesignRow) -> Study:
+    """Return this wave's study as it is on Prolific now."""
+    study = find_study(api, linked_study(row))
+    if study is None:
         raise UserError(
-            f"{study.path}: tasks.{row.task} has no `reward`. Set what a worker earns, and restart the server."
+            f"Prolific has no study {row.prolific_study}. If the draft was deleted, create a new one or attach "
+            "another. If not, check that PROLIFIC_API_TOKEN is of the account that owns it."
         )
+    return study
+
+
+def _entry_barrier(site: Site, row: DesignRow) -> tuple[str, str] | None:
+    """Return why this wave would not take a new worker whatever its quotas, and the remedy."""
     with site.database.read() as session:
-        codes = all_codes(session, design)
-    plan = budget(design)
-    body = {
-        "name": design.task.title or study.name,
-        "internal_name": f"{study.name}: {row.task}, wave {row.wave}",
-        "description": f"<p>{escape(recruiter.description)}</p>",
-        "external_study_url": recruiter.entry_link(site.task_link(str(study.url), row.task)),
-        "prolific_id_option": "url_parameters",
-        "total_available_places": _places(site, row),
-        "estimated_completion_time": plan.minutes,
-        "reward": int(plan.reward * 100),
-        "device_compatibility": ["desktop", "tablet"],
-        "filters": [],
-        "completion_codes": [
-            {"code": codes[outcome], "code_type": kind, "actions": [action]}
-            for outcome, (kind, action) in OUTCOMES.items()
-        ],
-        **({"is_external_study_url_secure": True} if recruiter.signed else {}),
-        **({"project": recruiter.project} if recruiter.project else {}),
-    }
+        task = session.get_one(TaskRow, row.task)
+        if site.design_row(session, row.task).wave != row.wave:
+            return f"Wave {row.wave} of '{row.task}' is closed.", "Create a study for the present wave."
+        if not task.listed:
+            return f"The study file has no task '{row.task}'.", "Put it back, and restart the server."
+        if task.paused:
+            return f"Entry to '{row.task}' is paused, so workers would be turned away.", "Resume it first."
+    return None
+
+
+def _check_recruiting(site: Site, row: DesignRow, offered: int) -> list[str]:
+    """Every step that sends workers passes here. It refuses if none can enter, and warns if only some can."""
+    barrier = _entry_barrier(site, row)
+    if barrier:
+        raise UserError(" ".join(barrier))
+    room = open_places(site, site.design(row))
+    if offered <= room:
+        return []
+    return [
+        f"Prolific would send {offered} workers. The task has room for only {room}, and would turn the others away."
+    ]
+
+
+def _transition(site: Site, row: DesignRow, api: ProlificApi, action: str) -> Outcome:
     try:
-        created = api.once("POST", "/studies/", json=body)
-    except NoAnswer as error:
-        raise UserError(
-            f"{error} Look for the draft on Prolific: attach it if it is there, or else create it again."
-        ) from error
-    return (
-        f"Created a draft. {attach(site, row, api, created['id'])} Choose its participants on Prolific, "
-        "then publish it."
-    )
-
-
-def attach(site: Site, row: DesignRow, api: ProlificApi, study_id: str) -> str:
-    """Tie this wave to a study on Prolific."""
-    if not re.fullmatch(r"[A-Za-z0-9]{1,64}", study_id):
-        raise UserError(f"'{study_id}' is no Prolific study id. Copy it from the study's address on Prolific.")
-    study = api.get(f"/studies/{study_id}/")
-    if not re.search(rf"/t/{row.task}(\?|$)", study["external_study_url"]):
-        raise UserError(f"The Prolific study {study_id} does not lead to /t/{row.task}. Check its id and its link.")
-    with site.database.write() as session:
-        known = {code["code"] for code in study.get("completion_codes") or []}
-        codes = all_codes(session, site.design(row))
-        if codes["complete"] not in known:
-            raise UserError(
-                f"The Prolific study {study_id} lacks this task's completion code, {codes['complete']}. Add it there."
-            )
-        stored = session.get_one(DesignRow, row.id)
-        stored.prolific_study, stored.prolific_outcomes = (
-            study_id,
-            [outcome for outcome in codes if codes[outcome] in known],
-        )
-        log(session, row.task, "attached a Prolific study", study_id)
-    return f"Wave {row.wave} of '{row.task}' is the Prolific study {study_id}."
-
-
-def transition(site: Site, row: DesignRow, api: ProlificApi, action: str) -> str:
-    try:
-        state = api.once("POST", f"/studies/{linked_study(row)}/transition/", json={"action": action})["status"]
+        study = parse(Study, api.once("POST", f"/studies/{linked_study(row)}/transition/", json={"action": action}))
     except (NoAnswer, Refused):
-        if (state := fetch_study(api, row)["status"]) not in STATE_AFTER[action]:
+        study = fetch_study(api, row)
+        if study.status not in STATE_AFTER[action]:
             raise
-    _record(site, row, f"Prolific study is {state.lower()}")
-    return f"The Prolific study is {state.lower()}."
+    with site.database.write() as session:
+        log(session, row.task, f"Prolific study is {study.status.lower()}")
+    return Outcome(f"The Prolific study is {study.status.lower()}.")
 
 
 def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
-    study = fetch_study(api, row)  # the draft may have been edited on Prolific
-    if study["status"] != "UNPUBLISHED":
-        raise UserError(f"The Prolific study is {study['status'].lower()}, and only a draft can be published.")
-    with site.database.read() as session:
-        if site.design_row(session, row.task).wave != row.wave:
-            raise UserError(f"Wave {row.wave} of '{row.task}' is closed. Create a study for the present wave.")
-        if session.get_one(TaskRow, row.task).paused:
-            raise UserError(f"Entry to '{row.task}' is paused, so workers would be turned away. Resume it first.")
-    cost = _cost(api, study["reward"], study["total_available_places"])
-    needed = _places(site, row)
-    excess = f"The task has room for only {needed}, and would turn the others away." * (
-        study["total_available_places"] > needed
-    )
-    lines = [f"Publish “{study['name']}”. {cost}", excess, site.design(row).consent_warning, site.database.warning]
-    return Proposal("\n".join(filter(None, lines)), lambda: transition(site, row, api, "PUBLISH"))
+    """Propose to publish this wave's draft as it is now, since it may have been edited on Prolific."""
+    study = fetch_study(api, row)
+    if study.status != "UNPUBLISHED":
+        raise UserError(f"The Prolific study is {study.status.lower()}, and only a draft can be published.")
+    warnings = _check_recruiting(site, row, study.total_available_places)
+    require_fit(site, row, api, study)
+    warnings += filter(None, [site.design(row).consent_warning, site.database.warning])
+    summary = f"Publish “{study.name}”. {_cost(api, study.reward, study.total_available_places)}"
+    return Proposal(Outcome(summary, warnings), lambda: _transition(site, row, api, "PUBLISH"))
+
+
+def pause(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
+    """Stop recruiting for this wave for now."""
+    return _transition(site, row, api, "PAUSE")
+
+
+def resume(site: Site, row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
+    """Recruit again. The places are bought already, so it asks first only if there are more than the task has."""
+    study = fetch_study(api, row)
+    if study.status == "UNPUBLISHED":
+        raise UserError("The Prolific study is still a draft. Publish it.")
+    offered = study.total_available_places - reconcile(site, row, api).submitted
+    warnings = _check_recruiting(site, row, offered)
+    if offered <= 0:
+        raise UserError(f"All {study.total_available_places} places on Prolific are taken. Add places instead.")
+    if not warnings:
+        return _transition(site, row, api, "START")
+    summary = f"Resume “{study.name}”. {_cost(api, study.reward, offered)}"
+    return Proposal(Outcome(summary, warnings), lambda: _transition(site, row, api, "START"))
 
 
 def add_places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Proposal:
-    """The new total is given, not the number to add, so that a repeat adds nothing."""
+    """Propose to raise this wave's places. `total` is not the number to add, so that a repeat adds nothing."""
     study = fetch_study(api, row)
-    if total <= (present := study["total_available_places"]):
-        raise UserError(f"The Prolific study has {present} places. Give a larger total.")
+    present = study.total_available_places
+    if total <= present:
+        raise UserError(f"The Prolific study has {counted(present, 'place')}. Give a larger total.")
+    warnings = _check_recruiting(site, row, total - reconcile(site, row, api).submitted)
 
-    def carry_out() -> str:
-        api.repeatable("PATCH", f"/studies/{linked_study(row)}/", json={"total_available_places": total})
-        _record(site, row, "added Prolific places", f"{present} to {total}")
-        return f"The Prolific study has {total} places."
+    def carry_out() -> Outcome:
+        reply = api.repeatable("PATCH", f"/studies/{study.id}/", json={"total_available_places": total})
+        with site.database.write() as session:
+            log(session, row.task, "added Prolific places", f"{present} to {total}")
+        state = parse(Study, reply).status
+        idle = [f"It is {state.lower()}, and recruits nobody. Resume it."] if state in RESUMABLE else []
+        return Outcome(f"The Prolific study has {total} places.", idle)
 
-    return Proposal(
-        f"Raise the places from {present} to {total}. {_cost(api, study['reward'], total - present)}",
-        carry_out,
-    )
+    summary = f"Raise the places from {present} to {total}. {_cost(api, study.reward, total - present)}"
+    return Proposal(Outcome(summary, warnings), carry_out)
+
+
+def recruiting_advice(site: Site, row: DesignRow, study: Study, found: Reconciliation) -> str | None:
+    """Return the step that would make Prolific send just the workers that this wave needs, if there is one.
+
+    Parameters
+    ----------
+    site, row
+        The study, and the task's wave.
+    study, found
+        Its study on Prolific, and the result of reconciling its submissions.
+    """
+    with site.database.read() as session:
+        needed = workers_needed(session, site.design(row))
+    barrier = _entry_barrier(site, row)
+    has_free_places = study.total_available_places > found.submitted + found.at_work
+    if barrier or not needed:
+        reason = barrier[0] if barrier else "The quotas are full."
+        is_recruiting = study.status == "ACTIVE" and has_free_places
+        return f"{reason} The Prolific study still recruits, so pause it." if is_recruiting else None
+
+    need = f"The quotas need {needed} more to finish."
+    if needed + found.submitted > study.total_available_places:
+        return f"{need} Raise Prolific's places to a total of {needed + found.submitted}."
+    if study.status in RESUMABLE and has_free_places:
+        return f"{need} The Prolific study has places, but is {study.status.lower()} and recruits nobody. Resume it."
+    if study.status == "COMPLETED":
+        return (
+            f"{need} The Prolific study was stopped, and only more places start it again. "
+            f"Raise Prolific's places to a total of {study.total_available_places + 1}."
+        )
+    return None

@@ -1,44 +1,56 @@
-"""Compare Prolific's submissions with the stored trials, and free the places that Prolific has reopened."""
+"""Compare Prolific's submissions with the stored trials, and store each worker's status there.
+
+Only the status is stored. What follows from it for places and analyses is worked out in `participant/standing.py`.
+"""
 
 import time
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from analysis.errors import UserError
-from webapp.actions import log
-from webapp.models import FINISHED, DesignRow, Participant
-from webapp.recruiters.prolific_api import ProlificApi, has_token
+from webapp.actions import log, update_standing
+from webapp.models import REOPENED, DesignRow, Participant
+from webapp.recruiters.prolific_api import WORKER_SECONDS, ProlificApi, has_token
+from webapp.recruiters.prolific_replies import Submission
 from webapp.site import Site
+from webapp.wording import moment
 
-REOPENED = {"RETURNED", "TIMED-OUT", "REJECTED"}
-SUBMITTED = {"AWAITING REVIEW", "APPROVED", "PARTIALLY APPROVED"}
+AT_WORK = ("RESERVED", "ACTIVE")
+SUBMITTED = ("AWAITING REVIEW", "APPROVED", "PARTIALLY APPROVED")
+# Any other, such as UNKNOWN or the passing PROCESSING, says nothing new about a worker.
+STATUSES = (*AT_WORK, *SUBMITTED, *REOPENED, "SCREENED OUT")
+REVIEW_DAYS = 21  # then Prolific approves a submission by itself
 SECONDS_BETWEEN_CHECKS = 3
 
 
 @dataclass
 class Reconciliation:
+    """Prolific's submissions, beside the stored trials."""
+
     states: Counter[str] = field(default_factory=Counter)
-    submissions: dict[str, str] = field(default_factory=dict)  # by pseudonym, of everyone who finished
-    payable: list[str] = field(default_factory=list)  # pseudonyms: finished here, and awaiting review there
+    finished: dict[str, Submission] = field(default_factory=dict)  # by pseudonym, of all whose trials are stored
     freed: int = 0
+    deadline: float | None = None  # of the first automatic approval
     problems: list[str] = field(default_factory=list)
 
-    def __str__(self) -> str:
-        states = ", ".join(f"{count} {state.lower()}" for state, count in self.states.most_common()) or "no submissions"
-        return "\n".join(
-            [
-                f"Prolific has {states}.",
-                f"Ready to approve: {len(self.payable)}. Places freed now: {self.freed}.",
-                *self.problems,
-            ]
-        )
+    @property
+    def submitted(self) -> int:
+        """How many of Prolific's places are filled."""
+        return sum(self.states[state] for state in SUBMITTED)
+
+    @property
+    def at_work(self) -> int:
+        return sum(self.states[state] for state in AT_WORK)
 
 
 def linked_study(row: DesignRow) -> str:
+    """Return the id of this wave's study on Prolific."""
     if not row.prolific_study:
         raise UserError(
             f"Wave {row.wave} of '{row.task}' has no Prolific study. Create one, or attach an existing one."
@@ -46,61 +58,124 @@ def linked_study(row: DesignRow) -> str:
     return row.prolific_study
 
 
-def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
-    # Only these three fields are kept: Prolific's replies may also hold addresses and demographics.
-    listed = {s["id"]: (s["participant_id"], s["status"].replace("_", " ")) for s in api.submissions(linked_study(row))}
-    query = select(Participant).where(Participant.task == row.task, Participant.pool == "live")
-    with site.database.read() as session:
-        people = {person.person: person for person in session.scalars(query)}
+def _review_ends(submitted_at: float) -> float:
+    return submitted_at + REVIEW_DAYS * 24 * 3600
 
-    found = Reconciliation()
-    for submission, (worker, state) in listed.items():
-        found.states[state] += 1
-        person = people.get(f"prolific:{worker.casefold()}")
-        if person is None or not _is_theirs(submission, person, row):
-            if state in SUBMITTED:
-                found.problems.append(f"Submission {submission} is {state.lower()}, but has no trials here.")
-            continue
-        if state != person.recruiter_status:
-            found.freed += _note_state(site, person.id, state)
-        if person.status in FINISHED:
-            found.submissions[person.pseudonym] = submission
-            if state == "AWAITING REVIEW":
-                found.payable.append(person.pseudonym)
-            elif state in {"ACTIVE", "TIMED-OUT"}:
-                found.problems.append(
-                    f"{person.pseudonym} finished here, but submission {submission} is {state.lower()}. "
-                    "They are owed their pay."
-                )
-        elif state in SUBMITTED:
-            found.problems.append(
-                f"{person.pseudonym} is {state.lower()}, "
-                f"but only {person.trials_done} of {person.trials_total} trials are stored."
-            )
+
+def first_deadline(people: Iterable[Participant]) -> float | None:
+    """Return the next time at which Prolific may approve one of these participants by itself."""
+    deadlines = []
+    for person in people:
+        is_from_prolific = person.pool == "live" and (person.person or "").startswith("prolific:")
+        is_unreviewed = person.recruiter_status in {None, *AT_WORK, "AWAITING REVIEW"}
+        # Until a sync has told, the code was handed in no earlier than it was shown.
+        submitted_at = person.submitted_at or person.finished_at
+        if is_from_prolific and is_unreviewed and submitted_at:
+            deadlines.append(_review_ends(submitted_at))
+    return min((deadline for deadline in deadlines if deadline > time.time()), default=None)
+
+
+def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
+    """Store what Prolific says of each worker whom this wave's study sent, and return how the two sides compare."""
+    submissions = list({entry.id: entry for entry in api.submissions(linked_study(row))}.values())
+    with site.database.read() as session:
+        owners = _owners(session, row, submissions)
+    found = Reconciliation(Counter(submission.status for submission in submissions))
+    found.freed = _store_states(site, [(owners[entry.id], entry) for entry in submissions if entry.id in owners])
+
+    for submission in submissions:
+        person = owners.get(submission.id)
+        if person and person.finished_at is not None:
+            found.finished[person.pseudonym] = submission
+        problem = _problem(submission, person)
+        if problem:
+            found.problems.append(problem)
+    waiting = [entry.submitted_at for entry in submissions if entry.status == "AWAITING REVIEW"]
+    found.deadline = min(map(_review_ends, filter(None, waiting)), default=None)
     return found
 
 
-def _is_theirs(submission: str, person: Participant, row: DesignRow) -> bool:
-    """A study that still recruits after its wave has closed sends workers to the next one, and owes them too."""
-    own = person.ids.get("submission")
-    return own == submission if own else person.design_id == row.id
+def _owners(session: Session, row: DesignRow, submissions: Sequence[Submission]) -> dict[str, Participant]:
+    """Return whose trials belong to each submission. One person's work is never that of two submissions."""
+    query = select(Participant).where(Participant.task == row.task, Participant.pool == "live")
+    people = {person.person: person for person in session.scalars(query)}
+    chosen: dict[Participant, Submission] = {}
+    for submission in submissions:
+        person = people.get(f"prolific:{submission.participant_id.casefold()}")
+        if person is None:
+            continue
+        if "submission" in person.ids:
+            # In whatever wave: a study that recruits after its wave has closed sends workers to the next one.
+            is_theirs = person.ids["submission"] == submission.id
+        else:
+            has_one = person in chosen and chosen[person].status in SUBMITTED
+            is_theirs = person.design_id == row.id and not has_one
+        if is_theirs:
+            chosen[person] = submission
+    return {submission.id: person for person, submission in chosen.items()}
 
 
-def _note_state(site: Site, participant_id: int, state: str) -> bool:
-    """Return whether this freed a place."""
+def _problem(submission: Submission, person: Participant | None) -> str | None:
+    state = submission.status.lower()
+    if person and person.finished_at is not None:
+        # Approval is the one way to pay that Prolific cannot be made to repeat.
+        if submission.status == "TIMED-OUT":
+            return (
+                f"{person.pseudonym} finished here, but submission {submission.id} timed out. "
+                "They are owed their pay: approve it on Prolific's site, unless you have paid it as a bonus."
+            )
+        if submission.status in AT_WORK:
+            return f"{person.pseudonym} finished here, but has yet to hand in the code on Prolific. Sync again later."
+        return None
+    if submission.status not in SUBMITTED:
+        return None
+    if person:
+        problem = (
+            f"{person.pseudonym} is {state}, but only {person.trials_done} of {person.trials_total} trials are stored."
+        )
+    else:
+        problem = f"Submission {submission.id} is {state}, but has no trials here."
+    if submission.status == "AWAITING REVIEW" and submission.submitted_at:
+        problem += f" Prolific pays it on {moment(_review_ends(submission.submitted_at))} unless you review it there."
+    return problem
+
+
+def _store_states(site: Site, pairs: Sequence[tuple[Participant, Submission]]) -> int:
+    """Store each participant's submission where it has changed, and return how many places that freed."""
+    news = {
+        person.id: (person.ids, submission)
+        for person, submission in pairs
+        if submission.status in STATUSES
+        and (submission.status, submission.submitted_at) != (person.recruiter_status, person.submitted_at)
+    }
+    if not news:
+        return 0
+    freed = 0
     with site.database.write() as session:
-        person = session.get_one(Participant, participant_id, with_for_update=True)
-        person.recruiter_status = state
-        if state in REOPENED and person.status in {"active", "expired"}:
-            person.status = "released"
-            log(session, person.task, "freed a place", f"{state.lower()} on Prolific", person.pseudonym)
-            return True
-        # Whoever returns a finished study has withdrawn. One who only ran out of time has not.
-        if state in REOPENED - {"TIMED-OUT"} and person.status in FINISHED and person.exclusion is None:
-            person.exclusion = f"{state.lower()} on Prolific"
-            log(session, person.task, "excluded", person.exclusion, person.pseudonym)
-            return person.status == "complete"
-        return False
+        query = select(Participant).where(Participant.id.in_(news)).order_by(Participant.id)
+        people = session.scalars(query.with_for_update()).all()
+        for person in people:
+            ids, submission = news[person.id]
+            if person.ids == ids:  # if not, they were erased or came back with another submission meanwhile
+                freed += _store_state(session, person, submission)
+        update_standing(site, session, people)
+    return freed
+
+
+def _store_state(session: Session, person: Participant, submission: Submission) -> bool:
+    """Log what the new status means, and return whether it freed a place."""
+    was_open, exclusion = person.recruiter_status not in REOPENED, person.exclusion
+    person.recruiter_status, person.submitted_at = submission.status, submission.submitted_at
+    verdict = f"{submission.status.lower()} on Prolific"
+    if person.finished_at is None and was_open and submission.status in REOPENED:
+        log(session, person.task, "freed a place", verdict, person.pseudonym)
+        return exclusion is None
+    if person.exclusion and not exclusion:
+        log(session, person.task, "excluded", verdict, person.pseudonym)
+        return person.status == "complete"
+    if exclusion and not person.exclusion:
+        log(session, person.task, "no longer excluded", verdict, person.pseudonym)
+    return False
 
 
 _checking = Lock()
@@ -116,7 +191,7 @@ def free_abandoned_places(site: Site, task: str) -> bool:
         return False
     try:
         if time.time() - _last_checked.get(row.prolific_study, 0) > SECONDS_BETWEEN_CHECKS:
-            with suppress(UserError), ProlificApi(patient=False) as api:
+            with suppress(UserError), ProlificApi(seconds=WORKER_SECONDS) as api:
                 reconcile(site, row, api)
             _last_checked[row.prolific_study] = time.time()
     finally:
