@@ -6,8 +6,8 @@ import pandas as pd
 
 from analysis.behavior.quality import FLAGS
 from benchmarks.common import make_study
+from webapp.export.ids import recruiter_ids
 from webapp.export.review import review_design
-from webapp.export.tables import recruiter_ids
 from webapp.simulation import Crowd, simulate
 from webapp.site import Site
 from webapp.study import load_server_study

@@ -1,18 +1,19 @@
 """The Flask application."""
 
+import mimetypes
 from pathlib import Path
 
 from flask import Flask, Response, render_template, request
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import BaseConverter
 
-from webapp import admin
+from webapp import admin, guard
 from webapp.participant import routes
+from webapp.participant.pages import message_page
 from webapp.recruiters.mturk import SITES as MTURK
-from webapp.site import Site, current_site
+from webapp.site import Site
 
 PACKAGE = Path(__file__).parent
 # The wheel has static/ and templates/ inside the package, and a checkout has them beside it.
@@ -24,6 +25,8 @@ OWN_CONTENT_ONLY = (
 )
 WORKER_POLICY = f"{OWN_CONTENT_ONLY}; form-action {MTURK}; frame-ancestors {MTURK}"
 ADMIN_POLICY = f"{OWN_CONTENT_ONLY}; form-action 'self'; frame-ancestors 'none'"
+# Windows takes these from its registry, where a script may be plain text, which browsers refuse to run.
+STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class NameConverter(BaseConverter):
@@ -31,37 +34,35 @@ class NameConverter(BaseConverter):
 
 
 def create_app(site: Site) -> Flask:
+    """Return the application that serves `site`, whose database and media must have been prepared."""
+    for suffix, media_type in STATIC_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = Flask("webapp", static_folder=ASSETS / "static", template_folder=ASSETS / "templates")
     app.config.update(SECRET_KEY=site.key, MAX_CONTENT_LENGTH=64 * 1024)
     app.extensions["facespace"] = site
     app.url_map.converters["name"] = NameConverter
     # A proxy says whether the connection was secure. The client's address is never asked for.
     app.wsgi_app = ProxyFix(app.wsgi_app, x_for=0, x_proto=1)  # type: ignore[method-assign]
+    app.after_request(add_safety_headers)  # added first, so that it runs last
+    guard.install(app, site)
     app.register_blueprint(routes.blueprint)
     admin.install(app)
     app.add_url_rule("/", view_func=front_page)
-    app.add_url_rule("/healthz", view_func=health)
     app.register_error_handler(HTTPException, error_page)
-    app.after_request(add_safety_headers)
     return app
 
 
 def front_page() -> str:
-    return render_template(
-        "message.html", title="A research study", message="To take part, use the link that you were given."
-    )
-
-
-def health() -> dict[str, str]:
-    with current_site().database.engine.connect() as connection:
-        connection.execute(select(1))
-    return {"status": "ok"}
+    return message_page("title", "front_page")
 
 
 def error_page(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or 500
     if request.path.startswith(("/api/", "/healthz")):
-        return {"error": error.name.lower().replace(" ", "_"), "reason": error.description}, error.code or 500
-    return render_template("message.html", title=error.name, message=error.description), error.code or 500
+        return {"error": error.name.lower().replace(" ", "_"), "reason": error.description}, status
+    if request.path.startswith("/admin"):
+        return render_template("message.html", title=error.name, message=error.description), status
+    return message_page("error_title", "bad_link" if status == 404 else "error"), status
 
 
 def add_safety_headers(response: Response) -> Response:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pydantic_core
 from sqlalchemy import URL, Connection, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DisconnectionError
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError
@@ -24,6 +24,12 @@ SQLITE_PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",  # erased answers are overwritten
 )
+# A database or a table that was dropped and made again has another number.
+POSTGRES_IDENTITY = "SELECT oid, to_regclass('designs')::oid FROM pg_database WHERE datname = current_database()"
+
+
+class StorageChanged(ConnectionError):
+    """The database or the media are not those that the server started with."""
 
 
 def database_url(data_folder: Path) -> URL:
@@ -50,7 +56,7 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
-        options: dict[str, Any] = {"pool_pre_ping": True, "connect_args": {"connect_timeout": 10}}
+        options: dict[str, Any] = {"connect_args": {"connect_timeout": 10}}
         if self.file:
             url = _openable(url, self.file)
             options = {"connect_args": {"timeout": BUSY_SECONDS, "isolation_level": None}}
@@ -66,8 +72,36 @@ class Database:
         )
         # SQLite has one writer at a time and makes the others sleep and retry. Threads queue here instead.
         self._turn = Lock() if self.file else nullcontext()
+        self._pinned_tables: tuple[int, int] | None = None
         if self.file:
             event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            event.listen(self.engine, "checkout", self._ping_postgres)
+
+    def _ping_postgres(self, connection: Any, record: Any, _proxy: object) -> None:
+        """A pooled connection must be tried anyway, and the same round trip shows whose tables it leads to."""
+        try:
+            connection.autocommit = True
+            record.info["tables"] = connection.execute(POSTGRES_IDENTITY).fetchone()
+            connection.autocommit = False
+        except self.engine.dialect.loaded_dbapi.OperationalError as error:
+            raise DisconnectionError from error  # the pool then connects again
+        if self._pinned_tables not in {None, record.info["tables"]}:
+            raise StorageChanged(f"The database ({self}) was replaced or removed.")
+
+    def pin_tables(self) -> None:
+        """From now on, raise StorageChanged on connecting to other PostgreSQL tables than the present ones."""
+        with self.engine.connect() as connection:
+            self._pinned_tables = connection.info["tables"]
+
+    def require_no_stray_journal(self) -> None:
+        """Refuse to make a SQLite database beside the journal of one that was moved, which SQLite would delete."""
+        journal = Path(f"{self.file}-wal")
+        if self.file and not self.file.exists() and journal.exists() and journal.stat().st_size:
+            raise UserError(
+                f"{journal}: it holds the latest answers of a database that is no longer beside it. "
+                f"Put {self.file.name} back, or move this file to where that is now."
+            )
 
     def __str__(self) -> str:
         if self.file:
@@ -118,8 +152,13 @@ class Database:
         """SQLite's write-ahead log keeps old copies of pages, erased ones included."""
         if self.file:
             # Writers wait while this waits for readers, so beside a long export it soon gives up.
-            with closing(sqlite3.connect(self.file, timeout=2)) as connection:
+            with closing(connect_existing(self.file, timeout=2)) as connection:
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def connect_existing(file: Path, *, timeout: float = BUSY_SECONDS) -> sqlite3.Connection:
+    """Open the SQLite database `file` for any thread, and never create it. It waits `timeout` seconds for a lock."""
+    return sqlite3.connect(f"{file.as_uri()}?mode=rw", timeout=timeout, check_same_thread=False, uri=True)
 
 
 def _openable(url: URL, file: Path) -> URL:

@@ -102,21 +102,22 @@ def _sets(study: ServerStudy, name: str, task: Task) -> dict[str, list[str]]:
     return sets
 
 
-def draft_designs(study: ServerStudy) -> list[Design]:
-    """Return the designs that the study file describes now, with their media prepared."""
-    sets = {name: _sets(study, name, task) for name, task in study.tasks.items()}
-    media = prepare_media(study) if study.tasks else {}
+def draft_designs(study: ServerStudy, *, only: Collection[str] | None = None) -> list[Design]:
+    """Return the designs that the file of `study` describes now, or those of `only` some tasks, with their media."""
+    tasks = {name: task for name, task in study.tasks.items() if only is None or name in only}
+    sets = {name: _sets(study, name, task) for name, task in tasks.items()}
+    media = prepare_media(study) if tasks else {}
     designs = []
-    for name, task in study.tasks.items():
+    for name, task in tasks.items():
         inherited = {
             "instructions": study.markdown(task.instructions),
             "consent": study.markdown(task.consent or study.consent),
             "language": task.language or study.language,
             "text": study.text | task.text,
         }
-        own = {stimulus: media[stimulus] for members in sets[name].values() for stimulus in members}
+        shown = {stimulus: media[stimulus] for members in sets[name].values() for stimulus in members}
         designs.append(
-            Design(name, task.model_copy(update=inherited), sets[name], own, study.stimuli.duration, study.seed)
+            Design(name, task.model_copy(update=inherited), sets[name], shown, study.stimuli.duration, study.seed)
         )
     return designs
 
@@ -165,12 +166,33 @@ def require_same_meaning(session: Session, study: ServerStudy, design: Design) -
         )
 
 
+def is_open_as(session: Session, design: Design) -> bool:
+    """Say whether the database of `session` has the task of `design` open, with the same meaning."""
+    row = newest_design(session, design.name)
+    if row is None or not session.get_one(TaskRow, design.name).listed:
+        return False
+    return not changes_of_meaning(Design.from_row(row), design)
+
+
+def edited_tasks(session: Session, designs: list[Design]) -> list[str]:
+    """Return the tasks that would be added, changed or closed if `designs` became all those of `session`."""
+    rows = [newest_design(session, name) for name in session.scalars(select(TaskRow.name).where(TaskRow.listed)).all()]
+    stored = {row.task: Design.from_row(row).spec() for row in rows if row}
+    drafted = {design.name: design.spec() for design in designs}
+    return [name for name in drafted | stored if stored.get(name) != drafted.get(name)]
+
+
+def close_other_tasks(session: Session, study: ServerStudy) -> None:
+    """Let nobody new into the tasks of `session` that have left the file of `study`."""
+    session.execute(update(TaskRow).where(TaskRow.name.not_in(study.tasks)).values(listed=False))
+
+
 def install_designs(
     session: Session, study: ServerStudy, designs: list[Design], next_wave: Collection[str] = ()
 ) -> None:
     """Make these the designs that new participants get. Tasks in `next_wave` close their present wave."""
     take_turns(session.connection())
-    session.execute(update(TaskRow).values(listed=TaskRow.name.in_(study.tasks)))
+    session.execute(update(TaskRow).where(TaskRow.name.in_([design.name for design in designs])).values(listed=True))
     for design in designs:
         if not session.get(TaskRow, design.name):
             codes = {outcome: "".join(secrets.choice(CODE_LETTERS) for _ in range(8)) for outcome in get_args(Outcome)}

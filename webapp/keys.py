@@ -7,6 +7,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from analysis.errors import UserError
+
 SHORTEST_SECRET_KEY = 16
 
 
@@ -18,19 +20,22 @@ def private_folder(folder: Path) -> Path:
 def write_private(path: Path, text: str, replace: bool) -> None:
     """Write a file that only its owner can read. Without `replace`, the first of several writers wins."""
     descriptor, draft = tempfile.mkstemp(dir=private_folder(path.parent))
-    with os.fdopen(descriptor, "w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    if replace:
-        Path(draft).replace(path)
-    else:
-        with suppress(FileExistsError):
-            os.link(draft, path)
-        Path(draft).unlink()
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if replace:
+            Path(draft).replace(path)
+        else:
+            with suppress(FileExistsError):
+                os.link(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def secret_key(data_folder: Path) -> str:
+    """Return the key that signs links and logins: the environment's, or one that is kept in `data_folder`."""
     given = os.environ.get("FACESPACE_SECRET_KEY", "")
     if len(given) >= SHORTEST_SECRET_KEY:
         return given
@@ -38,7 +43,13 @@ def secret_key(data_folder: Path) -> str:
     file = data_folder / "secret-key"
     if not file.exists():
         write_private(file, secrets.token_hex(32), replace=False)
-    return given + file.read_text().strip()
+    stored = file.read_text(encoding="ascii", errors="replace").strip("\0").strip()
+    if len(stored) < SHORTEST_SECRET_KEY:
+        raise UserError(
+            f"{file}: the key is empty or cut short, so anyone could forge a login. Put a copy of the file back, or "
+            "delete it to get a new key, which ends every login and makes workers open their links again."
+        )
+    return given + stored
 
 
 def sign(key: str, *parts: str) -> str:

@@ -6,13 +6,13 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from PIL import Image
 
 from analysis.errors import UserError
 from analysis.io.clips import write_clip
-from analysis.io.files import replacing, sha256_of
+from analysis.io.files import read_json_object, replacing, sha256_of
 from analysis.io.media import frames, jpeg_bytes, thumbnail
 from analysis.io.stimuli import is_video
 from analysis.progress import progress
@@ -44,7 +44,7 @@ def prepare_media(study: ServerStudy) -> dict[str, Medium]:
         raise UserError(f"{study.path}: the tasks have nothing to show. Set `stimuli.folder`.")
     private_folder(study.data_folder)
     folder = private_folder(media_folder(study))
-    if not (folder / TEST_CLIP).exists():
+    if not _has_content(folder / TEST_CLIP):
         with replacing(folder / TEST_CLIP) as draft:
             write_clip(((Image.new("RGB", (160, 120), (150 + 9 * n,) * 3), n / 30) for n in range(1, 10)), draft, 160)
 
@@ -65,14 +65,18 @@ def prepare_media(study: ServerStudy) -> dict[str, Medium]:
     return {stimulus: medium for stimulus, medium in zip(files, outcomes, strict=True) if isinstance(medium, dict)}
 
 
+def _has_content(file: Path) -> bool:
+    """A copy to a full disk, or a power cut, leaves empty files."""
+    return file.exists() and file.stat().st_size > 0
+
+
 def _prepare(source: Path, folder: Path, duration: float | None) -> Medium:
     content = sha256_of(source)
     name = hashlib.sha256(repr((RECIPE, content, is_video(source) and duration)).encode()).hexdigest()[:24]
     record = folder / f"{name}.json"  # written last, so it vouches for the others
-    if record.exists():
-        known: Medium = json.loads(record.read_text())
-        if (folder / known["file"]).exists() and (folder / known["thumbnail"]).exists():
-            return known
+    known = cast(Medium, read_json_object(record))
+    if known and _has_content(folder / known["file"]) and _has_content(folder / known["thumbnail"]):
+        return known
 
     decoded = frames(source, duration)
     first, second = next(decoded), next(decoded, None)

@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 
 from analysis.errors import UserError
+from analysis.io.files import replacing
 from analysis.io.stimuli import find_media, is_video
 from webapp.budget import longest_minutes
 from webapp.designs import Design
@@ -19,6 +20,7 @@ MOST_MINUTES = 28
 PAPER_SECONDS = 4.0
 LARGEST_SETS = {"arrangement": 59, "rating": 60, "pairwise": 20}
 
+DURATION = f"duration = {PAPER_SECONDS}               # seconds of each clip, for workers and networks alike\n"
 TEMPLATE = """\
 name = {name}
 seed = 0
@@ -93,13 +95,12 @@ def write_new_study(study: Path, stimuli: Path) -> Path:
     text = TEMPLATE.format(
         name=json.dumps(home.name if file.name == "study.toml" else file.stem, ensure_ascii=False),
         folder=json.dumps(shown.as_posix(), ensure_ascii=False),
-        duration=f"duration = {PAPER_SECONDS}               # seconds of each clip, for workers and networks alike\n"
-        * (longest > 0),
+        duration=DURATION if longest else "",
         sets_each=sets_each,
         **counts,
     )
-    home.mkdir(parents=True, exist_ok=True)
-    if not (home / "consent.md").exists():
-        (home / "consent.md").write_text(CONSENT, encoding="utf-8")
-    file.write_text(text, encoding="utf-8")
+    for path, content in {home / "consent.md": CONSENT, file: text}.items():
+        if not path.exists():
+            with replacing(path) as draft:  # half a study file would stand in the way of the next try
+                draft.write_text(content, encoding="utf-8")
     return file

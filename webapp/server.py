@@ -5,30 +5,34 @@ import os
 import socket
 import sys
 from functools import partial
+from wsgiref.types import WSGIApplication
 
-from flask import Flask
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from analysis.errors import UserError
 from webapp.app import create_app
+from webapp.presence import announce_server
 from webapp.processes import end_with_parent
 from webapp.site import Site
 from webapp.study import ServerStudy
+from webapp.uploads import receiving_first
 
-THREADS = 32  # a slow upload holds one, so there are many more than cores
+AT_ONCE = 32  # requests wait for the disk and for recruiters, so there are many more than cores
 MOST_CONNECTIONS = 8192
 
 
-def _load(study: ServerStudy) -> Flask:
+def _load(study: ServerStudy) -> WSGIApplication:
     end_with_parent()
-    app = create_app(Site(study))
+    site = Site(study)
+    announce_server(site.database)
+    app = create_app(site)
     gc.freeze()  # or each full collection walks all the libraries' objects, while workers wait
     gc.set_threshold(20_000)  # more than one arrival's trials, which are freed without a collection
     # A save gives up the interpreter at each call to the database, and should not wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
-    return app
+    return receiving_first(app, AT_ONCE)
 
 
 def free_address(host: str, port: int) -> str:
@@ -62,7 +66,8 @@ def run_server(study: ServerStudy, address: str, port: int, processes: int) -> N
         http=HTTPModes.http1,
         websockets=False,
         workers=processes,
-        blocking_threads=THREADS,
+        # Granian cannot time an upload out, and each one that stalls holds a thread. Threads start as needed.
+        blocking_threads=MOST_CONNECTIONS,
         backpressure=MOST_CONNECTIONS,
         respawn_failed_workers=True,
         workers_kill_timeout=5,

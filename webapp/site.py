@@ -8,12 +8,21 @@ from flask import current_app
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from analysis.errors import UserError, suggestion
+from analysis.errors import UserError, listing, suggestion
 from webapp.database import Database, database_url
-from webapp.designs import Design, draft_designs, install_designs, newest_design
+from webapp.designs import (
+    Design,
+    close_other_tasks,
+    draft_designs,
+    edited_tasks,
+    install_designs,
+    is_open_as,
+    newest_design,
+)
 from webapp.keys import secret_key, sign
 from webapp.migrations import schema_state, upgrade
 from webapp.models import DesignRow, TaskRow
+from webapp.presence import is_served
 from webapp.study import ServerStudy
 
 
@@ -27,14 +36,55 @@ class Site:
     def key(self) -> str:
         return secret_key(self.study.data_folder)
 
-    def prepare(self, next_wave: Collection[str] = ()) -> "Site":
-        """Make whatever media, tables and designs are missing."""
-        schema_state(self.database)  # a newer database is refused before anything is written
+    def prepare(self) -> "Site":
+        """Make whatever media, tables and designs are missing, without changing what a running server shows."""
+        if not self._is_served():
+            return self.take_over()
         designs = draft_designs(self.study)
+        with self.database.read() as session:
+            edited = edited_tasks(session, designs)
+        if edited:
+            raise self._needs_restart(edited)
+        return self
+
+    def prepare_task(self, name: str) -> "Site":
+        """Like `prepare`, for work on one task in which edits to its words, pay or quota play no part."""
+        if not self._is_served():
+            return self.take_over()
+        (design,) = draft_designs(self.study, only=[name])
+        with self.database.read() as session:
+            if not is_open_as(session, design):
+                raise self._needs_restart([name])
+        return self
+
+    def take_over(self, *, only: Collection[str] | None = None, next_wave: Collection[str] = ()) -> "Site":
+        """Give new participants the study file's designs, on a running server too.
+
+        Parameters
+        ----------
+        only : collection of str, optional
+            The tasks to change. By default all are, and those that have left the study file close.
+        next_wave : collection of str
+            The tasks that close their present wave.
+        """
+        self.database.require_no_stray_journal()
+        schema_state(self.database)  # a newer database is refused before anything is written
+        designs = draft_designs(self.study, only=only)
         upgrade(self.database, self.study.data_folder)
         with self.database.write() as session:
             install_designs(session, self.study, designs, next_wave)
+            if only is None:
+                close_other_tasks(session, self.study)
         return self
+
+    def _is_served(self) -> bool:
+        return is_served(self.database) and schema_state(self.database) != "empty"
+
+    def _needs_restart(self, tasks: Collection[str]) -> UserError:
+        return UserError(
+            f"{self.study.path}: the running server has an earlier version of {listing(tasks)}, and its workers "
+            "still see that. Restart the server to apply your edits, and then run this again."
+        )
 
     def has_tables(self) -> bool:
         """For commands that only read. They create no database, but do bring an old one up to date."""

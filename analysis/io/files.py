@@ -3,9 +3,8 @@
 import hashlib
 import json
 import secrets
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -55,31 +54,3 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def publishing(out: Path, inputs: list[Path], manifest_name: str) -> Iterator[Path]:
-    """Yield a scratch folder whose files replace the last run's, once the block has finished.
-
-    A failed run leaves the last results whole, and a run removes only files that an earlier one wrote,
-    which the manifest lists. It never touches one of the `inputs`.
-    """
-    manifest = out / manifest_name
-    manifest.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=manifest.parent, prefix=".") as scratch:
-        yield Path(scratch)
-        written = {path.relative_to(scratch).as_posix() for path in Path(scratch).rglob("*") if path.is_file()}
-        earlier = set(json.loads(manifest.read_text())) if manifest.exists() else set()
-        protected = {path.resolve() for path in inputs}
-        for name in sorted(written):
-            if (out / name).resolve() in protected:
-                raise UserError(f"{out / name}: this input of the study would be overwritten. Choose another --out.")
-        for name in written:
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            (Path(scratch) / name).replace(out / name)
-        for stale in (out / name for name in earlier - written):
-            if stale.resolve() not in protected and stale.resolve().is_relative_to(out.resolve()):
-                stale.unlink(missing_ok=True)
-                with suppress(OSError):  # the folder goes only when it is empty
-                    stale.parent.rmdir()
-        manifest.write_text(json.dumps(sorted(written)))

@@ -15,6 +15,7 @@ from analysis.io.janitor import write_plan
 from analysis.io.scratch import scratch_folder
 
 KEPT = "kept"  # the folder for files that were ours once, but may hold a user's edits
+CLOCK_STEP_SECONDS = 2  # of the coarsest file systems, and of zip files
 
 Digests = Mapping[str, str | None]  # each file's SHA-256 by its path in the folder, or None if that is not known
 
@@ -53,6 +54,25 @@ def _is_plain_file(home: Path, name: str) -> bool:
 def names_in(folder: Path) -> list[str]:
     """Return the paths of all files below `folder`, relative to it and sorted."""
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def digests_by_time(out: Path, names: Iterable[str], written_last: str) -> Digests:
+    """Return digests for files that were written without a record of them, trusting those that are no newer.
+
+    Parameters
+    ----------
+    out : Path
+        Their folder.
+    names : iterable of str
+        The files, relative to it.
+    written_last : str
+        The file that was written after the others. Any that is newer was edited, and gets None.
+    """
+    files = {name: out / name for name in names if _is_plain_file(out.resolve(), name)}
+    if not (out / written_last).exists():
+        return dict.fromkeys(files)
+    ended = (out / written_last).stat().st_mtime + CLOCK_STEP_SECONDS
+    return {name: sha256_of(file) if file.stat().st_mtime <= ended else None for name, file in files.items()}
 
 
 def require_free(out: Path, output: Output, names: Iterable[str], *, inputs: Iterable[Path] = ()) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from analysis.errors import UserError, listing
 from analysis.io.files import read_json_object
-from analysis.io.publishing import Digests, Output, require_free
+from analysis.io.publishing import Digests, Output, digests_by_time, require_free
 
 MAIN_FILES = ["report.html", "provenance.json"]
 # What version 0.1.0 could write. It kept its list of files in .cache/, which users are free to delete.
@@ -25,15 +25,17 @@ FIRST_FILES = [
 
 
 def _results_without_manifest(out: Path) -> Digests:
-    digests = read_json_object(out / ".cache" / "last_run.json").get("files", {})
+    recorded = read_json_object(out / ".cache" / "last_run.json").get("files", {})
     with suppress(OSError, ValueError):
-        return {name: digests.get(name) for name in json.loads((out / ".cache" / "written.json").read_bytes())}
+        names = json.loads((out / ".cache" / "written.json").read_bytes())
+        return {name: recorded.get(name) for name in names}
     if not {"created", "seed", "settings", "versions", "stimuli"} <= set(read_json_object(out / "provenance.json")):
         return {}
     folders = {pattern.partition("/")[0] for pattern in FIRST_FILES if "/" in pattern}
     found = [*out.iterdir(), *(path for folder in folders for path in (out / folder).rglob("*"))]
     names = [path.relative_to(out).as_posix() for path in found]
-    return {name: digests.get(name) for name in names if any(fnmatch(name, pattern) for pattern in FIRST_FILES)}
+    ours = [name for name in names if any(fnmatch(name, pattern) for pattern in FIRST_FILES)]
+    return digests_by_time(out, ours, "report.html")
 
 
 RESULTS = Output(".analyzed.json", "report.html", _results_without_manifest)

@@ -112,8 +112,6 @@ def test_an_upgrade_backs_up_first_and_a_failed_one_changes_nothing(database, ma
 
     backups = sorted((study / "study-data" / "backups").iterdir())
     assert len(backups) == 2
-    if database == "sqlite":
-        with closing(sqlite3.connect(backups[-1])) as copy:
-            assert copy.execute(
-                "SELECT version_num, (SELECT count(*) FROM answers) FROM alembic_version"
-            ).fetchall() == [(head, 2)]
+    with closing(sqlite3.connect(backups[-1])) as copy:
+        stored = copy.execute("SELECT version_num, (SELECT count(*) FROM answers) FROM alembic_version")
+        assert stored.fetchall() == [(head, 2)]

@@ -115,7 +115,7 @@ def test_a_flag_excludes_nobody(make_study, start):
         worker.save(number, answer={"rating": 5}, record={"rt_ms": 4100, "locked_ms": 4000})
     run("export", study, "--out", study / "export")
     assert read_csv(study / "export" / "participants.csv").loc[0, ["flags", "included"]].tolist() == [
-        "speeder constant",
+        "speeder constant automated",
         True,
     ]
 
@@ -139,4 +139,4 @@ def test_a_design_too_large_for_its_rdms_is_still_exported_and_flagged(make_stud
     monkeypatch.setattr("webapp.export.review.MOST_SERVER_RDM_VALUES", 5 * 15 - 1)
     assert "too large for an export" in run("export", study, "--out", study / "export")
     assert len(read_csv(study / "export" / "rate.csv")) == 5 * 6 and not (study / "export" / "rdms").exists()
-    assert read_csv(study / "export" / "participants.csv")["flags"].item() == "failed_checks"
+    assert read_csv(study / "export" / "participants.csv")["flags"].item() == "speeder failed_checks automated"

@@ -3,16 +3,19 @@
 import io
 import shutil
 import tempfile
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from flask import Blueprint, Response, request, send_file
 
+from analysis.io.scratch import scratch_folder
 from analysis.io.tables import write_table
-from webapp.admin.view import chosen_pool, whole_number
+from webapp.admin.view import chosen_pool
 from webapp.export.archive import write_archive
+from webapp.export.ids import recruiter_ids
 from webapp.export.rows import Selection
-from webapp.export.tables import recruiter_ids
+from webapp.export.tables import is_empty
+from webapp.export.waves import finished_counts, parse_waves, selected_designs
 from webapp.keys import private_folder
 from webapp.processes import run_aside
 from webapp.site import current_site
@@ -20,25 +23,48 @@ from webapp.site import current_site
 blueprint = Blueprint("downloads", __name__)
 
 
+@dataclass
+class WaveChoice:
+    task: str
+    finished: list[int]  # how many did, in each wave from the first
+
+    @property
+    def is_empty_now(self) -> bool:
+        return not self.finished[-1]
+
+
+@blueprint.app_template_global()
+def wave_choices(pool: str) -> list[WaveChoice]:
+    """Return each task's waves, with how many of `pool` finished them, for the export's form."""
+    site, choices = current_site(), []
+    with site.database.read() as session:
+        for design in selected_designs(site, session, None):
+            counts = finished_counts(session, design.name)
+            choices.append(WaveChoice(design.name, [counts.get((wave, pool), 0) for wave in range(1, design.wave + 1)]))
+    return choices
+
+
 @blueprint.get("/export.zip")
 def archive() -> Response:
     study = current_site().study
-    selection = Selection(chosen_pool(), whole_number("wave"), "surplus" in request.args)
+    wave, task_waves = parse_waves(filter(None, request.args.getlist("wave")))
+    selection = Selection(chosen_pool(), wave, "surplus" in request.args, task_waves)
     # On the study's disk, since /tmp may be memory. It is whole before its first byte is sent.
     folder = private_folder(study.data_folder)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".export") as scratch:
-        run_aside(write_archive, study, selection, Path(scratch) / "export.zip")
+    with scratch_folder(folder, "download") as scratch:
+        description = run_aside(write_archive, study, selection, scratch / "export.zip")
         copy = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - closed, and so removed, with the response
-        with (Path(scratch) / "export.zip").open("rb") as written:
+        with (scratch / "export.zip").open("rb") as written:
             shutil.copyfileobj(written, copy)
     size = copy.tell()
     copy.seek(0)
-    wave = f"-wave{selection.wave}" if selection.wave else ""
-    response = send_file(
-        copy,
-        as_attachment=True,
-        download_name=f"facespace-{selection.pool}{wave}-{datetime.now(UTC):%Y-%m-%d}.zip",
-    )
+    name = ["facespace", selection.pool]
+    if wave or task_waves:
+        waves = [str(task["wave"]) for task in description["tasks"].values()]
+        name.append(f"wave{waves[0] if len(set(waves)) == 1 else '+'.join(waves)}")
+    if is_empty(description):
+        name.append("EMPTY")
+    response = send_file(copy, as_attachment=True, download_name=f"{'-'.join(name)}-{datetime.now(UTC):%Y-%m-%d}.zip")
     response.content_length = size
     response.headers["Cache-Control"] = "no-store"
     return response

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import errno
 from typing import Any
 
 import click
@@ -27,6 +28,19 @@ ANALYSIS_ONLY = {
     *("torch", "torchvision", "timm", "safetensors", "insightface", "onnx", "onnxruntime", "cv2", "matplotlib"),
     *("nibabel", "nilearn", "dask", "distributed", "threadpoolctl", "sklearn", "pingouin", "h5py"),
 }
+NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+
+def _is_database_fault(error: Exception) -> bool:
+    """Tell a full, damaged or distant database from a mistake in the code, which has another class."""
+    import sqlite3
+
+    import psycopg
+    from sqlalchemy import exc
+
+    cause = error.orig if isinstance(error, exc.DBAPIError) else error
+    is_damaged = type(cause) is sqlite3.DatabaseError
+    return is_damaged or isinstance(cause, sqlite3.OperationalError | psycopg.OperationalError)
 
 
 class Commands(click.Group):
@@ -47,15 +61,18 @@ class Commands(click.Group):
                 "or analyse an export on another machine."
             ) from error
         except OSError as error:
+            if error.errno in NO_ROOM:
+                place = f"{error.filename}: " if error.filename else ""
+                raise click.ClickException(
+                    f"{place}{error.strerror}. Earlier files are as they were. Free some space, and run this again."
+                ) from error
             if not error.filename:
                 raise
             raise click.ClickException(
                 f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
             ) from error
         except Exception as error:
-            from sqlalchemy.exc import DatabaseError, OperationalError
-
-            if type(error) not in {DatabaseError, OperationalError}:
+            if not _is_database_fault(error):
                 raise
             reason = str(getattr(error, "orig", error)).strip().splitlines()[0]
             raise click.ClickException(

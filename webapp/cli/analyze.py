@@ -1,13 +1,13 @@
 from __future__ import annotations
 
-import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from analysis.errors import UserError
-from webapp.cli.options import pool_option, study_argument, surplus_option, wave_option
+from webapp.cli.options import pool_option, study_argument, surplus_option, waves_option
 
 if TYPE_CHECKING:
     from analysis.behavior.answers import Collected
@@ -22,7 +22,7 @@ data_option = click.option(
 @study_argument
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: results/ in the study]")
 @pool_option
-@wave_option
+@waves_option
 @surplus_option
 @data_option
 @click.option("--device", default="auto", show_default=True, help="Where to compute: auto, cpu, cuda:0, …")
@@ -31,7 +31,7 @@ def analyze(
     study: Path,
     out: Path | None,
     pool: str | None,
-    wave: int | None,
+    waves: tuple[str, ...],
     surplus: bool,
     data: Path | None,
     device: str,
@@ -39,16 +39,21 @@ def analyze(
 ) -> None:
     """Make RDMs, compare them, and write a report."""
     from analysis import pipeline
+    from analysis.io.result_folder import remove_stray_answers
+    from analysis.io.scratch import scratch_folder
     from webapp.study import load_server_study
 
     loaded = load_server_study(study)
     out = out or loaded.resolve("results")
-    if data and (wave or surplus):
+    if data and (waves or surplus):
         raise UserError(f"{data}: an export has its participants fixed. Give --wave and --surplus when you export.")
-    (out / ".cache").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out / ".cache") as scratch:
-        collected, collection, notes = collected_answers(loaded, data, Path(scratch), pool, wave, surplus)
-        results = pipeline.analyze(loaded, out, device, collected, collection, notes, scheduler)
+    with scratch_folder(out, "answers") as scratch:
+        remove_stray_answers(out)
+        collected, collection, notes = collected_answers(loaded, data, scratch, pool, waves, surplus)
+        try:
+            results = pipeline.analyze(loaded, out, device, collected, collection, notes, scheduler)
+        except UserError as error:  # the scratch copy of a table is gone by the time that anyone reads its name
+            raise UserError(str(error).replace(str(scratch), str(data or "the export"))) from error
     if results.reused:
         click.echo("Nothing has changed since the last run, so its results stand.")
     for note in results.notes:
@@ -61,15 +66,30 @@ def collected_answers(
     data: Path | None,
     scratch: Path,
     pool: str | None,
-    wave: int | None = None,
+    waves: Sequence[str] = (),
     surplus: bool = False,
 ) -> tuple[dict[str, Collected], dict[str, Any], list[str]]:
-    """The server's own answers go through an export too, so that both ways give the same results."""
+    """Return the tasks that have answers, what the provenance says of them, and notes on what is left out.
+
+    The server's own answers go through an export too, so that both ways give the same results.
+
+    Parameters
+    ----------
+    study : ServerStudy
+    data : Path or None
+        An export. Without one, the study's database is read.
+    scratch : Path
+        An empty folder, which must last as long as the tables are needed.
+    pool, waves, surplus
+        The values of the options of those names.
+    """
     if not (data or study.tasks):
         return {}, {}, []
+    from webapp.data_folder import require_answers_not_next_door, require_no_lost_data
     from webapp.export.archive import read_export, unpacked
     from webapp.export.rows import Selection
     from webapp.export.tables import write_export
+    from webapp.export.waves import parse_waves
     from webapp.site import Site
 
     if data:
@@ -77,7 +97,11 @@ def collected_answers(
         if pool and collection and collection["pool"] != pool:
             raise UserError(f"{data}: it holds the {collection['pool']} pool, not {pool}. Export that pool instead.")
         return collected, collection, notes
-    if not (site := Site(study)).has_tables():
-        return {}, {}, ["No task has any answers yet."]
-    write_export(site, Selection(pool or study.pool, wave, surplus), scratch, with_review=False)
+    require_no_lost_data(study)
+    site = Site(study)
+    if not site.has_tables():
+        require_answers_not_next_door(study)
+        return {}, {}, ["No task has any answers yet: the database is missing or empty."]
+    wave, task_waves = parse_waves(waves)
+    write_export(site, Selection(pool or study.pool, wave, surplus, task_waves), scratch, with_review=False)
     return read_export(scratch, study, scratch)

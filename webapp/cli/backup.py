@@ -30,9 +30,11 @@ def backup(study: Path, out: Path | None) -> None:
 @study_argument
 @click.option("--from", "source", required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def restore(study: Path, source: Path) -> None:
-    """Put a backup into an empty database."""
-    from webapp import backup
+    """Put a backup into an empty database, SQLite or PostgreSQL."""
+    from webapp.restore import restore as restore_backup
+    from webapp.site import Site
+    from webapp.study import load_server_study
 
-    site = open_site(study)
-    backup.restore(site.database, source)
+    site = Site(load_server_study(study))  # the old data may lie beside it under another name
+    restore_backup(site.database, source, site.study.data_folder)
     click.echo(f"Restored {source} to {site.database}")

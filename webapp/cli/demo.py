@@ -9,6 +9,8 @@ from webapp.cli.analyze import analyze
 from webapp.cli.options import open_site, study_argument
 from webapp.cli.serve import serve
 
+LAST_INPUT = "network/config.json"
+
 
 @click.command()
 @study_argument
@@ -18,6 +20,8 @@ def demo(context: click.Context, study: Path) -> None:
 
     On a terminal it then serves the study, so that you can do the tasks yourself.
     """
+    from analysis.io.files import replacing
+    from analysis.io.publishing import Output, publishing
     from analysis.synthetic.demo_inputs import write_demo_inputs
     from analysis.synthetic.network import train_small_network
     from webapp.budget import budget
@@ -32,16 +36,17 @@ def demo(context: click.Context, study: Path) -> None:
             f"{file.parent}: the folder holds other files. Give the demo its own, as in `facespace demo demo`."
         )
     if not is_demo:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        with replacing(file) as draft:
+            draft.write_text(text, encoding="utf-8")
     site = open_site(file)
-    if not (file.parent / "network" / "config.json").exists():  # the last file to be written
+    if not (file.parent / LAST_INPUT).exists():
         if site.has_tables():
             raise UserError(
                 f"The database ({site.database}) belongs to another study. Unset FACESPACE_DATABASE_URL for the demo."
             )
-        write_demo_inputs(file.parent, site.study.seed)
-        train_small_network(file.parent / "network", site.study.seed)
+        with publishing(file.parent, Output(".demo.json", LAST_INPUT)) as folder:
+            write_demo_inputs(folder, site.study.seed)
+            train_small_network(folder / "network", site.study.seed)
     for design in draft_designs(site.study):
         endings = simulate(site, design.name, Crowd(budget(design).workers, name="demo"))
         click.echo(f"{design.name}: {endings['finished']} simulated workers finished")

@@ -19,16 +19,27 @@ pool_option = click.option("--pool", type=POOL, help="Whose answers to use.  [de
 wave_option = click.option(
     "--wave", type=click.IntRange(1, 10**6), help="An earlier wave, in place of the present one."
 )
+waves_option = click.option(
+    "--wave",
+    "waves",
+    multiple=True,
+    metavar="[TASK=]N",
+    help="An earlier wave of every task, or of one. Repeat it for several tasks.  [default: the present ones]",
+)
 surplus_option = click.option(
     "--surplus", is_flag=True, help="Include those who finished after their place was refilled."
 )
 
 
 def open_site(study: Path) -> Site:
+    """Read the study at the path `study`. Nothing is written."""
+    from webapp.data_folder import require_no_lost_data
     from webapp.site import Site
     from webapp.study import load_server_study
 
-    return Site(load_server_study(study))
+    loaded = load_server_study(study)
+    require_no_lost_data(loaded)
+    return Site(loaded)
 
 
 def require_tasks(site: Site) -> Site:
@@ -38,6 +49,14 @@ def require_tasks(site: Site) -> Site:
 
 
 def site_with_tables(study: Path) -> Site:
-    """Open a study for its stored data. An edited design never stands in the way of those."""
+    """Open the study at the path `study` for its stored data. An edited design never stands in the way of those."""
+    from webapp.data_folder import require_answers_not_next_door
+
     site = open_site(study)
-    return site if site.has_tables() else require_tasks(site).prepare()
+    if not site.has_tables():
+        require_answers_not_next_door(require_tasks(site).study)
+        raise UserError(
+            f"The database ({site.database}) is missing or empty. Check STUDY and FACESPACE_DATABASE_URL, "
+            "or serve the study first."
+        )
+    return site

@@ -19,11 +19,13 @@ from webapp.cli.options import open_site, require_tasks, study_argument
 def serve(study: Path, host: str, port: int, processes: int) -> None:
     """Serve the tasks and the admin pages."""
     from webapp.admin.password import has_password, new_password
+    from webapp.keys import secret_key
     from webapp.server import free_address, run_server
 
     site = require_tasks(open_site(study))
     address = free_address(host, port)
-    site.prepare()
+    site.take_over()
+    secret_key(site.study.data_folder)  # a damaged one is refused here, and not in each of the server's processes
     origin = str(site.study.url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
     click.echo(f"Database: {site.database}")
     if site.database.warning:
@@ -34,4 +36,5 @@ def serve(study: Path, host: str, port: int, processes: int) -> None:
     if not has_password(site):
         click.echo(f"Admin password: {new_password(site)}  (shown only now; `facespace password` makes a new one)")
     click.echo("Press Ctrl-C to stop.")
+    site.database.engine.dispose()  # a connection must not be shared with the server's processes
     run_server(site.study, address, port, processes)

@@ -14,9 +14,10 @@ def wave(study: Path, tasks: tuple[str, ...]) -> None:
 
     The closed wave keeps its answers and the design that it ran under. The next one has the design that
     the study file has now, and empty quotas. A running server takes it up at once, though a new `url` or
-    recruiter needs a restart.
+    recruiter needs a restart. With --task, edits to other tasks wait for a restart too.
     """
     from webapp.designs import has_participants, newest_design
+    from webapp.models import TaskRow
 
     site = site_with_tables(study)
     for name in tasks:
@@ -24,13 +25,14 @@ def wave(study: Path, tasks: tuple[str, ...]) -> None:
     with site.database.read() as session:
         rows = [newest_design(session, name) for name in tasks or site.study.tasks]
         closing = {row.task: row for row in rows if row and has_participants(session, row)}
+        paused = {name for name in closing if session.get_one(TaskRow, name).paused}
     if not closing:
         raise UserError("There is no wave to close, since nobody has taken part. Edit the study and serve it again.")
-    site.prepare(next_wave=closing)
+    site.take_over(only=tasks or None, next_wave=closing)
     for name, row in closing.items():
-        click.echo(
-            f"{name}: wave {row.wave + 1} is open. For the closed one, export or analyze with --wave {row.wave}."
-        )
+        state = "has begun, but entry is paused. Resume it on the task's dashboard" if name in paused else "is open"
+        click.echo(f"{name}: wave {row.wave + 1} {state}.")
+        click.echo(f"  For the closed one, export or analyze with --wave {name}={row.wave}.")
         if row.prolific_study:
             click.echo(
                 f"  If its Prolific study still recruits, those workers join the new wave. "

@@ -1,7 +1,6 @@
 """The export as one zip file, and the way from an export to the analysis."""
 
 import json
-import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,11 +8,16 @@ from typing import Any
 
 from analysis.behavior.answers import Collected
 from analysis.errors import UserError, listing
-from analysis.io.files import read_text, replacing, sha256_of
+from analysis.io.files import read_text, sha256_of
+from analysis.io.publishing import names_in, publishing
+from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video
 from analysis.study import Behavior
+from webapp.export.anonymity import without_ids
+from webapp.export.destination import EXPORT, people_in_archive, people_in_folder, require_nothing_lost
 from webapp.export.rows import Selection
-from webapp.export.tables import FORMAT, elsewhere_notes, write_export
+from webapp.export.tables import FORMAT, is_empty, write_export
+from webapp.export.waves import elsewhere_notes
 from webapp.site import Site
 from webapp.study import ServerStudy
 
@@ -21,14 +25,41 @@ MOST_UNPACKED_BYTES = 16 * 2**30
 
 
 def write_archive(study: ServerStudy, selection: Selection, target: Path) -> dict[str, Any]:
-    with (
-        replacing(target) as draft,
-        tempfile.TemporaryDirectory(dir=target.parent, prefix=".export") as scratch,
-    ):
-        description = write_export(Site(study), selection, Path(scratch))
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for file in sorted(path for path in Path(scratch).rglob("*") if path.is_file()):
-                archive.write(file, file.relative_to(scratch))
+    """Write an export as one zip file, whole or not at all, and return the contents of its `design.json`.
+
+    Parameters
+    ----------
+    study : ServerStudy
+    selection : Selection
+    target : Path
+        A new file, or an earlier export of the same study.
+    """
+    site, earlier = Site(study), people_in_archive(target)
+    with scratch_folder(target.parent, "export") as scratch:
+        (folder := scratch / "tables").mkdir()
+        description = write_export(site, selection, folder)
+        require_nothing_lost(site, target, earlier, is_empty=is_empty(description))
+        with zipfile.ZipFile(scratch / "export.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name in names_in(folder):
+                archive.write(folder / name, name)
+        (scratch / "export.zip").replace(target)
+    return description
+
+
+def write_folder(study: ServerStudy, selection: Selection, out: Path) -> dict[str, Any]:
+    """Write an export's files, all or none, and return the contents of its `design.json`.
+
+    Parameters
+    ----------
+    study : ServerStudy
+    selection : Selection
+    out : Path
+        A folder. An earlier export of the same study there is replaced, and other files stay.
+    """
+    site, earlier = Site(study), people_in_folder(out)
+    with publishing(out, EXPORT, inputs=study.input_paths()) as folder:
+        description = write_export(site, selection, folder)
+        require_nothing_lost(site, out, earlier, is_empty=is_empty(description))
     return description
 
 
@@ -78,6 +109,8 @@ def read_export(
             behavior.model_copy(update={"file": file}), tasks[name]["grouping"], pool == "simulated"
         )
         kept = {key: tasks[name][key] for key in ("wave", "included", "left_out", "settings")}
+        # Version 0.1.0 exported reasons as they were typed.
+        kept["left_out"] = [person | {"reason": without_ids(person["reason"])} for person in kept["left_out"]]
         summary[name] = kept | {"table_sha256": sha256_of(file) if file.is_file() else None}
     notes += [
         f"{name} has no finished participant in the {pool} pool." for name in study.tasks if name not in collected

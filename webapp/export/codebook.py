@@ -8,6 +8,7 @@ from analysis.behavior.quality import FLAGS
 from webapp.designs import Design
 from webapp.export.rows import columns_of
 from webapp.participant.saving import Record
+from webapp.participant.signs import Signs
 
 PARTICIPANT_COLUMNS = {
     "participant": "A pseudonym. Someone who did two tasks has two.",
@@ -15,8 +16,8 @@ PARTICIPANT_COLUMNS = {
     "status": "complete; surplus (finished after their place was refilled); active; expired (went idle); "
     "released (the recruiter took the place back); erased.",
     "included": "True for those who enter analyses: complete and not excluded.",
-    "exclusion": "The researcher's reason for excluding them.",
-    "flags": "Signs of careless work, separated by spaces. "
+    "exclusion": "The researcher's reason for excluding them, with [id] in place of any recruiter's id.",
+    "flags": "Signs of careless or scripted work, separated by spaces. "
     + " ".join(f"{name}: {meaning}" for name, meaning in FLAGS.items()),
     "pool": "live, preview or simulated.",
     "wave": "The wave of the task, from 1.",
@@ -34,6 +35,7 @@ TRIAL_COLUMNS = {
     "passed": "Whether the check was passed. Empty for practice.",
     "saved_at": "When the server stored the trial (UTC).",
     **{name: field.description for name, field in Record.model_fields.items()},
+    **{name: field.description for name, field in Signs.model_fields.items()},
 }
 
 
@@ -45,6 +47,7 @@ def codebook(designs: Sequence[Design]) -> pd.DataFrame:
     rows: list[tuple[str, str, str | None]] = [("participants.csv", *entry) for entry in PARTICIPANT_COLUMNS.items()]
     for design in designs:
         for suffix, columns in columns_of(design).items():
-            meanings = PARTICIPANT_COLUMNS | TRIAL_COLUMNS | design.task.TABLES.get(suffix, design.task.TABLES[""])
+            of_task = design.task.WATCHED | design.task.TABLES.get(suffix, design.task.TABLES[""])
+            meanings = PARTICIPANT_COLUMNS | TRIAL_COLUMNS | of_task
             rows += [(table_file(design.name, suffix), column, meanings[column]) for column in columns]
     return pd.DataFrame(rows, columns=["file", "column", "meaning"])

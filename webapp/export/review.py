@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from analysis.behavior.answers import answer_rdms
-from analysis.behavior.quality import flag, group_agreement, own_measures
+from analysis.behavior.quality import flag, group_agreement
 from analysis.behavior.rating import pair_agreement
 from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs, stack
-from analysis.stats.ceilings import noise_ceiling, participants_needed
+from analysis.stats.ceilings import forecast_participants, noise_ceiling
 from webapp.designs import Design
+from webapp.export.measures import participant_measures
 from webapp.export.rows import CHECKS, Selection, answer_tables, people_of
 from webapp.models import FINISHED, DesignRow, Participant
 from webapp.site import Site
@@ -44,6 +44,7 @@ class Findings:
 class Review:
     def __init__(self, design: Design, people: Sequence[Participant], selection: Selection) -> None:
         self.design, self.behavior = design, design.task.behavior("")
+        self.people = people
         self.finished = {person.pseudonym for person in people if person.status in FINISHED}
         self.included = {person.pseudonym for person in people if selection.includes(person)}
         per_set = math.ceil(len(self.finished) * design.task.sets_per_participant / len(design.sets))
@@ -56,8 +57,7 @@ class Review:
         table, checks = tables[""][tables[""]["participant"].isin(self.finished)], tables[CHECKS]
         if table.empty:
             return
-        failed = checks.loc[checks["passed"].eq(False), "participant"].value_counts()
-        self.measures.append(own_measures(table, str(self.behavior.kind)).assign(checks_failed=failed))
+        self.measures.append(participant_measures(self.design, self.people, table, checks))
         if self.too_large:
             return
         for source, sets in answer_rdms(self.design.name, table, self.behavior).items():
@@ -76,8 +76,8 @@ class Review:
         sources: dict[str, dict[str, RDMs]] = {source: {} for source, _ in self.parts}
         for source, set_name in sorted(self.parts, key=lambda key: natural_order(key[1])):
             rdms = stack(self.parts[source, set_name])
-            if rows := [row for row in np.argsort(rdms.labels) if rdms.labels[row] in self.included]:
-                sources[source][set_name] = RDMs(rdms.values[rows], rdms.stimuli, [rdms.labels[row] for row in rows])
+            if included := sorted(self.included.intersection(rdms.labels)):
+                sources[source][set_name] = rdms.pick(*included)
         return sources
 
     def reliability(self) -> list[Reliability]:
@@ -90,7 +90,7 @@ class Review:
             for name, rdms in sets.items():
                 ceiling = noise_ceiling(rdms, self.design.seed)
                 target = self.design.task.target_reliability
-                needed = len(rdms) if ceiling.alpha >= target else participants_needed(ceiling.alpha, len(rdms), target)
+                needed = len(rdms) if ceiling.alpha >= target else forecast_participants(rdms, ceiling.alpha, target)
                 more = None if needed is None else max(0, needed - len(rdms))
                 found.append(
                     Reliability(

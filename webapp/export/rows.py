@@ -1,7 +1,7 @@
 """Read a design's answers as tidy tables, a few participants at a time, so that memory stays flat."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from webapp.designs import Design
 from webapp.models import AnswerRow, Participant, TrialRow
 from webapp.participant.plans import TRIAL_COLUMNS
 from webapp.participant.saving import Record
+from webapp.participant.signs import SIGN_COLUMNS, sign_cells
 from webapp.tasks.base import Trial
 
 TRIALS_PER_CHUNK = 10_000
@@ -26,6 +27,7 @@ class Selection:
     pool: str = "live"
     wave: int | None = None  # each task's present wave, if None
     surplus: bool = False
+    task_waves: Mapping[str, int] = field(default_factory=dict)  # of single tasks, in place of `wave`
 
     def includes(self, participant: Participant) -> bool:
         late = self.surplus and participant.status == "surplus" and participant.exclusion is None
@@ -44,9 +46,10 @@ def iso_times(seconds: Any) -> np.ndarray:
 
 
 def columns_of(design: Design) -> dict[str, list[str]]:
-    """Return the columns of each of a task's tables, by suffix. The main table's suffix is empty."""
-    own = {suffix: ["participant", "set", "trial", *columns] for suffix, columns in design.task.TABLES.items()}
-    tables = own | {"": own[""] + RECORD_COLUMNS, CHECKS: [*own[""], "role", "passed", *RECORD_COLUMNS]}
+    """Return the columns of each table of `design`, by suffix. The main table's suffix is empty."""
+    tables = {suffix: ["participant", "set", "trial", *columns] for suffix, columns in design.task.TABLES.items()}
+    about_trial = [*RECORD_COLUMNS, *design.task.WATCHED, *SIGN_COLUMNS]
+    tables |= {"": [*tables[""], *about_trial], CHECKS: [*tables[""], "role", "passed", *about_trial]}
     return {suffix: [*columns, "included", "pool", "wave"] for suffix, columns in tables.items()}
 
 
@@ -65,12 +68,20 @@ def _batches(people: Sequence[Participant]) -> Iterator[list[Participant]]:
 def answer_tables(
     session: Session, design: Design, people: Sequence[Participant], selection: Selection
 ) -> Iterator[dict[str, pd.DataFrame]]:
-    """Yield the tables of `columns_of` in chunks, each with whole participants."""
+    """Yield the tables of `columns_of` in chunks, each with whole participants.
+
+    Parameters
+    ----------
+    session : Session
+    design : Design
+    people : sequence of Participant
+        Those whose stored answers to give, whether or not they are included.
+    selection : Selection
+        Decides the column `included`.
+    """
     task, columns = design.task, columns_of(design)
     stored = [
-        AnswerRow.participant_id,
-        AnswerRow.number,
-        AnswerRow.answer,
+        *(AnswerRow.participant_id, AnswerRow.number, AnswerRow.answer, AnswerRow.watched_ms, AnswerRow.signs),
         *(getattr(AnswerRow, name) for name in RECORD_COLUMNS),
     ]
     query = (
@@ -78,22 +89,27 @@ def answer_tables(
         .join_from(AnswerRow, TrialRow)
         .order_by(AnswerRow.participant_id, AnswerRow.number)
     )
+    # These have empty cells where nothing was recorded, which would otherwise turn 812 into 812.0.
+    types = dict.fromkeys([*task.WATCHED, *SIGN_COLUMNS], "Int64") | {"driven": "boolean"}
     for batch in _batches(people):
         about = {
             person.id: (person.pseudonym, (selection.includes(person), selection.pool, design.wave)) for person in batch
         }
         rows: dict[str, list[tuple[Any, ...]]] = {suffix: [] for suffix in columns}
-        for set_name, role, stimuli, detail, who, number, answer, *record in (
+        for set_name, role, stimuli, detail, who, number, answer, watched_ms, signs, *record in (
             session.connection().execute(query.where(AnswerRow.participant_id.in_(about))).all()
         ):
             trial = Trial(set_name, role, stimuli, detail)
             pseudonym, last = about[who]
-            first = pseudonym, set_name, number
-            if role != "main":
+            first, signs_and_last = (pseudonym, set_name, number), (*sign_cells(signs), *last)
+            if role == "main":
+                suffix, how_it_went = "", record
+                for extra in filter(None, task.TABLES):
+                    rows[extra] += [(*first, *cells, *last) for cells in task.rows(extra, trial, answer)]
+            else:
                 passed = None if role == "practice" else task.passes(trial, answer)
-                rows[CHECKS] += [(*first, *own, role, passed, *record, *last) for own in task.rows("", trial, answer)]
-                continue
-            for suffix in task.TABLES:
-                rest = last if suffix else (*record, *last)
-                rows[suffix] += [(*first, *own, *rest) for own in task.rows(suffix, trial, answer)]
-        yield {suffix: pd.DataFrame(rows[suffix], columns=columns[suffix]) for suffix in columns}
+                suffix, how_it_went = CHECKS, [role, passed, *record]
+            for cells, watched in zip(task.rows("", trial, answer), task.watched_rows(trial, watched_ms), strict=True):
+                rows[suffix].append((*first, *cells, *how_it_went, *watched, *signs_and_last))
+        tables = {suffix: pd.DataFrame(rows[suffix], columns=columns[suffix]) for suffix in columns}
+        yield tables | {suffix: tables[suffix].astype(types) for suffix in ("", CHECKS)}

@@ -1,0 +1,35 @@
+"""Receive each request whole before it takes one of the application's turns, so that slow uploads hold up nobody."""
+
+import io
+from collections.abc import Iterable
+from queue import SimpleQueue
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+MOST_BODY_BYTES = 2**20  # more than any route takes
+
+
+def receiving_first(app: WSGIApplication, at_once: int) -> WSGIApplication:
+    """Wrap an application for a server that has a thread for each request.
+
+    Parameters
+    ----------
+    app : WSGI application
+        It must refuse bodies of over `MOST_BODY_BYTES`, which it gets only in part.
+    at_once : int
+        How many requests it works on together.
+    """
+    turns: SimpleQueue[int] = SimpleQueue()  # a semaphore, but ten times as quick as the one in `threading`
+    for turn in range(at_once):
+        turns.put(turn)
+
+    def receive_and_run(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        is_too_large = int(environ.get("CONTENT_LENGTH") or 0) > MOST_BODY_BYTES
+        body = b"" if is_too_large else environ["wsgi.input"].read(MOST_BODY_BYTES + 1)
+        environ["wsgi.input"] = io.BytesIO(body)
+        turn = turns.get()
+        try:
+            return app(environ, start_response)
+        finally:
+            turns.put(turn)
+
+    return receive_and_run
