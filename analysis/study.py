@@ -39,7 +39,14 @@ class Behavior(Section):
     scale: Scale = (1, 10)
     choices: list[str] = []  # rating questions whose numbers name categories
     scales: list[str] = []  # rating questions that are scales, though every number has words beside it
-    missing: list[str] = sorted(MISSING - {""})  # cells that stand for no answer
+    missing: list[str] = []  # cells that stand for no answer, beside the usual marks such as NA
+    not_missing: list[str] = []  # answers that count, though they look like those marks
+
+    @property
+    def marks_of_missing(self) -> set[str]:
+        """The cells, in lower case, that stand for no answer."""
+        marks = MISSING | {cell.strip().lower() for cell in self.missing}
+        return marks - {cell.strip().lower() for cell in self.not_missing}
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
