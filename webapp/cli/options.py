@@ -27,7 +27,7 @@ waves_option = click.option(
     help="An earlier wave of every task, or of one. Repeat it for several tasks.  [default: the present ones]",
 )
 surplus_option = click.option(
-    "--surplus", is_flag=True, help="Include those who finished after their place was refilled."
+    "--surplus", is_flag=True, help="Include those who finished while others held their places."
 )
 
 

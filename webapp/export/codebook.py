@@ -13,10 +13,11 @@ from webapp.participant.signs import Signs
 PARTICIPANT_COLUMNS = {
     "participant": "A pseudonym. Someone who did two tasks has two.",
     "task": "The task's name.",
-    "status": "complete; surplus (finished after their place was refilled); active; expired (went idle); "
+    "status": "complete; surplus (finished, but others hold their places); active; expired (went idle); "
     "released (the recruiter took the place back); erased.",
     "included": "True for those who enter analyses: complete and not excluded.",
-    "exclusion": "The researcher's reason for excluding them, with [id] in place of any recruiter's id.",
+    "exclusion": "The researcher's reason for excluding them, with [id] in place of any recruiter's id, or their "
+    "return or rejection on Prolific.",
     "flags": "Signs of careless or scripted work, separated by spaces. "
     + " ".join(f"{name}: {meaning}" for name, meaning in FLAGS.items()),
     "pool": "live, preview or simulated.",

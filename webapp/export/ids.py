@@ -9,29 +9,20 @@ from analysis.io.scratch import scratch_folder
 from analysis.io.tables import write_table
 from webapp.actions import log
 from webapp.export.destination import ID_COLUMNS, people_in_id_table, require_nothing_lost
-from webapp.models import DesignRow, Participant
+from webapp.models import DesignRow
+from webapp.participant.standing import people_of
 from webapp.site import Site
 
 
 def recruiter_ids(site: Site, pool: str) -> pd.DataFrame:
     """Return a row for everyone in a `pool` of the study `site`, over all waves. Asking for it is logged."""
-    query = (
-        select(Participant, DesignRow.wave)
-        .join(DesignRow)
-        .where(Participant.pool == pool, Participant.person.is_not(None))
-    )
+    rows = []
     with site.database.read() as session:
-        rows = [
-            (
-                person.pseudonym,
-                person.task,
-                wave,
-                person.status,
-                person.recruiter,
-                *map(person.ids.get, ("worker", "submission", "study")),
-            )
-            for person, wave in session.execute(query.order_by(Participant.id))
-        ]
+        for row in session.scalars(select(DesignRow).order_by(DesignRow.id)).all():
+            for person in people_of(session, site.design(row), pool):
+                if person.status != "erased":
+                    ids = [person.ids.get(kind) for kind in ("worker", "submission", "study")]
+                    rows.append([person.pseudonym, person.task, row.wave, person.status, person.recruiter, *ids])
     with site.database.write() as session:
         log(session, "", "took the recruiters' ids", f"{pool} pool")
     return pd.DataFrame(rows, columns=ID_COLUMNS)

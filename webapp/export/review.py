@@ -15,8 +15,9 @@ from analysis.rdm import RDMs, stack
 from analysis.stats.ceilings import forecast_participants, noise_ceiling
 from webapp.designs import Design
 from webapp.export.measures import participant_measures
-from webapp.export.rows import CHECKS, Selection, answer_tables, people_of
+from webapp.export.rows import CHECKS, Selection, answer_tables
 from webapp.models import FINISHED, DesignRow, Participant
+from webapp.participant.standing import people_of
 from webapp.site import Site
 from webapp.study import ServerStudy
 

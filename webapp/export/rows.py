@@ -34,11 +34,6 @@ class Selection:
         return participant.included or late
 
 
-def people_of(session: Session, design: Design, pool: str) -> Sequence[Participant]:
-    query = select(Participant).where(Participant.design_id == design.id, Participant.pool == pool)
-    return session.scalars(query.order_by(Participant.id)).all()
-
-
 def iso_times(seconds: Any) -> np.ndarray:
     times = np.asarray(seconds, float)
     text = np.datetime_as_string(np.nan_to_num(times * 1000).astype("datetime64[ms]"), timezone="UTC")

@@ -16,12 +16,11 @@ from webapp.designs import Design
 from webapp.export.anonymity import all_ids, ids_of, without_ids
 from webapp.export.codebook import PARTICIPANT_COLUMNS, codebook, table_file
 from webapp.export.review import Review
-from webapp.export.rows import Selection, answer_tables, columns_of, iso_times, people_of
+from webapp.export.rows import Selection, answer_tables, columns_of, iso_times
 from webapp.export.waves import finished_counts, selected_designs
 from webapp.models import Participant
-from webapp.participant.places import lease_cutoff
+from webapp.participant.standing import people_of
 from webapp.site import Site
-from webapp.tasks import Task
 
 FORMAT = 1
 
@@ -92,11 +91,6 @@ def _write_task(
     return review
 
 
-def shown_status(person: Participant, task: Task) -> str:
-    """An idle lease is marked only when its place is wanted, but it has expired all the same."""
-    return "expired" if person.status == "active" and person.last_seen < lease_cutoff(task) else person.status
-
-
 def _participant_row(
     design: Design, person: Participant, selection: Selection, flags: dict[str, list[str]], reasons: Reasons
 ) -> dict[str, Any]:
@@ -104,7 +98,7 @@ def _participant_row(
     return {
         "participant": person.pseudonym,
         "task": design.name,
-        "status": shown_status(person, design.task),
+        "status": person.status,
         "included": selection.includes(person),
         "exclusion": reasons.get(person.pseudonym),
         "flags": " ".join(flags.get(person.pseudonym, [])),
@@ -122,13 +116,14 @@ def _participant_row(
 def _describe(
     session: Session, design: Design, people: Sequence[Participant], selection: Selection, reasons: Reasons
 ) -> dict[str, Any]:
-    left_out = []
-    for person in people:
-        if not selection.includes(person):
-            reason = shown_status(person, design.task)
-            if person.exclusion:
-                reason = f"excluded ({reasons[person.pseudonym]})"
-            left_out.append({"participant": person.pseudonym, "reason": reason})
+    left_out = [
+        {
+            "participant": person.pseudonym,
+            "reason": f"excluded ({reasons[person.pseudonym]})" if person.exclusion else person.status,
+        }
+        for person in people
+        if not selection.includes(person)
+    ]
     elsewhere = [
         {"wave": wave, "pool": pool, "complete": count}
         for (wave, pool), count in finished_counts(session, design.name).items()
