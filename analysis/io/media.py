@@ -2,10 +2,12 @@
 
 import io
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import Colorspace
 from PIL import Image, ImageCms, ImageOps
 
 from analysis.errors import UserError
@@ -83,26 +85,38 @@ def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Im
             raise too_long
         usual_step = 1 / float(stream.guessed_rate) if stream.guessed_rate else DEFAULT_FRAME_SECONDS
         origin, end = None, 0.0
-        for frame in container.decode(stream):
+        for frame, following in pairwise(chain(container.decode(stream), [None])):
+            assert frame
             origin = (frame.time or 0.0) if origin is None else origin
             start = end if frame.time is None else frame.time - origin
             if duration and start > max(duration - 1e-3, 0):
                 return
             if start > MOST_SECONDS:
                 raise too_long
-            end = start + (
-                float(frame.duration * frame.time_base) if frame.duration and frame.time_base else usual_step
-            )
+            end = start + (_seconds_shown(frame, following) or usual_step)
             yield _upright(frame, pixel_aspect), min(end, duration or end)
         # A file that was cut short decodes without complaint, but ends long before its header says.
         if end == 0 or end < wanted * 0.9 - 0.1:
             raise EOFError(f"it stops after {end:.1f} of {promised:.1f} s")
 
 
+def _seconds_shown(frame: av.VideoFrame, following: av.VideoFrame | None) -> float:
+    """Return 0 if that is unknown. Some files, and PyAV 15, give no durations, but then the next frame's time tells."""
+    if frame.duration and frame.time_base:
+        return float(frame.duration * frame.time_base)
+    if following is None or following.time is None or frame.time is None:
+        return 0
+    return max(following.time - frame.time, 0)
+
+
 def _upright(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
     layout = "rgba" if any(component.is_alpha for component in frame.format.components) else "rgb24"
     width = max(1, round(frame.width * pixel_aspect))
-    picture = _opaque(Image.fromarray(frame.to_ndarray(format=layout, width=width)))
+    # RGB has no colour space of this kind, but PyAV 15 heeds the clip's own only when it is asked for another.
+    pixels = frame.to_ndarray(
+        format=layout, width=width, src_color_range=frame.color_range, dst_colorspace=Colorspace.ITU601
+    )
+    picture = _opaque(Image.fromarray(pixels))
     # Front cameras mirror a clip in the same matrix that turns it.
     if matrix := frame.side_data.get("DISPLAYMATRIX"):
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
