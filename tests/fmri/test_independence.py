@@ -1,5 +1,6 @@
 """The runs that align the subjects or choose regions are never the ones that are tested."""
 
+import gzip
 import shutil
 
 import nibabel
@@ -7,7 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import lfilter
+from scipy.signal import detrend, lfilter
+from scipy.stats import zscore
 
 from analysis.errors import UserError
 from tests.fmri.conftest import loaded, opened
@@ -65,6 +67,22 @@ def test_one_link_or_copy_among_independent_runs_is_refused(noise, key, way):
         getattr(twin, way)(original)
     with pytest.raises(UserError, match=r"1 fault.*\n- sub-b: .*other.b_2.nii holds the stimulus run sub-b_run-1"):
         opened(noise, PLAIN + OTHER[key])
+
+
+@pytest.mark.parametrize("key", OTHER)
+@pytest.mark.parametrize("way", ["compressed", "trimmed and z-scored", "another subject's"])
+def test_a_stimulus_run_in_another_form_is_refused(noise, key, way):
+    original, twin = noise / "main/b_1.nii", noise / "other/b_2.nii"
+    if way == "compressed":
+        twin.unlink()
+        twin.with_suffix(".nii.gz").write_bytes(gzip.compress(original.read_bytes()))
+    elif way == "another subject's":
+        shutil.copy(original, noise / "other/a_2.nii")
+    else:
+        values = nibabel.load(original).get_fdata()
+        write_nifti(twin, zscore(detrend(np.roll(values, -4, -1)), -1))
+    with pytest.raises(UserError, match=r"1 fault.*\n.* holds the stimulus run sub-b_run-1"):
+        loaded(noise, PLAIN + OTHER[key])
 
 
 def test_independent_runs_of_the_same_size_pass(noise):

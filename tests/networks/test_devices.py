@@ -101,6 +101,20 @@ def test_every_function_refuses_a_device_that_does_not_work(device, make_stimuli
             call()
 
 
+def test_analyze_refuses_a_device_before_it_reads_anything(make_study):
+    study = make_study('[brain.b]\npatterns = "missing.npz"')
+    assert "'cuda:99' is not available" in run("analyze", study, "--device", "cuda:99", succeeds=False)
+
+
+def test_with_a_cluster_the_workers_device_is_tried_first(make_study):
+    from distributed import LocalCluster
+
+    study = make_study('[brain.b]\npatterns = "missing.npz"')
+    with LocalCluster(n_workers=1, processes=False, dashboard_address="127.0.0.1:0") as cluster:
+        options = ["--device", "cuda:99", "--scheduler", cluster.scheduler_address]
+        assert "'cuda:99' is not available" in run("analyze", study, *options, succeeds=False)
+
+
 def test_train_and_verify_refuse_a_device_before_they_write(tmp_path, arcface_folder):
     faces, out = write_identities(tmp_path / "faces", 4, 4, 0), tmp_path / "out"
     for command in (["train", faces, *TINY], ["verify", faces / "pairs.txt", arcface_folder]):
