@@ -84,7 +84,7 @@ def clock_flag_shares(client: httpx.Client, site: Site, task: str, timings: list
                 worker = Worker(client, task, participant=f"{timing.__name__}-{number}").join()
                 groups[worker.pseudonym] = timing.__name__
                 faces = np.array([len(trial["stimuli"]) for trial in worker.session["trials"]])
-                claimed, arrivals = timing(2 * faces * rng.lognormal(0, 0.3) * rng.lognormal(0, 0.4, len(faces)), rng)
+                claimed, arrivals = timing(5 * faces * rng.lognormal(0, 0.3) * rng.lognormal(0, 0.4, len(faces)), rng)
                 started = now
                 for index, seconds in enumerate(claimed):
                     now = started + arrivals[index]

@@ -48,6 +48,25 @@ function preloadFrom(task, session, number) {
   preload(coming.slice(0, coming[0]?.length > 10 ? 2 : undefined).flat());
 }
 
+function until(outbox, condition, signal) {
+  return new Promise((resolve) => {
+    const look = () => condition() && resolve();
+    outbox.addEventListener("change", look, { signal });
+    look();
+  });
+}
+
+/** Resolve only if the trial cannot be drawn, as when a picture is missing, and the worker wants to try again. */
+function retryAfterFailure(showing, record, signal) {
+  return new Promise((resolve) => {
+    Promise.resolve(showing).catch((failure) => {
+      if (signal.aborted) return;
+      record.playbackError(`${failure.name}: ${failure.message}`);
+      resolve(offerAnotherTry());
+    });
+  });
+}
+
 /** Show a trial until it is answered, here or in another tab, or until another tab has done more of it. */
 async function runTrial(task, outbox, number, working) {
   const { session, drafts } = outbox;
@@ -81,23 +100,10 @@ async function runTrial(task, outbox, number, working) {
       if (!signal.aborted) outbox.add(number, { stimuli: trial.stimuli, answer, record: record.toJSON(), signs });
     },
   });
-  // A trial that cannot be drawn, as when a picture is missing, is begun again if the worker wishes.
-  let isRetried = false;
-  const retrying = new Promise((resolve) => {
-    Promise.resolve(showing).catch(async (failure) => {
-      if (signal.aborted) return;
-      record.playbackError(`${failure.name}: ${failure.message}`);
-      await offerAnotherTry();
-      isRetried = true;
-      resolve();
-    });
-  });
   const following = session.trials[number];
   const timer = following && setTimeout(() => prepareNext(mediaOf(session, following)), PREPARE_DELAY_MS);
-  const isOvertaken = () => drafts.of(number)?.work > work;
-  while (outbox.nextTrial === number && !outbox.failure && !isOvertaken() && !isRetried) {
-    await Promise.race([changed(outbox), retrying]);
-  }
+  const isOver = () => outbox.nextTrial !== number || outbox.failure || drafts.of(number)?.work > work;
+  await Promise.race([until(outbox, isOver, signal), retryAfterFailure(showing, record, signal)]);
   clearTimeout(timer);
   control.abort();
   delete main.dataset.trial;

@@ -132,7 +132,6 @@ def _resume(site: Site, visitor: Visitor, participant_id: int) -> Reply:
             return _turn_away(site, session, site.design(site.design_row(session, design.name)), visitor, "repeat")
         if _is_another_job(participant, visitor):
             participant.ids, participant.recruiter_status = visitor.ids, None
-            participant.status = "expired" if participant.status == "released" else participant.status
         if participant.status not in FINISHED:
             if wave_closed_at is None:
                 participant.return_url = site.study.recruiter(participant.recruiter).completion_address
