@@ -29,7 +29,10 @@ PLAYING = "[...document.querySelectorAll('main video')].some(video => !video.pau
 HELD_CLIPS = """
 window.rate = 0.0625;
 const play = HTMLMediaElement.prototype.play;
-HTMLMediaElement.prototype.play = function () { this.playbackRate = this.closest("[data-trial]") ? rate : 1; return play.call(this); };
+HTMLMediaElement.prototype.play = function () {
+    this.playbackRate = this.closest("[data-trial]") ? rate : 1;
+    return play.call(this);
+};
 window.release = () => { rate = 1; for (const video of document.querySelectorAll("video")) video.playbackRate = 1; };
 """
 
@@ -179,7 +182,7 @@ def test_the_enlarged_clip_hides_neither_the_circle_nor_the_face_in_hand(make_st
     page.set_viewport_size({"width": 1366, "height": 641})
     begin(page, host(make_study(ARRANGE, count=58, seconds=0.2)) + "/t/arrange")
     at_trial(page, 1)
-    page.evaluate("HTMLMediaElement.prototype.play = () => new Promise(() => {})")  # so that each stays open
+    page.evaluate("void (HTMLMediaElement.prototype.play = () => new Promise(() => {}))")  # each stays open
     middle, radius = centre(page.locator(".arena")), page.locator(".arena").bounding_box()["width"] / 2
 
     def check(face):

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from analysis.settings import describe_faults
 from webapp.designs import Design
 from webapp.models import FINISHED, AnswerRow, DesignRow, Draft, Participant, TrialRow
-from webapp.participant.places import finish, lease_cutoff, places_of, renew_lease
+from webapp.participant.places import finish, places_of, renew_lease
 from webapp.participant.plans import (
     TRIAL_COLUMNS,
     answered_trials,
@@ -24,6 +24,7 @@ from webapp.participant.plans import (
 from webapp.participant.refusal import Refusal
 from webapp.participant.sessions import ending
 from webapp.participant.signs import Signs
+from webapp.participant.standing import lease_cutoff
 from webapp.site import Site
 from webapp.tasks.base import Answer, Strict, Trial
 

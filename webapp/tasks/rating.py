@@ -155,7 +155,8 @@ class Rating(Task):
 
     def behavior(self, file: str) -> Behavior:
         choices = [question.name for question in self.questions if question.options]
-        return Behavior.model_validate({"kind": "rating", "file": file, "choices": choices, "missing": []})
+        offered = [option for question in self.questions for option in question.options or []]
+        return Behavior.model_validate({"kind": "rating", "file": file, "choices": choices, "not_missing": offered})
 
     def seconds(self, trial: Trial, clip_seconds: float) -> float:
         return max(clip_seconds, SECONDS_PER_LOOK) + SECONDS_PER_QUESTION * len(self.questions)
