@@ -122,7 +122,8 @@ def simulate(site: Site, task: str, crowd: Crowd, url: str | None = None) -> Cou
     if url:
         client = httpx.Client(base_url=url, timeout=30, limits=httpx.Limits(max_connections=None))
     else:
-        client = httpx.Client(base_url="http://localhost", transport=httpx.WSGITransport(create_app(site.prepare_task(task))))
+        app = create_app(site.prepare_task(task))
+        client = httpx.Client(base_url="http://localhost", transport=httpx.WSGITransport(app))
     # In one process, threads would only make the order of arrival a matter of chance.
     pool = ThreadPoolExecutor(crowd.at_once if url or crowd.pace else 1)
     with client:

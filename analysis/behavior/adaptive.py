@@ -15,7 +15,6 @@ FEWEST_STIMULI = 3
 # In arena diameters:
 UNMOVED_DISTANCE = 0.1  # a pair that stays this close has gained nothing
 CRAMPED_WIDTH = 0.5  # a round this narrow was not spread out
-HEAP_WIDTH = 0.2  # a round this narrow adds nothing at all
 
 
 class Round(NamedTuple):
@@ -50,9 +49,8 @@ def refining_round(rounds: Sequence[Round], n_stimuli: int, most_stimuli: int) -
     trials = _distances(rounds, n_stimuli)
     settled, largest_cramped = _review(rounds, trials, n_stimuli)
     largest = min(most_stimuli, n_stimuli - 1)  # the whole set has been shown, if it fits
-    last_two = zip(rounds[-2:], trials[-2:], strict=True)
-    heaps = sum(len(shown) >= largest and distances.max() < HEAP_WIDTH for (shown, _), (_, distances) in last_two)
-    if largest_cramped >= largest and heaps == 2:
+    in_heaps = all(distances.max() < UNMOVED_DISTANCE for _, distances in trials[-2:])
+    if largest_cramped >= largest and in_heaps:
         return None
     return lift_the_weakest(
         trials,

@@ -24,7 +24,7 @@ from tests.browser.steps import (
 from webapp.tasks import parse_task
 
 ARRANGE = '[tasks.arrange]\nkind = "arrangement"\npractice = false\n'
-PLAYING = "[...document.querySelectorAll('main video')].some(video => !video.paused && video.currentTime > 0)"
+PLAYING = "() => [...main.querySelectorAll('video')].some(video => !video.paused && video.currentTime > 0)"
 # Clips stand still until the test lets them go, so that none can end too soon on a slow machine.
 HELD_CLIPS = """
 window.rate = 0.0625;
