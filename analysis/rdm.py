@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from analysis.errors import UserError, listing, suggestion
 from analysis.offsets import is_uneven, pool_raters
+from analysis.similarities import require_dissimilarities, to_dissimilarities
 
 
 def pair_count(n_stimuli: int) -> int:
@@ -58,14 +59,35 @@ class RunningMean:
 class RDMs:
     """k RDMs over the same n stimuli.
 
-    `values` is k × n × n, or k × n(n-1)/2 in SciPy's condensed order, and is held condensed. NaN marks a
-    pair that was not measured. `labels` names the k participants or layers.
+    Parameters
+    ----------
+    values : array of shape (k, n, n), or (k, n(n-1)/2) in SciPy's condensed order
+        They are held condensed. NaN marks a pair that was not measured.
+    stimuli : iterable
+        The n ids.
+    labels : iterable
+        The names of the k participants or layers.
+    similarities : bool, optional
+        True says that high values mean alike, and reverses them. False takes them as they are. By default, square
+        matrices that can be told to hold similarities are refused.
     """
 
-    def __init__(self, values: ArrayLike, stimuli: Iterable[object], labels: Iterable[object]) -> None:
+    def __init__(
+        self,
+        values: ArrayLike,
+        stimuli: Iterable[object],
+        labels: Iterable[object],
+        *,
+        similarities: bool | None = None,
+    ) -> None:
+        given = np.asarray(values, dtype=float)
         self.stimuli = _distinct(stimuli, "stimuli")
         self.labels = _distinct(labels, "labels")
-        self.values = _condensed(np.asarray(values, dtype=float), len(self.labels), len(self.stimuli))
+        self.values = _condensed(given, len(self.labels), len(self.stimuli))
+        if similarities:
+            self.values = to_dissimilarities(self.values)
+        elif similarities is None and given.size > self.values.size:  # they came square
+            require_dissimilarities(given.reshape(len(self.labels), len(self.stimuli), len(self.stimuli)))
 
     def __len__(self) -> int:
         return len(self.labels)

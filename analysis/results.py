@@ -46,4 +46,4 @@ class Results:
         paths = {path.name.removesuffix(".npz"): path for path in (self.folder / "rdms").glob("*")}
         if source not in paths:
             raise UserError(f"{self.folder}: there is no source '{source}'. {suggestion(source, sorted(paths))}")
-        return {name: read_rdms(file) for name, file in set_files(paths[source]).items()}
+        return {name: read_rdms(file, similarities=False) for name, file in set_files(paths[source]).items()}

@@ -11,7 +11,7 @@ from analysis.brain.settings import Brain
 from analysis.errors import UserError, listing
 from analysis.io.rdm_files import source_files
 from analysis.io.stimuli import Stimuli, load_stimuli
-from analysis.io.tables import MISSING
+from analysis.io.tables import MISSING, column_key
 from analysis.networks.settings import Faces, Network
 from analysis.settings import Encoding, Name, Scale, Section, read_toml, validate
 
@@ -27,6 +27,14 @@ class StimuliSection(Section):
     encoding: Encoding = "utf-8"
     duration: PositiveFloat | None = None
     attributes: list[str] = []
+    categories: list[str] = []  # attributes whose numbers only name categories
+
+    @model_validator(mode="after")
+    def _categories_are_attributes(self) -> Self:
+        attributes = set(map(column_key, self.attributes))
+        if others := [name for name in self.categories if column_key(name) not in attributes]:
+            raise ValueError(f"`categories` has {listing(others)}, which `attributes` lacks. Add it there too")
+        return self
 
 
 class Behavior(Section):

@@ -9,11 +9,13 @@ import pandas as pd
 from analysis.behavior.arrangement import arrangement_rdms
 from analysis.behavior.pairwise import pairwise_rdms
 from analysis.behavior.rating import questions_of, rating_rdms
+from analysis.behavior.scales import checked_ratings, without_anchors
 from analysis.behavior.size import require_room
-from analysis.errors import UserError, suggestion
+from analysis.errors import UserError
+from analysis.io.ids import id_key, is_statistic, is_total
 from analysis.io.rdm_files import ALL
 from analysis.io.stimuli import Stimuli, natural_order
-from analysis.io.tables import MISSING, number_column, read_table, require_filled, to_labels, to_numbers
+from analysis.io.tables import is_missing, number_column, read_table, require_filled, to_labels, to_numbers
 from analysis.rdm import RDMs
 from analysis.study import Behavior
 
@@ -22,8 +24,8 @@ COLUMNS = {
     "pairwise": ["participant", "left", "right", "rating"],
     "rating": ["participant", "stimulus", "question", "answer"],
 }
-YES, NO = {"true", "1", "yes", ""}, {"false", "0", "no"}
-MOSTLY = 0.8  # a question with this share of numbers is a scale, and its other answers are slips
+YES = {"true", "t", "1", "1.0", "yes", "y"}
+NO = {"false", "f", "0", "0.0", "no", "n"}
 
 
 @dataclass(frozen=True)
@@ -43,60 +45,95 @@ class Ratings:
     choices: list[str]
 
 
-def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli) -> pd.DataFrame:
-    """Return the rows that count, with the study's ids and with numbers as numbers."""
+def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli, *, with_excluded: bool = False) -> pd.DataFrame:
+    """Read and check a table of answers.
+
+    Parameters
+    ----------
+    path : Path
+        The table.
+    behavior : Behavior
+        Its kind and settings.
+    stimuli : Stimuli
+        The study's, which the table's ids must be among if there are any.
+    with_excluded : bool
+        Whether to keep the rows whose `included` is false.
+
+    Returns
+    -------
+    DataFrame of shape (n_answers, n_columns)
+        With the study's ids, with numbers as numbers, and with `included` as true or false.
+    """
     assert behavior.kind
     table = read_table(path, COLUMNS[behavior.kind], encoding=behavior.encoding)
-    if "included" in table:  # an export also holds the answers of those who dropped out or were excluded
-        included = table["included"].str.lower()
-        if (unclear := ~included.isin(YES | NO)).any():
-            line = unclear.idxmax()
-            raise UserError(
-                f"{path}, line {line}: `included` is '{table.at[line, 'included']!s}'. Write TRUE or FALSE."
-            )
-        table = table[included.isin(YES)]
-    if "set" in table and (table["set"] == "").all():
-        table = table.drop(columns="set")
+    table["included"] = _included(table, path)
+    if not with_excluded:  # an export also holds the answers of those who dropped out or were excluded
+        table = table[table["included"]]
+    unused = [column for column in ("set", "trial") if column in table and (table[column] == "").all()]
+    table = table.drop(columns=unused)
     ids = ["left", "right"] if behavior.kind == "pairwise" else ["stimulus"]
+    _check_participants(table["participant"], path)
     require_filled(table, [name for name in ("participant", "set", "question", *ids) if name in table], path)
     for column in {"set", "question"} & set(table):
         table[column] = to_labels(table[column])
     for column in ids:
-        firsts = table[column].drop_duplicates()
-        known = set(stimuli.ids)
-        renamed = {
-            name: stimuli.match([name], f"{path}, line {line}")[0] for line, name in firsts.items() if name not in known
-        }
-        table[column] = table[column].map({name: name for name in firsts} | renamed)
+        table[column] = _study_ids(table[column], stimuli, path)
     if behavior.kind == "rating":
-        return _checked_ratings(table, path, behavior.choices)
+        stimuli.refuse_statistics(table["stimulus"], path)
+        return checked_ratings(table, path, behavior)
     require_room(table, ids, path)
     if behavior.kind == "arrangement":
         return _checked_arrangements(table, path)
-    return _checked_pairs(table, path, behavior.scale)
+    return _checked_pairs(table, path, behavior)
 
 
-def _checked_ratings(table: pd.DataFrame, path: Path, choices: list[str]) -> pd.DataFrame:
-    for question in set(choices) - set(table["question"]) if len(table) else ():
-        raise UserError(
-            f"{path}: `choices` names no question '{question}'. {suggestion(question, set(table['question']))}"
-        )
-    table = table[table["answer"] != ""]
-    for asked, rows in table.groupby("question"):
-        given = rows[~rows["answer"].str.lower().isin(MISSING)]
-        if asked in choices or not to_numbers(given["answer"]).notna().mean() > MOSTLY:
-            table.loc[rows.index, "answer"] = to_labels(rows["answer"])
-            continue
-        try:
-            table.loc[given.index, "answer"] = number_column(given, "answer", path).astype(str)
-        except UserError as error:
-            raise UserError(f"{error} If '{asked}' is no scale, list it in `choices`.") from error
-    return table
+def _included(table: pd.DataFrame, path: Path) -> pd.Series:
+    """Where only the rows to leave out are marked, the others count. Beside TRUE, an empty cell could mean either."""
+    if "included" not in table:
+        return pd.Series(True, table.index)
+    cells = table["included"].str.lower()
+    allowed = YES | NO if cells.isin(YES).any() else NO | {""}
+    unclear = ~cells.isin(allowed)
+    if unclear.any():
+        line = unclear.idxmax()
+        cell = table.at[line, "included"]
+        fault = f"'{cell!s}'" if cell else "empty, though other rows have TRUE"
+        raise UserError(f"{path}, line {line}: `included` is {fault}. Write TRUE or FALSE.")
+    return ~cells.isin(NO)
+
+
+def _check_participants(participants: pd.Series, path: Path) -> None:
+    """Refuse what would count as one more person: a second spelling of someone, or a row of totals."""
+    firsts = participants.drop_duplicates()
+    met: dict[str, tuple[object, str]] = {}
+    for line, name in firsts.items():
+        # A table that holds only means is one made-up participant's.
+        if len(firsts) > 1 and (is_total(name) or is_statistic(name)):
+            raise UserError(
+                f"{path}, line {line}: '{name}' seems to sum up the other participants. Remove its rows, or rename "
+                "it if it is a person."
+            )
+        first_line, spelling = met.setdefault(id_key(name), (line, name))
+        if spelling != name:
+            raise UserError(
+                f"{path}, line {line}: '{name}' may be the participant '{spelling}' of line {first_line}. Spell one "
+                "person's id one way, or give two people clearly different ids."
+            )
+
+
+def _study_ids(names: pd.Series, stimuli: Stimuli, path: Path) -> pd.Series:
+    known = set(stimuli.ids)
+    ids = {
+        name: name if name in known else stimuli.match([name], f"{path}, line {line}")[0]
+        for line, name in names.drop_duplicates().items()
+    }
+    return names.map(ids)
 
 
 def _checked_arrangements(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     table = table.assign(x=number_column(table, "x", path), y=number_column(table, "y", path))
     if "trial" in table:
+        require_filled(table, ["trial"], path)
         # The first trial sets the scale, so numbered trials go in their order and named ones as they come.
         numbers = to_numbers(table["trial"])
         table["trial"] = pd.factorize(table["trial"])[0] if numbers.isna().any() else numbers
@@ -111,8 +148,10 @@ def _checked_arrangements(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return table
 
 
-def _checked_pairs(table: pd.DataFrame, path: Path, scale: tuple[float, float]) -> pd.DataFrame:
-    table = table[~table["rating"].str.lower().isin(MISSING)]
+def _checked_pairs(table: pd.DataFrame, path: Path, behavior: Behavior) -> pd.DataFrame:
+    scale = behavior.scale
+    table = table[~is_missing(table["rating"], behavior.marks_of_missing)]
+    table = table.assign(rating=without_anchors(table["rating"]))
     table = table.assign(rating=number_column(table, "rating", path))
     if (outside := ~table["rating"].between(*scale)).any():
         line = outside.idxmax()

@@ -12,29 +12,55 @@ import numpy as np
 from analysis.errors import UserError, listing
 from analysis.io import toolboxes
 from analysis.io.files import replacing
+from analysis.io.matlab import read_mat
+from analysis.io.meadows import read_meadows_json
+from analysis.io.reading import Reading
 from analysis.io.stimuli import natural_order
-from analysis.rdm import RDMs, stack
+from analysis.rdm import RDMs, ScaleRDMs, stack
 
 ALL = "all"  # the name of the only set, where a source has no grouping
 ARRAYS = ("rdms", "stimuli", "labels")
 MOST_UNPACKED_BYTES = 8 * 2**30
 
 
-def read_rdms(path: Path | str, stimuli: Sequence[str] | None = None) -> RDMs:
-    """Read an RDM file, by its extension, or a folder with one file in another program's format for each person.
+def read_rdms(
+    path: Path | str,
+    stimuli: Sequence[str] | None = None,
+    *,
+    similarities: bool | None = None,
+    encoding: str = "utf-8",
+) -> RDMs:
+    """Read an RDM file, by its extension.
 
-    `stimuli` gives the ids, in the file's order, for a file that has none of its own.
+    Parameters
+    ----------
+    path : Path or str
+        The file, or a folder with one file in another program's format for each person.
+    stimuli : sequence of str, optional
+        The n_stimuli ids, in the file's order, for a file that has none of its own.
+    similarities : bool, optional
+        True says that high values mean alike, and reverses them. False takes them as they are. By default, values
+        that can be told to be similarities are refused.
+    encoding : str
+        Of a text table that has no byte order mark.
+
+    Returns
+    -------
+    RDMs
+        With values of shape (n_rdms, n_pairs).
     """
-    path = Path(path)
-    if path.is_dir():
-        return _read_folder(path, stimuli)
+    path, reading = Path(path), Reading(stimuli, similarities, encoding)
+    return reading.as_dissimilarities(_read_folder(path, reading) if path.is_dir() else _read_file(path, reading))
+
+
+def _read_file(path: Path, reading: Reading) -> RDMs:
     if not path.is_file():
         raise UserError(f"{path}: there is no such file. Check its path in the study file.")
     if path.suffix.lower() not in READERS:
         raise UserError(f"{path}: an RDM file ends in one of {', '.join(READERS)}. Convert or rename it.")
     read, remedy = READERS[path.suffix.lower()]
     try:
-        return read(path, stimuli)
+        return read(path, reading)
     except UserError as error:
         raise type(error)(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from error
     except ImportError:
@@ -43,29 +69,38 @@ def read_rdms(path: Path | str, stimuli: Sequence[str] | None = None) -> RDMs:
         raise UserError(f"{path}: this is no readable RDM file ({str(error)[:200]}). {remedy}") from error
 
 
-def _read_npz(path: Path, stimuli: Sequence[str] | None) -> RDMs:
+def _read_npz(path: Path, reading: Reading) -> RDMs:
     with zipfile.ZipFile(path) as archive:
         if math.fsum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
             raise UserError("It unpacks to over 8 GiB. Split it into sets or into several sources.")
     with np.load(path, allow_pickle=False) as arrays:
         if missing := [name for name in ARRAYS if name not in arrays]:
             raise UserError(f"It lacks {listing(missing)}. An RDM file holds `stimuli`, `labels` and `rdms`.")
-        return RDMs(arrays["rdms"], arrays["stimuli"].ravel().tolist(), arrays["labels"].ravel().tolist())
+        rdms = reading.rdms(arrays["rdms"], arrays["stimuli"].ravel().tolist(), arrays["labels"].ravel().tolist())
+        return _with_ratings(rdms, arrays["ratings"]) if "ratings" in arrays else rdms
 
 
-READERS: dict[str, tuple[Callable[[Path, Sequence[str] | None], RDMs], str]] = {
+def _with_ratings(rdms: RDMs, ratings: np.ndarray) -> RDMs:
+    """Take a scale's ratings only if they give the file's RDMs. Another program may mean something else by them."""
+    if ratings.dtype.kind not in "fiu" or ratings.shape != (len(rdms), len(rdms.stimuli)):
+        return rdms
+    scale = ScaleRDMs(ratings, rdms.stimuli, rdms.labels)
+    return scale if np.allclose(scale.values, rdms.values, equal_nan=True) else rdms
+
+
+READERS: dict[str, tuple[Callable[[Path, Reading], RDMs], str]] = {
     ".npz": (_read_npz, "Save it with numpy.savez, with the ids and labels as arrays of str."),
-    ".mat": (toolboxes.read_mat, "Save it from MATLAB with '-v7', or download it from Meadows again."),
-    ".json": (toolboxes.read_meadows_json, "Download the task's results from Meadows again."),
+    ".mat": (read_mat, "Save it from MATLAB with '-v7', or download it from Meadows again."),
+    ".json": (read_meadows_json, "Download the task's results from Meadows again."),
     **dict.fromkeys([".h5", ".hdf5"], (toolboxes.read_hdf5, "Save it with rsatoolbox's RDMs.save.")),
     **dict.fromkeys([".csv", ".tsv", ".txt"], (toolboxes.read_square_table, "Save it as a labelled square CSV.")),
 }
 
 
-def _read_folder(folder: Path, stimuli: Sequence[str] | None) -> RDMs:
+def _read_folder(folder: Path, reading: Reading) -> RDMs:
     if list(set_files(folder).values()) != [folder]:
         raise UserError(f"{folder}: it holds one .npz file for each set. Read them one by one.")
-    parts = [read_rdms(file, stimuli) for file in source_files(folder)]
+    parts = [_read_file(file, reading) for file in source_files(folder)]
     try:
         return stack(parts)
     except UserError as error:
@@ -73,8 +108,21 @@ def _read_folder(folder: Path, stimuli: Sequence[str] | None) -> RDMs:
 
 
 def write_rdms(rdms: RDMs, path: Path | str) -> None:
+    """Write an RDM file, whole or not at all.
+
+    Parameters
+    ----------
+    rdms : RDMs
+        Saved as `rdms` (n_rdms × n_pairs), `stimuli` and `labels`. Those of a rating scale also keep their
+        `ratings` (n_rdms × n_stimuli).
+    path : Path or str
+        The `.npz` file.
+    """
+    arrays = {"stimuli": np.array(rdms.stimuli, str), "labels": np.array(rdms.labels, str), "rdms": rdms.values}
+    if isinstance(rdms, ScaleRDMs):
+        arrays["ratings"] = rdms.ratings
     with replacing(Path(path)) as draft, draft.open("wb") as file:
-        np.savez(file, stimuli=np.array(rdms.stimuli, str), labels=np.array(rdms.labels, str), rdms=rdms.values)
+        np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
 def source_files(path: Path) -> list[Path]:

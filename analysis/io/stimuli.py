@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.tables import MISSING, column_key, read_table, require_filled, to_labels, to_numbers
+from analysis.io.ids import id_key, is_statistic, is_total
+from analysis.io.tables import column_key, is_missing, read_table, require_filled, to_labels, to_numbers
 
 IMAGE_SUFFIXES = {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 VIDEO_SUFFIXES = {
@@ -32,6 +33,7 @@ MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 # Pictures that cannot be decoded here. Passing over them would leave stimuli out without a word.
 UNREADABLE_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
 MOST_STIMULI = 20_000
+SUMMARY = "seems to sum up the others. Remove it. If it is a stimulus, list the study's stimuli in [stimuli]."
 
 
 def is_video(path: Path) -> bool:
@@ -57,6 +59,8 @@ class Stimuli:
 
     table: pd.DataFrame
     files: dict[str, Path]
+    # Where no stimuli are listed: the spelling and the place in which each id was first met, by its `id_key`.
+    _met: dict[str, tuple[str, str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def ids(self) -> list[str]:
@@ -67,12 +71,42 @@ class Stimuli:
         return set(self.ids)
 
     def match(self, names: Iterable[str], place: str) -> list[str]:
-        """Return the study's id for each name, which may carry a media extension."""
+        """Return the study's id for each name.
+
+        Parameters
+        ----------
+        names : iterable of str
+            Ids, which may carry a media extension.
+        place : str
+            Where they stand, for messages.
+        """
         known = self._known
         ids = [name if name in known else bare_id(name) for name in names]
         if known and (unknown := [stimulus for stimulus in ids if stimulus not in known]):
             raise UserError(f"{place}: the study has no stimulus {listing(unknown)}. {_remedy(unknown[0], known)}")
+        if not known:
+            for stimulus in dict.fromkeys(ids):
+                self._admit(stimulus, place)
         return ids
+
+    def _admit(self, stimulus: str, place: str) -> None:
+        """With no list to check an id against, a slip would become a stimulus of its own."""
+        if is_total(stimulus):
+            raise UserError(f"{place}: '{stimulus}' {SUMMARY}")
+        spelling, first_place = self._met.setdefault(id_key(stimulus), (stimulus, place))
+        if spelling != stimulus:
+            raise UserError(
+                f"{place}: '{stimulus}' may be the stimulus '{spelling}' of {first_place}. Spell it one way. If they "
+                "are two, list the study's stimuli in [stimuli]."
+            )
+
+    def refuse_statistics(self, names: pd.Series, path: Path) -> None:
+        """Refuse a row such as `Mean` among the `names`, by line, of the table at `path`, if no stimuli are listed."""
+        if self._known:
+            return
+        for line, name in names.drop_duplicates().items():
+            if is_statistic(name):
+                raise UserError(f"{path}, line {line}: '{name}' {SUMMARY}")
 
     def column(self, name: str, place: str) -> pd.Series:
         if column_key(name) not in self.table:
@@ -80,10 +114,7 @@ class Stimuli:
                 f"{place}: the stimulus table has no column '{name}'. {suggestion(name, self.table.columns)}"
             )
         cells = self.table[column_key(name)]
-        missing = cells.str.lower().isin(MISSING)
-        if cells[~missing].str.fullmatch("[A-Z]{2}").any():  # among codes such as EU and AS, NA is one too
-            missing &= cells != "NA"
-        return to_labels(cells.mask(missing, ""))
+        return to_labels(cells.mask(is_missing(cells), ""))
 
     def groups(self, name: str, place: str) -> dict[str, list[str]]:
         """Return the ids that share each value of a column. Stimuli with an empty cell are left out."""
@@ -97,6 +128,8 @@ class Stimuli:
 
 def _remedy(unknown: str, known: Iterable[str]) -> str:
     ids = sorted(known)
+    if is_total(unknown) or is_statistic(unknown):
+        return "If it sums up the others, remove it."
     for stimulus in ids:
         if stimulus.lstrip("0") == unknown.lstrip("0"):
             return f"It has '{stimulus}': a spreadsheet may have dropped leading zeros. Format the ids as text."
@@ -137,6 +170,20 @@ def _require_few(count: int, place: Path) -> None:
         raise UserError(f"{place}: {count:,} stimuli are over the limit of {MOST_STIMULI:,}. Split the study.")
 
 
+def _refuse_summaries(table: pd.DataFrame, path: Path) -> None:
+    """A face may well be called `average`, but it then fills the columns that all other stimuli fill."""
+    ids, is_empty = table["stimulus"], table == ""
+    statistics = ids.map(is_statistic)
+    always_filled = ~is_empty[~statistics].any()
+    summaries = ids.map(is_total) | (statistics & is_empty.loc[:, always_filled].any(axis=1))
+    if summaries.any():
+        line = summaries.idxmax()
+        raise UserError(
+            f"{path}, line {line}: '{ids[line]}' seems to sum up the others. Remove the row. If it is a stimulus, "
+            "rename it, or set `stimuli.folder`."
+        )
+
+
 def load_stimuli(folder: Path | None, table_file: Path | None, *, encoding: str | None = None) -> Stimuli:
     """Find a study's stimuli: the folder's files where there is a folder, and otherwise the table's rows.
 
@@ -161,8 +208,12 @@ def load_stimuli(folder: Path | None, table_file: Path | None, *, encoding: str 
         table = read_table(table_file, ["stimulus"], encoding=encoding)
         require_filled(table, ["stimulus"], table_file)
         _require_few(len(table), table_file)
-        in_folder = Stimuli(pd.DataFrame(index=ids), files)
-        table["stimulus"] = in_folder.match(table["stimulus"], f"{table_file}, column `stimulus`")
+        if files:
+            in_folder = Stimuli(pd.DataFrame(index=ids), files)
+            table["stimulus"] = in_folder.match(table["stimulus"], f"{table_file}, column `stimulus`")
+        else:
+            _refuse_summaries(table, table_file)
+            table["stimulus"] = table["stimulus"].map(bare_id)
         if (repeated := table["stimulus"].duplicated()).any():
             line = repeated.idxmax()
             raise UserError(f"{table_file}, line {line}: '{table.at[line, 'stimulus']!s}' comes twice. Keep one row.")

@@ -230,6 +230,27 @@ def to_labels(cells: pd.Series) -> pd.Series:
     return cells if len(usual) == len(spellings) else cells.map(spellings)
 
 
+def is_missing(cells: pd.Series, marks: Collection[str] = MISSING) -> pd.Series:
+    """Say which of a column's cells hold no value.
+
+    Parameters
+    ----------
+    cells : Series of str, of shape (n_rows,)
+        The column.
+    marks : collection of str
+        What stands for no value, in lower case. Cells match in any case. An empty cell always does.
+
+    Returns
+    -------
+    Series of bool, of shape (n_rows,)
+    """
+    distinct = set(cells.unique())
+    missing = {cell for cell in distinct if not cell or cell.lower() in marks}
+    if any(re.fullmatch("[A-Z]{2}", cell) for cell in distinct - missing):
+        missing.discard("NA")  # among codes such as EU and AS, NA is one too
+    return cells.isin(missing)
+
+
 def require_filled(table: pd.DataFrame, columns: Collection[str], path: Path) -> None:
     for column in columns:
         if (empty := table[column] == "").any():

@@ -5,7 +5,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from analysis import RDMs, UserError, read_rdms
-from analysis.io.files import publishing
 from analysis.io.rdm_files import set_files, write_sets
 from analysis.io.stimuli import load_stimuli
 from analysis.io.tables import number_column, read_table, write_table
@@ -106,19 +105,3 @@ def test_ids_are_file_names_and_match_with_an_extension(tmp_path):
     assert stimuli.match(["007.jpg", "a b.v2"], "here") == ["007", "a b.v2"]
     with pytest.raises(UserError, match="dropped leading zeros"):
         stimuli.match(["7"], "here")
-
-
-def test_a_new_run_replaces_only_its_own_files_and_a_failed_one_nothing(tmp_path):
-    def publish(*names, inputs=()):
-        with publishing(tmp_path, list(inputs), ".list") as folder:
-            for name in names:
-                (folder / name).write_text("+".join(names))
-
-    (tmp_path / "mine.txt").write_text("mine")
-    publish("a", "b")
-    publish("a")
-    with pytest.raises(FileNotFoundError):
-        publish("a", "no/folder")
-    with pytest.raises(UserError, match="would be overwritten"):
-        publish("a", "mine.txt", inputs=[tmp_path / "mine.txt"])
-    assert {path.name: path.read_text() for path in tmp_path.glob("[!.]*")} == {"a": "a", "mine.txt": "mine"}

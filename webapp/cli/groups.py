@@ -80,8 +80,10 @@ def groups(
     stimuli = listed_stimuli(loaded) or sorted(labels.index)
     table = loaded.stimulus_set.table.reindex(stimuli).rename_axis("stimulus")
     table[column] = proposal.set_index("stimulus")["group"].astype(str)
-    with replacing(out) as draft:
-        write_table(table.reset_index(), draft)
+    # With a byte order mark, the copy reads rightly whatever `encoding` the study gave the original.
+    encoding = "utf-8" if loaded.stimuli.encoding == "utf-8" else "utf-8-sig"
+    with replacing(out) as draft, draft.open("w", encoding=encoding, newline="") as stream:
+        write_table(table.reset_index(), stream)
     for group, shared, members in proposal.groupby(["group", "shared"]).size().reset_index().to_numpy():
         click.echo(f"Group {group}: {members} stimuli, {members * (members - 1) // 2} pairs; {shared}")
     if (found := proposal["group"].max()) < count:
@@ -98,6 +100,7 @@ def _chosen(study: Study, labels: pd.DataFrame, by: str | None) -> pd.DataFrame:
             "stimulus table in stimuli.attributes."
         )
     names = list(dict.fromkeys(name.strip() for name in by.split(","))) if by else labels.columns.tolist()
-    for name in set(names) - set(labels.columns):
-        raise UserError(f"--by: there is no attribute '{name}'. {suggestion(name, labels.columns)}")
+    for name in names:
+        if name not in labels.columns:
+            raise UserError(f"--by: there is no attribute '{name}'. {suggestion(name, labels.columns)}")
     return labels[names]
