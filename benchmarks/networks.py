@@ -15,6 +15,7 @@ from analysis.io.clips import write_clip
 from analysis.networks.activations import Averager
 from analysis.networks.api import network_rdms
 from analysis.networks.catalog import find_model
+from analysis.networks.distances import rdms_of_products
 from analysis.networks.loading import load_network
 from analysis.networks.settings import Network
 from analysis.networks.store import Store
@@ -92,7 +93,7 @@ def tapping(scratch: Path, network: TappedNetwork, n_clips: int, n_frames: int) 
                 averager.add(picture)
             averager.end()
         averager.flush()
-        store.products(keys, "").rdms(keys)
+        rdms_of_products(store.products(keys, ""), keys, "correlation", "")
 
     network.run(batch, lambda *_: None)
     alone, with_taps = seconds_of(bare), seconds_of(tapped)

@@ -2,6 +2,7 @@
 
 import copy
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from analysis.errors import UserError
 from analysis.io.files import sha256_of
 from analysis.io.stimuli import load_stimuli
 from analysis.networks.catalog import find_model
+from analysis.networks.distances import distance_of_network, rdms_of_products
 from analysis.networks.faces.crops import Crops
 from analysis.networks.frames import Sampling
 from analysis.networks.loading import configured
@@ -41,13 +43,35 @@ def network_rdms(
 ) -> RDMs:
     """Return an RDM for each layer, of a folder of clips or images, or of files by their ids.
 
-    `settings` are the keys of a study's `[networks.NAME]`, and `faces` those of `[faces]`. A module gets 224 px
-    pictures with ImageNet's mean and SD, unless `size`, `mean` and `std` say otherwise, and is left as it was.
-    A `cache` folder keeps crops and activations for the next call. A module's activations are never kept, since
-    no hash of its weights would notice a change to its code.
+    Parameters
+    ----------
+    model : torch.nn.Module, str or Path
+        A module, which is left as it was, or any network that a study's `model` may name. A module gets 224 px
+        pictures with ImageNet's mean and SD, unless `size`, `mean` and `std` say otherwise.
+    stimuli : Path, str, or mapping of str to Path
+        The folder, or the files by their ids.
+    layers : sequence of str
+        Only these. By default all.
+    faces : mapping, optional
+        The keys of a study's `[faces]`.
+    duration : float, optional
+        The seconds of each clip that count.
+    device : str
+        Where the network runs.
+    cache : Path or str, optional
+        A folder that keeps crops and activations for the next call. A module's activations are never kept, since
+        no hash of its weights would notice a change to its code.
+    **settings
+        The other keys of a study's `[networks.NAME]`, such as `distance`.
+
+    Returns
+    -------
+    RDMs
+        With values of shape (n_layers, n_pairs). A layer that tells no pairs apart is NaN, with a warning.
     """
     name = type(model).__name__ if isinstance(model, nn.Module) else str(model)
     network = validate(Network, {"model": name, "layers": layers, **settings}, Path(PLACE))
+    distance = distance_of_network(network.distance, PLACE)
     finding = validate(Faces, dict(faces or {}), Path(PLACE))
     files = stimuli if isinstance(stimuli, Mapping) else load_stimuli(Path(stimuli), None).files
     keys = {stimulus: sha256_of(Path(file)) for stimulus, file in files.items()}
@@ -66,7 +90,10 @@ def network_rdms(
             assert found
             job = model_job(name, found, sampling, crops, folder, device)
         run_jobs([job], {Path(file): keys[stimulus] for stimulus, file in files.items()}, sampling, folder)
-        return job.store.products(list(keys.values()), name).rdms(list(keys))
+        result = rdms_of_products(job.store.products(list(keys.values()), name), list(keys), distance, name)
+    for note in result.notes:
+        warnings.warn(note, stacklevel=2)
+    return result.rdms
 
 
 def _tapped(original: nn.Module, settings: Network, device: str) -> TappedNetwork:

@@ -1,77 +1,172 @@
 """Features that were computed elsewhere: a table, or an `.npz` with an array for each layer."""
 
+import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from analysis.errors import UserError, suggestion
+from analysis.errors import UserError, listing, suggestion
 from analysis.io.rdm_files import MOST_UNPACKED_BYTES
-from analysis.io.stimuli import MOST_STIMULI, Stimuli
-from analysis.io.tables import number_column, read_table, require_filled, to_numbers
-from analysis.networks.store import Products
+from analysis.io.stimuli import MOST_STIMULI, Stimuli, bare_id
+from analysis.io.tables import column_key, number_column, read_table, require_filled, to_numbers
+from analysis.networks.columns import FEWEST_POINTS, landmark_columns, suitable_distance
+from analysis.networks.distances import DISTANCES, LayerProducts, LayerRDMs, checked_rdms
+from analysis.networks.settings import Network
+from analysis.rdm import to_square
 
 LABEL_COLUMNS = ["stimulus", "layer", "frame"]
-Layers = dict[str, tuple[list[str], np.ndarray]]  # each row's stimulus, and rows × features
+ROW_NUMBERS = re.compile(r"unnamed:_0|\.\.\.1|index|row|id|x")  # as pandas and R name the numbers that they add
 
 
-def read_features(path: Path, stimuli: Stimuli, wanted: Sequence[str] = ()) -> tuple[list[str], Products]:
-    """Several rows of one stimulus are its frames, and are averaged."""
-    layers = _from_arrays(path) if path.suffix.lower() == ".npz" else _from_table(path)
-    if unknown := [layer for layer in wanted if layer not in layers]:
+@dataclass
+class Layer:
+    stimuli: list[str]  # of each row
+    rows: np.ndarray  # n_rows × n_features
+    names: list[str]  # of the features; an array has none
+    landmarks: np.ndarray  # n_points × n_axes places among the features, or empty
+
+
+def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
+    """Compute the RDMs of a file of features. Several rows of one stimulus are its frames, and are averaged.
+
+    Parameters
+    ----------
+    path : Path
+        A table, or an `.npz` with `stimuli` and an array of shape (n_rows, ...) for each layer.
+    stimuli : Stimuli
+        The study's.
+    settings : Network
+        Its `layers`, `distance` and `encoding` apply. With no `distance`, each layer gets one that suits it.
+
+    Returns
+    -------
+    LayerRDMs
+    """
+    layers = _from_arrays(path) if path.suffix.lower() == ".npz" else _from_table(path, stimuli, settings.encoding)
+    if unknown := [name for name in settings.layers if name not in layers]:
         raise UserError(f"{path}: there is no layer '{unknown[0]}'. {suggestion(unknown[0], layers)}")
     ids: list[str] = []
-    widths, centred, means = {}, [], []
-    for layer, (names, rows) in layers.items():
-        if wanted and layer not in wanted:
+    values, distances, grams = {}, {}, {}
+    for name, layer in layers.items():
+        if settings.layers and name not in settings.layers:
             continue
-        if rows.shape[1] < 2 or not np.isfinite(rows).all():
-            raise UserError(f"{path}, layer '{layer}': a correlation needs two or more features, all finite numbers.")
-        clips = pd.DataFrame(rows).groupby(np.array(stimuli.match(names, str(path))), sort=False).mean()
-        ids = ids or clips.index.tolist()
-        if set(clips.index) != set(ids) or len(ids) > MOST_STIMULI:
-            raise UserError(f"{path}, layer '{layer}': give every layer the same stimuli, up to {MOST_STIMULI:,}.")
-        values = clips.loc[ids].to_numpy()
-        means.append(values.mean(1))
-        values = np.where(np.ptp(values, axis=1, keepdims=True) > 0, values - means[-1][:, None], 0)
-        centred.append(values @ values.T)
-        widths[layer] = values.shape[1]
-    return ids, Products(widths, np.array(centred), np.array(means))
+        place = f"{path}, layer '{name}'" if len(layers) > 1 else str(path)
+        if not layer.rows.size or not np.isfinite(layer.rows).all():
+            raise UserError(f"{place}: give each stimulus one or more features, all finite numbers.")
+        means = pd.DataFrame(layer.rows).groupby(np.array(stimuli.match(layer.stimuli, str(path))), sort=False).mean()
+        ids = ids or means.index.tolist()
+        if set(means.index) != set(ids) or len(ids) > MOST_STIMULI:
+            raise UserError(f"{place}: give every layer the same stimuli, up to {MOST_STIMULI:,}.")
+        features = means.loc[ids].to_numpy()
+        distances[name] = settings.distance or _default_distance(features, layer, len(layers) > 1, place)
+        values[name], grams[name] = _rdm_and_gram(features, layer, distances[name], place)
+    return checked_rdms(values, ids, distances, grams, path.name)
 
 
-def _from_table(path: Path) -> Layers:
-    table = read_table(path, ["stimulus"])
+def _default_distance(features: np.ndarray, layer: Layer, among_layers: bool, place: str) -> str:
+    if layer.landmarks.size <= features.shape[1] / 2:
+        return suitable_distance(features, layer.names, among_layers=among_layers)
+    if others := _other_columns(layer):
+        raise UserError(
+            f"{place}: most columns are landmarks, but not {listing(others)}. Remove those, or set `distance`."
+        )
+    return "procrustes"
+
+
+def _other_columns(layer: Layer) -> list[str]:
+    of_landmarks = set(layer.landmarks.ravel().tolist())
+    return [name for place, name in enumerate(layer.names) if place not in of_landmarks]
+
+
+def _rdm_and_gram(features: np.ndarray, layer: Layer, name: str, place: str) -> tuple[np.ndarray, np.ndarray]:
+    distance = DISTANCES[name]
+    n_stimuli, n_features = features.shape
+    if n_features < distance.fewest_features:
+        raise UserError(
+            f"{place}: the {name} distance needs {distance.fewest_features} or more features, and there are "
+            f"{n_features}. Remove `distance` to get one that suits them."
+        )
+    if distance.needs_landmarks:
+        if not layer.landmarks.size or _other_columns(layer):
+            raise UserError(
+                f"{place}: the {name} distance needs {FEWEST_POINTS} or more landmarks and no other features. Name "
+                "the columns x1, y1, x2, y2 and so on, or save an array of stimuli × points × axes."
+            )
+        features = features[:, layer.landmarks]
+    if distance.of_features:
+        rdm = distance.of_features(features)
+        # The inner products of points that lie at these distances from each other, about their mean.
+        squares = to_square(rdm, n_stimuli) ** 2
+        return rdm, -(squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()) / 2
+    assert distance.of_products
+    means = features.mean(axis=1)
+    centred = np.where(np.ptp(features, axis=1, keepdims=True) > 0, features - means[:, None], 0)
+    products = LayerProducts(centred @ centred.T, means, n_features)
+    return distance.of_products(products), products.gram()
+
+
+def _from_table(path: Path, stimuli: Stimuli, encoding: str) -> dict[str, Layer]:
+    table = read_table(path, ["stimulus"], encoding=encoding)
     table = table if "layer" in table else table.assign(layer="features")
     require_filled(table, ["stimulus", "layer"], path)
+    stimuli.refuse_statistics(table["stimulus"], path)
+    columns = [name for name in table if name not in LABEL_COLUMNS]
+    _refuse_finished_rdm(table["stimulus"], columns, path)
+    columns = [name for name in columns if len(columns) == 1 or not _numbers_the_rows(table, str(name))]
     layers = {}
-    for layer, rows in table.groupby("layer", sort=False):
-        cells = rows.drop(columns=LABEL_COLUMNS, errors="ignore")
+    for name, rows in table.groupby("layer", sort=False):
+        cells = rows[columns]
         cells = cells.loc[:, (cells != "").any()]  # a narrower layer leaves its last columns empty
-        values = to_numbers(pd.Series(cells.to_numpy().ravel(), dtype=str)).to_numpy().reshape(cells.shape)
-        for column in cells.columns[np.flatnonzero(np.isnan(values).any(0))]:
-            number_column(cells, column, path)  # names the cell
-        layers[str(layer)] = rows["stimulus"].tolist(), values
+        texts = pd.Series(cells.to_numpy().ravel(), dtype=str)
+        texts.attrs = table.attrs  # the separator tells what a comma in a number means
+        values = to_numbers(texts).to_numpy().reshape(cells.shape).copy()
+        for place in np.flatnonzero(np.isnan(values).any(axis=0)):
+            values[:, place] = number_column(cells, cells.columns[place], path)  # names the faulty cell
+        names = cells.columns.tolist()
+        layers[str(name)] = Layer(rows["stimulus"].tolist(), values, names, landmark_columns(names))
     return layers
 
 
-def _from_arrays(path: Path) -> Layers:
+def _refuse_finished_rdm(ids: pd.Series, columns: list[str], path: Path) -> None:
+    # Ids such as 1 to n may well meet n numbered features, so a table of those is left alone.
+    keys = {column_key(bare_id(stimulus)) for stimulus in ids.unique()}
+    if len(keys) > 1 and keys == set(map(bare_id, columns)) and not all(map(str.isdigit, keys)):
+        raise UserError(f"{path}: its columns are its stimuli, so it is a finished RDM. Name it in `rdms`.")
+
+
+def _numbers_the_rows(table: pd.DataFrame, column: str) -> bool:
+    if not ROW_NUMBERS.fullmatch(column) or (column == "x" and "y" in table):
+        return False
+    cells = table[column].tolist()
+    return any(cells == [str(first + row) for row in range(len(cells))] for first in (0, 1))
+
+
+def _from_arrays(path: Path) -> dict[str, Layer]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
                 raise ValueError("it unpacks to over 8 GiB")
-        with np.load(path, allow_pickle=False) as arrays:
-            if "rdms" in arrays:
+        with np.load(path, allow_pickle=False) as file:
+            if "rdms" in file:
                 raise ValueError("it holds finished RDMs, which belong in `rdms`")
-            names = arrays["stimuli"].astype(str).ravel().tolist()
-            layers = {layer: arrays[layer] for layer in arrays if layer != "stimuli"}
-        if not names or not layers or any(rows.shape[:1] != (len(names),) for rows in layers.values()):
-            raise ValueError(f"its layers do not each have {len(names)} rows")
-        return {layer: (names, rows.reshape(len(names), -1).astype(float)) for layer, rows in layers.items()}
+            ids = file["stimuli"].astype(str).ravel().tolist()
+            arrays = {name: file[name] for name in file if name != "stimuli"}
+        if not ids or not arrays or any(array.shape[:1] != (len(ids),) for array in arrays.values()):
+            raise ValueError(f"its layers do not each have {len(ids)} rows")
+        return {name: _array_layer(ids, array) for name, array in arrays.items()}
     except (ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(
             f"{path}: this is no file of features ({error}). Save `stimuli` and, for each layer, "
             "an array with a row for each of them, with numpy.savez."
         ) from error
+
+
+def _array_layer(ids: list[str], array: np.ndarray) -> Layer:
+    rows = array.reshape(len(ids), -1).astype(float)
+    are_landmarks = array.ndim == 3 and array.shape[1] >= FEWEST_POINTS and array.shape[2] in {2, 3}
+    landmarks = np.arange(rows.shape[1]).reshape(array.shape[1:]) if are_landmarks else np.empty(0, np.intp)
+    return Layer(ids, rows, [], landmarks)

@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from analysis.errors import suggestion
+from analysis.networks.distances import DISTANCES
 from analysis.settings import Encoding, Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -21,12 +23,20 @@ class Network(Section):
     size: int | None = Field(None, ge=16, le=1024)
     mean: tuple[Share, Share, Share] | None = None
     std: tuple[Spread, Spread, Spread] | None = None
+    distance: str | None = None  # by default 1 - r, or what suits the columns of a table
     keep_activations: bool = True
     rdms: Path | None = None
     similarities: bool | None = None  # of `rdms`; by default, those that look so are refused
     ordered: bool | None = None  # whether the RDMs are one network's layers in order, or unrelated models
     encoding: Encoding = "utf-8"
     description: str = ""
+
+    @field_validator("distance")
+    @classmethod
+    def _known_distance(cls, name: str | None) -> str | None:
+        if name is not None and name not in DISTANCES:
+            raise ValueError(f"there is no distance '{name}'. {suggestion(name, DISTANCES)}")
+        return name
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
