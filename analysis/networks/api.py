@@ -4,13 +4,14 @@ import copy
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from analysis.devices import choose_device
+from analysis.devices import check_device
 from analysis.errors import UserError
 from analysis.io.files import sha256_of
 from analysis.io.stimuli import load_stimuli
@@ -18,7 +19,7 @@ from analysis.networks.catalog import find_model
 from analysis.networks.distances import distance_of_network, rdms_of_products
 from analysis.networks.faces.crops import Crops
 from analysis.networks.frames import Sampling
-from analysis.networks.loading import configured
+from analysis.networks.loading import configured, on_device
 from analysis.networks.runs import Job, model_job, run_jobs
 from analysis.networks.settings import Faces, Network
 from analysis.networks.store import Store
@@ -73,6 +74,7 @@ def network_rdms(
     network = validate(Network, {"model": name, "layers": layers, **settings}, Path(PLACE))
     distance = distance_of_network(network.distance, PLACE)
     finding = validate(Faces, dict(faces or {}), Path(PLACE))
+    check_device(device)
     files = stimuli if isinstance(stimuli, Mapping) else load_stimuli(Path(stimuli), None).files
     keys = {stimulus: sha256_of(Path(file)) for stimulus, file in files.items()}
     found = None if isinstance(model, nn.Module) else find_model(network, Path(), PLACE)
@@ -85,7 +87,8 @@ def network_rdms(
         if found.aligned if found else network.align:
             crops = Crops(finding, sampling, Path(), PLACE, folder, device)
         if isinstance(model, nn.Module):
-            job = Job(name, lambda: _tapped(model, network, device), Store(Path(scratch) / "module"), crops)
+            load = partial(on_device, partial(_tapped, model, network), device)
+            job = Job(name, load, Store(Path(scratch) / "module"), crops)
         else:
             assert found
             job = model_job(name, found, sampling, crops, folder, device)
@@ -96,7 +99,7 @@ def network_rdms(
     return result.rdms
 
 
-def _tapped(original: nn.Module, settings: Network, device: str) -> TappedNetwork:
+def _tapped(original: nn.Module, settings: Network, device: torch.device) -> TappedNetwork:
     module = copy.deepcopy(original)
     parts = {name: part for name, part in module.named_modules() if name}
 
@@ -105,5 +108,5 @@ def _tapped(original: nn.Module, settings: Network, device: str) -> TappedNetwor
             tap("output", output)
 
     layers = parts if settings.layers else default_layers(module)
-    network = tap_module(module, layers, choose_device(device), (224, 224), IMAGENET_MEAN, IMAGENET_STD, call)
+    network = tap_module(module, layers, device, (224, 224), IMAGENET_MEAN, IMAGENET_STD, call)
     return configured(network, settings, PLACE)

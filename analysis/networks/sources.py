@@ -115,7 +115,10 @@ def _run(study: Study, models: dict[str, Model], stimulus_hashes: dict[str, str]
         distance = distance_of_network(model.settings.distance, model.place)
         run.layers[job.name] = rdms_of_products(products, list(keys), distance, job.name)
         run.details[job.name] = job.store.details | {"aligned": bool(job.crops), "stride": sampling.stride}
-        if not model.settings.keep_activations:
+    # Networks with the same weights and options share a store.
+    kept = {job.store.folder for job in jobs if models[job.name].settings.keep_activations}
+    for job in jobs:
+        if job.store.folder not in kept:
             job.store.drop_activations()
     if crops:
         run.findings.append(face_findings(crops, keys))
