@@ -64,7 +64,7 @@ def _sign_on_diagonal(squares: np.ndarray) -> str | None:
             continue
         is_largest = diagonal.min() >= pairs.max() and diagonal.min() > pairs.min()
         # A covariance or a confusion matrix has some pairs above the diagonal's lowest value.
-        stands_out = diagonal.mean() - pairs.mean() > CLEAR_DIAGONAL * pairs.std() / np.sqrt(len(diagonal))
+        stands_out = np.median(diagonal) - pairs.mean() > CLEAR_DIAGONAL * pairs.std() / np.sqrt(len(diagonal))
         if is_largest or stands_out:
             which = f" of matrix {number}" if len(squares) > 1 else ""
             return f"The diagonal{which} holds the largest values"

@@ -48,13 +48,12 @@ class Behavior(Section):
     choices: list[str] = []  # rating questions whose numbers name categories
     scales: list[str] = []  # rating questions that are scales, though every number has words beside it
     missing: list[str] = []  # cells that stand for no answer, beside the usual marks such as NA
-    not_missing: list[str] = []  # answers that count, though they look like those marks
+    not_missing: list[str] = []  # answers to the `choices` that count, though they look like those marks
 
-    @property
-    def marks_of_missing(self) -> set[str]:
-        """The cells, in lower case, that stand for no answer."""
+    def marks_of_missing(self, question: str | None = None) -> set[str]:
+        """Return the cells, in lower case, that stand for no answer: to a rating `question`, or else to a pair."""
         marks = MISSING | {cell.strip().lower() for cell in self.missing}
-        return marks - {cell.strip().lower() for cell in self.not_missing}
+        return marks - {cell.strip().lower() for cell in self.not_missing} if question in self.choices else marks
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -62,6 +61,8 @@ class Behavior(Section):
             raise ValueError("give either `kind` and `file` (a table of answers), or `rdms`")
         if self.file and self.similarities is not None:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
+        if self.not_missing and not self.choices:
+            raise ValueError("`not_missing` applies to the questions in `choices`. List them there")
         if both := sorted(set(self.choices) & set(self.scales)):
             raise ValueError(f"{listing(both)} is in `choices` and in `scales`. Remove it from one")
         return self

@@ -150,7 +150,7 @@ def _checked_arrangements(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def _checked_pairs(table: pd.DataFrame, path: Path, behavior: Behavior) -> pd.DataFrame:
     scale = behavior.scale
-    table = table[~is_missing(table["rating"], behavior.marks_of_missing)]
+    table = table[~is_missing(table["rating"], behavior.marks_of_missing())]
     table = table.assign(rating=without_anchors(table["rating"]))
     table = table.assign(rating=number_column(table, "rating", path))
     if (outside := ~table["rating"].between(*scale)).any():

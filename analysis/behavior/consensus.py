@@ -2,12 +2,14 @@
 
 import math
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
 from analysis.behavior.rating import questions_of
+from analysis.errors import UserError, listing
+from analysis.io.tables import is_missing
 from analysis.rdm import mean_of_present
 
 TIE = ":"  # joins the answers that tie
@@ -18,13 +20,24 @@ MOST_CELLS = 2**24
 
 
 def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd.DataFrame:
-    """Return the most chosen answer to each question about each stimulus, from `stimulus, question, answer`.
+    """Return the most chosen answer to each question about each stimulus.
 
-    `agreement` is its share of the `votes`. A tie gives no `label`, and `tied` lists the answers. A question with only
-    numbers is a scale, unless it is among the `choices`, and also gets its `mean`.
+    Parameters
+    ----------
+    answers : DataFrame of shape (n_answers, n_columns)
+        Has `stimulus, question, answer`. NaN and marks such as `NA` are no answer.
+    choices : collection of str
+        Questions in which all text names a category, be it a number or `N/A`. Any other question with only numbers
+        is a scale.
+
+    Returns
+    -------
+    DataFrame with a row for each stimulus and question
+        `agreement` is the `label`'s share of the `votes`. A tie gives no `label`, and `tied` lists the answers. A
+        scale also has its `mean`.
     """
     tables = []
-    for question, rows, is_scale in questions_of(answers, choices):
+    for question, rows, is_scale in _answered(answers, choices, ["stimulus", "question", "answer"]):
         votes = rows.groupby(["stimulus", "answer"]).size().rename("count").reset_index()
         counts = votes.groupby("stimulus")["count"]
         leading = votes[votes["count"] == counts.transform("max")]
@@ -43,19 +56,40 @@ def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd
 
 
 def rater_reliability(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd.DataFrame:
-    """Return a row for each question, from `participant, stimulus, question, answer` and maybe `set`.
+    """Return how far the raters agree on each question.
 
-    `alpha` is Cronbach's, with raters as items, and `icc` is ICC(A,k) of a scale. Both come from pingouin, set by
-    set, and are averaged. `kappa` is Fleiss' for a choice, and needs no two stimuli to have the same raters.
+    Parameters
+    ----------
+    answers : DataFrame of shape (n_answers, n_columns)
+        Has `participant, stimulus, question, answer` and maybe `set`.
+    choices : collection of str
+        As for `consensus_labels`.
+
+    Returns
+    -------
+    DataFrame with a row for each question
+        `alpha` is Cronbach's, with raters as items, and `icc` is ICC(A,k) of a scale. Both come from pingouin, set
+        by set, and are averaged. `kappa` is Fleiss' for a choice, and needs no two stimuli to have the same raters.
     """
     rows = []
-    for question, given, is_scale in questions_of(answers, choices):
+    for question, given, is_scale in _answered(answers, choices, ["participant", "stimulus", "question", "answer"]):
         sets = [part for _, part in given.groupby("set")] if "set" in given else [given]
         alpha, icc = mean_of_present(np.array([_set_reliability(part, is_scale) for part in sets]))
         counts = given["participant"].nunique(), given["stimulus"].nunique()
         kappa = math.nan if is_scale else fleiss_kappa(given)
         rows.append([question, "scale" if is_scale else "choice", *counts, alpha, icc, kappa])
     return pd.DataFrame(rows, columns=RELIABILITY_COLUMNS)
+
+
+def _answered(
+    answers: pd.DataFrame, choices: Collection[str], columns: list[str]
+) -> Iterator[tuple[str, pd.DataFrame, bool]]:
+    if lacking := [name for name in columns if name not in answers]:
+        raise UserError(f"The answers have no column {listing(lacking)}. Give a table with {', '.join(columns)}.")
+    for question, rows, is_scale in questions_of(answers, choices):
+        given = rows if is_scale or question in choices else rows[~is_missing(rows["answer"])]
+        if len(given):
+            yield question, given, is_scale
 
 
 def fleiss_kappa(answers: pd.DataFrame) -> float:

@@ -12,14 +12,28 @@ FEWEST_IN_GROUP = 3
 def propose_groups(
     labels: pd.DataFrame, count: int = 4, smallest: int = 15, largest: int = 20, clarity: pd.Series | None = None
 ) -> pd.DataFrame:
-    """Return `stimulus, group, shared` for up to `count` groups. No stimulus is in two.
+    """Propose groups that have no stimulus in common. Each is the largest that shares as many labels as possible.
 
-    `labels` is indexed by stimulus id, with a column for each attribute and the most important first. Each group is
-    the largest that shares as many labels as possible, which `shared` lists. One that is too large keeps the stimuli
-    with the highest `clarity`, such as the raters' agreement.
+    Parameters
+    ----------
+    labels : DataFrame of shape (n_stimuli, n_attributes)
+        Indexed by stimulus id, with the most important attribute first.
+    count : int
+        The most groups.
+    smallest, largest : int
+        The fewest and the most stimuli in a group.
+    clarity : Series, optional
+        By stimulus id, such as the raters' agreement. A group that is too large keeps the stimuli with the highest.
+
+    Returns
+    -------
+    DataFrame with a row for each stimulus in a group
+        Has `stimulus, group, shared`, where `shared` lists the group's labels.
     """
     if not FEWEST_IN_GROUP <= smallest <= largest:
         raise UserError(f"A group cannot have {smallest} to {largest} stimuli. Give rising sizes, from 3 up.")
+    if clarity is not None and len(clarity) and not clarity.index.isin(labels.index).any():
+        raise UserError("`clarity` and `labels` have no stimulus in common. Index both by the same ids, as text.")
     left = labels.mask(labels == "")
     if clarity is not None:
         left = left.loc[clarity.reindex(left.index).sort_values(ascending=False, kind="stable").index]

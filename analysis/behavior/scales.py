@@ -40,7 +40,7 @@ def checked_ratings(table: pd.DataFrame, path: Path, behavior: Behavior) -> pd.D
     path : Path
         The table's file, for messages.
     behavior : Behavior
-        Its `choices`, `scales` and `missing` say what the answers do not.
+        Its `choices`, `scales`, `missing` and `not_missing` say what the answers do not.
 
     Returns
     -------
@@ -56,7 +56,7 @@ def checked_ratings(table: pd.DataFrame, path: Path, behavior: Behavior) -> pd.D
         return table
     parts = []
     for question, rows in table.groupby("question"):
-        given = rows[~is_missing(rows["answer"], behavior.marks_of_missing)]
+        given = rows[~is_missing(rows["answer"], behavior.marks_of_missing(str(question)))]
         if _is_scale(given["answer"], str(question), path, behavior):
             parts.append(_points(given, str(question), path))
         else:

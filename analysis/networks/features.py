@@ -125,7 +125,10 @@ def _from_table(path: Path, stimuli: Stimuli, encoding: str) -> dict[str, Layer]
         texts.attrs = table.attrs  # the separator tells what a comma in a number means
         values = to_numbers(texts).to_numpy().reshape(cells.shape).copy()
         for place in np.flatnonzero(np.isnan(values).any(axis=0)):
-            values[:, place] = number_column(cells, cells.columns[place], path)  # names the faulty cell
+            column = cells.columns[place]
+            if not cells[column].str.contains(r"\d").any():
+                raise UserError(f"{path}: the column `{column}` holds no numbers, so it is no feature. Remove it.")
+            values[:, place] = number_column(cells, column, path)  # names the faulty cell
         names = cells.columns.tolist()
         layers[str(name)] = Layer(rows["stimulus"].tolist(), values, names, landmark_columns(names))
     return layers

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from analysis import RDMs, UserError, consensus_labels, read_rdms, write_rdms
+from analysis import RDMs, UserError, consensus_labels, propose_groups, rater_reliability, read_rdms, write_rdms
 from analysis.behavior.answers import read_answers
 from analysis.io.stimuli import load_stimuli
 from analysis.networks.sources import check_networks
@@ -40,8 +40,23 @@ def test_a_mark_for_no_answer_is_no_choice(labels_of, mark, keys):
 
 def test_keys_and_codes_say_which_answers_are_missing(labels_of):
     assert labels_of(ratings(["EU", "NA", "n/a"]))["label"].tolist() == ["EU", "NA"]
-    assert labels_of(ratings(["Yes", "N/A", "NA"]), 'not_missing = ["N/A"]')["label"].tolist() == ["Yes", "N/A"]
+    keys = 'choices = ["q"]\nnot_missing = ["N/A"]'
+    assert labels_of(ratings(["Yes", "N/A", "NA"]), keys)["label"].tolist() == ["Yes", "N/A"]
     assert labels_of(ratings(["1", "-99", "Unsure", "3"]), 'missing = ["-99", "unsure"]')["mean"].tolist() == [1, 3]
+
+
+def test_a_mark_for_no_answer_is_no_choice_in_python_either():
+    answers = pd.DataFrame({"participant": list("pqr"), "stimulus": "a", "question": "q", "answer": ["NA", "NA", "m"]})
+    assert consensus_labels(answers)["label"].item() == "m" and rater_reliability(answers)["raters"].item() == 1
+    assert consensus_labels(answers, ["q"])["label"].item() == "NA"
+    with pytest.raises(UserError, match="no column 'question'"):
+        consensus_labels(answers.drop(columns="question"))
+
+
+def test_groups_are_not_chosen_by_a_clarity_of_other_stimuli():
+    labels = pd.DataFrame({"sex": "f"}, ["01", "02", "03", "04"])
+    with pytest.raises(UserError, match="no stimulus in common"):
+        propose_groups(labels, 1, 3, 3, pd.Series([0.1, 0.9, 0.8, 0.7], [1, 2, 3, 4]))
 
 
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -126,9 +126,10 @@ def test_a_column_of_row_numbers_or_of_one_value_is_no_feature(network_of, name)
         (table(np.ones((12, 2)), ["age", "rating"]), None, "beyond rounding errors"),
         (table(AGE_AND_RATING[:, :1] * SHAPES[0].ravel(), LANDMARKS), None, "beyond rounding errors"),
         (table(NOISE[:, :21], [*LANDMARKS, "confidence"]), None, "landmarks, but not 'confidence'"),
+        ("stimulus,age,sex\na,20,f\nb,30,m", None, "the column `sex` holds no numbers"),
         (table(1 - np.corrcoef(NOISE), IDS), None, "it is a finished RDM. Name it in `rdms`"),
     ],
-    ids=["two", "no landmarks", "unknown", "proportional", "one-hot", "constant", "one shape", "mixed", "rdm"],
+    ids=["two", "no landmarks", "unknown", "proportional", "one-hot", "constant", "one shape", "mixed", "text", "rdm"],
 )
 def test_features_that_give_no_rdm_are_refused_with_the_cause(network_of, content, distance, message):
     with pytest.raises(UserError, match=message):
