@@ -16,7 +16,6 @@ import numpy as np
 
 from analysis.io.files import replacing
 from analysis.progress import shared_progress
-from analysis.rdm import RDMs
 
 CHUNK_VALUES, MOST_CHUNK_FEATURES = 2**25, 2**16
 NEVER_MIXED = ("weights_sha256", "device")
@@ -29,15 +28,6 @@ class Products:
     widths: Mapping[str, int]
     centred: np.ndarray  # layers × n × n
     means: np.ndarray  # layers × n
-
-    def rdms(self, stimuli: Sequence[str]) -> RDMs:
-        """1 - Pearson's r. A stimulus whose features are all alike has none, and gets NaN."""
-        first, second = np.triu_indices(len(stimuli), 1)
-        values = np.empty((len(self.widths), len(first)))
-        for row, gram in zip(values, self.centred, strict=True):
-            lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.nan))
-            row[:] = (1 - gram[first, second] / lengths[first] / lengths[second]).clip(0, 2)
-        return RDMs(values, stimuli, self.widths)
 
     def grams(self) -> dict[str, np.ndarray]:
         """The Gram matrices of the features as they were."""

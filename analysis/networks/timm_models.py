@@ -63,10 +63,17 @@ def _from_checkpoint(name: str, path: Path, size: int | None) -> Any:
     adapt = getattr(inspect.getmodule(module), "checkpoint_filter_fn", None)
     if options and adapt:
         state = adapt(state, module)
-    head = module.pretrained_cfg.get("classifier") or ()
-    ignored = tuple(f"{part}." for part in ([head] if isinstance(head, str) else head))
-    fill(module, state, path, ignored)
+    fill(module, state, path, _classifier_names(module))
     return module
+
+
+def _classifier_names(module: Any) -> tuple[str, ...]:
+    """How the names of the weights begin that a network without classes lacks. Some lose their whole head."""
+    given = module.pretrained_cfg.get("classifier") or ()
+    parts = [given] if isinstance(given, str) else list(given)
+    present = {name.partition(".")[0] for name in module.state_dict()}
+    heads = {part.partition(".")[0] for part in parts} - present
+    return tuple(f"{name}." for name in [*parts, *heads])
 
 
 def _create(model: Model) -> Any:

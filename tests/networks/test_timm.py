@@ -40,6 +40,12 @@ def test_a_checkpoint_of_timms_training_with_one_part_in_parallel(tmp_path):
     assert_embeddings_equal(load("timm/test_resnet", weights=tmp_path / "last.pth.tar"), module)
 
 
+def test_a_checkpoint_whose_head_has_several_parts(tmp_path):
+    module = timm.create_model("levit_128s")
+    save_file(module.state_dict(), tmp_path / "levit.safetensors")
+    assert_embeddings_equal(load("timm/levit_128s", weights=tmp_path / "levit.safetensors"), module)
+
+
 def write_folder(folder, architecture, side, **shape):
     module = timm.create_model(architecture, **shape)
     save_file(module.state_dict(), folder / "model.safetensors")
@@ -55,11 +61,11 @@ def test_dinov2_runs_at_224_px(tmp_path):
     assert_embeddings_equal(load(tmp_path, size=224), expected)
 
 
-@pytest.mark.parametrize("trained_at", [160, 96])
+@pytest.mark.parametrize("trained_at", [224, 96])
 def test_a_transformers_own_checkpoint_runs_at_another_size(tmp_path, trained_at):
-    module = timm.create_model("test_vit", img_size=trained_at, dynamic_img_size=True)
+    module = timm.create_model("vit_tiny_patch16_224", img_size=trained_at, dynamic_img_size=True)
     torch.save(module.state_dict(), tmp_path / "vit.pth")
-    assert_embeddings_equal(load("timm/test_vit", weights=tmp_path / "vit.pth", size=96), module)
+    assert_embeddings_equal(load("timm/vit_tiny_patch16_224", weights=tmp_path / "vit.pth", size=96), module)
 
 
 def test_a_network_of_one_size_only_says_to_remove_the_key(tmp_path):
