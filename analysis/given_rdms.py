@@ -9,6 +9,7 @@ import numpy as np
 
 from analysis.brain.settings import Brain
 from analysis.errors import UserError, listing
+from analysis.io.ids import is_statistic, is_total
 from analysis.io.rdm_files import read_rdms, set_files
 from analysis.io.reading import NoIdsError
 from analysis.io.tables import read_table
@@ -56,6 +57,12 @@ def read_given_rdms(study: Study, name: str, kind: str) -> GivenRDMs:
         rdms = _read_set(study, section, file, given.notes)
         if not len(rdms):
             raise UserError(f"{file}: it holds no RDM. Save at least one in `rdms`, with its label.")
+        summaries = [label for label in rdms.labels if is_total(label) or is_statistic(label)]
+        if summaries and len(rdms) > 1 and kind != "network":
+            raise UserError(
+                f"{file}: the RDM '{summaries[0]}' seems to sum up the others, and would count as one more "
+                "participant. Remove it, or rename it if it is a person's."
+            )
         ids = study.stimulus_set.match(rdms.stimuli, str(file))
         if levelled := _level_rounding_errors(rdms):
             given.notes.append(f"In {file.name}, the pairs of {listing(levelled)} differ only by rounding errors.")

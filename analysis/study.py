@@ -19,6 +19,7 @@ SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "tex
 MOST_RESAMPLES = 100_000
 
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+Cell = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class StimuliSection(Section):
@@ -47,7 +48,7 @@ class Behavior(Section):
     scale: Scale = (1, 10)
     choices: list[str] = []  # rating questions whose numbers name categories
     scales: list[str] = []  # rating questions that are scales, though every number has words beside it
-    missing: list[str] = []  # cells that stand for no answer, beside the usual marks such as NA
+    missing: list[Cell] = []  # cells that stand for no answer, beside the usual marks such as NA
     not_missing: list[str] = []  # answers to the `choices` that count, though they look like those marks
 
     def marks_of_missing(self, question: str | None = None) -> set[str]:

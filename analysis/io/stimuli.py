@@ -179,8 +179,8 @@ def _refuse_summaries(table: pd.DataFrame, path: Path) -> None:
     if summaries.any():
         line = summaries.idxmax()
         raise UserError(
-            f"{path}, line {line}: '{ids[line]}' seems to sum up the others. Remove the row. If it is a stimulus, "
-            "rename it, or set `stimuli.folder`."
+            f"{path}, line {line}: '{table.at[line, 'stimulus']!s}' seems to sum up the others. Remove the row. "
+            "If it is a stimulus, rename it, or set `stimuli.folder`."
         )
 
 

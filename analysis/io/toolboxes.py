@@ -128,9 +128,9 @@ def read_square_table(path: Path, reading: Reading) -> RDMs:
     n = len(side)
     cells = pd.Series([cell for row in body for cell in (row[1:] + [""] * n)[:n]])
     numbers = to_numbers(cells)
-    # Fisher's z of a correlation matrix has an infinite diagonal.
-    on_diagonal = np.equal.outer(side, columns).ravel()
-    numbers[on_diagonal & (cells.str.lower() == "inf")] = np.inf
+    column_of_row = [columns.index(name) for name in side]
+    diagonal = cells[np.arange(n) * n + column_of_row]
+    numbers[diagonal.index[diagonal.str.lower() == "inf"]] = np.inf  # as in Fisher's z of a correlation matrix
     faulty = numbers.isna() & ~cells.str.lower().isin({*MISSING, "-"})
     if faulty.any():
         place = int(faulty.argmax())
@@ -138,5 +138,5 @@ def read_square_table(path: Path, reading: Reading) -> RDMs:
             f"The cell of '{side[place // n]}' and '{columns[place % n]}' is '{cells[place][:40]}', which is no plain "
             "number. Correct it, or leave it empty."
         )
-    square = numbers.to_numpy().reshape(n, n)[:, [columns.index(name) for name in side]]
+    square = numbers.to_numpy().reshape(n, n)[:, column_of_row]
     return reading.rdms(np.where(np.isnan(square), square.T, square), side, [path.stem])

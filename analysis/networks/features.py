@@ -111,25 +111,24 @@ def _rdm_and_gram(features: np.ndarray, layer: Layer, name: str, place: str) -> 
 
 def _from_table(path: Path, stimuli: Stimuli, encoding: str) -> dict[str, Layer]:
     table = read_table(path, ["stimulus"], encoding=encoding)
-    table = table if "layer" in table else table.assign(layer="features")
-    require_filled(table, ["stimulus", "layer"], path)
+    require_filled(table, [name for name in ("stimulus", "layer") if name in table], path)
     stimuli.refuse_statistics(table["stimulus"], path)
-    columns = [name for name in table if name not in LABEL_COLUMNS]
+    columns = [name for name in table.columns if name not in LABEL_COLUMNS]
     _refuse_finished_rdm(table["stimulus"], columns, path)
-    columns = [name for name in columns if len(columns) == 1 or not _numbers_the_rows(table, str(name))]
+    columns = [name for name in columns if len(columns) == 1 or not _numbers_the_rows(table, name)]
     layers = {}
-    for name, rows in table.groupby("layer", sort=False):
+    for name, rows in table.groupby("layer", sort=False) if "layer" in table else [("features", table)]:
         cells = rows[columns]
         cells = cells.loc[:, (cells != "").any()]  # a narrower layer leaves its last columns empty
         texts = pd.Series(cells.to_numpy().ravel(), dtype=str)
         texts.attrs = table.attrs  # the separator tells what a comma in a number means
         values = to_numbers(texts).to_numpy().reshape(cells.shape).copy()
-        for place in np.flatnonzero(np.isnan(values).any(axis=0)):
-            column = cells.columns[place]
+        names = cells.columns.tolist()
+        for place in np.flatnonzero(np.isnan(values).any(axis=0)).tolist():
+            column = names[place]
             if not cells[column].str.contains(r"\d").any():
                 raise UserError(f"{path}: the column `{column}` holds no numbers, so it is no feature. Remove it.")
             values[:, place] = number_column(cells, column, path)  # names the faulty cell
-        names = cells.columns.tolist()
         layers[str(name)] = Layer(rows["stimulus"].tolist(), values, names, landmark_columns(names))
     return layers
 

@@ -42,7 +42,7 @@ def test_keys_and_codes_say_which_answers_are_missing(labels_of):
     assert labels_of(ratings(["EU", "NA", "n/a"]))["label"].tolist() == ["EU", "NA"]
     keys = 'choices = ["q"]\nnot_missing = ["N/A"]'
     assert labels_of(ratings(["Yes", "N/A", "NA"]), keys)["label"].tolist() == ["Yes", "N/A"]
-    assert labels_of(ratings(["1", "-99", "Unsure", "3"]), 'missing = ["-99", "unsure"]')["mean"].tolist() == [1, 3]
+    assert labels_of(ratings(["1", "-99", "Unsure", "3"]), 'missing = [-99, "unsure"]')["mean"].tolist() == [1, 3]
 
 
 def test_a_mark_for_no_answer_is_no_choice_in_python_either():

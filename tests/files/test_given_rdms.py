@@ -117,6 +117,13 @@ def test_a_finished_rdm_of_rounding_errors_is_levelled_and_named(tmp_path, input
     assert inputs.notes == ["In a.npz, the pairs of 'flat' differ only by rounding errors."]
 
 
+def test_a_groups_mean_among_the_participants_is_refused(tmp_path, inputs_of):
+    write_rdms(RDMs([VALUES] * 3, NAMES, ["p1", "p2", "Average"]), tmp_path / "a.npz")
+    with pytest.raises(UserError, match="'Average' seems to sum up the others"):
+        inputs_of('[brain.a]\nrdms = "a.npz"')
+    assert inputs_of('[networks.a]\nrdms = "a.npz"').sources[0].labels == ["p1", "p2", "Average"]
+
+
 def test_a_scales_rdms_keep_their_ratings_in_a_file(tmp_path, inputs_of):
     answers = pd.DataFrame({"participant": list("ppqq"), "stimulus": ["a.jpg", "b.jpg"] * 2, "answer": [1, 3, 3, 1]})
     write_rdms(rating_rdms(answers, is_scale=True), tmp_path / "a.npz")
