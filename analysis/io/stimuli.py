@@ -70,6 +70,11 @@ class Stimuli:
     def _known(self) -> set[str]:
         return set(self.ids)
 
+    def accept_earlier(self, ids: Iterable[str]) -> None:
+        """Let `match` take these `ids` too, which an earlier wave showed and which have since left the study."""
+        if self._known:  # a study that lists no stimuli takes any ids, and must go on doing so
+            self._known.update(ids)
+
     def match(self, names: Iterable[str], place: str) -> list[str]:
         """Return the study's id for each name.
 

@@ -145,6 +145,13 @@ def test_a_row_of_totals_is_no_stimulus_and_no_person(study_of, labels_of, word)
         check_networks(study_of('[networks.n]\nmodel = "t.csv"', t=f"stimulus,age\na,1\nb,3\n{word},4"))
 
 
+def test_an_earlier_waves_stimuli_are_accepted_and_shut_no_others_out(study_of):
+    for toml in ("", '[stimuli]\ntable = "t.csv"'):
+        stimuli = study_of(toml, t="stimulus\nkept").stimulus_set
+        stimuli.accept_earlier(["dropped"])
+        assert stimuli.match(["kept", "dropped"], "here") == ["kept", "dropped"]
+
+
 def test_a_matrix_with_totals_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text(",a,b,Total\na,0,1,1\nb,1,0,1\nTotal,1,1,2")
     with pytest.raises(UserError, match="Remove its row and its column"):
