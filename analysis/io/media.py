@@ -101,12 +101,10 @@ def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Im
 
 
 def _seconds_shown(frame: av.VideoFrame, following: av.VideoFrame | None) -> float:
-    """Return 0 if that is unknown. Some files, and PyAV 15, give no durations, but then the next frame's time tells."""
-    if frame.duration and frame.time_base:
-        return float(frame.duration * frame.time_base)
-    if following is None or following.time is None or frame.time is None:
-        return 0
-    return max(following.time - frame.time, 0)
+    """Return 0 if that is unknown. The next frame's time comes first, since PyAV before 18 misplaces durations."""
+    if following and following.time is not None and frame.time is not None and following.time > frame.time:
+        return following.time - frame.time
+    return float(frame.duration * frame.time_base) if frame.duration and frame.time_base else 0
 
 
 def _upright(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
