@@ -7,6 +7,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError
+from webapp.export.anonymity import SHORTEST_ID, without_ids
 from webapp.models import Action, AnswerRow, DesignRow, Draft, Participant, PlaceRow, TrialRow
 from webapp.participant.places import lock_task, store_statuses
 from webapp.site import Site
@@ -65,12 +66,25 @@ def undo_exclusion(site: Site, pseudonym: str) -> str:
         return participant.status
 
 
+def _remove_mentions(session: Session, participant: Participant) -> None:
+    """The reason for excluding somebody else may name this person, as in "the same answers as ..."."""
+    ids = [participant.ids[kind] for kind in ("worker", "submission") if kind in participant.ids]
+    ids = [known for known in ids if len(known) >= SHORTEST_ID]
+    for entry in session.scalars(select(Action).where(Action.action == "excluded")).all():
+        if any(known.lower() in entry.detail.lower() for known in ids):
+            cleaned = without_ids(entry.detail, ids)
+            with_reason = Participant.pseudonym == entry.pseudonym, Participant.exclusion_reason == entry.detail
+            session.execute(update(Participant).where(*with_reason).values(exclusion_reason=cleaned))
+            entry.detail = cleaned
+
+
 def erase(site: Site, pseudonym: str) -> list[str]:
     """Remove a person's answers and ids from every task that they did. Return the pseudonyms, which stay."""
     with site.database.write() as session:
         visits = select(Participant).where(Participant.person == _locked(session, pseudonym).person)
         erased = session.scalars(visits.order_by(Participant.id).with_for_update()).all()
         for participant in erased:
+            _remove_mentions(session, participant)
             for table in (AnswerRow, TrialRow, Draft, PlaceRow):
                 session.execute(delete(table).where(table.participant_id == participant.id))
             session.execute(update(Action).where(Action.pseudonym == participant.pseudonym).values(detail=""))

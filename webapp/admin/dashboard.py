@@ -10,8 +10,8 @@ from webapp import actions
 from webapp.admin.progress import task_progress
 from webapp.admin.reviews import latest_review
 from webapp.admin.view import chosen_pool, chosen_view, whole_number
-from webapp.export.tables import selected_designs
-from webapp.models import Action, DesignRow, TaskRow
+from webapp.export.waves import selected_designs
+from webapp.models import Action, TaskRow
 from webapp.participant.sessions import all_codes
 from webapp.recruiters import entry_links
 from webapp.site import current_site
@@ -28,8 +28,7 @@ def index() -> str:
             (design, session.get_one(TaskRow, design.name), task_progress(session, design, pool))
             for design in selected_designs(site, session, None)
         ]
-        last_wave = session.scalar(select(func.max(DesignRow.wave))) or 1
-    return render_template("admin/index.html", tasks=tasks, pool=pool, last_wave=last_wave, database=site.database)
+    return render_template("admin/index.html", tasks=tasks, pool=pool, database=site.database)
 
 
 @blueprint.get("/tasks/<name:task>")

@@ -44,7 +44,9 @@ def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command
         from webapp.recruiters.proposal import Proposal
 
         # A draft follows the study file as it is now. Paying must work whatever became of it.
-        site = require_tasks(open_site(study)).prepare() if action.__name__ == "create" else site_with_tables(study)
+        site = require_tasks(open_site(study)) if action.__name__ in {"create", "attach"} else site_with_tables(study)
+        if action.__name__ == "create" or not site.has_tables():
+            site.prepare()
         with site.database.read() as session:
             row = site.design_row(session, task, wave)
         with ProlificApi() as api:
@@ -63,7 +65,8 @@ def _as_in_study_file(site: Site, task: str) -> Design:
     from webapp.designs import draft_designs
 
     site.study.require_task(task)
-    return next(design for design in draft_designs(site.study) if design.name == task)
+    (design,) = draft_designs(site.study, only=[task])
+    return design
 
 
 @prolific.command()
