@@ -142,7 +142,9 @@ class PaidStudy(RuleBasedStateMachine):
     @precondition(movable)
     @rule(who=PICK, move=PICK)
     def change_on_prolific(self, who, move):
-        person = pick(self.movable(), who)
+        self.move(pick(self.movable(), who), move)
+
+    def move(self, person, move):
         moves = MOVES[self.submission(person)["status"]]
         self.prolific.set_status(self.browsers[person].query, moves[move % len(moves)])
 
@@ -245,6 +247,18 @@ class PaidStudy(RuleBasedStateMachine):
         self.join(finishes)
         self.work(len(self.unfinished()) - 1 - late, "finish and submit")
 
+    @precondition(movable)
+    @rule(who=PICK, moves=st.tuples(PICK, PICK), is_replaced=st.booleans())
+    def change_twice_on_prolific(self, who, moves, is_replaced):
+        person = pick(self.movable(), who)
+        for move in moves:
+            if person in self.movable():
+                self.move(person, move)
+                if is_replaced:
+                    self.join(True)
+                self.sync()
+                self.those_analysed_follow_from_the_facts()
+
     @rule(fault=st.sampled_from(PAY_FAULTS), relabels=st.booleans())
     def follow_advice_tomorrow(self, fault, relabels):
         self.wait(DAY + 3600)
@@ -302,5 +316,5 @@ def test_any_history_analyses_the_right_people_and_pays_nobody_twice(
         monkeypatch.setenv("FACESPACE_DATABASE_URL", f"sqlite:///{copy}")
         return PaidStudy(start(study), prolific, clock, Model(*shape))
 
-    limits = settings(max_examples=6, stateful_step_count=30, suppress_health_check=list(HealthCheck))
+    limits = settings(max_examples=10, stateful_step_count=30, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(new_study, settings=limits)
