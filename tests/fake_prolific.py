@@ -9,6 +9,7 @@ import socket
 import time
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cache
 from threading import Thread
 
 import jwt
@@ -51,6 +52,11 @@ class Clock:
         self.ahead += seconds
 
 
+@cache
+def signing_key():
+    return rsa.generate_private_key(65537, 2048)
+
+
 def refuse(status, detail):
     response = jsonify(error={"status": status, "error_code": 1, "title": "Error", "detail": detail})
     response.status_code = status
@@ -68,7 +74,7 @@ class FakeProlific:
         self.faults, self.calls = [], []
         self.sends_links, self.lag, self.bonus_factor = True, 300, 100
         self.overrides = {}  # fields that a new draft gets, whatever was asked for
-        self.key = rsa.generate_private_key(65537, 2048)
+        self.key = signing_key()
         app = Flask(__name__)
         app.before_request(self.before)
         app.after_request(self.after)

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from tests.helpers import PASSWORD, Admin, Worker, read_csv, run, wait_until
+from tests.server.lab import press
+from webapp import actions
 
 TASKS = '[tasks.arrange]\nkind = "arrangement"\nparticipants_per_set = 60\nreward = 2\n[tasks.rate]\nkind = "rating"\n'
 HOSTILE = '=HYPERLINK("x"),\n<script>alert(1)</script>'
@@ -182,3 +184,81 @@ def test_erasure_removes_a_persons_answers_and_ids_from_every_task(database, adm
     if database == "sqlite":
         on_disk = b"".join(file.read_bytes() for file in (study / "study-data").glob("facespace.db*"))
         assert b"keep-me" in on_disk and b"forget-me" not in on_disk
+
+
+def test_erasure_removes_the_id_from_the_reason_for_excluding_another(admin):
+    gone, other = (Worker(admin.client, "rate", participant=name).join() for name in ("forget-me", "other"))
+    admin.post(f"/admin/participants/{other.pseudonym}/exclude", reason="The same answers as Forget-Me")
+    admin.post(f"/admin/participants/{gone.pseudonym}/erase", confirm=gone.pseudonym)
+    page = admin.get(f"/admin/participants/{other.pseudonym}").text
+    assert page.count("The same answers as [id]") == 2 and "forget-me" not in page.lower()
+
+
+def test_a_copied_cookie_is_worthless_after_logging_out(database, admin, study, start):
+    thief, colleague = Admin(start(study)), Admin(start(study))
+    colleague.log_in()
+    thief.client.cookies = dict(admin.client.cookies)
+    assert thief.get("/admin/log").url.path == "/admin/log"
+    admin.post("/admin/logout")
+    assert thief.get("/admin/export.zip").url.path == "/admin/login"
+    assert colleague.get("/admin/log").url.path == "/admin/log"
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "referrer", "expected"),
+    [
+        ("GET", "/admin/tasks/rate/participants?show=active", "", "/admin/tasks/rate/participants?show=active"),
+        ("POST", "/admin/tasks/rate/entry", "http://facespace.test/admin/tasks/rate", "/admin/tasks/rate"),
+        ("GET", "/admin/export.zip", "http://facespace.test/admin/log", "/admin/log"),
+        ("POST", "/admin/tasks/rate/entry", "http://elsewhere.test/admin/log", "/admin"),
+    ],
+)
+def test_logging_in_leads_back_to_the_page(study, start, method, path, referrer, expected):
+    admin = Admin(start(study))
+    asked = admin.client.request(method, path, headers={"Referer": referrer}, follow_redirects=True)
+    assert ("nothing was done" in asked.text) == (method == "POST")
+    assert admin.log_in("wrong").status_code == 401
+    assert str(admin.log_in().url).rstrip("/") == f"http://facespace.test{expected}"
+
+
+def test_a_form_from_an_earlier_login_says_so_and_leads_back(admin):
+    token = re.search(r'name="csrf_token" value="([^"]+)"', admin.get("/admin/tasks/rate").text)[1]
+    admin.post("/admin/logout")
+    admin.log_in()
+    came_from = {"Referer": "http://facespace.test/admin/tasks/rate"}
+    page = admin.client.post("/admin/tasks/rate/entry", data={"csrf_token": token, "entry": "pause"}, headers=came_from)
+    assert "Nothing was done" in page.text and 'href="/admin/tasks/rate"' in page.text and "CSRF" not in page.text
+    assert Worker(admin.client, "rate", participant="a").join().session
+
+
+def test_median_minutes_leave_out_the_excluded(admin, clock):
+    careful = Worker(admin.client, "arrange", participant="careful").join()
+    clock.advance(600)
+    careful.work()
+    for name in ("rushed", "hasty"):
+        actions.exclude(
+            admin.client.site, Worker(admin.client, "arrange", participant=name).join().work().pseudonym, "Fast"
+        )
+    figures = dict(re.findall(r"<dt>(.*?)</dt><dd>([\d.]+)", admin.get("/admin/tasks/arrange").text))
+    assert float(figures["Median minutes"]) == pytest.approx(10, abs=0.5)
+    assert float(figures["Pay per hour"]) == pytest.approx(12, abs=0.6)
+
+
+def test_an_id_is_found_in_every_task_and_wave(admin, study):
+    visits = [Worker(admin.client, task, participant="Forget-Me").join() for task in ("arrange", "rate")]
+    Worker(admin.client, "rate", participant="somebody").join()
+    run("wave", study)
+    for path in ("/admin/tasks/rate/participants", "/admin/participants"):
+        found = re.findall(r'/admin/participants/(\w+)"', admin.get(f"{path}?find=forget-me").text)
+        assert found == [visit.pseudonym for visit in visits]
+
+
+def test_one_worker_is_not_called_workers(make_lab):
+    lab = make_lab(quota=1)
+    admin = lab.logged_in()
+    pages = [press(admin, "price"), press(admin, "publish")]
+    lab.worker()
+    pages += [press(admin, "approve"), press(admin, "bonus", amount="1", label="thanks")]
+    run("wave", lab.study)
+    pages.append(admin.get("/admin/tasks/rate/prolific").text)
+    assert "needs 1 worker," in pages[-1] and not re.search(r"\b1 (worker|submission|place|minute)s", " ".join(pages))
