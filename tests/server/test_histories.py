@@ -206,7 +206,7 @@ class PaidStudy(RuleBasedStateMachine):
                     fault,
                     re.findall(r"\w+", names),
                 )
-        for submission in re.findall(r"submission (\w+) timed out. They are owed", page):
+        for submission in re.findall(r"submission (\w+) timed out", page):
             self.prolific.set_status({"SESSION_ID": submission}, "APPROVED")
         if "Ready to approve: 0" not in page:
             assert "Asked Prolific to approve" in self.press("approve")

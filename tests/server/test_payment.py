@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.fake_prolific import DAY
-from tests.helpers import Worker
+from tests.helpers import Worker, run
 from tests.server.lab import PAGE
 
 
@@ -74,6 +74,14 @@ def test_a_worker_who_has_yet_to_hand_in_the_code_is_not_called_owed(lab):
     assert "has yet to hand in the code" in output and "owed" not in output
 
 
+def test_a_timed_out_worker_who_was_paid_with_a_bonus_is_not_called_owed_again(lab):
+    lab.worker(status="TIMED-OUT")
+    assert "They are owed their pay: approve it" in lab.command("sync")
+    lab.command("bonus", "--amount", "1.15", "--label", "pay", "--yes")
+    output = lab.command("sync")
+    assert "Unless their bonuses of 1.15 were their pay" in output and "owed" not in output
+
+
 def test_approvals_that_prolific_has_yet_to_list_are_not_offered_again(lab, clock):
     lab.worker()
     lab.command("approve", "--yes")
@@ -102,11 +110,16 @@ def test_the_day_on_which_prolific_approves_by_itself_is_shown(lab, clock):
     assert day in lab.logged_in().get(PAGE).text  # even before a sync
     clock.advance(20 * DAY)
     output = lab.command("sync")
-    assert f"the first of these on {day}" in output and f"trials are stored. Prolific pays it on {day}" in output
+    assert (
+        f"the first of these on {day}" in output
+        and f"{partial.query['SESSION_ID']}). Prolific pays it on {day}" in output
+    )
     admin = lab.logged_in()
     for path in (PAGE, "/admin/tasks/rate", f"/admin/participants/{finished.pseudonym}"):
         assert day in html.unescape(admin.get(path).text)
+    run("wave", lab.study)
+    assert day in admin.get("/admin").text  # a closed wave's too
 
     clock.advance(DAY + 60)
-    assert "Prolific has 2 approved." in lab.command("sync")
-    assert "Review your submissions" not in lab.logged_in().get(PAGE).text
+    assert "Prolific has 2 approved." in lab.command("sync", "--wave", 1)
+    assert day not in lab.logged_in().get("/admin").text

@@ -14,6 +14,7 @@ from webapp.export.waves import selected_designs
 from webapp.models import Action, TaskRow
 from webapp.participant.sessions import all_codes
 from webapp.recruiters import entry_links
+from webapp.recruiters.prolific_sync import deadlines_by_wave
 from webapp.site import current_site
 
 PAGE_SIZE = 100
@@ -28,7 +29,8 @@ def index() -> str:
             (design, session.get_one(TaskRow, design.name), task_progress(session, design, pool))
             for design in selected_designs(site, session, None)
         ]
-    return render_template("admin/index.html", tasks=tasks, pool=pool, database=site.database)
+        deadlines = deadlines_by_wave(session)
+    return render_template("admin/index.html", tasks=tasks, deadlines=deadlines, pool=pool, database=site.database)
 
 
 @blueprint.get("/tasks/<name:task>")

@@ -8,7 +8,7 @@ from analysis.errors import UserError
 from webapp.budget import budget
 from webapp.designs import Design
 from webapp.recruiters.prolific import Prolific
-from webapp.recruiters.prolific_api import NoAnswer, ProlificApi, parse
+from webapp.recruiters.prolific_api import NoAnswer, ProlificApi, Refused, parse
 from webapp.recruiters.prolific_draft import OUTCOMES, draft_fields, drafts_named, find_study
 from webapp.recruiters.prolific_replies import Study, StudySummary
 from webapp.recruiters.prolific_study import price
@@ -41,18 +41,18 @@ def _comparable(study: Study) -> dict[str, object]:
 
 
 def _delete(api: ProlificApi, study_id: str) -> None:
-    """Only reading it back shows whether it is gone, since the reply to a deletion can be lost."""
+    """Delete a draft. A refusal may only mean that an earlier try worked, so reading it back decides."""
+    reason = "Prolific still has it."
     try:
-        api.repeatable("DELETE", f"/studies/{study_id}/")
-        reason = "Prolific still has it."
-    except UserError as error:
-        reason = str(error)
-    try:
+        try:
+            api.repeatable("DELETE", f"/studies/{study_id}/")
+        except Refused as refusal:
+            reason = str(refusal)
         if find_study(api, study_id) is None:
             return
-    except UserError:
-        pass
-    raise UserError(f"The check's draft {study_id} may not have been deleted. {reason} Delete it on Prolific's site.")
+    except UserError as error:
+        reason = str(error)
+    raise UserError(f"The check's draft {study_id} may not have been deleted. {reason} Look for it on Prolific's site.")
 
 
 def check(site: Site, design: Design, api: ProlificApi) -> Outcome:

@@ -190,19 +190,22 @@ def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     return Outcome(f"{verb} draft. {_link(site, row, draft)} Choose its participants on Prolific, then publish it.")
 
 
-def require_fit(site: Site, row: DesignRow, api: ProlificApi, study: Study) -> None:
-    """Refuse a Prolific study whose workers could not enter this wave's task, or could not be paid for it."""
-    design, link = site.design(row), study.external_study_url or ""
-    recruiter = prolific_of(site, design)
-    if not re.search(rf"/t/{row.task}(\?|$)", link):
+def _require_this_task(site: Site, row: DesignRow, study: Study) -> None:
+    if not re.search(rf"/t/{row.task}(\?|$)", study.external_study_url or ""):
         raise UserError(f"The Prolific study {study.id} does not lead to /t/{row.task}. Check its id and its link.")
-    for name in PARAMETERS.values() if recruiter.signed else [PARAMETERS["worker"]]:
-        if f"{name}=".lower() not in link.lower():
-            raise UserError(f"The link of the Prolific study {study.id} lacks {name}. Use the dashboard's link there.")
     with site.database.read() as session:
-        code = all_codes(session, design)["complete"]
+        code = all_codes(session, site.design(row))["complete"]
     if code not in study.codes:
         raise UserError(f"The Prolific study {study.id} lacks this task's completion code, {code}. Add it there.")
+
+
+def require_fit(site: Site, row: DesignRow, api: ProlificApi, study: Study) -> None:
+    """Refuse a Prolific study whose workers could not enter this wave's task, or could not be paid for it."""
+    _require_this_task(site, row, study)
+    recruiter = prolific_of(site, site.design(row))
+    for name in PARAMETERS.values() if recruiter.signed else [PARAMETERS["worker"]]:
+        if f"{name}=".lower() not in (study.external_study_url or "").lower():
+            raise UserError(f"The link of the Prolific study {study.id} lacks {name}. Use the dashboard's link there.")
     if recruiter.signed and not study.is_external_study_url_secure:
         raise UserError(
             f"The Prolific study {study.id} does not sign its link, so every worker would be refused. "
@@ -217,7 +220,10 @@ def attach(site: Site, row: DesignRow, api: ProlificApi, study_id: str) -> Outco
     study = find_study(api, study_id) if re.fullmatch(r"[A-Za-z0-9]{1,64}", study_id) else None
     if study is None:
         raise UserError(f"Prolific has no study '{study_id}'. Copy its id from the study's address on Prolific.")
-    require_fit(site, row, api, study)
+    if study.status in {"AWAITING REVIEW", "COMPLETED"}:  # it sends nobody, and its workers must still be paid
+        _require_this_task(site, row, study)
+    else:
+        require_fit(site, row, api, study)
     outcome = Outcome(_link(site, row, study))
     if row.prolific_study and row.prolific_study != study.id:
         outcome.warnings.append(

@@ -57,12 +57,13 @@ def _entry_barrier(site: Site, row: DesignRow) -> tuple[str, str] | None:
     return None
 
 
-def _check_recruiting(site: Site, row: DesignRow, offered: int) -> list[str]:
+def _check_recruiting(site: Site, row: DesignRow, api: ProlificApi, study: Study, offered: int) -> list[str]:
     """Every step that sends workers passes here. It refuses if none can enter, and warns if only some can."""
     barrier = _entry_barrier(site, row)
     if barrier:
         raise UserError(" ".join(barrier))
     room = open_places(site, site.design(row))
+    require_fit(site, row, api, study)
     if offered <= room:
         return []
     return [
@@ -87,8 +88,7 @@ def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
     study = fetch_study(api, row)
     if study.status != "UNPUBLISHED":
         raise UserError(f"The Prolific study is {study.status.lower()}, and only a draft can be published.")
-    warnings = _check_recruiting(site, row, study.total_available_places)
-    require_fit(site, row, api, study)
+    warnings = _check_recruiting(site, row, api, study, study.total_available_places)
     warnings += filter(None, [site.design(row).consent_warning, site.database.warning])
     summary = f"Publish “{study.name}”. {_cost(api, study.reward, study.total_available_places)}"
     return Proposal(Outcome(summary, warnings), lambda: _transition(site, row, api, "PUBLISH"))
@@ -105,7 +105,7 @@ def resume(site: Site, row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
     if study.status == "UNPUBLISHED":
         raise UserError("The Prolific study is still a draft. Publish it.")
     offered = study.total_available_places - reconcile(site, row, api).submitted
-    warnings = _check_recruiting(site, row, offered)
+    warnings = _check_recruiting(site, row, api, study, offered)
     if offered <= 0:
         raise UserError(f"All {study.total_available_places} places on Prolific are taken. Add places instead.")
     if not warnings:
@@ -120,7 +120,7 @@ def add_places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Prop
     present = study.total_available_places
     if total <= present:
         raise UserError(f"The Prolific study has {counted(present, 'place')}. Give a larger total.")
-    warnings = _check_recruiting(site, row, total - reconcile(site, row, api).submitted)
+    warnings = _check_recruiting(site, row, api, study, total - reconcile(site, row, api).submitted)
 
     def carry_out() -> Outcome:
         reply = api.repeatable("PATCH", f"/studies/{study.id}/", json={"total_available_places": total})

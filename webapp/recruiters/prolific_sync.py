@@ -4,28 +4,29 @@ Only the status is stored. What follows from it for places and analyses is worke
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError
 from webapp.actions import log, update_standing
-from webapp.models import REOPENED, DesignRow, Participant
+from webapp.models import REOPENED, Bonus, DesignRow, Participant
 from webapp.recruiters.prolific_api import WORKER_SECONDS, ProlificApi, has_token
 from webapp.recruiters.prolific_replies import Submission
 from webapp.site import Site
-from webapp.wording import moment
+from webapp.wording import moment, money
 
 AT_WORK = ("RESERVED", "ACTIVE")
 SUBMITTED = ("AWAITING REVIEW", "APPROVED", "PARTIALLY APPROVED")
 # Any other, such as UNKNOWN or the passing PROCESSING, says nothing new about a worker.
 STATUSES = (*AT_WORK, *SUBMITTED, *REOPENED, "SCREENED OUT")
 REVIEW_DAYS = 21  # then Prolific approves a submission by itself
+REVIEW_SECONDS = REVIEW_DAYS * 24 * 3600
 SECONDS_BETWEEN_CHECKS = 3
 
 
@@ -59,7 +60,7 @@ def linked_study(row: DesignRow) -> str:
 
 
 def _review_ends(submitted_at: float) -> float:
-    return submitted_at + REVIEW_DAYS * 24 * 3600
+    return submitted_at + REVIEW_SECONDS
 
 
 def first_deadline(people: Iterable[Participant]) -> float | None:
@@ -75,11 +76,23 @@ def first_deadline(people: Iterable[Participant]) -> float | None:
     return min((deadline for deadline in deadlines if deadline > time.time()), default=None)
 
 
+def deadlines_by_wave(session: Session) -> dict[tuple[str, int], float]:
+    """Return the `first_deadline` of each task and wave that has one. A closed wave's is easily forgotten."""
+    is_recent = func.coalesce(Participant.submitted_at, Participant.finished_at) > time.time() - REVIEW_SECONDS
+    people = defaultdict(list)
+    for person, wave in session.execute(select(Participant, DesignRow.wave).join(DesignRow).where(is_recent)):
+        people[person.task, wave].append(person)
+    deadlines = {wave: first_deadline(members) for wave, members in people.items()}
+    return {wave: deadline for wave, deadline in deadlines.items() if deadline}
+
+
 def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
     """Store what Prolific says of each worker whom this wave's study sent, and return how the two sides compare."""
     submissions = list({entry.id: entry for entry in api.submissions(linked_study(row))}.values())
     with site.database.read() as session:
         owners = _owners(session, row, submissions)
+        bonuses = select(Bonus.participant_id, func.sum(Bonus.amount)).where(Bonus.state != "unpaid")
+        bonus_totals = dict(session.execute(bonuses.group_by(Bonus.participant_id)).all())
     found = Reconciliation(Counter(submission.status for submission in submissions))
     found.freed = _store_states(site, [(owners[entry.id], entry) for entry in submissions if entry.id in owners])
 
@@ -87,7 +100,7 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
         person = owners.get(submission.id)
         if person and person.finished_at is not None:
             found.finished[person.pseudonym] = submission
-        problem = _problem(submission, person)
+        problem = _problem(submission, person, bonus_totals.get(person.id, 0) if person else 0)
         if problem:
             found.problems.append(problem)
     waiting = [entry.submitted_at for entry in submissions if entry.status == "AWAITING REVIEW"]
@@ -115,24 +128,24 @@ def _owners(session: Session, row: DesignRow, submissions: Sequence[Submission])
     return {submission.id: person for person, submission in chosen.items()}
 
 
-def _problem(submission: Submission, person: Participant | None) -> str | None:
-    state = submission.status.lower()
+def _problem(submission: Submission, person: Participant | None, bonus_total: int) -> str | None:
+    """Say what the researcher must do about a submission, given whose it is and their bonuses in minor units."""
     if person and person.finished_at is not None:
-        # Approval is the one way to pay that Prolific cannot be made to repeat.
-        if submission.status == "TIMED-OUT":
-            return (
-                f"{person.pseudonym} finished here, but submission {submission.id} timed out. "
-                "They are owed their pay: approve it on Prolific's site, unless you have paid it as a bonus."
-            )
         if submission.status in AT_WORK:
             return f"{person.pseudonym} finished here, but has yet to hand in the code on Prolific. Sync again later."
-        return None
+        if submission.status != "TIMED-OUT":
+            return None
+        # Approval is the one way to pay that Prolific cannot be made to repeat.
+        problem = f"{person.pseudonym} finished here, but submission {submission.id} timed out."
+        if bonus_total:
+            return f"{problem} Unless their bonuses of {money(bonus_total)} were their pay, approve it on Prolific."
+        return f"{problem} They are owed their pay: approve it on Prolific's site."
     if submission.status not in SUBMITTED:
         return None
+    state = submission.status.lower()
     if person:
-        problem = (
-            f"{person.pseudonym} is {state}, but only {person.trials_done} of {person.trials_total} trials are stored."
-        )
+        stored = f"{person.trials_done} of {person.trials_total}"
+        problem = f"{person.pseudonym} is {state}, but only {stored} trials are stored (submission {submission.id})."
     else:
         problem = f"Submission {submission.id} is {state}, but has no trials here."
     if submission.status == "AWAITING REVIEW" and submission.submitted_at:
