@@ -1,4 +1,4 @@
-"""Where to compute, at what precision, and the few array operations that NumPy and torch spell differently.
+"""Where to compute, and the few array operations that NumPy and torch spell differently.
 
 The searchlight's arithmetic is written once, in what the two share. On the CPU it runs in NumPy, whose
 `Y.T @ Y` computes one triangle only and so takes half of torch's time. On a GPU it runs in torch.
@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import shutil
 import sys
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -22,6 +21,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from analysis.errors import UserError
+from analysis.precision import full_precision
 
 if TYPE_CHECKING:
     import torch
@@ -156,39 +156,6 @@ def _lack_of_room(name: str) -> str:
 @cache
 def _tell_once(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-class _Precision:
-    """torch's switches hold for the whole process, so the first thread in sets them and the last out restores them."""
-
-    lock = threading.Lock()
-    n_users = 0
-    before: list[str] = []
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """Compute float32 in all its 24 bits, and afterwards leave torch's settings as they were.
-
-    By default a recent NVIDIA GPU convolves in TF32, which has 11, and a program may ask the same for products.
-    """
-    from torch import backends
-
-    switches: list[Any] = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]  # type: ignore[attr-defined]
-    with _Precision.lock:
-        if _Precision.n_users == 0:
-            _Precision.before = [switch.fp32_precision for switch in switches]
-            for switch in switches:
-                switch.fp32_precision = "ieee"
-        _Precision.n_users += 1
-    try:
-        yield
-    finally:
-        with _Precision.lock:
-            _Precision.n_users -= 1
-            if _Precision.n_users == 0:
-                for switch, precision in zip(switches, _Precision.before, strict=True):
-                    switch.fp32_precision = precision
 
 
 @contextmanager

@@ -127,6 +127,8 @@ class Watcher(nn.Conv2d):
 
     def forward(self, batch):
         assert torch.backends.cudnn.conv.fp32_precision == torch.backends.cuda.matmul.fp32_precision == "ieee"
+        assert not torch.backends.cudnn.allow_tf32  # reading these fails where torch's two kinds of switch disagree
+        assert not torch.backends.cuda.matmul.allow_tf32
         output = super().forward(batch)
         assert output.dtype == torch.float32
         return output
@@ -137,18 +139,21 @@ def test_networks_run_without_tf32_or_autocast_and_leave_the_settings_alone(make
         rdms = network_rdms(Watcher(3, 2, 3), make_stimuli(3), size=16, device="cpu")
     assert rdms.labels == ["input", "output"]
     assert torch.backends.cudnn.conv.fp32_precision == torch.backends.cuda.matmul.fp32_precision == "tf32"
+    assert (torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()) == (True, "high")
 
 
 def test_full_precision_lasts_until_the_last_thread_leaves():
+    from analysis.precision import full_precision
+
     entered, may_leave = Event(), Event()
 
     def stay():
-        with devices.full_precision():
+        with full_precision():
             entered.set()
             may_leave.wait()
 
     thread = Thread(target=stay)
-    with devices.full_precision():
+    with full_precision():
         thread.start()
         entered.wait()
     while_inside = torch.backends.cudnn.conv.fp32_precision
