@@ -50,7 +50,8 @@ def refining_round(rounds: Sequence[Round], n_stimuli: int, most_stimuli: int) -
     settled, largest_cramped = _review(rounds, trials, n_stimuli)
     largest = min(most_stimuli, n_stimuli - 1)  # the whole set has been shown, if it fits
     in_heaps = all(distances.max() < UNMOVED_DISTANCE for _, distances in trials[-2:])
-    if largest_cramped >= largest and in_heaps:
+    were_largest = all(len(shown) >= largest for shown, _ in rounds[-2:])
+    if largest_cramped >= largest and were_largest and in_heaps:
         return None
     return lift_the_weakest(
         trials,

@@ -36,7 +36,13 @@ export async function show({ root, tools, trial, media, settings, record, signal
     for (const index of board.selected) board.lower(index);
   });
   const next = button("next", () => submit({ positions: state.positions, moves: state.moves }), "primary");
-  const caption = element("p", {}, trial.detail?.round > 1 && say("new_round"));
+  // A study's own instructions may not mention these.
+  const caption = element(
+    "div",
+    { className: "caption" },
+    trial.detail?.round > 1 && element("p", {}, say("new_round")),
+    media.some((medium, index) => medium.seconds && !state.seen[index]) && element("p", {}, say("unwatched")),
+  );
   const board = new Board(thumbnails, state, record, (isProgress) => {
     const placed = state.positions.filter(Boolean).length;
     const onlyUnseen = placed === media.length && media.some((_, index) => board.awaits(index));

@@ -66,6 +66,7 @@ export async function show(context) {
   });
   for (const tick of ticks) tick.onclick = () => choose(tick.textContent);
   followTyping(signal, {
+    allKeys: settings.keys,
     currentKeys: () => (fields.disabled ? [] : settings.keys),
     onChoice: (index) => choose(values[index]),
   });

@@ -62,6 +62,7 @@ function followAnswers(fields, groups, questions, signal) {
     });
   }
   followTyping(signal, {
+    allKeys: questions.flatMap((question) => question.keys),
     currentKeys: () => (fields.disabled ? [] : questions[current].keys),
     onChoice(index) {
       const input = groups[current].querySelectorAll("input")[index];

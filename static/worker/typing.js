@@ -4,20 +4,22 @@ import { digitOf, onKey } from "./page.js";
 
 const PAUSE_MS = 1500; // after this, a digit begins a new number
 
-function characterOf(event, keys) {
-  // On a French keyboard, the minus sign shares its key with 6.
+function characterOf(event, hasNegatives) {
+  // On a French keyboard the minus sign shares its key with 6, which it is taken for unless a minus is of use.
   const isMinus = ["-", "−"].includes(event.key) && !event.ctrlKey && !event.metaKey;
-  if (isMinus && keys.some((key) => key.startsWith("-"))) return "-";
+  if (isMinus && hasNegatives) return "-";
   const digit = digitOf(event);
   return digit === null ? null : String(digit);
 }
 
 /**
  * Follow the keyboard until the signal aborts.
- * `currentKeys` returns what may be typed at the moment. `onChoice` gets the index of each number as soon as it is
- * typed, so 75 chooses 7 and then 75. `onDone` follows when the number can go no further, or after Space or a pause.
+ * `allKeys` holds what may be typed anywhere in the trial, and `currentKeys` returns what may be typed at the moment.
+ * `onChoice` gets the index of each number as soon as it is typed, so 75 chooses 7 and then 75.
+ * `onDone` follows when the number can go no further, or after Space or a pause.
  */
-export function followTyping(signal, { currentKeys, onChoice, onDone = () => {} }) {
+export function followTyping(signal, { allKeys, currentKeys, onChoice, onDone = () => {} }) {
+  const hasNegatives = allKeys.some((key) => key.startsWith("-"));
   let typed = "";
   let pause = null;
   let followsNumber = false;
@@ -49,7 +51,7 @@ export function followTyping(signal, { currentKeys, onChoice, onDone = () => {} 
 
   onKey(signal, (event) => {
     if (event.repeat || event.key === "Shift") return;
-    const character = characterOf(event, currentKeys());
+    const character = characterOf(event, hasNegatives);
     if (character !== null) type(character);
     else if (event.key === " " && followsNumber) {
       event.preventDefault(); // or it would choose the first answer of the next question

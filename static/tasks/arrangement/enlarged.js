@@ -32,7 +32,7 @@ export class Enlarged {
     signal.addEventListener("abort", () => this.hide());
   }
 
-  /** Take the spot that leaves `place`, in arena units, in view and hides the fewest waiting faces. */
+  /** Take a spot that leaves `place` (arena units) in view: on its side, and over as few waiting faces as can be. */
   moveClearOf(place) {
     const { board } = this;
     const { side, spots } = enlargedSpots(board, board.stage.clientWidth, board.stage.clientHeight);
@@ -42,7 +42,8 @@ export class Enlarged {
     const distance = ([x, y]) => Math.hypot(x - face[0], y - face[1]);
     const hidden = (spot) => waiting.filter((home) => hides(spot, home)).length;
     const clear = spots.filter((spot) => !hides(spot, face));
-    clear.sort((a, b) => hidden(a) - hidden(b) || distance(a) - distance(b));
+    const isAcross = ([x]) => Number(x * face[0] < 0);
+    clear.sort((a, b) => isAcross(a) - isAcross(b) || hidden(a) - hidden(b) || distance(a) - distance(b));
     this.#spot = clear[0] ?? spots[0];
     this.#side = side;
     Object.assign(this.box.style, { width: `${side}px`, height: `${side}px` });
