@@ -165,7 +165,7 @@ def test_an_unwatched_face_lies_on_top_and_keeps_next_locked(make_study, host, p
     drag(page, 1, (0.02, -0.02))
     drag(page, 2, (0, 0))
     expect(page.get_by_role("button", name="Next")).to_be_disabled()
-    expect(page.get_by_text("Watch the faces marked ▶")).to_be_visible()
+    expect(page.locator("output", has_text="▶")).to_be_visible()
     page.mouse.move(*pixel(page, (0.5, 0.5)))
     page.mouse.move(*pixel(page, (0.01, 0)))
     expect(page.get_by_role("button", name="Next")).to_be_enabled()

@@ -61,7 +61,7 @@ class Arrangement(Task):
         "face_outside": "Face {number}, outside the circle",
         "face_inside": "Face {number}, at {x} across and {y} up",
         "placed": "{placed} of {total} in the circle",
-        "unwatched": "Watch the faces marked ▶ to the end",
+        "unwatched": "Watch each ▶ face to the end",
         "rounds": (
             "The task has several rounds, and faces come back in new groups. Use the whole circle in every round: "
             "distances count only within a round, so spread the faces out even if they all look alike."

@@ -28,7 +28,7 @@ function followHover(board, enlarged, signal) {
   });
   stage.addEventListener("pointerout", (event) => {
     forget();
-    if (event.pointerType !== "touch" && board.indexOf(event) === enlarged.index) enlarged.leave();
+    if (event.pointerType === "mouse" && board.indexOf(event) === enlarged.index) enlarged.leave();
   });
 }
 
