@@ -87,7 +87,7 @@ class Database:
         except self.engine.dialect.loaded_dbapi.OperationalError as error:
             raise DisconnectionError from error  # the pool then connects again
         if self._pinned_tables not in {None, record.info["tables"]}:
-            raise StorageChanged(f"The database ({self}) was replaced or removed.")
+            raise StorageChanged(f"The database ({self}) was replaced or removed. Restart the server.")
 
     def pin_tables(self) -> None:
         """From now on, raise StorageChanged on connecting to other PostgreSQL tables than the present ones."""

@@ -10,9 +10,8 @@ from webapp.participant.pages import message_page
 from webapp.site import Site
 from webapp.watch import Watch
 
-FILE_ENDPOINTS = {"static", "participant.media"}  # they store nothing and promise nothing
+FILE_PATHS = ("/static/", "/media/")  # they store nothing and promise nothing
 STORAGE_ERRORS = (StorageChanged, exc.OperationalError, exc.TimeoutError, sqlite3.OperationalError)
-REMEDY = "Put things back, or start the server again where the study is now."
 
 
 def install(app: Flask, site: Site) -> None:
@@ -25,61 +24,77 @@ def install(app: Flask, site: Site) -> None:
     site : Site
         The study that it serves, whose database must exist.
     """
-    watch = Watch(site)
+    guard = Guard(Watch(site))
+    app.extensions["watch"] = guard.watch
+    app.add_template_global(guard.media_fault, "media_fault")
+    app.before_request(guard.before)
+    app.after_request(guard.after)
+    app.add_url_rule("/healthz", view_func=guard.health)
+    for error in STORAGE_ERRORS:
+        app.register_error_handler(error, guard.unavailable)
 
-    def refusal() -> Response | None:
-        if request.endpoint in FILE_ENDPOINTS:
-            return None
-        try:
-            watch.check_database()
-            if not request.path.startswith("/admin"):  # a researcher can still export and pay without media
-                watch.check_media()
-        except STORAGE_ERRORS as error:
-            return unavailable(error)
-        return None
 
-    def unavailable(error: Exception) -> Response:
-        fault = f"{error} {REMEDY}" if isinstance(error, StorageChanged) else _describe(error)
-        if fault != watch.fault:  # browsers try again and again, and the log should say it once
-            current_app.logger.error(fault)
-        watch.fault = fault
-        return _reply_503()
+class Guard:
+    """Checks the storage around each request, and answers 503 in place of any reply that it cannot vouch for."""
 
-    @app.before_request
-    def check_before() -> Response | None:
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self._fault: str | None = None  # what went wrong last, unless something was saved since
+
+    def before(self) -> Response | None:
         # A save is safe to repeat and is checked afterwards, so the busiest route pays for one check only.
-        return None if request.method == "PUT" and not watch.fault else refusal()
+        if request.method == "PUT" and not self._fault:
+            return None
+        return self._refusal(request.path)
 
-    @app.after_request
-    def check_after(response: Response) -> Response:
+    def after(self, response: Response) -> Response:
         if response.status_code == 503:
             return response
-        if refused := refusal():
+        if refusal := self._refusal(request.path):
             response.close()
-            return refused
-        if request.method == "PUT" and response.status_code == 200:
-            watch.fault = None
-            _note_save(watch)
+            return refusal
+        route = request.view_args or {}
+        if response.status_code == 200 and "number" in route and request.method == "PUT":
+            self._fault = None
+            self.watch.note_save(route["pseudonym"], route["number"])
         return response
 
-    @app.get("/healthz")
-    def health() -> dict[str, str]:
-        watch.check_space()
-        with site.database.engine.connect() as connection:
+    def health(self) -> dict[str, str]:
+        self.watch.check_space()
+        with self.watch.site.database.engine.connect() as connection:
             connection.execute(select(1))
         return {"status": "ok"}
 
-    for error in STORAGE_ERRORS:
-        app.register_error_handler(error, unavailable)
+    def media_fault(self) -> str | None:
+        """For the admin pages, which work without media, and must say that workers' pages do not."""
+        try:
+            self.watch.check_media()
+        except StorageChanged as error:
+            return str(error)
+        return None
 
+    def unavailable(self, error: Exception) -> Response:
+        fault = _describe(error)
+        if fault != self._fault:  # browsers try again and again, and the log should say it once
+            current_app.logger.error(fault)
+        self._fault = fault
+        return _reply_503()
 
-def _note_save(watch: Watch) -> None:
-    route = request.view_args or {}
-    if watch.sqlite and "number" in route:
-        watch.sqlite.last_save = route["pseudonym"], route["number"]
+    def _refusal(self, path: str) -> Response | None:
+        if path.startswith(FILE_PATHS):
+            return None
+        try:
+            self.watch.check_database()
+            if not path.startswith("/admin"):  # a researcher can still export and pay without media
+                self.watch.check_media()
+        except STORAGE_ERRORS as error:
+            return self.unavailable(error)
+        return None
 
 
 def _describe(error: Exception) -> str:
+    if isinstance(error, StorageChanged):
+        return str(error)
     return f"The database cannot be used: {getattr(error, 'orig', error)}"
 
 

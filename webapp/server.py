@@ -26,8 +26,11 @@ MOST_CONNECTIONS = 8192
 def _load(study: ServerStudy) -> WSGIApplication:
     end_with_parent()
     site = Site(study)
+    if not site.has_tables():  # a process that is started again must not begin afresh where the study used to be
+        sys.exit(f"The database ({site.database}) has gone. Start the server again where the study is now.")
     announce_server(site.database)
     app = create_app(site)
+    app.extensions["watch"].keep_looking()
     gc.freeze()  # or each full collection walks all the libraries' objects, while workers wait
     gc.set_threshold(20_000)  # more than one arrival's trials, which are freed without a collection
     # A save gives up the interpreter at each call to the database, and should not wait 5 ms to get it back.

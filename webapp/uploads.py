@@ -28,8 +28,18 @@ def receiving_first(app: WSGIApplication, at_once: int) -> WSGIApplication:
         environ["wsgi.input"] = io.BytesIO(body)
         turn = turns.get()
         try:
-            return app(environ, start_response)
+            reply = app(environ, start_response)
+            return _in_one_piece(reply) if environ["PATH_INFO"].startswith("/api/") else reply
         finally:
             turns.put(turn)
 
     return receive_and_run
+
+
+def _in_one_piece(reply: Iterable[bytes]) -> list[bytes]:
+    """Granian sends a list at once, and streams anything else, which costs a short reply more than it saves."""
+    try:
+        return list(reply)
+    finally:
+        if hasattr(reply, "close"):
+            reply.close()

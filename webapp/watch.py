@@ -8,13 +8,14 @@ import os
 import shutil
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
 
 from sqlalchemy import event, select
 
 from analysis.errors import listing
+from analysis.io.files import replacing
 from analysis.reuse import SETTLED_SECONDS
 from webapp.backup import backup_name, seal
 from webapp.database import StorageChanged, connect_existing
@@ -23,7 +24,10 @@ from webapp.media import TEST_CLIP, media_folder
 from webapp.models import TaskRow
 from webapp.site import Site
 
+LOOK_SECONDS = 1
 LEAST_FREE_BYTES = 2**20
+PUT_BACK = "Put it back, or start the server again where the study is now."
+MAKE_AGAIN = "Put them back, or make them again with `facespace check`."
 IS_STORED = "SELECT 1 FROM participants WHERE pseudonym = ? AND (trials_done >= ? OR status = 'erased')"
 
 logger = logging.getLogger(__name__)
@@ -59,11 +63,12 @@ class SqliteWatch:
         database, journal = _status(self._paths[0]), _status(self._paths[1])
         if database is None or [_identity(database), _identity(journal)] != self._identities:
             self._rescue()
-            raise StorageChanged(f"The database ({self.file}) was moved, replaced or removed.")
+            raise StorageChanged(f"The database ({self.file}) was moved, replaced or removed. {PUT_BACK}")
+        self._rescued = False  # things were put back, and later answers would need another rescue
         # The file itself changes only at a checkpoint, every few hundred saves, or when a copy is written over it.
         if database.st_ctime_ns != self._written_at:
             if not self._holds_last_save():
-                raise StorageChanged(f"The database ({self.file}) was overwritten with an older copy.")
+                raise StorageChanged(f"The database ({self.file}) was overwritten with an older copy. Stop the server.")
             self._written_at = database.st_ctime_ns
 
     def _holds_last_save(self) -> bool:
@@ -81,10 +86,11 @@ class SqliteWatch:
             self._rescued = True
             target = next(folder for folder in self.file.parents if folder.is_dir()) / f"rescued-{backup_name()}"
             try:
-                target.touch(mode=0o600, exist_ok=False)
-                with closing(sqlite3.connect(target)) as copy:
-                    self._anchor.backup(copy)
-                seal(target)
+                with replacing(target) as draft:
+                    draft.touch(mode=0o600)
+                    with closing(sqlite3.connect(draft)) as copy:
+                        self._anchor.backup(copy)
+                    seal(draft)
             except (OSError, sqlite3.Error) as error:
                 logger.error("The open database could not be saved to %s: %s", target, error)
             else:
@@ -97,7 +103,6 @@ class Watch:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.sqlite = SqliteWatch(site.database.file) if site.database.file else None
-        self.fault: str | None = None  # what the last request found
         self._media = str(media_folder(site.study))
         self._whole_media: tuple[int, int] | None = None  # the folder's inode and time when it had every file
         if self.sqlite:
@@ -105,6 +110,22 @@ class Watch:
             event.listen(site.database.engine, "do_connect", lambda *_: self.check_database())
         else:
             site.database.pin_tables()
+
+    def keep_looking(self) -> None:
+        """Check SQLite's files between requests too, so that their answers are rescued before the server is stopped."""
+
+        def look() -> None:
+            while True:
+                time.sleep(LOOK_SECONDS)
+                with suppress(StorageChanged):  # the next request reports it
+                    self.check_database()
+
+        Thread(target=look, daemon=True).start()
+
+    def note_save(self, pseudonym: str, number: int) -> None:
+        """Remember that the trial `number` of the participant `pseudonym` was acknowledged."""
+        if self.sqlite:
+            self.sqlite.last_save = pseudonym, number
 
     def check_database(self) -> None:
         """Check SQLite's files. A connection to PostgreSQL is checked whenever it is taken from the pool."""
@@ -115,20 +136,20 @@ class Watch:
         """Check that workers can get every file. The folder is listed only when something in it has changed."""
         status = _status(self._media)
         if status is None:
-            raise StorageChanged(f"The prepared media ({self._media}) were moved or removed.")
+            raise StorageChanged(f"The prepared media ({self._media}) were moved or removed. {MAKE_AGAIN}")
         state = status.st_ino, status.st_ctime_ns
         if state == self._whole_media:
             return
         settled = abs(time.time() - status.st_ctime) > SETTLED_SECONDS
         if missing := self._needed_media() - {path.name for path in Path(self._media).iterdir()}:
-            raise StorageChanged(f"The prepared media ({self._media}) lack {listing(sorted(missing), 2)}.")
+            raise StorageChanged(f"The prepared media ({self._media}) lack {listing(sorted(missing), 2)}. {MAKE_AGAIN}")
         if settled:
             self._whole_media = state
 
     def check_space(self) -> None:
         """Check that SQLite's disk has room for more answers."""
         if self.sqlite and shutil.disk_usage(self.sqlite.file.parent).free < LEAST_FREE_BYTES:
-            raise StorageChanged(f"The disk of the database ({self.sqlite.file}) is full.")
+            raise StorageChanged(f"The disk of the database ({self.sqlite.file}) is full. Free some space.")
 
     def _needed_media(self) -> set[str]:
         with self.site.database.read() as session:

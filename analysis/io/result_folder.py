@@ -9,7 +9,7 @@ from pathlib import Path
 
 from analysis.errors import UserError, listing
 from analysis.io.files import read_json_object
-from analysis.io.publishing import Digests, Output, digests_by_time, require_free
+from analysis.io.publishing import Digests, Output, require_free
 
 MAIN_FILES = ["report.html", "provenance.json"]
 # What version 0.1.0 could write. It kept its list of files in .cache/, which users are free to delete.
@@ -34,8 +34,8 @@ def _results_without_manifest(out: Path) -> Digests:
     folders = {pattern.partition("/")[0] for pattern in FIRST_FILES if "/" in pattern}
     found = [*out.iterdir(), *(path for folder in folders for path in (out / folder).rglob("*"))]
     names = [path.relative_to(out).as_posix() for path in found]
-    ours = [name for name in names if any(fnmatch(name, pattern) for pattern in FIRST_FILES)]
-    return digests_by_time(out, ours, "report.html")
+    # One of these could be a user's all the same, so they get no digest, and are kept and not deleted.
+    return dict.fromkeys(name for name in names if any(fnmatch(name, pattern) for pattern in FIRST_FILES))
 
 
 RESULTS = Output(".analyzed.json", "report.html", _results_without_manifest)

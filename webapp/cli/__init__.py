@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
 import errno
+import platform
 from typing import Any
 
 import click
@@ -24,11 +25,25 @@ from webapp.cli import (
     wave,
 )
 
+NEED_TORCH = {"torch", "torchvision", "timm", "safetensors"}
 ANALYSIS_ONLY = {
-    *("torch", "torchvision", "timm", "safetensors", "insightface", "onnx", "onnxruntime", "cv2", "matplotlib"),
+    *NEED_TORCH,
+    *("insightface", "onnx", "onnxruntime", "cv2", "matplotlib"),
     *("nibabel", "nilearn", "dask", "distributed", "threadpoolctl", "sklearn", "pingouin", "h5py"),
 }
 NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+
+def _advice_on_missing(library: str) -> str:
+    if library in NEED_TORCH and (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        return (
+            "Networks need torch, which has no current build for Intel Macs. Run them on another machine and give "
+            "their `rdms`. On Apple silicon, install a Python for arm64."
+        )
+    return (
+        f"This install lacks {library}, as a server's does. Run `pip install .` in the checkout, "
+        "or analyse an export on another machine."
+    )
 
 
 def _is_database_fault(error: Exception) -> bool:
@@ -56,10 +71,7 @@ class Commands(click.Group):
         except ModuleNotFoundError as error:
             if error.name not in ANALYSIS_ONLY:
                 raise
-            raise click.ClickException(
-                f"This install lacks {error.name}, as a server's does. Run `pip install .` in the checkout, "
-                "or analyse an export on another machine."
-            ) from error
+            raise click.ClickException(_advice_on_missing(error.name)) from error
         except OSError as error:
             if error.errno in NO_ROOM:
                 place = f"{error.filename}: " if error.filename else ""

@@ -86,7 +86,17 @@ def unpacked(data: Path, scratch: Path) -> Path:
 def read_export(
     folder: Path, study: ServerStudy, shown_as: Path
 ) -> tuple[dict[str, Collected], dict[str, Any], list[str]]:
-    """Return the tasks that have answers, what the provenance says of them, and notes on what is left out."""
+    """Return the tasks that have answers, what the provenance says of them, and notes on what is left out.
+
+    Parameters
+    ----------
+    folder : Path
+        An export.
+    study : ServerStudy
+        The study to analyse it with.
+    shown_as : Path
+        What messages call the export.
+    """
     try:
         description = json.loads(read_text(folder / "design.json"))
         if description["format"] > FORMAT:
@@ -104,6 +114,7 @@ def read_export(
     collected, summary = {}, {}
     for name, behavior in behaviors.items():
         _require_same_stimuli(study, name, tasks[name])
+        notes += _accept_earlier_stimuli(study, name, tasks[name])
         file = (folder / Path(str(behavior.file)).name).resolve()
         collected[name] = Collected(
             behavior.model_copy(update={"file": file}), tasks[name]["grouping"], pool == "simulated"
@@ -121,6 +132,24 @@ def read_export(
         if name not in tasks
     ]
     return collected, {"pool": pool, "tasks": summary} if summary else {}, notes
+
+
+def _accept_earlier_stimuli(study: ServerStudy, name: str, task: dict[str, Any]) -> list[str]:
+    """A wave keeps the stimuli that it ran with. Return a note on those that have left the study since."""
+    present = set(study.stimulus_set.ids)
+    gone = [stimulus for stimulus in task["sha256"] if stimulus not in present]
+    if not present or not gone:
+        return []
+    if len(gone) == len(task["sha256"]):
+        raise UserError(
+            f"{study.path}: it has none of the stimuli that wave {task['wave']} of {name} showed, such as "
+            f"{listing(gone, 2)}. Put them back, or analyse with the study file that the wave ran under."
+        )
+    study.stimulus_set.accept_earlier(gone)
+    return [
+        f"Wave {task['wave']} of {name} showed {listing(gone)}, which the study no longer has. The answers count, "
+        "but are compared only with sources that have these stimuli."
+    ]
 
 
 def _require_same_stimuli(study: ServerStudy, name: str, task: dict[str, Any]) -> None:

@@ -36,9 +36,12 @@ def _rows(file: Folder) -> Rows:
 def _exported(folder: Folder, names: Iterable[str]) -> list[str]:
     """Return those of a folder's files that belong to an export, going by its codebook."""
     with suppress(*UNREADABLE):
-        if {"format", "study", "pool", "tasks"} <= set(json.loads((folder / "design.json").read_bytes())):
-            tables = {row["file"] for row in _rows(folder / "codebook.csv")} | {"codebook.csv", "design.json"}
-            return [name for name in names if name in tables or fnmatch(name, "rdms/*.npz")]
+        tasks = json.loads((folder / "design.json").read_bytes())["tasks"]
+        tables = {row["file"] for row in _rows(folder / "codebook.csv")}
+        if "participants.csv" in tables:
+            rdms = [f"rdms/{task}{rest}.npz" for task in tasks for rest in ("", "[_/]*")]
+            patterns = ["codebook.csv", "design.json", *rdms]
+            return [name for name in names if name in tables or any(fnmatch(name, pattern) for pattern in patterns)]
     return []
 
 
