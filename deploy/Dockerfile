@@ -1,5 +1,5 @@
 FROM python:3.12-slim-trixie
-# pg_dump, for `facespace backup`. It must be at least as new as the server in compose.yaml.
+# pg_restore, with which `facespace restore` reads the .dump backups of version 0.1.0.
 RUN apt-get update && apt-get install -y --no-install-recommends postgresql-client && rm -rf /var/lib/apt/lists/*
 COPY deploy/requirements.txt /tmp/
 RUN pip install --no-cache-dir -r /tmp/requirements.txt
