@@ -43,8 +43,8 @@ def _visits_matching(session: Session, text: str) -> list[Visit]:
     columns = Participant.pseudonym, Participant.task, DesignRow.wave, Participant.pool, Participant.started_at
     query = select(Participant.ids, *columns).join_from(Participant, DesignRow).order_by(Participant.id)
     return [
-        Visit(pseudonym, *rest)
-        for ids, pseudonym, *rest in session.execute(query)
+        Visit(pseudonym, task, wave, pool, started_at)
+        for ids, pseudonym, task, wave, pool, started_at in session.execute(query)
         if text.casefold() in " ".join([pseudonym, *ids.values()]).casefold()
     ]
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from itertools import count
 from random import Random
 
-from sqlalchemy import func, select, update
+from sqlalchemy import String, cast, func, select, update
 from sqlalchemy.orm import Session
 
 from webapp.budget import workers_for
@@ -28,9 +28,11 @@ def lock_task(session: Session, name: str) -> TaskRow:
 def taken_slots(session: Session, design: Design, pool: str) -> Mapping[str, Collection[int]]:
     """Return, for each set of this wave and pool, the slot of everyone who holds a place in it."""
     claimed: dict[str, list[int]] = {name: [] for name in design.sets}
-    for name, slot in session.connection().execute(claimed_places(design, pool, PlaceRow.slot)).all():
-        claimed[name].append(slot)
-    # Mostly every claim can be met, and a crowd of newcomers should not wait while claims are ranked.
+    # Saves wait while a newcomer joins, and a row for each of thousands of places would take too long to fetch.
+    slots_as_text = func.aggregate_strings(cast(PlaceRow.slot, String), " ")
+    for name, text in session.execute(claimed_places(design, pool, slots_as_text).group_by(PlaceRow.set_name)):
+        claimed[name] = list(map(int, text.split()))
+    # Mostly every claim can be met, and then they need no ranking.
     if all(_all_fit(design.task, slots) for slots in claimed.values()):
         return claimed
     taken: dict[str, list[int]] = {name: [] for name in design.sets}
