@@ -72,6 +72,23 @@ def test_a_clip_that_the_pointer_crosses_is_not_watched_and_plays_again(make_stu
     assert exported(study, "arrange.csv")["watched_ms"].min() > 900
 
 
+def test_a_picture_that_the_pointer_crosses_is_enlarged_again(make_study, host, new_page):
+    page = new_page()
+    page.clock.install()
+    begin(page, host(make_study(ARRANGE, count=3)) + "/t/arrange")
+    at_trial(page, 1)
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)
+    face = page.locator(".face").first
+    for lingering_ms, is_seen in [(30, False), (1000, True)]:
+        page.mouse.move(*centre(face))
+        page.clock.run_for(150)
+        page.locator(".enlarged img[src]").evaluate("picture => picture.decode()")
+        page.clock.run_for(lingering_ms)
+        page.mouse.move(*pixel(page, (0, 0)))
+        expect(page.locator(".enlarged")).to_be_hidden()
+        expect(page.locator(".face.unseen")).to_have_count(2 if is_seen else 3)
+
+
 def test_a_clip_plays_on_after_its_face_is_put_down_and_escape_closes_it(make_study, host, page):
     begin(page, host(make_study(ARRANGE, count=3, seconds=1)) + "/t/arrange")
     at_trial(page, 1)

@@ -48,6 +48,7 @@ class Question(Section):
         return answer_keys(self.answers)
 
     def for_browser(self) -> dict[str, Any]:
+        """Return the question as static/tasks/rating.js takes it."""
         shown = self.model_dump(include={"prompt", "low", "high"})
         return shown | {"answers": self.answers, "keys": self.keys, "isScale": bool(self.scale)}
 
