@@ -12,7 +12,8 @@ from analysis.stats.ceilings import agreement_with_others
 from analysis.stats.correlation import correlate_rows
 
 FLAGS = {
-    "speeder": "Under 0.35 s per answer once the clips had played, or under a third of the group's median.",
+    "speeder": "Under 0.35 s per answer once the clips had played, or under a third of the group's median. "
+    "The server's clock bounds the times.",
     "piled": "Half of the distances in their arrangements are under a tenth of the circle's diameter.",
     "constant": "The same answer in over 90% of ten or more trials.",
     "inconsistent": "The two showings of ten or more pairs correlate under 0.3.",

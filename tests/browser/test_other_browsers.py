@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from selenium import webdriver
-from selenium.common import StaleElementReferenceException
+from selenium.common import StaleElementReferenceException, TimeoutException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -49,12 +49,14 @@ class Visitor:
         self.driver = driver
         self.wait = WebDriverWait(driver, 30, 0.05, [StaleElementReferenceException])
 
-    def find(self, selector):
-        return self.wait.until(lambda driver: driver.find_element("css selector", selector))
+    def find(self, selector, by="css selector"):
+        try:
+            return self.wait.until(lambda driver: driver.find_element(by, selector))
+        except TimeoutException:
+            pytest.fail(f"no {selector} in {self.driver.find_element('tag name', 'body').get_attribute('innerHTML')}")
 
     def press(self, name):
-        path = f'//button[.="{name}" and not(@disabled)]'
-        self.wait.until(lambda driver: driver.find_element("xpath", path)).click()
+        self.find(f'//button[.="{name}" and not(@disabled)]', "xpath").click()
 
     def begin(self, link):
         self.driver.get(link)

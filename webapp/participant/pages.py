@@ -57,7 +57,7 @@ def task_page(design: Design, query: Query) -> str:
     static = Path(str(current_app.static_folder))
     sheets = [f"{part}/{file.name}" for part in ("worker", "tasks") for file in sorted((static / part).glob("*.css"))]
     language = design.task.language or "en"
-    title = design.task.title or page["words"]["title"]
+    title = design.task.title or (WORDS | design.task.text)["title"]
     return render_template(
         "task.html", page=page, title=title, sheets=sheets, language=language, direction=_direction(language)
     )
