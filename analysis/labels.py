@@ -6,8 +6,10 @@ import pandas as pd
 
 from analysis.behavior.answers import Ratings
 from analysis.behavior.consensus import LABEL_COLUMNS, consensus_labels
-from analysis.io.tables import column_key
+from analysis.io.tables import column_key, to_numbers
 from analysis.study import Study
+
+MOST_RANGES = 4
 
 
 def consensus_of(study: Study, ratings: Mapping[str, Ratings]) -> pd.DataFrame:
@@ -32,3 +34,29 @@ def stimulus_labels(study: Study, consensus: pd.DataFrame) -> pd.DataFrame:
     for attribute, rows in consensus[consensus["attribute"] != ""].groupby("attribute", sort=False):
         columns[str(attribute)] = rows.set_index("stimulus")["label"]
     return pd.DataFrame(columns, dtype=str).fillna("")
+
+
+def with_numbers(study: Study, labels: pd.DataFrame) -> pd.DataFrame:
+    """Return the labels with each attribute that holds measurements, such as age in years, as numbers.
+
+    That is a column of the stimulus table with only numbers, three or more of them different, unless it is listed in
+    `stimuli.categories`.
+    """
+    attributes = labels.copy()
+    categories = set(map(column_key, study.stimuli.categories))
+    for name in study.stimuli.attributes:
+        labelled = labels.loc[labels[name] != "", name]
+        numbers = to_numbers(labelled)
+        if column_key(name) not in categories and numbers.notna().all() and numbers.nunique() > 2:
+            attributes[name] = numbers.astype(float)
+    return attributes
+
+
+def in_ranges(attributes: pd.DataFrame) -> pd.DataFrame:
+    """Return the attributes as text. Numbers with many values go into a few ranges, which colours can tell apart."""
+    labels = attributes.copy()
+    for name, numbers in attributes.select_dtypes("number").items():
+        ranges = numbers if numbers.nunique() <= MOST_RANGES else pd.qcut(numbers, MOST_RANGES, duplicates="drop")
+        lowest, highest = (numbers.groupby(ranges).transform(end).map("{:g}".format) for end in ("min", "max"))
+        labels[name] = lowest.where(lowest == highest, lowest + " to " + highest).where(numbers.notna(), "")
+    return labels

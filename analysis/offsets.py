@@ -61,7 +61,7 @@ def pool_raters(values: np.ndarray, stimuli_of_item: np.ndarray) -> Pooled:
     offsets = np.linalg.solve(overlap + ROUNDING * np.eye(n_raters), excess)
 
     residuals = answers - offsets[rater] - item_means(offsets)[item]
-    n_groups = connected_components(sparse.csr_array(overlap < -ROUNDING), directed=False)[0]
+    n_groups = connected_components(overlap < -ROUNDING, directed=False)[0]
     dof = len(answers) - np.count_nonzero(counts) - (n_raters - n_groups)
     within_variance = float(residuals @ residuals / dof) if dof > 0 else np.nan
 

@@ -42,11 +42,13 @@ def analyze(
     collection: Mapping[str, Any] | None = None,
     notes: Sequence[str] = (),
     scheduler: str | None = None,
+    *,
+    report: bool = True,
 ) -> Results:
     """Analyse a study and write its tables, RDMs and report under `out` (`results` in the study), and nowhere else.
 
     A server passes its tasks' tables as `collected`, what the provenance should say of them as `collection`,
-    and the tasks that it had to skip as `notes`.
+    and the tasks that it had to skip as `notes`. With `report=False`, no figure or page is drawn.
     """
     study = study if isinstance(study, Study) else load_study(study)
     # Making a Runner tries the device out, so that a wrong one is refused before any long work.
@@ -58,7 +60,7 @@ def analyze(
     require_room_for_results(out)
     if not collected:
         require_nothing_to_lose(out, study.task_names, " ".join(notes))
-    inputs, brain_inputs = load_inputs(study, collected or {}), open_brains(study)
+    inputs, brain_inputs = load_inputs(study, collected or {}, collection or {}), open_brains(study)
     check_references(study, inputs.sources, brain_inputs.region_names)
     if not (inputs.sources or inputs.ratings or study.networks or study.brain):
         raise UserError(
@@ -79,7 +81,7 @@ def analyze(
     tables_collected = [sha256_of(own.behavior.file) for own in (collected or {}).values() if own.behavior.file]
     told = [(own.sentences, own.methods, own.notes, own.provenance) for own in network_findings]
     key = fingerprint(
-        [provenance, sorted(study.analysis.model_fields_set), notes, device, tables_collected, told], sources
+        [provenance, sorted(study.analysis.model_fields_set), notes, device, tables_collected, told, report], sources
     )
     if summary := recall(out, key):
         tables = {name: pd.DataFrame(columns) for name, columns in summary.pop("tables").items()}
@@ -92,7 +94,9 @@ def analyze(
     brains = brain_inputs.run([source for source in sources if source.kind != "brain"], cache, device, scheduler)
     sources += brains.regions
     opening = Findings("", notes=[*notes, *inputs.notes])
-    findings = all_sections(study, sources, inputs.ratings, collection or {}, [opening, *network_findings], brains)
+    findings = all_sections(
+        study, sources, inputs, collection or {}, [opening, *network_findings], brains, pictures=report
+    )
     provenance = {"created": datetime.now(UTC).isoformat(timespec="seconds"), **provenance}
     for name, more in (item for section in findings for item in section.provenance.items()):
         provenance[name] = provenance.get(name, {}) | more if isinstance(more, dict) else more
@@ -100,7 +104,8 @@ def analyze(
     with publishing(out, RESULTS, inputs=files) as folder:
         _write_files(folder, tables, sources, findings)
         (folder / "provenance.json").write_text(json.dumps(provenance, indent=2, default=str) + "\n")
-        write_report(study, findings, provenance, folder)
+        if report:
+            write_report(study, findings, provenance, folder)
         written = {path.relative_to(folder).as_posix(): sha256_of(path) for path in folder.rglob("*") if path.is_file()}
     tables = {name.removesuffix(".csv"): table for name, table in tables.items()}
     summary = {

@@ -6,7 +6,7 @@ import pandas as pd
 
 from analysis.errors import UserError, suggestion
 from analysis.rdm import RDMs
-from analysis.sources import Source
+from analysis.sources import RUN, Source
 from analysis.study import Study
 
 
@@ -50,11 +50,19 @@ def check_references(study: Study, sources: Sequence[Source], coming: Sequence[s
     for grouping in study.analysis.sets:
         study.stimulus_set.groups(grouping, f"{study.path}: analysis.sets")
     for name, partition in study.variance.items():
-        if partition.sets:
+        scans_have_it = partition.sets == RUN and partition.target in coming
+        if partition.sets and not scans_have_it:
             study.stimulus_set.groups(partition.sets, f"{study.path}: variance.{name}.sets")
 
 
-def resolve(reference: str, sources: Mapping[str, Source], fits: pd.DataFrame) -> tuple[str, list[RDMs]]:
+def chooses_a_layer(reference: str, sources: Mapping[str, Source]) -> bool:
+    """Say whether a reference asks for the best of several layers."""
+    name, _, layer = reference.partition("/")
+    labels = sources[name].labels if name in sources else []
+    return layer == "best" and layer not in labels and len(labels) > 1
+
+
+def resolve(reference: str, sources: Mapping[str, Source], fits: pd.DataFrame | None = None) -> tuple[str, list[RDMs]]:
     """Return the full name and the RDM in each set. `fits` are the target's rows of `rsa.csv`, which define `best`."""
     name, _, layer = reference.partition("/")
     if name not in sources:
@@ -62,7 +70,8 @@ def resolve(reference: str, sources: Mapping[str, Source], fits: pd.DataFrame) -
     source = sources[name]
     if source.kind != "network":
         return name, source.layers()
-    if layer == "best" and layer not in source.labels:
+    if chooses_a_layer(reference, sources):
+        assert fits is not None
         best = fits.loc[(fits["model"] == name) & fits["best"], "layer"]
         if best.empty:
             raise UnavailableError(f"no layer of {name} has a correlation with the target, so none is the best")

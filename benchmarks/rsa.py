@@ -9,8 +9,10 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from analysis import RDMs, load_study, rsa
-from analysis.comparisons import compare_sources
+from analysis.fit_tables import judged_fits
+from analysis.fitting import fit_targets
 from analysis.sources import finished_sources
+from analysis.study import Study
 from benchmarks import rsa_peer
 from benchmarks.common import MANAGE, ROOT, run_command, seconds_of
 
@@ -19,8 +21,14 @@ def _line(title: str, own: float, peer: float) -> None:
     print(f"{title}: {own:.2f} s; rsatoolbox {peer:.1f} s; {peer / own:.1f} times")
 
 
+def _statistics(study: Study) -> None:
+    sources = finished_sources(study, {})
+    targets = [source for source in sources if source.kind != "network"]
+    judged_fits(fit_targets(study, targets, sources).fits, study.seed)
+
+
 def _many_layers(n_stimuli: int, peer_draws: int) -> None:
-    """The peer is timed on some of the 1,000 draws. With participants, Facespace resamples them as well."""
+    """The peer is timed on some of the 1,000 draws. With participants, Facespace also leaves each out in turn."""
     rng = np.random.default_rng(0)
     people, layers = (
         RDMs([pdist(rng.normal(size=(n_stimuli, 5))) for _ in range(k)], range(n_stimuli), range(k)) for k in (21, 116)
@@ -39,7 +47,7 @@ def measure(scratch: Path) -> None:
     folder = Path(os.environ.get("OBJECTS92", ROOT.parent / "shared" / "data" / "objects92"))
     if folder.is_dir():
         study = load_study(folder / "variance.toml")  # the study without its network, which rsatoolbox cannot run
-        own = seconds_of(lambda: compare_sources(study, finished_sources(study, {})), 3)
+        own = seconds_of(lambda: _statistics(study), 3)
         _line("objects92, statistics from Python", own, seconds_of(lambda: rsa_peer.analyse(folder)))
         own = min(run_command(*MANAGE, "analyze", study.path, "--out", scratch / f"own{n}")[0] for n in range(3))
         _line(

@@ -25,7 +25,7 @@ from analysis.errors import UserError
 from analysis.io.files import replacing
 from analysis.progress import shared_progress
 
-RECIPE = 1  # raise this when a change to the code changes a block's result
+RECIPE = 2  # raise this when a change to the code changes a block's result
 BYTES_PER_CORE = 2e9
 SMALLEST_SHARE = 2.5e8  # fewer cores are used before each gets less memory than this
 SMALLEST_BLOCK = 32

@@ -13,7 +13,10 @@ from analysis.brain.blocks import Runner
 from analysis.brain.kernel import FEWEST_VERTICES
 from analysis.brain.patterns import Patterns
 from analysis.brain.responses import Responses
+from analysis.brain.results import Families
 from analysis.report.brain_maps import map_figure
+
+EVERYWHERE = "all searchlights"
 
 
 def file_name(*parts: str) -> str:
@@ -33,6 +36,7 @@ class Cortex:
     runner: Runner
     seed: int
     unordered: set[str]  # the models whose layers are not drawn as a curve
+    families: Families
 
     @property
     def name(self) -> str:
@@ -45,6 +49,18 @@ class Cortex:
 
     def region_name(self, region: str) -> str:
         return f"{self.source}_{region}{self.suffix}"
+
+    @property
+    def named_regions(self) -> dict[str, np.ndarray]:
+        """Flags over the centres for each region, by its name in the results, and last for all searchlights."""
+        regions = {self.region_name(region): centres for region, centres in self.regions.items()}
+        return regions | {EVERYWHERE: np.ones(len(self.neighborhoods), bool)}
+
+    @property
+    def these_subjects(self) -> str:
+        """Whom a test over the stimuli alone speaks for."""
+        n_subjects = len(self.responses.subjects)
+        return "this one subject" if n_subjects == 1 else f"these {n_subjects} subjects"
 
     def describe(self, centre: int) -> str:
         return self.responses.space.describe(int(np.flatnonzero(self.responses.mask)[centre]))

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from scipy.special import ndtr
 
 from analysis.brain.blocks import Neighborhoods, Result, Runner
 from analysis.brain.kernel import Rows, Tick, unit_rows
@@ -25,6 +26,18 @@ def half_splits(n_subjects: int, seed: int, count: int = SPLITS) -> np.ndarray:
     if math.comb(n_subjects, n_subjects // 2) <= count:
         return np.array([np.isin(range(n_subjects), half) for half in combinations(range(n_subjects), n_subjects // 2)])
     return generator(seed, "decoding").permuted(np.tile(np.arange(n_subjects) < n_subjects // 2, (count, 1)), axis=1)
+
+
+def chance_p(accuracy: np.ndarray, n_stimuli: int, n_subjects: int) -> np.ndarray:
+    """Return the one-tailed p of accuracies, against patterns that the subjects do not share.
+
+    By chance, a stimulus's own pattern has any rank among the others. One split's accuracy is the mean of such ranks,
+    and the mean over splits draws on more pairs of subjects than one split does. A region's mean varies less than one
+    searchlight, so its p errs on the safe side.
+    """
+    one_split = (n_stimuli + 1) / (12 * (n_stimuli - 1) ** 2)
+    share_of_pairs = (n_subjects // 2) * (n_subjects - n_subjects // 2) / math.comb(n_subjects, 2)
+    return ndtr((0.5 - accuracy) / math.sqrt(one_split * share_of_pairs))
 
 
 @dataclass

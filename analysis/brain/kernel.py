@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analysis.brain.order_kernel import fit_order, order_kernel
 from analysis.brain.patterns import Patterns
 from analysis.devices import Array, NumpyArrays
 from analysis.rdm import pair_count
@@ -44,7 +45,11 @@ def unit_rows(
     residual = arrays.put(patterns.residual).reshape(-1, n_stimuli)
     baseline, usable = arrays.put(patterns.baseline).reshape(-1), arrays.put(patterns.usable).reshape(-1)
     widest = max(1, *map(len, neighborhoods))
-    size = max(1, batch_values // (n_stimuli * max(n_subjects * widest, n_stimuli)))
+    # The products within runs take up to a square for each subject.
+    longest_run = (
+        max(len(run.stimuli) for runs in patterns.order.runs.values() for run in runs) if patterns.order else 0
+    )
+    size = max(1, batch_values // (n_stimuli * max(n_subjects * max(widest, min(longest_run, n_stimuli)), n_stimuli)))
     for start in range(0, len(neighborhoods), size):
         batch = neighborhoods[start : start + size]
         index = np.full((len(batch), 1, max(1, *map(len, batch))), patterns.n_vertices)
@@ -114,13 +119,22 @@ def _upper_triangle(arrays: NumpyArrays, n: int) -> Array:
 
 
 def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick) -> GroupRDMs:
+    """Return the sum of the subjects' RDMs in each neighbourhood, without the order of trials if that is known."""
     xp, n = arrays.xp, len(patterns.stimuli)
+    order = patterns.order and order_kernel(arrays, patterns.order)
     values, upper = arrays.empty(len(neighborhoods), pair_count(n)), _upper_triangle(arrays, n)
     parts, done = [], 0
     for rows in unit_rows(arrays, patterns, neighborhoods, arrays.batch_values):
-        mean, variance = (moment.sum(-1) for moment in _subject_moments(arrays, rows))
-        out = values[done : (done := done + len(rows.y))]
-        _condense(arrays, rows.y.reshape(len(out), -1, n), (rows.q.sum(1) - mean[:, None]) / 2, upper, out)
+        means, variances = _subject_moments(arrays, rows)  # centres × subjects
+        mean, variance = means.sum(-1), variances.sum(-1)
+        out = values[done : done + len(rows.y)]
+        done += len(out)
+        fitted = order and fit_order(arrays, order, rows.y, rows.q, means)
+        level = mean - fitted.total / pair_count(n) if fitted else mean  # so that what is left has a mean of 0
+        _condense(arrays, rows.y.reshape(len(out), -1, n), (rows.q.sum(1) - level[:, None]) / 2, upper, out)
+        if order and fitted:
+            out[:, order.within_runs] -= fitted.within_runs
+            variance = variance - fitted.squares / pair_count(n)
         squares, subjects = (arrays.put(part, xp.float64) for part in (xp.linalg.vecdot(out, out), rows.usable.sum(-1)))
         parts.append(xp.stack([squares, mean, variance, subjects]))
         tick(len(out))
@@ -135,16 +149,17 @@ def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[
 
 def summed_subject_rdms(
     arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return subjects × pairs, summed over the centres, and how many centres each subject was usable at."""
+) -> dict[str, np.ndarray]:
+    """Sum each subject's RDMs (`sums`) and their `variances` over the centres where it is usable (`counts`)."""
     n_subjects, _, n = patterns.residual.shape
     upper, out = _upper_triangle(arrays, n), arrays.empty(1, pair_count(n))
-    sums, counts = np.zeros((n_subjects, pair_count(n))), np.zeros(n_subjects)
+    sums, variances, counts = np.zeros((n_subjects, pair_count(n))), np.zeros(n_subjects), np.zeros(n_subjects)
     # Here the centres are the product's long side, so a batch needs many.
     for rows in unit_rows(arrays, patterns, neighborhoods, max(arrays.batch_values, 2**25)):
         for subject in range(n_subjects):
             _condense(arrays, rows.y[:, subject].reshape(1, -1, n), rows.q[:, subject].sum(0)[None] / 2, upper, out)
             sums[subject] += arrays.get(out[0])
+        variances += arrays.get(_subject_moments(arrays, rows)[1].sum(0))
         counts += arrays.get(rows.usable.sum(0))
         tick(len(rows.y))
-    return sums, counts
+    return {"sums": sums.astype(np.float32), "variances": variances, "counts": counts}

@@ -1,75 +1,17 @@
-"""A brain source's maps of r and alpha: their files, their summary and their figures."""
+"""A brain source's maps of r and alpha: their files, their sentences and their figures."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from analysis.brain.cortex import Cortex, file_name
-from analysis.brain.scopes import Scope
-from analysis.brain.searchlight import SearchlightResult, compute_maps
+from analysis.brain.map_tests import FDR, FWE, Maps, within_words
 from analysis.findings import Findings, Panel, layer_name
-from analysis.io.rdm_files import ALL
 from analysis.rdm import mean_of_present
 from analysis.report.brain_charts import map_curves
 
-FDR, FWE = 0.005, 0.05
-TOP_SHARE = 0.01  # most of a cortex responds to no model, so layers are ranked by their best searchlights
 MAPS_IN_A_FIGURE = 6
-
-
-@dataclass
-class Maps:
-    scope: Scope
-    alpha: np.ndarray
-    r: np.ndarray  # the scope's rows × centres
-    summary: pd.DataFrame  # a line for each of those rows
-    shown: list[int]  # each model's best and final layer
-    tests: SearchlightResult | None  # of those
-
-    @property
-    def significant(self) -> np.ndarray | None:
-        return None if self.tests is None else (self.tests.q <= FDR) | (self.tests.p_fwe <= FWE)
-
-
-def within_words(scope: str) -> str:
-    return "over all stimuli" if scope == ALL else f"within each {scope}"
-
-
-def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
-    sets, title = scope.patterns(cortex.patterns), f"{cortex.name} {within_words(scope.name)}"
-    run = partial(compute_maps, sets, cortex.neighborhoods, seed=cortex.seed, runner=cortex.runner)
-    plain = run(scope.rdms(), 0, title=f"Maps of {title}")
-    summary = _summary(cortex, scope, plain.r)
-    wanted = summary["best"] | ~summary["model"].duplicated(keep="last")
-    shown = summary.index[wanted & summary["top_r"].notna()].tolist()
-    tests = run(scope.rdms(shown), permutations, title=f"Shuffling {title}") if permutations and shown else None
-    if tests:
-        at_floor = tests.p <= 1 / (1 + permutations)
-        counts = {"passing_fdr": (tests.q <= FDR).sum(1), "passing_fwe": (tests.p_fwe <= FWE).sum(1)}
-        summary = summary.join(pd.DataFrame({"permutations": permutations, **counts}, shown, dtype="Int64"))
-        summary["limited_by_shuffles"] = pd.Series((at_floor & (tests.q > FDR)).any(1), shown, "boolean")
-    return Maps(scope, plain.alpha, plain.r, summary, shown, tests)
-
-
-def _summary(cortex: Cortex, scope: Scope, r: np.ndarray) -> pd.DataFrame:
-    defined = (~np.isnan(r)).sum(1)
-    falling = -np.sort(-r, axis=1)  # NaN comes last
-    top = [
-        mean_of_present(row[: max(1, round(TOP_SHARE * count))]) for row, count in zip(falling, defined, strict=True)
-    ]
-    table = scope.rows.assign(
-        searchlights=r.shape[1],
-        undefined=r.shape[1] - defined,
-        mean_r=mean_of_present(r, 1),
-        top_r=np.array(top, float),
-        peak_r=falling[:, 0],
-        peak=[cortex.describe(int(np.nanargmax(row))) if count else "" for row, count in zip(r, defined, strict=True)],
-    )
-    table["best"] = table.groupby("model")["top_r"].rank(method="first", ascending=False) == 1
-    front = {"source": cortex.source, "radius": cortex.radius, "scope": scope.name, "metric": "pearson"}
-    return pd.DataFrame(front, table.index).join(table)
 
 
 def add_maps(findings: Findings, cortex: Cortex, all_maps: list[Maps]) -> None:
@@ -81,8 +23,10 @@ def add_maps(findings: Findings, cortex: Cortex, all_maps: list[Maps]) -> None:
     for maps in compared:
         _add_files(findings, cortex, maps)
         _add_panels(findings, cortex, maps)
-        _add_words(findings, cortex, maps, sum_up=maps is compared[0] and not cortex.suffix)
+        _add_notes(findings, cortex, maps)
     if compared:
+        findings.sentences += [] if cortex.suffix else _sentence(cortex, compared)
+        findings.methods += _methods(cortex, compared)
         findings.tables["maps.csv"] = pd.concat([maps.summary for maps in compared])
     if undefined := int((~cortex.enough_vertices).sum()):
         findings.notes.append(
@@ -140,8 +84,8 @@ def _add_panels(findings: Findings, cortex: Cortex, maps: Maps) -> None:
     )
     if maps.tests:
         caption += (
-            f" Black lines enclose what passes a false discovery rate of {FDR} or a family-wise error of {FWE} over "
-            "that map. Neither corrects for having picked the best layer."
+            f" Black lines enclose what passes a family-wise error of {FWE} over all the study's maps, and, in a map "
+            f"where something does, what passes a false discovery rate of {FDR}."
         )
     for start in range(0, len(shown), MAPS_IN_A_FIGURE):
         part = slice(start, start + MAPS_IN_A_FIGURE)
@@ -161,7 +105,7 @@ def _add_panels(findings: Findings, cortex: Cortex, maps: Maps) -> None:
             Panel(
                 f"map-layers.{cortex.name}.{file_name(scope, layered['model'].iloc[0])}",
                 f"Every layer's map, {within_words(scope)}",
-                "The mean r of each layer's highest 1% of searchlights, by which the best layer (star) is chosen, and "
+                "The mean r of each layer's highest 1% of searchlights, by which the best layer (ring) is chosen, and "
                 "of all searchlights. The first is above zero even in noise, so compare layers with it and read "
                 "significance from the maps.",
                 partial(map_curves, layered, cortex.unordered),
@@ -170,18 +114,46 @@ def _add_panels(findings: Findings, cortex: Cortex, maps: Maps) -> None:
         )
 
 
-def _add_words(findings: Findings, cortex: Cortex, maps: Maps, sum_up: bool) -> None:
-    shown, significant = maps.summary.loc[maps.shown], maps.significant
-    if len(shown) and sum_up:
-        index = int(shown["peak_r"].argmax())
-        top = shown.iloc[index]
-        passing = ""
-        if significant is not None:
-            passing = f", and is significant in {significant[index].sum():,} of {top['searchlights']:,} searchlights"
-        findings.sentences.append(
-            f"In {cortex.name}, {within_words(maps.scope.name)}, the map of {layer_name(top['model'], top['layer'])} "
-            f"peaks highest, at r = {top['peak_r']:.2f} ({top['peak']}){passing}."
-        )
+def _sentence(cortex: Cortex, compared: list[Maps]) -> list[str]:
+    """Name the map that peaks highest among those with an effect, or say that there is none."""
+    shown = pd.concat([maps.summary.loc[maps.shown] for maps in compared], ignore_index=True)
+    if shown.empty:
+        return []
+    passing = shown[shown["passing_fwe"].fillna(0) > 0] if "passing_fwe" in shown else shown.iloc[:0]
+    rows = passing if len(passing) else shown
+    top = rows[rows["scope"] == rows["scope"].iloc[0]].sort_values("peak_r").iloc[-1]
+    name, peak = layer_name(top["model"], top["layer"]), f"r = {top['peak_r']:.2f} ({top['peak']})"
+    where = f"{cortex.name}, {within_words(top['scope'])}"
+    if "passing_fwe" not in shown:
+        return [f"In {where}, the map of {name} peaks highest, at {peak}. The maps were not tested."]
+    if passing.empty:
+        return [f"In {cortex.name}, no searchlight of any map fits its model better than chance."]
+    return [
+        f"In {where}, the map of {name} is significant in {top['passing_fwe']:,} of {top['searchlights']:,} "
+        f"searchlights, corrected over all centres and maps, and peaks at {peak}. A map is tested for "
+        f"{cortex.these_subjects} only, and its peak is an overestimate."
+    ]
+
+
+def _methods(cortex: Cortex, compared: list[Maps]) -> list[str]:
+    sentences = []
+    for maps in compared:
+        if maps.tests:
+            how = "by the maximum statistic over centres and layers"
+            if not maps.tests.every_layer:
+                how = "by the maximum statistic over centres, with an exponential tail, and by the number of layers"
+            if cortex.families.maps > 1:
+                how += f", and multiplied by the study's {cortex.families.maps} sets of maps"
+            sentences.append(
+                f"The maps of each model's best and final layer were tested against "
+                f"{maps.summary['permutations'].max():,} shuffles of the stimulus labels. Their p was corrected {how}. "
+                f"In a map where some centre passed, the extent was also given at a false discovery rate of {FDR}."
+            )
+    return sentences
+
+
+def _add_notes(findings: Findings, cortex: Cortex, maps: Maps) -> None:
+    shown = maps.summary.loc[maps.shown]
     if maps.tests and len(limited := shown[shown["limited_by_shuffles"].astype(bool)]):
         count = int(limited["permutations"].iloc[0])
         names = "; ".join(layer_name(row.model, row.layer) for row in limited.itertuples())

@@ -5,12 +5,14 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from analysis.errors import UserError, listing
+from analysis.rdm import RDMs
+from analysis.stats.order import TrialOrder, without_order
 
 FEWEST_STIMULI = 3
 CHUNK_VALUES = 2**18
@@ -28,6 +30,7 @@ class Patterns:
     baseline: np.ndarray  # subjects × (vertices + 1)
     usable: np.ndarray  # subjects × (vertices + 1)
     stimuli: list[str]  # sorted
+    order: TrialOrder | None = None  # of the trials, if its effect is to be removed from every RDM
 
     @property
     def n_vertices(self) -> int:
@@ -35,13 +38,20 @@ class Patterns:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.residual, self.baseline, self.usable)
+        runs = [run for runs in self.order.runs.values() for run in runs] if self.order else []
+        of_order = [part for run in runs for part in (run.stimuli, run.times, run.cleaning)]
+        return digest_of(self.residual, self.baseline, self.usable, *of_order)
+
+    def matching(self, models: RDMs) -> tuple[RDMs, np.ndarray]:
+        """Return models over these stimuli and treated as these patterns' RDMs are, as `without_order` does."""
+        return without_order(models.over(self.stimuli), self.order)
 
     def of_stimuli(self, stimuli: Sequence[str]) -> "Patterns":
         if sorted(stimuli) == self.stimuli:
             return self
         columns = np.searchsorted(self.stimuli, sorted(stimuli))
-        return Patterns(self.residual.take(columns, axis=2), self.baseline, self.usable, sorted(stimuli))
+        order = self.order and self.order.over(sorted(stimuli))
+        return Patterns(self.residual.take(columns, axis=2), self.baseline, self.usable, sorted(stimuli), order)
 
     def group_means(self, members: np.ndarray) -> "Patterns":
         """Return the mean patterns of groups × subjects flags. A vertex's mean is over the members who have it."""
@@ -55,7 +65,8 @@ class Patterns:
 
     def of_vertices(self, vertices: np.ndarray) -> "Patterns":
         kept = np.append(vertices, self.n_vertices)
-        return Patterns(self.residual.take(kept, axis=1), self.baseline[:, kept], self.usable[:, kept], self.stimuli)
+        residual = self.residual.take(kept, axis=1)
+        return replace(self, residual=residual, baseline=self.baseline[:, kept], usable=self.usable[:, kept])
 
 
 def digest_of(*parts: object) -> str:

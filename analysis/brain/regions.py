@@ -20,6 +20,7 @@ from analysis.brain.patterns import Patterns, digest_of
 from analysis.devices import Array, NumpyArrays
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
 from analysis.stats.correlation import resamples, shuffles
+from analysis.stats.order import ScannedRDMs
 
 RESAMPLE_VALUES = 2**25
 SHUFFLE_VALUES = 2**22
@@ -88,8 +89,21 @@ class SubjectJob:
     def __call__(
         self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
     ) -> Result:
-        sums, counts = summed_subject_rdms(arrays, sets[0], neighborhoods, tick)
-        return {"sums": sums.astype(np.float32), "counts": counts}
+        return summed_subject_rdms(arrays, sets[0], neighborhoods, tick)
+
+
+@dataclass
+class RegionRDMs:
+    subjects: RDMs  # each one's mean over those of the region's centres at which they are usable
+    searchlight_sd: np.ndarray  # subjects: the typical SD of one searchlight's RDM
+
+
+def parts_of(regions: Regions) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Split the centres by the regions that they lie in, and yield the names of those and flags over the centres."""
+    memberships, part_of = np.unique(np.array(list(regions.values())).T, axis=0, return_inverse=True)
+    for part, membership in enumerate(memberships):
+        if membership.any():
+            yield list(compress(regions, membership)), part_of == part
 
 
 def _region_totals(
@@ -97,11 +111,9 @@ def _region_totals(
 ) -> dict[str, Result]:
     """Sum a job over each region. Centres that lie in several regions are computed once."""
     totals: dict[str, Result] = {name: {} for name in regions}
-    memberships, part_of = np.unique(np.array(list(regions.values())).T, axis=0, return_inverse=True)
-    for part, membership in enumerate(memberships):
-        names = list(compress(regions, membership))
-        members = list(compress(neighborhoods, part_of == part))
-        for _, block in runner.run(job, [patterns], members, f"{title}, {' & '.join(names)}") if names else ():
+    for names, centres in parts_of(regions):
+        members = list(compress(neighborhoods, centres))
+        for _, block in runner.run(job, [patterns], members, f"{title}, {' & '.join(names)}"):
             for name in names:
                 totals[name] = {key: totals[name].get(key, 0) + values.astype(float) for key, values in block.items()}
     return totals
@@ -109,14 +121,15 @@ def _region_totals(
 
 def region_rdms(
     patterns: Patterns, neighborhoods: Neighborhoods, regions: Regions, subjects: Sequence[str], runner: Runner
-) -> dict[str, RDMs]:
-    """Return each subject's mean RDM over those of a region's centres at which they are usable."""
+) -> dict[str, RegionRDMs]:
+    """Return each region's RDMs, without the order of trials if the patterns have one."""
     rdms = {}
     for name, total in _region_totals(SubjectJob(), patterns, neighborhoods, regions, runner, "RDMs").items():
         usable = total["counts"] > 0
-        rdms[name] = RDMs(
-            total["sums"][usable] / total["counts"][usable, None], patterns.stimuli, compress(subjects, usable)
-        )
+        counts = total["counts"][usable]
+        parts = total["sums"][usable] / counts[:, None], patterns.stimuli, list(compress(subjects, usable))
+        means = ScannedRDMs(*parts, patterns.order) if patterns.order else RDMs(*parts)
+        rdms[name] = RegionRDMs(means, np.sqrt(total["variances"][usable].clip(0) / counts))
     return rdms
 
 
@@ -133,7 +146,8 @@ def region_draws(
     """Return each region's mean r as draws × models: the observed one, then the shuffles, then the resamples."""
     draws = np.full((len(sets), len(regions), 1 + permutations + bootstraps, len(models[0])), np.nan)
     for own, patterns, rdms in zip(draws, sets, models, strict=True):
-        job = SumJob(prepare_layers(rdms.over(patterns.stimuli)), resamples(patterns.stimuli, bootstraps, seed))
+        matching, widening = patterns.matching(rdms)
+        job = SumJob(prepare_layers(matching), resamples(patterns.stimuli, bootstraps, seed))
         orders = np.vstack([np.arange(len(patterns.stimuli)), shuffles(patterns.stimuli, permutations, seed)])
         totals = _region_totals(job, patterns, neighborhoods, regions, runner, "Regions") if job.groups else {}
         for number, group in enumerate(job.groups):
@@ -146,6 +160,7 @@ def region_draws(
                 centres, means, products = np.split(total[f"resampled{number}"], [1, 2], axis=1)
                 resampled = (products - means * layer_mean) / layer_sd / np.where(centres, centres, np.nan)
                 region[len(orders) :, group.rows] = resampled
+        own[:, 1 : len(orders)] *= widening
     return dict(zip(regions, mean_of_present(draws), strict=True))
 
 

@@ -10,6 +10,7 @@ from analysis.brain.blocks import Runner
 from analysis.brain.patterns import Patterns
 from analysis.brain.space import Space
 from analysis.findings import Findings
+from analysis.stats.order import TrialOrder
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Loaded:
     peaks: dict[str, int] = field(default_factory=dict)  # and their places
     differences: list[tuple[str, str]] = field(default_factory=list)  # pairs of those regions to compare
     findings: list[Findings] = field(default_factory=list)
+    order: TrialOrder | None = None  # of the trials in scans, whether or not the patterns are corrected for it
 
 
 @dataclass

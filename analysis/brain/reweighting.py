@@ -9,15 +9,19 @@ of its two runs, so all folds of a searchlight are one batch.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from analysis.brain.blocks import Neighborhoods, Result, Runner
 from analysis.brain.kernel import FEWEST_VERTICES, Tick, group_rdms
 from analysis.brain.patterns import Patterns, digest_of
+from analysis.brain.regions import Regions, parts_of
+from analysis.brain.reweighting_draws import summed_draws
 from analysis.devices import Array, NumpyArrays
+from analysis.rdm import mean_of_present, pair_count
 from analysis.stats.correlation import correlate_rows
+from analysis.stats.fit import Plan
 
 COMPONENTS = np.arange(5, 91, 5)
 PENALTIES = np.logspace(-7, 7, 29)
@@ -97,10 +101,11 @@ def _gains(xp: Array, tt: Array, ty: Array, t: Array, truth: Array, counts: list
 @dataclass
 class ReweightingJob:
     gram: np.ndarray  # over the runs' stimuli, one run after the other
+    plan: Plan
 
     @cached_property
     def digest(self) -> str:
-        return digest_of("reweighting", self.gram)
+        return digest_of("reweighting", self.gram, self.plan)
 
     def block_size(self, memory: float) -> int:
         return int(np.clip(memory / (2000 * len(self.gram) + 4 * self.gram.size), 1, 256))
@@ -118,32 +123,72 @@ class ReweightingJob:
         folds = _folds(arrays, self.gram, sizes)
         observed = [arrays.get(group_rdms(arrays, run, members, lambda _: None).values) for run in runs]
 
-        r, pairs = np.full((len(members), len(runs)), np.nan), [np.triu_indices(size, 1) for size in sizes]
+        predicted = [np.full((len(members), pair_count(size)), np.nan) for size in sizes]  # centres × pairs
+        pairs = [np.triu_indices(size, 1) for size in sizes]
         for centre, own in enumerate(members):
             if len(present := own[counts[own] > 0]) >= FEWEST_VERTICES:
                 rows = _predict(arrays, folds, arrays.put(residual.take(present, 2))) + arrays.put(baseline[present])
                 rows -= rows.mean(-1)[..., None]
                 rows /= xp.sqrt((rows**2).sum(-1)).clip(1e-300)[..., None]
                 rows = rows - rows[:, :1]  # a strong penalty leaves the rows so alike that 1 - r would be all rounding
-                products = arrays.get(rows @ rows.mT)
-                both = np.full((2, len(runs), max(len(first) for first, _ in pairs)), np.nan)
-                for run, (square, (first, second)) in enumerate(zip(products, pairs, strict=True)):
-                    both[0, run, : len(first)] = observed[run][centre]
-                    both[1, run, : len(first)] = (
-                        square[first, first] + square[second, second] - 2 * square[first, second]
-                    )
-                r[centre] = correlate_rows(*both)
+                for rdms, square, (first, second) in zip(predicted, arrays.get(rows @ rows.mT), pairs, strict=True):
+                    rdms[centre] = square[first, first] + square[second, second] - 2 * square[first, second]
             tick(1)
-        return {"r": r}
+
+        r, sums, counted = [], [], []
+        for run, measured, rdms in zip(runs, observed, predicted, strict=True):
+            if run.order:
+                rdms -= run.order.effect_on_models(rdms)
+            r.append(correlate_rows(measured.astype(float), rdms))
+            defined = ~np.isnan(r[-1])
+            total, count = summed_draws(measured[defined], rdms[defined], run, self.plan)
+            sums.append(total)
+            counted.append(count)
+        return {"r": np.array(r), "sums": np.array(sums), "counts": np.array(counted)}
+
+
+@dataclass
+class Reweighted:
+    r: np.ndarray  # runs × centres: in each held-out run
+    draws: dict[str, np.ndarray]  # each region's mean r: as observed, then the shuffles, then the resamples
 
 
 def reweight(
-    runs: Sequence[Patterns], neighborhoods: Neighborhoods, gram: np.ndarray, stimuli: Sequence[str], runner: Runner
-) -> np.ndarray:
-    """Return runs × centres: r in each held-out run. `gram` is the features' products, in the order of `stimuli`."""
-    place = {stimulus: index for index, stimulus in enumerate(stimuli)}
-    order = [place[stimulus] for run in runs for stimulus in run.stimuli]
-    r = np.empty((len(runs), len(neighborhoods)))
-    for centres, block in runner.run(ReweightingJob(gram[np.ix_(order, order)]), runs, neighborhoods, "Reweighting"):
-        r[:, centres] = block["r"].T
-    return r
+    runs: Sequence[Patterns],
+    neighborhoods: Neighborhoods,
+    gram: np.ndarray,
+    stimuli: Sequence[str],
+    runner: Runner,
+    regions: Regions,
+    plan: Plan,
+) -> Reweighted:
+    """Predict each run's patterns from a layer's features, with weights that the other runs give.
+
+    Parameters
+    ----------
+    runs : sequence of Patterns
+        One for each run, with its own stimuli.
+    neighborhoods : sequence of arrays
+    gram : (n_stimuli, n_stimuli) array
+        The products of the layer's features, in the order of `stimuli`.
+    stimuli : sequence of str
+    runner : Runner
+    regions : mapping of name to (n_centres,) flags
+        Only their centres are computed.
+    plan : Plan
+        How often each held-out run's stimuli are shuffled and resampled.
+    """
+    index_of = {stimulus: index for index, stimulus in enumerate(stimuli)}
+    order = [index_of[stimulus] for run in runs for stimulus in run.stimuli]
+    job = ReweightingJob(gram[np.ix_(order, order)], plan)
+    r = np.full((len(runs), len(neighborhoods)), np.nan)
+    shape = len(runs), 1 + plan.permutations + plan.bootstraps
+    sums, counts = ({name: np.zeros(shape) for name in regions} for _ in range(2))
+    for names, flags in parts_of(regions):
+        for centres, block in runner.run(job, runs, list(compress(neighborhoods, flags)), "Reweighting"):
+            r[:, np.flatnonzero(flags)[centres]] = block["r"]
+            for name in names:
+                sums[name] += block["sums"]
+                counts[name] += block["counts"]
+    draws = {name: mean_of_present(sums[name] / np.where(counts[name], counts[name], np.nan)) for name in regions}
+    return Reweighted(r, draws)

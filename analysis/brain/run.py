@@ -1,32 +1,33 @@
 """Take one brain source from its checked files through every analysis that the study asks for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from analysis.brain.blocks import Runner
 from analysis.brain.cortex import Cortex
-from analysis.brain.map_findings import FDR, Maps, add_maps, map_scope
+from analysis.brain.decoding_findings import add_decoding
+from analysis.brain.map_findings import add_maps
+from analysis.brain.map_tests import Maps, map_scope
+from analysis.brain.order_findings import order_findings
 from analysis.brain.pattern_files import open_patterns
 from analysis.brain.places import Places, centres_of, listed_places
-from analysis.brain.prediction_findings import add_decoding, add_reweighting, reweighted_layer, runs_for_reweighting
-from analysis.brain.region_findings import (
-    add_differences,
-    add_region_map,
-    compare_regions,
-    mask_ceilings,
-    region_sources,
-)
+from analysis.brain.region_findings import add_region_map
+from analysis.brain.region_fits import fit_regions, regions_of
 from analysis.brain.responses import Responses
-from analysis.brain.results import BrainResults
-from analysis.brain.scopes import scopes_of
+from analysis.brain.results import BrainResults, Families
+from analysis.brain.reweighting_findings import add_reweighting, reweighted_layer, runs_for_reweighting
+from analysis.brain.scopes import Scope, scopes_of
 from analysis.brain.settings import Brain
 from analysis.brain.volume import Volume
+from analysis.comparisons import plan_of
+from analysis.errors import UserError
 from analysis.findings import Findings
 from analysis.io.brain_files import find_files
 from analysis.io.rdm_files import ALL
-from analysis.sources import Source
+from analysis.rdm import RDMs, pair_count
+from analysis.sources import RUN, Source
 from analysis.study import Study
 
 MAP_SHUFFLES = 5000  # with 1,000, nothing passes the paper's false discovery rate unless a fifth of the cortex does
@@ -65,33 +66,69 @@ class OpenBrain:
         analysis = self.study.analysis
         return analysis.permutations if "permutations" in analysis.model_fields_set else MAP_SHUFFLES
 
-    def run(self, models: list[Source], cache: Path, device: str, scheduler: str | None) -> BrainResults:
+    @property
+    def template(self) -> Source:
+        """What all of this source's regions have in common, as a source with no subjects."""
+        stimuli = sorted(self.responses.stimuli)
+        nobody = RDMs(np.empty((0, pair_count(len(stimuli)))), stimuli, [])
+        scanned = {RUN: self.responses.runs} if _takes_runs_from_scans(self.study, self.settings) else {}
+        return Source(self.name, "brain", {ALL: nobody}, groupings=self.settings.sets, scanned_groups=scanned)
+
+    def scopes(self, models: list[Source]) -> list[Scope]:
+        """Return the sets of stimuli within which this source meets the `models`."""
+        return scopes_of(self.study, self.template, models)
+
+    def run(
+        self,
+        results: BrainResults,
+        models: list[Source],
+        families: Families,
+        cache: Path,
+        device: str,
+        scheduler: str | None,
+    ) -> None:
+        """Compare this source with the `models`, and add what is found to the `results`."""
         brain, responses = self.settings, self.responses
         layers = [reweighted_layer(self.study, self.name, wanted, models) for wanted in brain.reweighting]
-        scopes = scopes_of(self.study, self.name, responses.stimuli, brain.sets, models)
+        scopes = self.scopes(models)
         runner = Runner(device, scheduler, brain.memory, brain.workers, cache / self.name)
         loaded = responses.load(runner)
+        results.findings += loaded.findings
+        if loaded.order:
+            results.findings.append(order_findings(self.name, loaded.order, scopes, brain.order_correction))
         places = Places(loaded.masks | self.places.masks, loaded.peaks | self.places.peaks)
         centres = centres_of(brain, places, responses.mask)
-        results = BrainResults(findings=list(loaded.findings))
+        regions = {region: flags for region, flags in centres.items() if flags.any()}
+        pairs = [pair for pair in dict.fromkeys([*loaded.differences, *brain.differences]) if set(pair) <= set(regions)]
         for radius, suffix in self.radii.items():
-            neighborhoods = responses.space.neighborhoods(responses.mask, radius)
-            regions = {region: flags for region, flags in centres.items() if flags.any()}
-            parts = responses, loaded.patterns, neighborhoods, regions, set(places.peaks), runner, self.study.seed
-            cortex = Cortex(self.name, suffix, radius, *parts, {model.name for model in models if model.unordered})
+            cortex = Cortex(
+                source=self.name,
+                suffix=suffix,
+                radius=radius,
+                responses=responses,
+                patterns=loaded.patterns,
+                neighborhoods=responses.space.neighborhoods(responses.mask, radius),
+                regions=regions,
+                peaks=set(places.peaks),
+                runner=runner,
+                seed=self.study.seed,
+                unordered={model.name for model in models if model.unordered},
+                families=families,
+            )
             findings = Findings(f"Searchlights of {radius:g} mm: {self.name}")
+            if not suffix:
+                findings.methods.append(self._methods(cortex))
             all_maps = [map_scope(cortex, scope, self.shuffles) for scope in scopes]
             add_maps(findings, cortex, all_maps)
-            self._add_regions(results, findings, cortex, all_maps, [*loaded.differences, *brain.differences])
+            self._add_regions(results, findings, cortex, all_maps, pairs)
             if not suffix:
-                findings.methods += self._methods(cortex)
                 findings.notes += self._skipped(centres)
                 if brain.decodes:
                     add_decoding(findings, cortex)
-                add_reweighting(findings, cortex, self.runs, layers, all_maps)
+                plan = replace(plan_of(self.study), permutations=self.shuffles, metric="pearson")
+                add_reweighting(findings, cortex, self.runs, layers, all_maps, pairs, plan)
             results.findings.append(findings)
         runner.forget_unused()
-        return results
 
     def _add_regions(
         self,
@@ -101,37 +138,29 @@ class OpenBrain:
         all_maps: list[Maps],
         pairs: list[tuple[str, str]],
     ) -> None:
-        sources = region_sources(cortex, self.settings.sets) if cortex.regions else {}
-        for region in [region for region, source in sources.items() if not len(source.sets[ALL])]:
-            findings.notes.append(f"{sources.pop(region).name} was left out: no subject has usable data there.")
-        if not sources:
+        regions = {}
+        for name, region in regions_of(cortex, self.template).items():
+            if len(region.rdms.subjects):
+                regions[name] = region
+            else:
+                findings.notes.append(f"{region.source.name} was left out: no subject has usable data there.")
+        if not regions:
             return
-        results.regions += sources.values()
-        if len(ceilings := mask_ceilings(cortex, sources, all_maps)):
-            results.ceilings.append(ceilings)
-        pairs = [pair for pair in dict.fromkeys(pairs) if set(pair) <= set(sources)]
-        compared = [compare_regions(cortex, sources, maps, pairs, self.study.analysis) for maps in all_maps]
-        results.rsa += [table for fits, _ in compared for table in fits]
+        results.regions += [region.source for region in regions.values()]
+        usable_pairs = [pair for pair in pairs if set(pair) <= set(regions)]
+        fit_regions(results, cortex, regions, all_maps, usable_pairs, plan_of(self.study))
         if not cortex.suffix:
             add_region_map(findings, cortex)
-        if differences := [table for _, tables in compared for table in tables]:
-            add_differences(findings, cortex, differences)
 
-    def _methods(self, cortex: Cortex) -> list[str]:
+    def _methods(self, cortex: Cortex) -> str:
         responses, volume = self.responses, isinstance(self.responses.space, Volume)
         places, measured = ("voxels", "in a sphere") if volume else ("vertices", "by Dijkstra distance on the surface")
-        sentences = [
+        return (
             f"For {self.name} ({len(responses.subjects)} subjects, {len(responses.stimuli)} stimuli), searchlights of "
             f"{', '.join(f'{radius:g}' for radius in self.radii)} mm ({measured}) were centred on each of "
             f"{len(cortex.neighborhoods):,} {places}. The subjects' RDMs (1 − Pearson's r) were averaged and "
             "correlated with each model by Pearson's r. A mask's r is the mean over its searchlights."
-        ]
-        if self.shuffles:
-            sentences.append(
-                f"The maps of each model's best and final layer were tested against {self.shuffles:,} shuffles of the "
-                f"stimulus labels, with Benjamini-Hochberg control at {FDR} and with the maximum statistic."
-            )
-        return sentences
+        )
 
     def _skipped(self, centres: dict[str, np.ndarray]) -> list[str]:
         section = f"brain.{self.name}"
@@ -145,7 +174,13 @@ class OpenBrain:
         return notes
 
 
+def _takes_runs_from_scans(study: Study, brain: Brain) -> bool:
+    """A column of the stimulus table that is called `run` comes first."""
+    return RUN in brain.sets and brain.has_scans and RUN not in study.stimulus_set.table
+
+
 def open_brain(study: Study, name: str) -> OpenBrain:
+    """Check the files and settings of the brain source `name`."""
     brain = study.brain[name]
     if brain.has_scans:
         from analysis.fmri.source import open_scans
@@ -153,5 +188,10 @@ def open_brain(study: Study, name: str) -> OpenBrain:
         responses = open_scans(study, name, brain)
     else:
         responses = open_patterns(study, brain)
+    if _takes_runs_from_scans(study, brain) and not responses.runs:
+        raise UserError(
+            f"{study.path}: brain.{name}.sets: the runs do not divide the stimuli in the same way for every subject, "
+            f"so there is no scope '{RUN}'. Remove it, or name a column of the stimulus table."
+        )
     places = listed_places(study, name, brain, responses)
     return OpenBrain(study, name, brain, responses, places, runs_for_reweighting(study, name, brain, responses))

@@ -7,7 +7,6 @@ import pandas as pd
 
 from analysis.brain.patterns import FEWEST_STIMULI, Patterns
 from analysis.comparisons import comparisons_of, own_scopes
-from analysis.io.rdm_files import ALL
 from analysis.rdm import RDMs, pair_count
 from analysis.sources import Source
 from analysis.study import Study
@@ -25,6 +24,15 @@ class Scope:
     def rows(self) -> pd.DataFrame:
         layers = [(model.name, layer) for model in self.models for layer in model.layers()[0].labels]
         return pd.DataFrame(layers, columns=["model", "layer"])
+
+    @property
+    def columns(self) -> dict[str, tuple[slice, list[str]]]:
+        """Where each model's layers lie among the rows, and their names."""
+        rows = self.rows
+        return {
+            str(model): (slice(layers.index[0], layers.index[-1] + 1), layers.tolist())
+            for model, layers in rows.groupby("model", sort=False)["layer"]
+        }
 
     def patterns(self, patterns: Patterns) -> list[Patterns]:
         return [patterns.of_stimuli(stimuli) for stimuli in self.sets]
@@ -45,10 +53,8 @@ class Scope:
         return stacked
 
 
-def scopes_of(study: Study, name: str, stimuli: list[str], groupings: list[str], models: list[Source]) -> list[Scope]:
+def scopes_of(study: Study, target: Source, models: list[Source]) -> list[Scope]:
     """The source's own scopes come first. A model that lacks some stimuli is compared on those that it has."""
-    nobody = RDMs(np.empty((0, pair_count(len(stimuli)))), sorted(stimuli), [])
-    target = Source(name, "brain", {ALL: nobody}, groupings=groupings)
     scopes = [Scope(scope, [sorted(r.stimuli) for r in sets]) for scope, sets in own_scopes(study, target).items()]
     for _, model, scope_name, cuts in comparisons_of(study, target, models):
         known = {stimulus for rdms in model.sets.values() for stimulus in rdms.stimuli}

@@ -15,9 +15,8 @@ from analysis.brain.patterns import Patterns, digest_of, gather_patterns
 from analysis.devices import Array, NumpyArrays
 from analysis.errors import UserError, listing
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
-from analysis.stats.correlation import shuffles
+from analysis.stats.correlation import TIE, p_of_peaks, shuffles
 
-TIE = 1e-6  # a shuffle that only renames equal stimuli ties, whatever float32's rounding
 SHUFFLES_AT_ONCE = 256
 LARGEST_BLOCK = 20_000
 # Without shuffles, a larger block gains nothing, and a small one loses little when a run is interrupted.
@@ -32,12 +31,15 @@ class SearchlightResult:
     q: np.ndarray  # p adjusted for the false discovery rate of each map (Benjamini-Hochberg)
     p_fwe: np.ndarray  # p corrected over each map's centres by the maximum statistic
     labels: list[str]
+    z: np.ndarray  # models × centres: r in SDs of its own shuffles
+    peaks: np.ndarray  # models × shuffles: the highest such value of any centre
 
 
 @dataclass
 class MapJob:
     stimuli: list[list[str]]  # of each set
     layers: list[list[Layers]]  # of each set
+    widening: np.ndarray  # sets × models: what the shuffled correlations are multiplied by
     n_models: int
     permutations: int
     seed: int
@@ -45,7 +47,7 @@ class MapJob:
     @cached_property
     def digest(self) -> str:
         arrays = [part for groups in self.layers for group in groups for part in vars(group).values()]
-        return digest_of("maps", self.stimuli, self.n_models, self.permutations, self.seed, *arrays)
+        return digest_of("maps", self.stimuli, self.n_models, self.permutations, self.seed, self.widening, *arrays)
 
     def block_size(self, memory: float) -> int:
         pairs = sum(pair_count(len(stimuli)) for stimuli in self.stimuli)
@@ -86,7 +88,7 @@ class MapJob:
         null = arrays.empty(r.shape[1], self.permutations)
         null[:] = 0
         for own, groups, own_orders, weight in zip(
-            rdms, self.layers, orders, counted / counted.sum(0).clip(1), strict=True
+            rdms, self.layers, orders, self.widening[:, [model]] * counted / counted.sum(0).clip(1), strict=True
         ):
             for group in (group for group in groups if model in group.rows):
                 _add_shuffled(
@@ -94,9 +96,10 @@ class MapJob:
                 )
         observed = mean_of_present(r) - TIE
         reached = arrays.get((null >= arrays.put(observed, xp.float32)[:, None]).sum(-1))
-        variance = (xp.linalg.vecdot(null, null) - null.sum(-1) ** 2 / self.permutations) / max(
-            1, self.permutations - 1
-        )
+        # The observed order counts as one of the shuffles, or it alone could be an outlier of its SD.
+        unshuffled = arrays.put(np.nan_to_num(observed), xp.float32)
+        total, squares = null.sum(-1) + unshuffled, xp.linalg.vecdot(null, null) + unshuffled**2
+        variance = (squares - total**2 / (1 + self.permutations)) / self.permutations
         varies = variance > TIE**2
         spread = xp.sqrt(xp.where(varies, variance, xp.nan))
         null /= spread[:, None]
@@ -158,8 +161,11 @@ def compute_maps(
 ) -> SearchlightResult:
     """Map models over sets of stimuli, given as one `Patterns` and one `RDMs` for each, and average the sets."""
     labels = models[0].labels
-    layers = [prepare_layers(rdms.over(patterns.stimuli)) for patterns, rdms in zip(sets, models, strict=True)]
-    job = MapJob([patterns.stimuli for patterns in sets], layers, len(labels), permutations, seed)
+    layers, widening = [], np.ones((len(sets), len(labels)))
+    for index, (patterns, rdms) in enumerate(zip(sets, models, strict=True)):
+        matching, widening[index] = patterns.matching(rdms)
+        layers.append(prepare_layers(matching))
+    job = MapJob([patterns.stimuli for patterns in sets], layers, widening, len(labels), permutations, seed)
     r, p, q, p_fwe, z = (np.full((len(labels), len(neighborhoods)), np.nan) for _ in range(5))
     alpha, peaks = np.full(len(neighborhoods), np.nan), np.full((len(labels), permutations), -np.inf)
     for centres, block in runner.run(job, sets, neighborhoods, title):
@@ -169,9 +175,9 @@ def compute_maps(
             peaks = np.maximum(peaks, block["peaks"])
     p[np.isnan(r)] = np.nan
     for model in range(len(labels) if permutations else 0):
-        higher = permutations - np.searchsorted(np.sort(peaks[model]), np.nan_to_num(z[model], nan=-np.inf))
-        q[model], p_fwe[model] = false_discovery_rate(p[model]), np.maximum(p[model], (1 + higher) / (1 + permutations))
-    return SearchlightResult(r, alpha, p, q, p_fwe, labels)
+        q[model] = false_discovery_rate(p[model])
+        p_fwe[model] = np.maximum(p[model], p_of_peaks(np.nan_to_num(z[model], nan=-np.inf), peaks[model]))
+    return SearchlightResult(r, alpha, p, q, p_fwe, labels, z, peaks)
 
 
 def searchlight_rsa(

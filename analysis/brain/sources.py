@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from analysis.brain.results import BrainResults
+from analysis.brain.results import BrainResults, Families
 from analysis.sources import Source
 from analysis.study import Study
 
@@ -26,13 +26,15 @@ class BrainInputs:
 
     def run(self, models: list[Source], cache: Path, device: str, scheduler: str | None) -> BrainResults:
         """Compare every source with the behavioural and network sources, which are the `models`."""
-        results = [brain.run(models, cache / "brain", device, scheduler) for brain in self.brains]
-        return BrainResults(
-            [region for own in results for region in own.regions],
-            [table for own in results for table in own.rsa],
-            [table for own in results for table in own.ceilings],
-            [findings for own in results for findings in own.findings],
+        families = Families(
+            maps=sum(len(brain.radii) for brain in self.brains for scope in brain.scopes(models) if scope.models),
+            decodings=sum(brain.settings.decodes for brain in self.brains),
+            reweightings=sum(len(brain.settings.reweighting) for brain in self.brains),
         )
+        results = BrainResults()
+        for brain in self.brains:
+            brain.run(results, models, families, cache / "brain", device, scheduler)
+        return results
 
 
 def open_brains(study: Study) -> BrainInputs:

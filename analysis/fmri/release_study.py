@@ -45,6 +45,7 @@ mask = "cortex_{{hemi}}.npy"
 tr = 1.0
 duration = 4.0
 confounds = []     # the release has no tables of them; each run is still detrended and z-scored
+order_correction = false  # as in the paper. Set it to true before you claim an effect of your own
 sets = ["block"]
 regions = "paper"  # the release has no localizer, so the paper's face mask cannot be made again
 decoding = true    # these runs are hyperaligned already

@@ -84,6 +84,7 @@ class Scans(RunsWithEvents):
     polynomial: int = Field(2, ge=0, le=20)
     delay: float = Field(5, ge=0, le=30)
     remove_run_mean: bool = False
+    order_correction: bool = True
     hyperalignment: Annotated[Hyperalignment, OrTask] | None = None
     localizer: Annotated[Localizer, OrTask] | None = None
 

@@ -20,6 +20,7 @@ from analysis.fmri.localizer import categories_shown, find_peaks, group_t
 from analysis.fmri.plan import MAIN, Plan
 from analysis.fmri.runs import Faults
 from analysis.fmri.settings import Localizer
+from analysis.fmri.trial_order import trial_order
 from analysis.fmri.workspace import Workspace, open_scan
 from analysis.io.stimuli import natural_order
 from analysis.study import Study
@@ -78,7 +79,10 @@ def _load(name: str, place: str, brain: Brain, plan: Plan, space: Space, mask: n
     def read(index: int) -> tuple[np.ndarray, list[str], str]:
         return read_patterns(patterns[plan.subjects[index]]), plan.stimuli, f"{place}, sub-{plan.subjects[index]}"
 
-    loaded = Loaded(gather_patterns(read, len(plan.subjects), plan.stimuli, int(mask.sum())), findings=findings)
+    gathered = gather_patterns(read, len(plan.subjects), plan.stimuli, int(mask.sum()))
+    loaded = Loaded(gathered, findings=findings, order=trial_order(work, gathered))
+    if brain.order_correction:
+        gathered.order = loaded.order
     if brain.localizer:
         _add_regions(loaded, work, brain.localizer, maps)
     work.forget_unused()

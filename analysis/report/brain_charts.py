@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.report.figures import COLOURS, MOST_TICKS, SIGNIFICANCE, WIDTH
+from analysis.report.figures import COLOURS, MOST_TICKS, WIDTH
+from analysis.stats.claims import LEVEL
 
 FIRST, SECOND = COLOURS[1], "0.45"
 
@@ -41,7 +42,7 @@ def map_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
     for axes, x, panel, line in _by_model(figure, rows, unordered):
         axes.plot(x, panel["top_r"], f".{line}", color=FIRST, label="highest 1% of searchlights")
         axes.plot(x, panel["mean_r"], f".{line}", color=SECOND, label="all searchlights")
-        axes.plot(x[panel["best"]], panel["top_r"][panel["best"]], "*", color="black", markersize=9)
+        axes.plot(x[panel["best"]], panel["top_r"][panel["best"]], "o", color="black", markersize=8, fillstyle="none")
     return figure
 
 
@@ -49,9 +50,9 @@ def difference_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
     figure = Figure(layout="constrained")
     for axes, x, panel, line in _by_model(figure, rows, unordered):
         for side, colour, shift in (("first", FIRST, -0.08), ("second", SECOND, 0.08)):
-            r, se = panel[f"r_{side}"], panel[f"se_{side}"]
-            axes.errorbar(x + shift, r, se, fmt=f"o{line}", color=colour, ms=3, lw=1, label=panel[side].iloc[0])
-        marked = x[panel["p_fwe"] < SIGNIFICANCE]
+            axes.plot(x + shift, panel[f"r_{side}"], f"_{line}", color=colour, ms=5, lw=1, label=panel[side].iloc[0])
+            axes.vlines(x + shift, panel[f"ci_low_{side}"], panel[f"ci_high_{side}"], color=colour, lw=1)
+        marked = x[panel["significant"]]
         axes.plot(marked, np.full(len(marked), 0.97), ".", color="black", ms=4, transform=axes.get_xaxis_transform())
     return figure
 
@@ -62,7 +63,11 @@ def _dots(axes: Axes, table: pd.DataFrame, series: str, value: str, reference: f
         table.groupby(series, sort=False), (FIRST, COLOURS[0]), "os", (-0.14, 0.14), strict=True
     ):
         y = np.array([regions.index(region) for region in rows["region"]]) + shift
-        axes.errorbar(rows[value], y, xerr=rows.get("se"), fmt=marker, color=colour, ms=4, label=str(name))
+        if "ci_low" in rows:
+            axes.hlines(y, rows["ci_low"], rows["ci_high"], color=colour, linewidth=1)
+        fill = np.where(rows["p_fwe"] <= LEVEL, colour, "white")
+        axes.scatter(rows[value], y, 18, marker=marker, facecolors=fill, edgecolors=colour, linewidths=0.8, zorder=3)
+        axes.plot([], [], marker, color=colour, ms=4, label=str(name))
     axes.axvline(reference, color="0.6", linewidth=0.8)
     axes.set_yticks(range(len(regions)), regions)
     axes.set(ylim=(len(regions) - 0.5, -0.5), xlabel="Pearson's r" if value == "r" else value)

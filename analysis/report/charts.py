@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from analysis.report.curves import as_layers, draw_curves, size_for
-from analysis.report.figures import COLOURS, SIGNIFICANCE, axes_or_new, colour, grid, legend_above, short
+from analysis.report.figures import COLOURS, axes_or_new, colour, grid, legend_above, short
 from analysis.stats.variance import TOTAL
 
 CONTRAST_LABEL = "between − within (SD)"
@@ -27,19 +27,18 @@ def draw_bars(
     along: str,
     series: str,
     value: str,
-    p: str,
     marks: Mapping[str, float] | None = None,
 ) -> None:
-    """Draw a group of bars for each value of `along`, hollow unless `p` is below .05, and a dashed mark over each."""
+    """Draw a group of bars for each value of `along`, hollow unless significant, and a dashed mark over each."""
     groups, lines = table[along].unique().tolist(), table[series].unique().tolist()
     width = 0.8 / len(lines)
     for index, line in enumerate(lines):
         rows = table[table[series] == line]
         x = rows[along].map(groups.index).to_numpy(float) + (index - (len(lines) - 1) / 2) * width
-        y, se = rows[value].to_numpy(float), rows["se"].to_numpy(float)
-        fill = np.where(rows[p] >= SIGNIFICANCE, "white", colour(index))
+        y, low, high = (rows[column].to_numpy(float) for column in (value, "ci_low", "ci_high"))
+        fill = np.where(rows["significant"], colour(index), "white")
         axes.bar(x, y, width * 0.88, color=fill, edgecolor=colour(index), linewidth=0.8)
-        axes.vlines(x, y - se, y + se, color="0.15", linewidth=0.8)
+        axes.vlines(x, low, high, color="0.15", linewidth=0.8)
     if marks:
         x = np.arange(len(groups))
         axes.hlines([marks.get(group, np.nan) for group in groups], x - 0.42, x + 0.42, "0.3", "--", linewidth=0.9)
@@ -58,7 +57,7 @@ def draw_bars(
 def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None, unordered: Collection[str] = ()) -> Axes:
     """Draw the table of `attribute_contrasts`, or rows of `attributes.csv` in one scope.
 
-    Layers get a curve for each attribute, and other sources bars. Filled means p below .05, corrected over layers.
+    Layers get a curve for each attribute, and other sources bars. Both have 95% intervals, and filled is significant.
     """
     layers = as_layers(table, "source")
     if layers["layer"].nunique() > 1 and (table["layer"].fillna("") != "").any():
@@ -66,7 +65,7 @@ def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None, unordered: Colle
         draw_curves(axes, layers, "contrast", "attribute", unordered, [""] * table["attribute"].nunique())
     else:
         axes = axes_or_new(ax, bars_width(table), 3)
-        draw_bars(axes, layers, "layer", "attribute", "contrast", "p")
+        draw_bars(axes, layers, "layer", "attribute", "contrast")
     axes.set_ylabel(CONTRAST_LABEL)
     return axes
 
@@ -110,7 +109,8 @@ def plot_ceilings(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw the rows of `ceilings.csv`: each target's reliability in each scope."""
     axes = axes_or_new(ax, bars_width(table), 2.8)
     scopes = table["scope"].map(lambda scope: "all stimuli" if scope == "all" else f"within each {scope}")
-    draw_bars(axes, table.assign(scope=scopes, se=np.nan, p=0), "target", "scope", "alpha", "p")
+    plain_bars = table.assign(scope=scopes, ci_low=np.nan, ci_high=np.nan, significant=True)
+    draw_bars(axes, plain_bars, "target", "scope", "alpha")
     axes.set_ylabel("reliability, α")
     axes.set_ylim(top=1)
     return axes
@@ -120,7 +120,7 @@ def draw_differences(axes: Axes, table: pd.DataFrame, names: list[str]) -> None:
     y = np.arange(len(table))
     axes.axvline(0, color="0.5", linewidth=0.8)
     axes.hlines(y, table["ci_low"], table["ci_high"], COLOURS[0])
-    fill = np.where(table["p_fwe"] < SIGNIFICANCE, COLOURS[0], "white")
+    fill = np.where(table["significant"], COLOURS[0], "white")
     axes.scatter(table["difference"], y, 24, facecolors=fill, edgecolors=COLOURS[0], zorder=3)
     axes.set_yticks(y, names, size=7)
     axes.set(ylim=(len(y) - 0.4, -0.6), xlabel="difference in fit, with its 95% interval")

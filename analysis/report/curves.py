@@ -11,7 +11,6 @@ from matplotlib.lines import Line2D
 
 from analysis.errors import UserError, listing
 from analysis.report.figures import (
-    SIGNIFICANCE,
     WIDTH,
     axes_or_new,
     colour,
@@ -37,7 +36,8 @@ def plot_layers(
     """Draw r over the layers, from the table of `rsa` or rows of `rsa.csv` in one scope. Each target gets a line.
 
     `alpha` is the reliability, or each target's, whose root is drawn as the ceiling. The layers of the `unordered`
-    models are not joined by a line. Filled points have a corrected p below .05, and a star marks the best layer.
+    models are not joined by a line. Bands are 95% intervals. Filled points are significant, and a star marks
+    the best layer if it is.
     """
     table = as_layers(table)
     series = "target" if "target" in table and table["target"].nunique() > 1 else None
@@ -103,7 +103,7 @@ def draw_curves(
             x = own["layer"].map(place_of).to_numpy(float) + apart
             look = (colour(line), marker(line)) if series else (tints.get(name, "0.3"), "o")
             _draw_line(axes, x, own, value, *look, joined, size=float(np.clip(gap * inches * 130, 7, 24)))
-            if not series and len(layers) > 1 and own[value].notna().any():
+            if not series and len(layers) > 1 and own["significant"].any():
                 _mark_best(axes, x, own, value, named=gap * inches < INCHES_PER_LABEL)
         shown = layers[::-1][:: math.ceil(INCHES_PER_LABEL / (gap * inches))]
         ticks |= {place_of[layer]: short(layer, 24) for layer in shown}
@@ -129,19 +129,21 @@ def draw_curves(
 def _draw_line(
     axes: Axes, x: np.ndarray, rows: pd.DataFrame, value: str, tint: str, shape: str, joined: bool, size: float
 ) -> None:
-    y, se = rows[value].to_numpy(float), rows["se"].to_numpy(float)
+    y, low, high = (rows[column].to_numpy(float) for column in (value, "ci_low", "ci_high"))
     if joined and len(x) > 1:
-        axes.fill_between(x, y - se, y + se, color=tint, alpha=0.18, linewidth=0)
+        axes.fill_between(x, low, high, color=tint, alpha=0.18, linewidth=0)
         axes.plot(x, y, color=tint, linewidth=1.1)
     else:
-        axes.vlines(x, y - se, y + se, color=tint, linewidth=1.1)
-    fill = np.where(rows["p_fwe"] < SIGNIFICANCE, tint, "white")
+        axes.vlines(x, low, high, color=tint, linewidth=1.1)
+    fill = np.where(rows["significant"], tint, "white")
     axes.scatter(x, y, size, marker=shape, facecolors=fill, edgecolors=tint, linewidths=0.7, zorder=3)
 
 
 def _mark_best(axes: Axes, x: np.ndarray, rows: pd.DataFrame, value: str, named: bool) -> None:
     best = int(np.nanargmax(rows[value].to_numpy(float)))
-    top = x[best], rows[value].iloc[best] + np.nan_to_num(rows["se"].iloc[best])
+    if not rows["significant"].iloc[best]:
+        return
+    top = x[best], np.fmax(rows[value].iloc[best], rows["ci_high"].iloc[best])
     text = f"{short(rows['layer'].iloc[best], 16)}\n★" if named else "★"
     axes.annotate(text, top, (0, 1), textcoords="offset points", ha="center", va="bottom", size=7, gid="best")
 

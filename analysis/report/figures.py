@@ -21,7 +21,6 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "osD^vP<>X"  # nine against eight colours, so that a pairing comes back only after 72
 WIDTH = 9.0
 MOST_TICKS = 45
-SIGNIFICANCE = 0.05
 
 
 def colour(index: int) -> str:

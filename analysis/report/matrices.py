@@ -146,7 +146,7 @@ def plot_mds(
         return axes
     points = points - (points.max(0) + points.min(0)) / 2
     points /= abs(points).max() or 1
-    if pictures and labels is None:
+    if pictures and labels is None and set(ids) <= set(pictures):
         axes.imshow(_collage(points, [pictures[stimulus] for stimulus in ids]), interpolation="none")
         return axes
     axes.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")

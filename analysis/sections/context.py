@@ -16,6 +16,7 @@ class Context:
     study: Study
     sources: dict[str, Source]
     labels: pd.DataFrame  # stimuli × attributes, with an empty text for no label
+    attributes: pd.DataFrame  # the same, with numbers as numbers
     rsa: pd.DataFrame
     ceilings: pd.DataFrame
 
@@ -45,9 +46,10 @@ class Context:
     def fits_of(self, target: str) -> pd.DataFrame:
         return self.rsa[self.rsa["target"] == target]
 
-    def alphas(self, scope: str) -> dict[str, float]:
-        rows = self.ceilings[self.ceilings["scope"] == scope]
-        return dict(zip(rows["target"], rows["alpha"], strict=True))
+    def r_ceilings(self, scope: str) -> dict[str, float]:
+        """Return the bound on each target's r within a scope, where there is one."""
+        rows = self.ceilings[(self.ceilings["scope"] == scope) & (self.ceilings["r_ceiling"] > 0)]
+        return dict(zip(rows["target"], rows["r_ceiling"], strict=True))
 
     def best_layer(self, network: Source) -> str:
         """Return the layer that fits the first target best, or the final one."""

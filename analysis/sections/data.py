@@ -35,7 +35,7 @@ def data_findings(context: Context, collection: Mapping[str, Any]) -> Findings:
     if context.questions:
         findings.methods.append(
             "Each rating question also gave an RDM: 0 or 1 for the same or another choice, and the absolute "
-            "difference on a scale."
+            "difference between two ratings on a scale."
         )
     if networks := context.of_kind("network"):
         sizes = series((f"{network.name} ({count(len(network.labels), 'RDM')})" for network in networks), 20)

@@ -11,6 +11,7 @@ from analysis.findings import Findings, Panel
 from analysis.io.media import first_frame, thumbnail
 from analysis.io.rdm_files import ALL
 from analysis.io.stimuli import natural_order
+from analysis.labels import in_ranges
 from analysis.progress import progress
 from analysis.rdm import RDMs
 from analysis.report.matrices import heat_maps, mds_grid, mds_panels, similar_first
@@ -30,7 +31,8 @@ MAP = "Stimuli that lie close together are alike (metric MDS). The directions me
 
 def picture_findings(context: Context) -> Findings:
     findings, regions = Findings("The RDMs and their maps"), context.of_kind("brain")
-    labels = context.labels.loc[:, context.labels.mask(context.labels == "").nunique() > 1]
+    labels = in_ranges(context.attributes)
+    labels = labels.loc[:, labels.mask(labels == "").nunique() > 1]
     many = len(regions) > FEW_REGIONS
     for source in progress(context.tasks + ([] if many else regions), "Mapping stimuli", delay=2):
         several = len(source.sets) > 1
@@ -123,8 +125,11 @@ def _stimulus_map(context: Context, source: Source, groups: Mapping[str, RDMs]) 
 def _example_set(context: Context) -> tuple[str, list[str]]:
     """Return the name and the stimuli of one set, so that all sources can be mapped on the same stimuli."""
     study = context.study
-    for grouping in [*study.analysis.sets, *(name for own in context.of_kind("brain") for name in own.groupings)][:1]:
-        name, stimuli = next(iter(study.stimulus_set.groups(grouping, str(study.path)).items()))
+    regions = context.of_kind("brain")
+    scanned = {grouping: groups for region in regions for grouping, groups in region.scanned_groups.items()}
+    for grouping in [*study.analysis.sets, *(name for region in regions for name in region.groupings)][:1]:
+        groups = scanned.get(grouping) or study.stimulus_set.groups(grouping, str(study.path))
+        name, stimuli = next(iter(groups.items()))
         return f"{grouping} {name}", stimuli
     for task in (task for task in context.tasks if task.task != "pairwise" and task.scope != ALL):
         name, rdms = next(iter(task.sets.items()))

@@ -2,14 +2,24 @@
 
 import pandas as pd
 
-from analysis.findings import Findings, Panel
+from analysis.findings import Findings, Panel, layer_name
 from analysis.report.charts import bars_width, plot_ceilings
 from analysis.report.figures import blank, figure_of
 from analysis.sections.context import Context
-from analysis.sections.words import count, number, scope_name, series
+from analysis.sections.words import count, number, p_value, scope_name, series
+from analysis.stats.ceilings import CRONBACH, SPLIT_HALF, WITHIN_PAIR
+
+KINDS = {CRONBACH: "Cronbach", WITHIN_PAIR: "within pairs", SPLIT_HALF: "split halves"}
+METHODS = {
+    WITHIN_PAIR: "Participants in {} saw different pairs. Each one's offset, estimated jointly with the pairs' means, "
+    "was removed before averaging, and reliability came from the variance between the raters of a pair.",
+    SPLIT_HALF: "The group RDM of {} was the distance between the stimuli's mean ratings, and its reliability came "
+    "from split halves of the raters, stepped up by Spearman-Brown.",
+}
 
 
 def reliability_findings(context: Context) -> Findings:
+    """Describe and draw `ceilings.csv`."""
     table = context.ceilings
     findings = Findings("How reliable the data are", tables={"ceilings.csv": table})
     known = table.dropna(subset="alpha")
@@ -27,6 +37,9 @@ def reliability_findings(context: Context) -> Findings:
         findings.sentences.append(
             f"The reliability of the group's RDM, where 1 is free of noise and 0 is all noise, is {series(parts)}."
         )
+        if any(context.sources[target].averaged for target in featured["target"]):
+            findings.sentences[-1] += " For a mask, that is the mean over its searchlights."
+        findings.sentences += _against_ceilings(context, featured)
     if len(known) > 1:
         findings.panels.append(
             Panel(
@@ -43,21 +56,46 @@ def reliability_findings(context: Context) -> Findings:
         "Within": known["scope"].map(scope_name),
         "Participants": known["participants"],
         "α": known["alpha"],
-        "Kind of α": known["reliability"].replace("cronbach", "Cronbach"),
-        "√α": known["alpha"].where(known["alpha"] > 0) ** 0.5,
+        "Kind of α": known["reliability"].map(KINDS),
+        "Ceiling of r": known["r_ceiling"],
         "Lower ceiling": known["lower"],
         "Upper ceiling": known["upper"],
     }
-    caption = "α bounds the explained variance and √α bounds Pearson's r. The two ceilings bound the individual r."
+    caption = (
+        "α bounds the explained variance, and its root bounds Pearson's r. The lower and upper ceilings bound the "
+        "individual r."
+    )
     if "rank_lower" in known:
         metric = context.study.analysis.metric
         columns |= {f"Lower, {metric}": known["rank_lower"], f"Upper, {metric}": known["rank_upper"]}
     findings.shown[caption] = pd.DataFrame(columns)
-    halves = known.loc[known["reliability"] == "split-half", "target"].unique()
     findings.methods.append(
         "Reliability was Cronbach's alpha, with participants as items and pairs as cases, and the lower and upper "
         "ceilings followed Nili et al. (2014)."
-        + f" Participants in {series(halves)} saw different pairs, so Spearman-Brown split-half reliability over 100 "
-        "splits took the place of alpha." * bool(len(halves))
     )
+    for method, rows in known[known["reliability"] != CRONBACH].groupby("reliability"):
+        findings.methods.append(METHODS[str(method)].format(series(rows["target"].unique())))
+    if known["p_shortfall"].notna().any():
+        findings.methods.append(
+            "The model that fitted single participants best was tested against the lower ceiling, one-tailed over the "
+            "participants, with Holm's correction over the tasks and regions."
+        )
     return findings
+
+
+def _against_ceilings(context: Context, ceilings: pd.DataFrame) -> list[str]:
+    sentences = []
+    for _, row in ceilings.dropna(subset="p_shortfall").iterrows():
+        fits = context.fits_of(row["target"])
+        model, p = layer_name(row["best_model"], row["best_layer"]), p_value(row["p_shortfall"], "corrected p")
+        if row["falls_short"]:
+            sentences.append(
+                f"In {row['target']}, every model falls short of the lower ceiling: even {model} predicts a "
+                f"participant worse than the other participants do (by {number(row['shortfall'])}{p})."
+            )
+        elif fits["significant"].any():
+            sentences.append(
+                f"In {row['target']}, {model} was not shown to fall short of the lower ceiling, which is how well the "
+                "other participants predict one of them."
+            )
+    return sentences

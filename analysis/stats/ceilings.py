@@ -18,7 +18,7 @@ from analysis.rdm import (
     without_offsets,
 )
 from analysis.seeds import generator
-from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, standardize
+from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, mean_of_others, standardize
 from analysis.stats.metrics import ranks, similarities
 
 SPLITS = 100
@@ -95,21 +95,15 @@ def agreement_with_others(values: np.ndarray, metric: str = "pearson") -> np.nda
     """Compare each row of participants × pairs with the mean of the others' z-scores, or of their ranks."""
     if metric == "pearson":
         scores = standardize(values)
-        return correlate_rows(scores, _mean_of_others(scores))
+        return correlate_rows(scores, mean_of_others(scores))
     ranked = ranks(values)
-    sides = zip(ranked, _mean_of_others(ranked), strict=True)
+    sides = zip(ranked, mean_of_others(ranked), strict=True)
     return np.array([similarities(person[None], others[None], metric).item() for person, others in sides])
 
 
 def _agreement_with_all(values: np.ndarray, metric: str) -> np.ndarray:
     scores = standardize(values) if metric == "pearson" else ranks(values)
     return similarities(scores, mean_of_present(scores)[None], metric)[:, 0]
-
-
-def _mean_of_others(values: np.ndarray) -> np.ndarray:
-    filled, present = np.nan_to_num(values), ~np.isnan(values)
-    others = present.sum(0) - present
-    return (filled.sum(0) - filled) / np.where(others, others, np.nan)
 
 
 def individual_bounds(sets: Sets, metric: str = "pearson") -> tuple[float, float]:
@@ -182,10 +176,3 @@ def forecast_participants(people: RDMs, reliability: float, target: float) -> in
     raters_needed += np.clip((counts.var() - even_variance) / (counts.mean() - even_variance), 0, 1)
     raters_per_participant = counts.mean() / len(people)
     return max(2, math.ceil(raters_needed / raters_per_participant - 1e-9))
-
-
-def participants_needed(reliability: float, participants: int, target: float) -> int | None:
-    """Forecast by Spearman-Brown how many participants in all reach `target`. None if there is no signal."""
-    if not 0 < reliability <= 1:
-        return None
-    return max(2, math.ceil(participants * target * (1 - reliability) / (reliability * (1 - target)) - 1e-9))

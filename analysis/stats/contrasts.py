@@ -1,16 +1,48 @@
-"""Attribute contrasts: how much further apart stimuli are between an attribute's categories than within them."""
+"""Attribute contrasts: how much further apart stimuli are when they differ in an attribute than when they do not."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from analysis.rdm import RunningMean, Sets, as_sets
-from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI, deviation, permutation_p, resamples, shuffles
-from analysis.stats.fit import Plan
+from analysis.rdm import RDMs, RunningMean, Sets, absolute_differences, as_sets, mean_of_present, pair_count
+from analysis.stats.cells import participants_of
+from analysis.stats.claims import judge
+from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI, resamples, shuffles
+from analysis.stats.draws import Draws
+from analysis.stats.fit import Plan, require_shared_stimuli
+from analysis.stats.intervals import group_rdms_without
+from analysis.stats.order import order_of, without_order
 from analysis.stats.sums import Layers, Sums, resampled, shuffled
 
-CONTRAST_COLUMNS = ["layer", "attribute", "contrast", "se", "p", "p_fwe", "sets"]
+CONTRAST_COLUMNS = ["layer", "attribute", "contrast", "se", "p", "p_fwe", "sets", "ci_low", "ci_high"]
+
+
+@dataclass
+class Contrasts(Draws):
+    """One attribute's contrast in each of some RDMs."""
+
+    attribute: str
+    by_set: np.ndarray  # sets × layers
+
+    def table(self) -> pd.DataFrame:
+        """Return a row for each RDM, with the `CONTRAST_COLUMNS`."""
+        contrast, uncertainty = self.shuffles[0], self.uncertainty()
+        columns = [
+            *(self.layers, self.attribute, contrast, uncertainty.se_stimuli, *self.shuffle_p()),
+            *((~np.isnan(self.by_set)).sum(0), contrast - uncertainty.margin, contrast + uncertainty.margin),
+        ]
+        return pd.DataFrame(dict(zip(CONTRAST_COLUMNS, columns, strict=True)))
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    """An attribute in one set of stimuli."""
+
+    labelled: np.ndarray  # stimuli: flags
+    kept: np.ndarray  # pairs: whether both stimuli are labelled
+    difference: np.ndarray  # kept pairs: 0 or 1 for categories, and on the same scale for numbers
 
 
 def attribute_contrasts(
@@ -21,55 +53,131 @@ def attribute_contrasts(
     seed: int = 0,
     families: Sequence[slice] = (slice(None),),
 ) -> pd.DataFrame:
-    """Return a row for each RDM and attribute: between-category minus within-category distance, in SDs of the RDM.
+    """Say how much further apart stimuli are between an attribute's categories than within them, in SDs of the RDM.
 
-    `labels` is indexed by stimulus id and has a column for each attribute. An empty cell or NaN is no label. For a
-    group's contrast, pass `people.mean()`. Several sets are averaged, over those that have both kinds of pair.
-    `p_fwe` is corrected within each of the `families` of RDMs, which by default is all of them.
+    Parameters
+    ----------
+    rdms : RDMs, or a list with one for each set of stimuli
+        For a group's contrast, pass `people.mean()`. Sets are averaged, over those that have both kinds of pair.
+    labels : DataFrame
+        Indexed by stimulus id, with a column for each attribute. An empty cell or NaN is no label. A numeric column
+        counts as numbers, and any other as categories.
+    permutations, bootstraps, seed : int
+        As for `rsa`.
+    families : sequence of slice
+        The RDMs that each `p_fwe` is corrected over. By default, that is all of them.
+
+    Returns
+    -------
+    DataFrame
+        A row for each attribute and RDM, with the columns of `attributes.csv`.
     """
-    plan, sets = Plan(permutations, bootstraps, seed), as_sets(rdms)
-    labels = labels.set_axis(labels.index.astype(str))
+    if not labels.shape[1]:
+        return pd.DataFrame(columns=CONTRAST_COLUMNS)
+    require_shared_stimuli(rdms, RDMs(np.empty((0, pair_count(len(labels)))), labels.index, []))
+    found = contrasts_of(as_sets(rdms), labels, Plan(permutations, bootstraps, seed))
+    parts = [contrasts.part(family, contrasts.layers[family]) for contrasts in found for family in families]
+    table = pd.concat([part.table() for part in parts], ignore_index=True)
+    return table.join(judge([part.evidence() for part in parts], seed)[["p_family", "significant"]])
+
+
+def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: Plan) -> list[Contrasts]:
+    """Return each attribute's contrasts in RDMs that have the same labels in every set, with no participants yet."""
     names = sets[0].labels
     # Rows: the contrast, the shuffles, then the resamples.
-    means = {attribute: RunningMean(1 + permutations + bootstraps, len(names)) for attribute in labels}
-    most_labelled = dict.fromkeys(labels, 0)
-    for one in sets:
-        if len(stimuli := sorted(one.stimuli)) < FEWEST_STIMULI:
-            continue
-        layers, counts = Layers.standardized(one.over(stimuli).values), resamples(stimuli, bootstraps, seed)
+    means = {attribute: RunningMean(1 + plan.permutations + plan.bootstraps, len(names)) for attribute in labels}
+    by_set: dict[object, list[np.ndarray]] = {attribute: [] for attribute in labels}
+    sizes: dict[object, list[int]] = {attribute: [0] for attribute in labels}
+    for rdms in _sorted_sets(sets):
+        layers = Layers.standardized(rdms.values)
+        counts = resamples(rdms.stimuli, plan.bootstraps, plan.seed)
         # Each resample is z-scored anew, over all its pairs.
         spread = resampled(np.zeros(layers.scores.shape[1]), layers, counts, Sums.layer_sd)
-        for attribute, cells in labels.reindex(stimuli).items():
-            categories = pd.factorize(cells.mask(cells == ""))[0]
-            if (labelled := int((categories >= 0).sum())) >= FEWEST_STIMULI:
-                rows = _set_contrast(layers, categories, stimuli, counts, plan)
-                rows[1 + permutations :] /= spread
-                means[attribute].add(rows + 0 * rows[0])
-                most_labelled[attribute] = max(most_labelled[attribute], labelled)
-    tables = []
-    for attribute, mean in means.items():
-        (contrast,), null, draws = np.split(mean.value(), [1, 1 + permutations])
-        se = deviation(draws if most_labelled[attribute] >= FEWEST_RESAMPLED else draws[:0])
-        p, p_fwe = np.hstack([permutation_p(contrast[family], null[:, family]) for family in families])
-        columns = [names, attribute, contrast, se, p, p_fwe, mean.count[0].astype(int)]
-        tables.append(pd.DataFrame(dict(zip(CONTRAST_COLUMNS, columns, strict=True))))
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=CONTRAST_COLUMNS)
+        for name, attribute in _attributes(labels, rdms.stimuli).items():
+            kept, labelled = layers.only(attribute.kept), np.compress(attribute.labelled, rdms.stimuli).tolist()
+            contrast = _observed(layers, attribute)
+            null = shuffled(attribute.difference, kept, shuffles(labelled, plan.permutations, plan.seed), Sums.slope)
+            drawn = resampled(attribute.difference, kept, counts[:, attribute.labelled], Sums.slope) / spread
+            rows = np.vstack([contrast, null, drawn])
+            rows[:, np.isnan(contrast)] = np.nan  # a layer with no contrast has no draws
+            means[name].add(rows)
+            by_set[name].append(contrast)
+            sizes[name].append(len(labelled))
+
+    found, nobody = [], np.empty((0, len(names)))
+    for name, mean in means.items():
+        null, drawn = np.split(mean.value(), [1 + plan.permutations])
+        if max(sizes[name]) < FEWEST_RESAMPLED:
+            drawn[:] = np.nan
+        each_set = np.vstack([nobody, *by_set[name]])
+        found.append(Contrasts(names, [], nobody, null, drawn, nobody, sum(sizes[name]), str(name), each_set))
+    return found
 
 
-def _set_contrast(
-    layers: Layers, categories: np.ndarray, stimuli: list[str], counts: np.ndarray, plan: Plan
-) -> np.ndarray:
-    labelled = categories >= 0
-    first, second = np.triu_indices(len(categories), 1)
-    kept = labelled[first] & labelled[second]
-    between = (categories[first] != categories[second])[kept].astype(float)
-    constant = np.where(layers.scores.any(1), 0, np.nan)
-    layers = layers.only(kept)
-    orders = shuffles([name for name, has in zip(stimuli, labelled, strict=True) if has], plan.permutations, plan.seed)
-    return np.vstack(
-        [
-            layers.observed(between[None]).slope() + constant,
-            shuffled(between, layers, orders, Sums.slope),
-            resampled(between, layers, counts[:, labelled], Sums.slope),
-        ]
-    )
+def with_participants(
+    group: Sequence[Contrasts], sets: Sequence[RDMs], labels: pd.DataFrame, plan: Plan
+) -> list[Contrasts]:
+    """Add the participants behind one group RDM to its contrasts, which come in the order of the `labels`."""
+    participants = participants_of(sets)
+    row_of = {label: row for row, label in enumerate(participants)}
+    groups = plan.jackknife_groups(participants)
+    individual = {name: RunningMean(len(participants)) for name in labels}
+    left_out = {name: RunningMean(len(groups)) for name in labels}
+    widening: dict[object, list[float]] = {name: [] for name in labels}
+    for people in _sorted_sets(sets):
+        layers = Layers.standardized(np.vstack([people.values, group_rdms_without(people, groups)]))
+        for name, attribute in _attributes(labels, people.stimuli).items():
+            of_each, without_each = np.split(_observed(layers, attribute), [len(people)])
+            individual[name].add(of_each, [row_of[label] for label in people.labels])
+            left_out[name].add(without_each)
+            widening[name].append(_widening(people, attribute))
+
+    found = []
+    for name, contrasts in zip(labels, group, strict=True):
+        shuffled_contrasts = contrasts.shuffles[1:] * np.nan_to_num(mean_of_present(np.array(widening[name])), nan=1)
+        found.append(
+            replace(
+                contrasts,
+                participants=participants,
+                by_participant=individual[name].value()[:, None],
+                left_out=left_out[name].value()[:, None],
+                shuffles=np.vstack([contrasts.shuffles[:1], shuffled_contrasts]),
+            )
+        )
+    return found
+
+
+def _sorted_sets(sets: Sequence[RDMs]) -> list[RDMs]:
+    return [rdms.over(sorted(rdms.stimuli)) for rdms in sets if len(rdms.stimuli) >= FEWEST_STIMULI]
+
+
+def _attributes(labels: pd.DataFrame, stimuli: list[str]) -> dict[object, _Attribute]:
+    """Return the attributes that label enough of these stimuli."""
+    attributes: dict[object, _Attribute] = {}
+    first, second = np.triu_indices(len(stimuli), 1)
+    for name, column in labels.set_axis(labels.index.astype(str)).items():
+        cells = column.reindex(stimuli)
+        labelled = (cells.notna() & (cells != "")).to_numpy()
+        if labelled.sum() < FEWEST_STIMULI:
+            continue
+        if pd.api.types.is_numeric_dtype(column) and column.nunique() > 2:
+            difference = absolute_differences(cells.to_numpy(float, na_value=np.nan)[None, labelled])[0]
+            # Two equal categories give differences of 0 and 1, which lie two SDs apart.
+            difference /= 2 * difference.std() or 1
+        else:
+            difference = np.sign(absolute_differences(pd.factorize(cells[labelled])[0][None])[0]).astype(float)
+        attributes[name] = _Attribute(labelled, labelled[first] & labelled[second], difference)
+    return attributes
+
+
+def _observed(layers: Layers, attribute: _Attribute) -> np.ndarray:
+    """Return each layer's contrast. A constant RDM has none."""
+    contrast = layers.only(attribute.kept).observed(attribute.difference[None]).slope()[0]
+    return np.where(layers.scores.any(1), contrast, np.nan)
+
+
+def _widening(people: RDMs, attribute: _Attribute) -> float:
+    """An attribute is a model too, as far as the order of trials goes."""
+    as_model = np.full(len(attribute.kept), np.nan)
+    as_model[attribute.kept] = attribute.difference
+    return float(without_order(RDMs(as_model, people.stimuli, [""]), order_of(people))[1][0])

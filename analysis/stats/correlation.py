@@ -10,6 +10,7 @@ from analysis.seeds import generator
 FEWEST_PAIRS = 3
 FEWEST_STIMULI = 3
 FEWEST_RESAMPLED = 5  # with fewer stimuli, the resamples that have a correlation are nearly all the same one
+TIE = 1e-6  # a shuffle that only renames equal stimuli ties, whatever the rounding
 FLAT = 1e-12  # a variance this small, relative to the mean square, is rounding error
 
 
@@ -29,28 +30,46 @@ def correlate_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(both.sum(-1) >= FEWEST_PAIRS, r, np.nan)
 
 
+def mean_of_others(values: np.ndarray) -> np.ndarray:
+    """Replace each row by the mean of all other rows, over what is not NaN."""
+    filled, present = np.nan_to_num(values), ~np.isnan(values)
+    others = present.sum(0) - present
+    return (filled.sum(0) - filled) / np.where(others, others, np.nan)
+
+
 def shuffles(stimuli: Sequence[str], count: int, seed: int) -> np.ndarray:
     """Return count × stimuli orders. Everything that is compared on these stimuli gets the same ones."""
     return generator(seed, "shuffle", list(stimuli)).permuted(np.tile(np.arange(len(stimuli)), (count, 1)), axis=1)
 
 
-def resamples(stimuli: Sequence[str], count: int, seed: int, stream: str = "resample") -> np.ndarray:
+def resamples(stimuli: Sequence[str], count: int, seed: int) -> np.ndarray:
     """Return count × stimuli: how often each bootstrap resample draws each stimulus."""
     n = len(stimuli)
-    return generator(seed, stream, list(stimuli)).multinomial(n, np.full(n, 1 / n), count)
+    return generator(seed, "resample", list(stimuli)).multinomial(n, np.full(n, 1 / n), count)
 
 
 def permutation_p(observed: np.ndarray, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return one-tailed p for each column of `null`, alone and corrected by the maximum statistic."""
+    """Return one-tailed p for each column of shuffles × effects, alone and corrected by the maximum statistic."""
     if not len(null):
         return np.full_like(observed, np.nan), np.full_like(observed, np.nan)
-    reached = observed - 1e-6  # a shuffle that only renames equal stimuli ties, whatever the rounding
-    p = (1 + (null >= reached).sum(0)) / (1 + (~np.isnan(null)).sum(0))
-    spread = deviation(null)
-    spread[spread == 0] = np.nan
-    peaks = np.fmax.reduce(null / spread, axis=1)
-    p_fwe = (1 + (peaks[:, None] >= reached / spread).sum(0)) / (1 + (~np.isnan(peaks)).sum())
-    return np.where(np.isnan(observed), np.nan, p), np.where(np.isnan(observed + spread), np.nan, np.maximum(p, p_fwe))
+    p = (1 + (null >= observed - TIE).sum(0)) / (1 + (~np.isnan(null)).sum(0))
+    p[np.isnan(observed)] = np.nan
+    return p, np.maximum(p, p_of_peaks(*shuffle_scores(observed, null)))
+
+
+def shuffle_scores(observed: np.ndarray, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each effect in SDs of its own shuffles, and the highest such score in each shuffle."""
+    # The observed order counts as one of the shuffles, or it alone could be an outlier of its SD.
+    spread = deviation(np.vstack([observed, null]))
+    spread[~(spread > TIE)] = np.nan
+    return (observed - TIE) / spread, np.fmax.reduce(null / spread, axis=1, initial=np.nan)
+
+
+def p_of_peaks(z: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """Return how often the shuffles' highest scores reach each of the scores `z`."""
+    peaks = np.sort(peaks[~np.isnan(peaks)])
+    reached = len(peaks) - np.searchsorted(peaks, z)
+    return np.where(np.isnan(z) | (len(peaks) == 0), np.nan, (1 + reached) / (1 + len(peaks)))
 
 
 def deviation(draws: np.ndarray) -> np.ndarray:

@@ -1,23 +1,19 @@
 """RSA: how well each layer fits a group's RDM, with permutation tests and bootstraps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from analysis.errors import UserError
-from analysis.rdm import RDMs, RunningMean, Sets, as_sets, mean_of_present
-from analysis.stats.correlation import (
-    FEWEST_RESAMPLED,
-    FEWEST_STIMULI,
-    deviation,
-    permutation_p,
-    resamples,
-    shuffles,
-    standardize,
-)
+from analysis.errors import UserError, listing
+from analysis.rdm import RunningMean, Sets, as_sets, mean_of_present
+from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
+from analysis.stats.claims import Evidence, fisher_z, judge
+from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI, deviation, resamples, shuffles, standardize
+from analysis.stats.draws import Draws
+from analysis.stats.folds import HELD_OUT_FOLDS, held_out_stimuli
+from analysis.stats.intervals import correlation_interval, jackknife_groups
 from analysis.stats.metrics import concordances, ranks, require_metric, similarities
 from analysis.stats.sums import Layers, Sums, resampled, shuffled
 
@@ -34,50 +30,52 @@ class Plan:
         if min(self.permutations, self.bootstraps) < 0:
             raise UserError("`permutations` and `bootstraps` cannot be negative. Give 0 to turn one off.")
 
+    def jackknife_groups(self, participants: Sequence[str]) -> list[set[str]]:
+        """Without resamples there is no interval, and so nobody needs leaving out."""
+        return jackknife_groups(participants) if self.bootstraps else []
+
 
 @dataclass
-class Fit:
-    """Every array has a column for each layer, and is a mean over sets unless its rows are the sets."""
+class Fit(Draws):
+    """Correlations. Each array is a mean over the sets, unless its rows are the sets."""
 
-    layers: list[str]
-    by_set: np.ndarray
-    by_participant: np.ndarray
-    individual_by_set: np.ndarray
-    shuffles: np.ndarray  # the first row is the order that was observed
-    resamples: np.ndarray  # of the stimuli
-    both: np.ndarray  # resamples of stimuli and participants
-    freedom: int  # the degrees of freedom of `both`
+    by_set: np.ndarray  # sets × layers
+    individual_by_set: np.ndarray  # sets × layers: the mean of the participants' own r
+    outside_fold: np.ndarray  # folds × layers: r over the stimuli that a fold does not hold
+    inside_fold: np.ndarray  # folds × layers: r over those that it holds
 
     @property
     def r(self) -> np.ndarray:
         return mean_of_present(self.by_set)
 
-    def part(self, columns: slice, layers: list[str]) -> "Fit":
-        arrays = {name: value[:, columns] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, layers=layers, **arrays)  # type: ignore[arg-type]
+    @property
+    def r_individual(self) -> np.ndarray:
+        return mean_of_present(self.individual_by_set)
 
-    def margin(self, se: np.ndarray) -> np.ndarray:
-        """Half the width of a 95% interval."""
-        return stdtrit(max(self.freedom, 1), 0.975) * se
+    @property
+    def best(self) -> int:
+        """The column of the layer with the highest r."""
+        return int(np.nan_to_num(self.r, nan=-np.inf).argmax())
+
+    def evidence(self) -> Evidence:
+        return replace(super().evidence(), values=fisher_z(self.by_participant))
 
     def table(self) -> pd.DataFrame:
-        r, se = self.r, deviation(self.resamples)
-        se_both = np.maximum(se, deviation(self.both))
-        p, p_fwe = permutation_p(self.shuffles[0], self.shuffles[1:])
-        # On Fisher's scale, so that an interval stays between -1 and 1.
-        inside = r.clip(-1 + 1e-9, 1 - 1e-9)
-        centre, margin = np.arctanh(inside), self.margin(se_both) / (1 - inside**2)
+        """Return a row for each layer, with all that does not depend on what else was compared."""
+        r, uncertainty = self.r, self.uncertainty()
+        p, p_fwe = self.shuffle_p()
+        ci_low, ci_high = correlation_interval(r, uncertainty.margin)
         columns = {
             "layer": self.layers,
             "r": r,
-            "r_individual": mean_of_present(self.individual_by_set),
-            "se": se,
+            "r_individual": self.r_individual,
+            "se": uncertainty.se_stimuli,
             "p": p,
             "p_fwe": p_fwe,
             "sets": (~np.isnan(self.by_set)).sum(0),
-            "se_both": se_both,
-            "ci_low": np.tanh(centre - margin),
-            "ci_high": np.tanh(centre + margin),
+            "se_both": uncertainty.se,
+            "ci_low": ci_low,
+            "ci_high": ci_high,
             "resamples": (~np.isnan(self.resamples)).sum(0),
         }
         return pd.DataFrame(columns)
@@ -88,83 +86,112 @@ def rsa(
 ) -> pd.DataFrame:
     """Compare participants' RDMs with each layer of a model, matching stimuli by id.
 
-    Either side may be a sequence with one RDMs for each set. Sets are compared one by one and the results
-    averaged; stimuli are shuffled and resampled within them. Returns a row for each layer, with the columns of
-    `rsa.csv`. `p_fwe` is corrected over these layers.
+    Parameters
+    ----------
+    target, model : RDMs, or a list with one for each set of stimuli
+        The participants, and the layers. Sets are compared one by one and the results averaged.
+    permutations, bootstraps : int
+        How often the stimuli are shuffled, and resampled, within their sets. 0 turns either off.
+    seed : int
+        Fixes all draws.
+    metric : {"pearson", "spearman", "rho-a", "tau-a"}
+
+    Returns
+    -------
+    DataFrame
+        A row for each layer, with the columns of `rsa.csv`. These layers are the family that tests are corrected over.
     """
-    return fit_layers(target, model, Plan(permutations, bootstraps, seed, metric)).table().assign(metric=metric)
+    require_shared_stimuli(target, model)
+    fit = fit_layers(target, model, Plan(permutations, bootstraps, seed, metric))
+    return fit.table().join(judge([fit.evidence()], seed)).assign(metric=metric)
 
 
-def overlaps(*sides: Sets) -> Iterator[list[RDMs]]:
-    """Yield, for every choice of one set from each side that share enough stimuli, those sets over these."""
-    cells: list[tuple[set[str], list[RDMs]]] = [(set(rdms.stimuli), [rdms]) for rdms in as_sets(sides[0])]
-    for side in sides[1:]:
-        members = [(set(rdms.stimuli), rdms) for rdms in as_sets(side)]
-        cells = [
-            (shared, [*chosen, rdms])
-            for stimuli, chosen in cells
-            for others, rdms in members
-            if len(shared := stimuli & others) >= FEWEST_STIMULI
-        ]
-    for stimuli, chosen in cells:
-        yield [rdms.over(sorted(stimuli)) for rdms in chosen]
+def require_shared_stimuli(*sides: Sets) -> None:
+    """Raise a `UserError` unless all sides have enough stimuli in common to be compared."""
+    ids = [sorted({stimulus for rdms in as_sets(side) for stimulus in rdms.stimuli}) for side in sides]
+    if len(set(ids[0]).intersection(*ids)) < FEWEST_STIMULI:
+        examples = "; ".join(listing(stimuli, 3) for stimuli in ids)
+        raise UserError(
+            f"These RDMs have under {FEWEST_STIMULI} stimuli in common. Their ids are {examples}. Stimuli are matched "
+            "by id, so give each side the same ones."
+        )
 
 
 def fit_layers(target: Sets, model: Sets, plan: Plan) -> Fit:
-    layers = as_sets(model)[0].labels
-    participants = sorted({label for rdms in as_sets(target) for label in rdms.labels})
-    place = {label: index for index, label in enumerate(participants)}
-    # One draw of the participants serves all sets, because one person may have done several.
-    drawn = resamples(participants, plan.bootstraps, plan.seed, "participants") if len(participants) > 1 else None
-    own = RunningMean(len(participants), len(layers))
-    means = [RunningMean(count, len(layers)) for count in (1 + plan.permutations, plan.bootstraps, plan.bootstraps)]
-    by_set, individual_by_set, sizes = [np.empty((0, len(layers)))], [np.empty((0, len(layers)))], [0]
-    for people, candidate in overlaps(target, model):
-        rows = [place[label] for label in people.labels]
-        observed, draws = _fit_set(people, candidate, plan, None if drawn is None else drawn[:, rows])
-        undefined = np.where(np.isnan(observed[:1]), np.nan, 0)
-        by_set.append(observed[:1])
-        individual_by_set.append(mean_of_present(observed[1:] + undefined)[None])
-        own.add(observed[1:] + undefined, rows)
+    """Fit each layer of a model to a target, in every set that the two share."""
+    participants = participants_of(target)
+    groups = plan.jackknife_groups(participants)
+    cells = (cell_of(people, layers, groups) for people, layers in overlaps(target, model))
+    return fit_cells(cells, target, as_sets(model)[0].labels, plan)
+
+
+def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], plan: Plan) -> Fit:
+    """Fit the cells that were prepared from a target, and average them."""
+    participants = participants_of(target)
+    row_of = {label: row for row, label in enumerate(participants)}
+    held_out = held_out_stimuli([rdms.stimuli for rdms in as_sets(target)], plan.seed)
+    sizes = (1 + plan.permutations, plan.bootstraps, len(plan.jackknife_groups(participants)), 2 * HELD_OUT_FOLDS)
+    means = [RunningMean(size, len(layers)) for size in sizes]
+    by_participant = RunningMean(len(participants), len(layers))
+    by_set, individual_by_set, set_sizes = [np.empty((0, len(layers)))], [np.empty((0, len(layers)))], [0]
+    for cell in cells:
+        r, individual, draws = _fit_set(cell, plan, held_out[cell.stimuli].to_numpy())
+        for values in (individual, *draws):
+            values[:, np.isnan(r[0])] = np.nan  # a layer with no r in this set has no draws in it
+        by_set.append(r)
+        individual_by_set.append(mean_of_present(individual)[None])
+        by_participant.add(individual, [row_of[label] for label in cell.participants])
         for mean, values in zip(means, draws, strict=True):
-            mean.add(values + undefined)
-        sizes.append(len(people.stimuli))
-    null, stimuli_only, both = (mean.value() for mean in means)
-    if max(sizes) < FEWEST_RESAMPLED:
-        stimuli_only[:], both[:] = np.nan, np.nan
-    freedom = min(sum(sizes), len(participants) if drawn is not None else sum(sizes)) - 1
-    return Fit(layers, np.vstack(by_set), own.value(), np.vstack(individual_by_set), null, stimuli_only, both, freedom)
+            mean.add(values)
+        set_sizes.append(len(cell.stimuli))
+    null, resampled_r, left_out, folds = (mean.value() for mean in means)
+    if max(set_sizes) < FEWEST_RESAMPLED:
+        resampled_r[:] = np.nan
+    return Fit(
+        layers=layers,
+        participants=participants,
+        by_participant=by_participant.value(),
+        shuffles=null,
+        resamples=resampled_r,
+        left_out=left_out,
+        n_stimuli=sum(set_sizes),
+        by_set=np.vstack(by_set),
+        individual_by_set=np.vstack(individual_by_set),
+        outside_fold=folds[:HELD_OUT_FOLDS],
+        inside_fold=folds[HELD_OUT_FOLDS:],
+    )
 
 
-def _fit_set(people: RDMs, model: RDMs, plan: Plan, drawn: np.ndarray | None) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return the fit of the group and of each participant, and the three kinds of draw of `Fit`."""
-    group, own, values = people.mean().values, people.values, model.values
+def _fit_set(cell: Cell, plan: Plan, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Return the group's r, each participant's, and then the shuffles, resamples, jackknife and folds."""
     by_rank = plan.metric != "pearson"
-    if by_rank:
-        observed = similarities(np.vstack([group, own]), values, plan.metric)
-        # Draws keep these ranks. Ranking every draw anew would take a sort for each draw and layer.
-        group, own, values = ranks(group), ranks(own), ranks(values)
+    # Draws keep these ranks. Ranking every draw anew would take a sort for each draw and layer.
+    group, values = (ranks(cell.group), ranks(cell.layers)) if by_rank else (cell.group, cell.layers)
     x, layers = standardize(group)[0], Layers.standardized(values)
-    r = layers.observed(x[None]).correlation()
-    if not by_rank:
-        observed = np.vstack([r, layers.observed(standardize(own)).correlation()])
 
-    null = np.vstack([r, shuffled(x, layers, shuffles(people.stimuli, plan.permutations, plan.seed))])
-    counts = resamples(people.stimuli, plan.bootstraps, plan.seed)
-    stimuli_only = both = resampled(x, layers, counts)
-    if drawn is not None and len(own) > 1:
-        # One shift and scale for all participants leaves every mean's correlations as they are.
-        both = resampled(standardize(own.reshape(1, -1)).reshape(own.shape), layers, counts, people=drawn)
-    if not by_rank:
-        return observed, [null, stimuli_only, both]
+    def compared(rdms: np.ndarray) -> np.ndarray:
+        if not len(rdms):
+            return np.empty((0, len(layers)))
+        if by_rank:
+            return similarities(rdms, cell.layers, plan.metric)
+        return layers.observed(standardize(rdms)).correlation()
 
-    scale = np.ones(len(layers))
-    if plan.metric != "spearman":
-        scale = 12 * _rank_sd(group) * _rank_sd(values)  # ties shrink rho-a and tau-a by this much
-        null *= scale
-    if plan.metric == "tau-a":
-        scale = _tau_spread(group[0], values, counts) / np.maximum(deviation(stimuli_only), 1e-12)
-    return observed, [null, *(observed[0] + scale * (draws - mean_of_present(draws)) for draws in (stimuli_only, both))]
+    r = compared(cell.group)
+    shuffled_r = shuffled(x, layers, shuffles(cell.stimuli, plan.permutations, plan.seed)) * cell.widening
+    null = np.vstack([layers.observed(x[None]).correlation() if by_rank else r, shuffled_r])
+    # A fold is a resample that draws each of its stimuli once.
+    counts = resamples(cell.stimuli, plan.bootstraps, plan.seed)
+    resampled_r, folds = np.split(resampled(x, layers, np.vstack([counts, ~held_out, held_out])), [len(counts)])
+
+    if by_rank:
+        scale = np.ones(len(layers))
+        if plan.metric != "spearman":
+            scale = 12 * _rank_sd(group) * _rank_sd(values)  # ties shrink rho-a and tau-a by this much
+            null *= scale
+        if plan.metric == "tau-a":
+            scale = _tau_spread(group[0], values, counts) / np.maximum(deviation(resampled_r), 1e-12)
+        resampled_r = r + scale * (resampled_r - mean_of_present(resampled_r))
+    return r, compared(cell.individual), [null, resampled_r, compared(cell.left_out), folds]
 
 
 def _rank_sd(ranked: np.ndarray) -> np.ndarray:
@@ -177,14 +204,3 @@ def _tau_spread(group: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np
 
     parts = concordances(group, values)
     return 2 * deviation(resampled(group, Layers(np.nan_to_num(parts), ~np.isnan(parts)), counts, mean))
-
-
-def side_by_side(models: Sequence[Sequence[RDMs]]) -> list[RDMs]:
-    """Join models that have the same stimuli in each set, so that one pass over the draws serves them all."""
-    joined = []
-    for parts in zip(*models, strict=True):
-        stimuli = sorted(parts[0].stimuli)
-        each = [rdms.over(stimuli).values for rdms in parts]
-        values = np.concatenate(each) if len(each) > 1 else each[0]
-        joined.append(RDMs(values, stimuli, range(len(values))))
-    return joined

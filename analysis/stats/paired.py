@@ -1,17 +1,31 @@
 """Paired tests of whether one layer fits better than another. Both are scored on the same resamples."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri
 
 from analysis.errors import UserError, suggestion
 from analysis.rdm import Sets, as_sets, mean_of_present
-from analysis.stats.correlation import deviation
-from analysis.stats.fit import Fit, Plan, fit_layers
+from analysis.stats.claims import LEVEL
+from analysis.stats.correlation import deviation, p_of_peaks
+from analysis.stats.fit import Fit, Plan, fit_layers, require_shared_stimuli
+from analysis.stats.intervals import Uncertainty, jackknife_se
 
-PAIRED_COLUMNS = ["layer", "other_layer", "difference", "se", "ci_low", "ci_high", "p", "p_fwe"]
+PAIRED_COLUMNS = [
+    *("layer", "other_layer", "difference", "se", "ci_low", "ci_high", "p", "p_fwe"),
+    *("p_family", "significant"),
+]
+
+
+@dataclass
+class Differences:
+    """One layer against some others."""
+
+    table: pd.DataFrame
+    peaks: np.ndarray  # resamples: the most SDs by which any difference between the two models strays from its mean
 
 
 def paired_tests(
@@ -23,14 +37,34 @@ def paired_tests(
     seed: int = 0,
     metric: str = "pearson",
 ) -> pd.DataFrame:
-    """Test one layer of a model, by default its best, against each of its other layers, or each layer of `other`."""
+    """Test whether one layer of a model fits a target better than other layers do.
+
+    Parameters
+    ----------
+    target, model, bootstraps, seed, metric
+        As for `rsa`.
+    other : RDMs, or a list with one for each set, optional
+        The layers to test against. By default, they are the model's own other layers.
+    layer : str, optional
+        The layer that is tested. By default, it is the model's best.
+
+    Returns
+    -------
+    DataFrame
+        A row for each other layer, with the columns of `paired.csv`.
+    """
     plan = Plan(0, bootstraps, seed, metric)
-    first, second = fit_both(target, model, other, plan) if other is not None else [fit_layers(target, model, plan)] * 2
+    if other is None:
+        require_shared_stimuli(target, model)
+        first = second = fit_layers(target, model, plan)
+    else:
+        require_shared_stimuli(target, model, other)
+        first, second = fit_both(target, model, other, plan)
     if layer is not None and layer not in first.layers:
         raise UserError(f"The model has no layer '{layer}'. {suggestion(layer, first.layers)}")
-    chosen = best_layer(first) if layer is None else first.layers.index(layer)
+    chosen = first.best if layer is None else first.layers.index(layer)
     others = [index for index in range(len(second.layers)) if other is not None or index != chosen]
-    return differences(first, second, chosen, others)
+    return judge_differences([differences(first, second, chosen, others)])
 
 
 def fit_both(target: Sets, model: Sets, other: Sets, plan: Plan) -> tuple[Fit, Fit]:
@@ -40,42 +74,57 @@ def fit_both(target: Sets, model: Sets, other: Sets, plan: Plan) -> tuple[Fit, F
     return fit_layers(cut, model, plan), fit_layers(cut, other, plan)
 
 
-def best_layer(fit: Fit) -> int:
-    return int(np.nan_to_num(fit.r, nan=-np.inf).argmax())
-
-
-def differences(first: Fit, second: Fit, layer: int, others: Sequence[int]) -> pd.DataFrame:
-    """Return two-tailed tests of one layer of `first` against some of `second`.
+def differences(first: Fit, second: Fit, layer: int, others: Sequence[int]) -> Differences:
+    """Return two-tailed tests of the column `layer` of `first` against the columns `others` of `second`.
 
     `p_fwe` is corrected over every pair of their layers, and so allows for having picked the best ones.
     """
     difference = first.r[layer] - second.r[others]
-    spreads = [
-        deviation(a[:, [layer]] - b[:, others])
-        for a, b in [(first.both, second.both), (first.resamples, second.resamples)]
-    ]
-    se = np.maximum(*spreads)
-    se[se < 1e-9] = np.nan  # the two are the same RDM
-    p = 2 * stdtr(max(min(first.freedom, second.freedom), 1), -abs(difference) / se)
-    p_fwe = p
-    if len(first.layers) + len(second.layers) > (4 if first is second else 2):  # there is more than one pair
-        peaks = _largest_deviations(first.both, second.both)
-        reached = (1 + (peaks[:, None] >= -ndtri(p / 2)).sum(0)) / (1 + len(peaks))
-        p_fwe = np.maximum(p, reached)
-    margin = first.margin(se)
-    names = [first.layers[layer]] * len(others), [second.layers[index] for index in others]
-    columns = [*names, difference, se, difference - margin, difference + margin, p, p_fwe]
-    return pd.DataFrame(dict(zip(PAIRED_COLUMNS, columns, strict=True)))
+    uncertainty = Uncertainty(
+        se_stimuli=deviation(first.resamples[:, [layer]] - second.resamples[:, others]),
+        se_participants=jackknife_se(first.left_out[:, [layer]] - second.left_out[:, others]),
+        dof_stimuli=min(first.n_stimuli, second.n_stimuli) - 1,
+        dof_participants=len(first.left_out) - 1,
+    )
+    p = uncertainty.two_tailed_p(difference)
+    margin = np.where(np.isnan(p), np.nan, uncertainty.margin)
+    peaks = _largest_deviations(first.resamples, second.resamples)
+    one_pair = len(first.layers) + len(second.layers) <= (4 if first is second else 2)
+    columns = {
+        "layer": [first.layers[layer]] * len(others),
+        "other_layer": [second.layers[index] for index in others],
+        "difference": difference,
+        "se": np.where(np.isnan(p), np.nan, uncertainty.se),
+        "ci_low": difference - margin,
+        "ci_high": difference + margin,
+        "p": p,
+        "p_fwe": p if one_pair else _corrected(p, peaks),
+    }
+    return Differences(pd.DataFrame(columns), peaks)
+
+
+def judge_differences(family: Sequence[Differences]) -> pd.DataFrame:
+    """Join the tables, and add `p_family`, which is corrected over all of them, and `significant`."""
+    table = pd.concat([part.table for part in family], ignore_index=True)
+    p_family = table["p_fwe"].to_numpy(float)
+    if len(family) > 1:
+        peaks = np.max([part.peaks for part in family], axis=0)
+        p_family = np.maximum(p_family, _corrected(table["p"].to_numpy(float), peaks))
+    return table.assign(p_family=p_family, significant=p_family <= LEVEL)
+
+
+def _corrected(p: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    return np.maximum(p, p_of_peaks(-ndtri(p / 2), peaks))
 
 
 def _largest_deviations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return, for each resample, the most SDs by which any difference between two layers strays from its mean."""
+    """Return the `peaks` of `Differences`, from two arrays of resamples × layers."""
     usable = ~(np.isnan(first).all(1) | np.isnan(second).all(1))
     first, second = (np.nan_to_num(draws[usable] - mean_of_present(draws[usable])).T for draws in (first, second))
-    peaks = np.zeros(usable.sum())
+    peaks = np.zeros(len(usable))
     for row in first:
-        gaps = abs(row - second)
-        spread = np.sqrt(np.einsum("ij,ij->i", gaps, gaps) / max(len(peaks) - 1, 1))
+        gaps = abs(row - second)  # the other's layers × resamples
+        spread = np.sqrt(np.einsum("ij,ij->i", gaps, gaps) / max(usable.sum() - 1, 1))
         gaps /= np.where(spread > 1e-9, spread, np.inf)[:, None]
-        peaks = np.maximum(peaks, gaps.max(0))
+        peaks[usable] = np.maximum(peaks[usable], gaps.max(0))
     return peaks

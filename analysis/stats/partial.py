@@ -1,14 +1,26 @@
-"""Partial correlation: RSA that holds other RDMs fixed."""
+"""Partial correlation: RSA beyond the RDMs of some controls.
+
+A distance is not linear in its parts. So a straight line through a control leaves some of it in both sides, which
+then seem to match. A curve through the control does not.
+"""
+
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from analysis.rdm import RDMs, Sets, as_sets
-from analysis.stats.correlation import FEWEST_PAIRS
-from analysis.stats.fit import Fit, Plan, fit_layers, overlaps
+from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
+from analysis.stats.claims import judge
+from analysis.stats.correlation import FEWEST_PAIRS, standardize
+from analysis.stats.fit import Fit, Plan, fit_cells, require_shared_stimuli
 from analysis.stats.metrics import ranks
+from analysis.stats.order import order_of, without_order
+from analysis.stats.sums import distinct_rows
 
 EXPLAINED = 1e-10  # with less than this share of its variance left, an RDM is a mixture of the controls
+POWERS = (1, 2, 3)
 
 
 def partial_metric(metric: str) -> str:
@@ -25,34 +37,107 @@ def partial_rsa(
     seed: int = 0,
     metric: str = "pearson",
 ) -> pd.DataFrame:
-    """Return `rsa`'s table for what is left of the group's RDM and of each layer, once the controls are regressed out.
+    """Compare what is left of a group's RDM and of each layer, once the controls are regressed out of both.
 
-    Every RDM in each of the `controls` is held fixed. The residuals are what is shuffled and resampled.
+    Parameters
+    ----------
+    target, model, permutations, bootstraps, seed, metric
+        As for `rsa`. The residuals are what is shuffled and resampled.
+    *controls : RDMs, or lists with one for each set
+        Every RDM in each is held fixed. The tests take them as exact: a control that was measured with noise, such as
+        a mean of raters, cannot be removed wholly.
+
+    Returns
+    -------
+    DataFrame
+        `rsa`'s table. `r` is beyond the controls' first three powers and their products, and `r_linear` is the
+        textbook partial correlation.
     """
-    fit = fit_partially(target, model, list(controls), Plan(permutations, bootstraps, seed, metric))
-    return fit.table().drop(columns="r_individual").assign(metric=partial_metric(metric))
+    require_shared_stimuli(target, model, *controls)
+    fit, r_linear = fit_partially(target, model, list(controls), Plan(permutations, bootstraps, seed, metric))
+    table = fit.table().drop(columns="r_individual").join(judge([fit.evidence()], seed))
+    return table.assign(r_linear=r_linear, metric=partial_metric(metric))
 
 
-def fit_partially(target: Sets, model: Sets, controls: list[Sets], plan: Plan) -> Fit:
-    cells = [_residuals(*cell, by_rank=plan.metric != "pearson") for cell in overlaps(target, model, *controls)]
-    layers = [layers for _, layers in cells] or [as_sets(model)[0].over([])]
-    return fit_layers([people for people, _ in cells], layers, Plan(plan.permutations, plan.bootstraps, plan.seed))
+def fit_partially(target: Sets, model: Sets, controls: list[Sets], plan: Plan) -> tuple[Fit, np.ndarray]:
+    """Return the fit beyond a curve through the controls, and each layer's r beyond a straight line."""
+    by_rank, layers = plan.metric != "pearson", as_sets(model)[0].labels
+    # A layer is compared over the pairs that it has, so those that have other pairs are fitted apart.
+    kind_of_layer = distinct_rows(np.hstack([~np.isnan(rdms.values) for rdms in as_sets(model)]))[1]
+    columns = [np.flatnonzero(kind_of_layer == kind) for kind in np.unique(kind_of_layer)]
+
+    def fit(some: np.ndarray, plan: Plan, curved: bool) -> Fit:
+        names = [layers[column] for column in some]
+        sets = model if len(columns) == 1 else [rdms.pick(*names) for rdms in as_sets(model)]
+        groups = plan.jackknife_groups(participants_of(target))
+        cells = (
+            _beyond(cell_of(people, candidate, groups), _control_values(people, fixed), by_rank, curved)
+            for people, candidate, *fixed in overlaps(target, sets, *controls)
+        )
+        return fit_cells(cells, target, names, replace(plan, metric="pearson"))
+
+    curved = [fit(some, plan, curved=True) for some in columns]
+    linear = [fit(some, replace(plan, permutations=0, bootstraps=0), curved=False).r for some in columns]
+    order = np.argsort(np.concatenate(columns))
+    names = [name for name, value in vars(curved[0]).items() if isinstance(value, np.ndarray)]
+    arrays = {name: np.hstack([getattr(part, name) for part in curved])[:, order] for name in names}
+    return replace(curved[0], layers=layers, **arrays), np.concatenate(linear)[order]  # type: ignore[arg-type]
 
 
-def _residuals(people: RDMs, model: RDMs, *controls: RDMs, by_rank: bool) -> tuple[RDMs, RDMs]:
-    group = people.mean().values
-    values = np.vstack([group, model.values, *(rdms.values for rdms in controls)])
-    empty = np.isnan(values).all(1)
-    empty[1 + len(model) :] = False  # an empty layer costs the others no pairs, but an empty control does
-    shared = ~np.isnan(values[~empty]).any(0)
-    left, spread = np.full((1 + len(model), len(shared)), np.nan), 1.0
-    if shared.sum() >= FEWEST_PAIRS + len(values) - len(left):
-        kept = ranks(values[:, shared]) if by_rank else values[:, shared]
-        kept, fixed = np.split(kept - kept.mean(1, keepdims=True), [len(left)])
-        fixed /= np.linalg.norm(fixed, axis=1, keepdims=True).clip(1e-300)
-        rest = kept - kept @ np.linalg.pinv(fixed, rcond=1e-10) @ fixed
-        left[:, shared] = np.where((rest.var(1) > EXPLAINED * kept.var(1))[:, None], rest, np.nan)
-        spread = kept[0].std() / max(group[0, shared].std(), 1e-300)
-    # Each participant keeps their distance from the group, so that resampling them still shows their noise.
-    own = left[0] + spread * (people.values - group)
-    return RDMs(own, people.stimuli, people.labels), RDMs(left[1:], model.stimuli, model.labels)
+def _control_values(people: RDMs, controls: list[RDMs]) -> np.ndarray:
+    """Return controls × pairs, treated as the target was."""
+    corrected = [without_order(control, order_of(people))[0].values for control in controls]
+    return np.vstack([people.values[:0], *corrected])
+
+
+def _beyond(cell: Cell, controls: np.ndarray, by_rank: bool, curved: bool) -> Cell:
+    """Return the residuals of a cell whose layers all have the same pairs."""
+    shared = ~np.isnan(np.vstack([cell.group, cell.layers[:1], controls])).any(0)
+
+    def prepared(values: np.ndarray) -> np.ndarray:
+        values = np.where(shared, values, np.nan)
+        return ranks(values) if by_rank else values
+
+    terms = _terms(np.nan_to_num(standardize(prepared(controls))), curved)
+    group, individual, left_out, layers = (
+        _residuals(prepared(values), terms) for values in (cell.group, cell.individual, cell.left_out, cell.layers)
+    )
+    widening = cell.widening * _widening(group[:, shared], layers[:, shared], len(terms))
+    return Cell(cell.stimuli, cell.participants, group, individual, left_out, layers, widening)
+
+
+def _terms(controls: np.ndarray, curved: bool) -> np.ndarray:
+    """Return terms × pairs: a constant, the controls, and for a curve their powers and products."""
+    constant = np.ones((1, controls.shape[1]))
+    if not curved:
+        return np.vstack([constant, controls])
+    products = [first * second for first, second in combinations(controls, 2)]
+    return np.vstack([constant, *(controls**power for power in POWERS), *products])
+
+
+def _residuals(values: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Regress terms × pairs out of each row of RDMs × pairs, over the pairs that the row has."""
+    left = np.full(values.shape, np.nan)
+    masks, mask_of = distinct_rows(~np.isnan(values))
+    for index, mask in enumerate(masks):
+        if mask.sum() < FEWEST_PAIRS:
+            continue
+        cells = np.ix_(mask_of == index, mask)
+        directions, strengths, _ = np.linalg.svd(terms[:, mask].T, full_matrices=False)
+        basis = directions[:, strengths > 1e-10 * strengths[0]]  # pairs × independent terms
+        if mask.sum() - basis.shape[1] >= FEWEST_PAIRS - 1:
+            rows = values[cells] - values[cells].mean(1, keepdims=True)
+            rest = rows - rows @ basis @ basis.T
+            left[cells] = np.where((rest.var(1) > EXPLAINED * rows.var(1))[:, None], rest, np.nan)
+    return left
+
+
+def _widening(group: np.ndarray, layers: np.ndarray, n_terms: int) -> np.ndarray:
+    """Return how many times wider each layer's partial r is by chance than its r with shuffled stimuli.
+
+    Both residuals are large on the same pairs, those that the control leaves free, and a shuffle breaks that link.
+    The terms also use up some of the pairs.
+    """
+    n_pairs = group.shape[1]
+    growth = np.nan_to_num(standardize(layers) ** 2 @ standardize(group)[0] ** 2 / max(n_pairs, 1), nan=1)
+    return np.sqrt(growth.clip(1) * max(n_pairs - 1, 1) / max(n_pairs - n_terms, 1))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.rdm import RunningMean, Sets, as_sets
-from analysis.stats.fit import overlaps, side_by_side
+from analysis.stats.cells import overlaps, side_by_side
 from analysis.stats.metrics import require_metric, similarities
 
 

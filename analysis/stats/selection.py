@@ -1,4 +1,4 @@
-"""A cross-validated best layer: chosen on some sets or participants, and scored on the others."""
+"""A cross-validated best layer: chosen on some stimuli, sets or participants, and scored on the others."""
 
 import math
 
@@ -6,28 +6,48 @@ import numpy as np
 import pandas as pd
 
 from analysis.rdm import Sets, mean_of_present
-from analysis.stats.fit import Fit, Plan, fit_layers
-from analysis.stats.paired import best_layer
+from analysis.stats.correlation import mean_of_others
+from analysis.stats.fit import Fit, Plan, fit_layers, require_shared_stimuli
 
 SELECTION_COLUMNS = ["layer", "held_out", "folds", "r_cv", "r_in_sample", "agreement"]
 
 
-def cross_validated_best(target: Sets, model: Sets, metric: str = "pearson") -> pd.DataFrame:
-    """Return a row that leaves out one set at a time, and one that leaves out one participant at a time."""
-    return cross_validate(fit_layers(target, model, Plan(0, 0, metric=metric)))
+def cross_validated_best(target: Sets, model: Sets, metric: str = "pearson", *, seed: int = 0) -> pd.DataFrame:
+    """Say how well a model's best layer fits data that did not choose it.
+
+    Parameters
+    ----------
+    target, model, metric
+        As for `rsa`.
+    seed : int
+        Fixes the folds of stimuli.
+
+    Returns
+    -------
+    DataFrame
+        The rows of `cross_validation.csv`. Report the one whose `held_out` is "stimuli": participants share their
+        stimuli, so a layer that fits those by luck fits a held-out participant too.
+    """
+    require_shared_stimuli(target, model)
+    return cross_validate(fit_layers(target, model, Plan(0, 0, seed, metric)))
 
 
 def cross_validate(fit: Fit) -> pd.DataFrame:
     """`r_in_sample` scores the overall best layer in the same way, and `agreement` is how often a fold chose it."""
-    best, rows = best_layer(fit), []
-    for unit, scores in (("sets", fit.by_set), ("participants", fit.by_participant)):
-        scores = scores[~np.isnan(scores).all(1)]
+    schemes = {
+        "stimuli": (fit.outside_fold, fit.inside_fold),
+        "sets": (mean_of_others(fit.by_set), fit.by_set),
+        "participants": (mean_of_others(fit.by_participant), fit.by_participant),
+    }
+    rows = []
+    for held_out, (choosing, scoring) in schemes.items():  # both are folds × layers
+        n_folds = np.count_nonzero(~np.isnan(scoring).all(1))
+        usable = ~(np.isnan(choosing).all(1) | np.isnan(scoring).all(1))
         found = [math.nan] * 3
-        if len(scores) > 1:
-            present, filled = ~np.isnan(scores), np.nan_to_num(scores)
-            count = present.sum(0) - present
-            chosen = np.where(count, (filled.sum(0) - filled) / count.clip(1), -np.inf).argmax(1)
-            held_out = scores[np.arange(len(scores)), chosen]
-            found = [float(mean_of_present(values)) for values in (held_out, scores[:, best], 1.0 * (chosen == best))]
-        rows.append([fit.layers[best] if len(scores) else "", unit, len(scores), *found])
+        if usable.any():
+            chosen, scores = np.nanargmax(choosing[usable], axis=1), scoring[usable]
+            of_chosen = scores[np.arange(len(scores)), chosen]
+            each_fold = of_chosen, scores[:, fit.best], (chosen == fit.best).astype(float)
+            found = [float(mean_of_present(values)) for values in each_fold]
+        rows.append([fit.layers[fit.best] if n_folds else "", held_out, n_folds, *found])
     return pd.DataFrame(rows, columns=SELECTION_COLUMNS)

@@ -176,31 +176,18 @@ def shuffled(x: np.ndarray, layers: Layers, orders: np.ndarray, statistic: Stati
     return _over_draws(layers, [orders * n, orders], inputs, statistic)
 
 
-def resampled(
-    x: np.ndarray,
-    layers: Layers,
-    counts: np.ndarray,
-    statistic: Statistic = Sums.correlation,
-    people: np.ndarray | None = None,
-) -> np.ndarray:
-    """Return resamples × layers. `counts` says how often each resample drew each stimulus.
+def resampled(x: np.ndarray, layers: Layers, counts: np.ndarray, statistic: Statistic = Sums.correlation) -> np.ndarray:
+    """Return resamples × layers, for one condensed RDM. `counts` says how often each resample drew each stimulus.
 
-    Weighting pairs by the product of the counts leaves out the pairs of a stimulus with its own copy. With `people`,
-    which says how often it drew each participant, `x` has a row for each, and each resample takes their mean.
+    Weighting pairs by the product of the counts leaves out the pairs of a stimulus with its own copy.
     """
     first, second = np.triu_indices(counts.shape[1], 1)
-    values, present = _filled(np.atleast_2d(x).T.astype(layers.dtype))
+    values, present = _filled(x[:, None].astype(layers.dtype))
     complete = present.all()
 
-    def inputs(span: slice, counts: np.ndarray, shares: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def inputs(span: slice, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = counts.take(first[span], 0)
         weights *= counts.take(second[span], 0)
-        if shares is None:
-            return values[span], weights if complete else weights * present[span]
-        if complete:
-            return values[span] @ shares, weights
-        share = present[span] @ shares
-        return values[span] @ shares / np.where(share > 0, share, 1), weights * (share > 0)
+        return values[span], weights if complete else weights * present[span]
 
-    draws = [counts] if people is None else [counts, people / people.sum(1, keepdims=True).clip(1)]
-    return _over_draws(layers, [rows.astype(layers.dtype) for rows in draws], inputs, statistic)
+    return _over_draws(layers, [counts.astype(layers.dtype)], inputs, statistic)

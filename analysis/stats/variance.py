@@ -1,16 +1,20 @@
 """Variance partitioning: what each predictor explains alone, and what it shares with the others."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from analysis.errors import UserError
-from analysis.rdm import RDMs, Sets
-from analysis.stats.correlation import standardize
-from analysis.stats.fit import overlaps
+from analysis.rdm import RDMs, Sets, mean_of_present
+from analysis.stats.cells import overlaps
+from analysis.stats.correlation import shuffles, standardize
+from analysis.stats.fit import Plan
+from analysis.stats.order import order_of, without_order
+from analysis.stats.sums import Layers, shuffled
 
 MOST_PREDICTORS = 8
 COLLINEAR = 1e-9  # the smallest eigenvalue of the predictors' correlations
@@ -24,20 +28,48 @@ def check_predictor_names(names: list[str]) -> None:
         raise UserError(f"a predictor's name cannot hold & or be '{TOTAL}', which name the components. Rename it")
 
 
-def partition_variance(target: Sets, predictors: Mapping[str, Sets]) -> pd.DataFrame:
-    """Split the adjusted R² of the target's mean RDM into unique and shared parts, set by set, and average them.
+@dataclass
+class Partition:
+    table: pd.DataFrame
+    shuffles: np.ndarray  # (1 + shuffles): the total R², first as observed and then with the target's stimuli shuffled
 
-    A predictor that holds several RDMs is their mean. Returns `component, adjusted_r2, share`, with `together` (the
-    adjusted R² of the component's predictors without the others), the number of `sets`, and a `reason` for any set
-    that was left out. Negative parts are kept.
+
+@dataclass
+class _SetOutcome:
+    adjusted_r2: np.ndarray  # of each subset of the predictors
+    shuffles: np.ndarray
+
+
+def partition_variance(target: Sets, predictors: Mapping[str, Sets]) -> pd.DataFrame:
+    """Split the adjusted R² of a group's RDM into unique and shared parts, set by set, and average them.
+
+    Parameters
+    ----------
+    target : RDMs, or a list with one for each set of stimuli
+        The participants.
+    predictors : mapping of name to RDMs, or to a list with one for each set
+        A predictor that holds several RDMs is their mean.
+
+    Returns
+    -------
+    DataFrame
+        `component, adjusted_r2, share`, with `together` (the adjusted R² of the component's predictors without the
+        others), the number of `sets`, and a `reason` for any set that was left out. Negative parts are kept.
     """
-    names = list(predictors)
+    return partition_cells(list(overlaps(target, *predictors.values())), list(predictors), Plan(0, 0)).table
+
+
+def partition_cells(cells: Sequence[list[RDMs]], names: list[str], plan: Plan) -> Partition:
+    """Partition sets that each hold the target and then the predictors called `names`, over the same stimuli."""
     check_predictor_names(names)
     subsets = [subset for size in range(len(names)) for subset in combinations(range(len(names)), size + 1)]
-    outcomes = [_adjusted_r2(cell, names, subsets) for cell in overlaps(target, *predictors.values())]
+    outcomes = [_explain_set(cell, names, subsets, plan) for cell in cells]
     usable = [outcome for outcome in outcomes if not isinstance(outcome, str)]
     reasons = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
-    together = np.mean(usable, axis=0) if usable else np.full(len(subsets), np.nan)
+    together, null = np.full(len(subsets), np.nan), np.full(1 + plan.permutations, np.nan)
+    if usable:
+        together = np.mean([outcome.adjusted_r2 for outcome in usable], axis=0)
+        null = mean_of_present(np.array([outcome.shuffles for outcome in usable]))
     # A subset explains every part that any of its predictors has a share in.
     covers = np.array([[bool(set(subset) & set(part)) for part in subsets] for subset in subsets], float)
     parts = np.append(np.linalg.inv(covers) @ together, together[-1])
@@ -54,17 +86,20 @@ def partition_variance(target: Sets, predictors: Mapping[str, Sets]) -> pd.DataF
         "share": parts / (parts[-1] if parts[-1] > 0 else np.nan),
         "together": np.append(together, together[-1]),
     }
-    return pd.DataFrame(columns).assign(sets=len(usable), reason=reason)
+    return Partition(pd.DataFrame(columns).assign(sets=len(usable), reason=reason), null)
 
 
-def _adjusted_r2(cell: list[RDMs], names: list[str], subsets: list[tuple[int, ...]]) -> np.ndarray | str:
-    """Return the adjusted R² of each subset of the predictors in one set, or why there is none."""
-    values = np.vstack([rdms.mean().values for rdms in cell])
-    values = values[:, ~np.isnan(values).any(0)]
-    n = values.shape[1]
+def _explain_set(cell: list[RDMs], names: list[str], subsets: list[tuple[int, ...]], plan: Plan) -> _SetOutcome | str:
+    """Return what each subset of the predictors explains in one set, or why there is no answer."""
+    people, *predictors = cell
+    means = RDMs(np.vstack([rdms.mean().values for rdms in predictors]), people.stimuli, range(len(predictors)))
+    corrected, widening = without_order(means, order_of(people))
+    values = np.vstack([people.mean().values, corrected.values])  # (1 + predictors) × pairs
+    shared = ~np.isnan(values).any(0)
+    n = int(shared.sum())
     if n < len(names) + 2:
         return f"there are too few shared pairs for {len(names)} predictors"
-    scores = standardize(values)
+    scores = standardize(values[:, shared])
     for name, row in zip(["the target", *names], scores, strict=True):
         if np.isnan(row[0]):
             return f"{name} is constant"
@@ -77,4 +112,10 @@ def _adjusted_r2(cell: list[RDMs], names: list[str], subsets: list[tuple[int, ..
     explained = np.array(
         [with_target[s] @ np.linalg.solve(among[np.ix_(s, s)], with_target[s]) for s in map(list, subsets)]
     )
-    return 1 - (1 - explained) * (n - 1) / (n - 1 - np.array([len(subset) for subset in subsets]))
+    adjusted_r2 = 1 - (1 - explained) * (n - 1) / (n - 1 - np.array([len(subset) for subset in subsets]))
+
+    orders = shuffles(people.stimuli, plan.permutations, plan.seed)
+    layers = Layers.standardized(np.where(shared, values[1:], np.nan))
+    shuffled_r = shuffled(standardize(values[0]), layers, orders) * widening.max()  # shuffles × predictors
+    by_chance = np.einsum("sp,ps->s", shuffled_r, np.linalg.solve(among, shuffled_r.T))
+    return _SetOutcome(adjusted_r2, np.append(explained[-1], by_chance))

@@ -63,7 +63,12 @@ def test_partial_correlation_is_pingouins(seed, metric, missing):
     table = pd.DataFrame(np.vstack([target.values, model.values, controls.values]).T, columns=list("xyab"))
     expected = pingouin.partial_corr(table, "x", "y", ["a", "b"], method=metric)["r"].item()
     found = partial_rsa(target, model, controls, permutations=0, bootstraps=0, metric=metric)
-    assert found["r"].item() == pytest.approx(expected)
+    assert found["r_linear"].item() == pytest.approx(expected)
+
+    table = table.dropna().rank() if metric == "spearman" else table.dropna()
+    curve = table.eval("aa = a**2 \n aaa = a**3 \n bb = b**2 \n bbb = b**3 \n ab = a * b").apply(zscore)
+    expected = pingouin.partial_corr(curve, "x", "y", list(curve.columns[2:]))["r"].item()
+    assert found["r"].item() == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_layer_that_is_its_own_control_has_no_partial_correlation():

@@ -60,7 +60,7 @@ def test_each_comparison_uses_the_right_sets(study):
     ]
     assert results.rsa.query("model == 'lab'")["r"].item() == pytest.approx(np.mean(each))
     (told,) = [sentence for sentence in results.sentences if sentence.startswith("The brain region roi")]
-    assert f"compared with lab (r = {np.mean(each):.2f}"[:-1].replace("-", "−") in told
+    assert f"no significant match with lab ({np.mean(each):.2f}"[:-1].replace("-", "−") in told
     assert sorted(path.name for path in (study / "out" / "rdms" / "lab").iterdir()) == ["0.npz", "1.npz"]
     report = (study / "out" / "report.html").read_text()
     assert "&lt;b&gt;" in report and "<b>" not in report and "<i>" not in report and "simulated<" not in report

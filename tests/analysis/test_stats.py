@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import kstest
 
-from analysis import RDMs, noise_ceiling, rsa
+from analysis import RDMs, UserError, cross_validated_best, noise_ceiling, paired_tests, partial_rsa, rsa
 from analysis.stats.correlation import standardize
 from analysis.stats.mds import mds
 from analysis.stats.sums import Layers, resampled, shuffled
@@ -45,9 +45,6 @@ def test_shuffles_and_resamples_equal_a_plain_loop(seed, missing, n):
     expected = [[scipy_r(picked(people.square(), order), layer) for layer in model.values] for order in orders]
     assert shuffled(scores, layers, orders) == pytest.approx(np.array(expected), abs=1e-6)
     assert resampled(scores, layers, counts) == pytest.approx(plain(people.square()), abs=1e-6)
-    twice_and_once = squareform(pd.DataFrame(people.values[[0, 0, 2]]).mean(), checks=False)
-    both = resampled(people.values, layers, counts, people=np.array([[2, 0, 1]] * 2))
-    assert both == pytest.approx(plain(twice_and_once), abs=1e-5)
 
 
 def test_p_is_uniform_under_the_null_and_the_best_layer_is_corrected():
@@ -73,7 +70,7 @@ def test_sets_are_compared_one_by_one_and_averaged():
     assert rsa(sets, model, 10, 10)[["r", "sets"]].iloc[0].tolist() == pytest.approx([np.mean(each), 2])
 
 
-def test_a_constant_or_unrelated_model_gives_nan_and_leaves_the_others_alone():
+def test_a_constant_model_gives_nan_and_leaves_the_others_alone():
     rng = np.random.default_rng(2)
     people, model = random_rdms(rng, 3, 8), random_rdms(rng, 2, 8)
     alone = rsa(people, RDMs(model.values[1], model.stimuli, ["l1"]), 50, 50)
@@ -83,7 +80,13 @@ def test_a_constant_or_unrelated_model_gives_nan_and_leaves_the_others_alone():
     assert both.loc[1, ["r", "se", "p", "p_fwe"]].tolist() == pytest.approx(
         alone.loc[0, ["r", "se", "p", "p_fwe"]].tolist()
     )
-    assert rsa(people, random_rdms(rng, 1, 8, first=50), 10, 10)["r"].isna().all()
+
+
+@pytest.mark.parametrize("compare", [rsa, paired_tests, cross_validated_best, lambda a, b: partial_rsa(a, a, b)])
+def test_rdms_with_no_ids_in_common_are_an_error(compare):
+    rng = np.random.default_rng(0)
+    with pytest.raises(UserError, match=r"under 3 stimuli in common.*'s0'.*'s50'"):
+        compare(random_rdms(rng, 3, 8), random_rdms(rng, 2, 8, first=50))
 
 
 @given(seeds)

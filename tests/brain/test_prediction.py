@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
@@ -13,6 +13,9 @@ from analysis.brain.blocks import Runner
 from analysis.brain.decoding import decode, half_splits
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
+from analysis.brain.reweighting_draws import summed_draws
+from analysis.stats.correlation import resamples, shuffles
+from analysis.stats.fit import Plan
 from tests.brain.plain import pearson, small_study, subject_rdms
 
 
@@ -48,6 +51,11 @@ def test_splits_are_halves():
     assert len(np.unique(half_splits(6, 0), axis=0)) == 20
 
 
+def reweighted_r(runs, neighborhoods, gram, ids, device="cpu"):
+    everywhere = {"all": np.ones(len(neighborhoods), bool)}
+    return reweight(runs, neighborhoods, gram, ids, Runner(device), everywhere, Plan(0, 0)).r
+
+
 def plain_prediction(x, y, train, test, settings):
     """Yield the prediction of each (components, penalty)."""
     centred = x - x[train].mean(0)
@@ -76,7 +84,7 @@ def test_reweighting_equals_a_grid_search_on_the_features(device, n_features, n_
 
     ids = np.array([f"{number:02}" for number in range(32)])
     runs = [prepared(patterns, ids.tolist()).of_stimuli(ids[run_of == run].tolist()) for run in range(3)]
-    r = reweight(runs, [np.arange(n_vertices)], (x @ x.T)[::-1, ::-1], ids[::-1].tolist(), Runner(device))
+    r = reweighted_r(runs, [np.arange(n_vertices)], (x @ x.T)[::-1, ::-1], ids[::-1].tolist(), device)
     assert_allclose(r[:, 0], expected, atol=1e-5)
 
 
@@ -86,7 +94,29 @@ def test_both_sit_at_chance_on_null_data_and_pass_over_flat_searchlights():
     values[..., :8] = 5
     patterns, neighborhoods = prepared(values, ids), list(np.arange(1600).reshape(-1, 8))
     accuracy = decode(patterns, neighborhoods, [half_splits(4, 0), np.eye(4, dtype=bool)], Runner())
-    r = reweight([patterns.of_stimuli(ids[run::4]) for run in range(4)], neighborhoods, x @ x.T, ids, Runner()).mean(0)
+    r = reweighted_r([patterns.of_stimuli(ids[run::4]) for run in range(4)], neighborhoods, x @ x.T, ids).mean(0)
     for found, chance in ((accuracy[0], 0.5), (accuracy[1], 0.5), (r, 0)):
         assert np.isnan(found[0])
         assert abs(found[1:].mean() - chance) < 3 * found[1:].std() / np.sqrt(199)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999))
+def test_a_held_out_runs_shuffles_and_resamples_equal_a_plain_loop(seed):
+    patterns, ids, _, _ = small_study(seed, stimuli=9)
+    measured, predicted = np.random.default_rng(seed).random((2, 3, 36))
+
+    def summed(measured_rows, predicted_rows):
+        first, second = np.triu_indices(9, 1)
+        total = 0
+        for x, y in zip(map(squareform, measured), map(squareform, predicted), strict=True):
+            y[np.diag_indices(9)] = np.nan  # a stimulus and its own copy
+            sides = x[measured_rows[first], measured_rows[second]], y[predicted_rows[first], predicted_rows[second]]
+            total += pearson(*sides)
+        return total
+
+    same, drawn = np.arange(9), [np.repeat(np.arange(9), counts) for counts in resamples(ids, 4, seed)]
+    expected = [summed(order, same) for order in [same, *shuffles(ids, 5, seed)]] + [summed(d, d) for d in drawn]
+    sums, counts = summed_draws(measured, predicted, prepared(patterns, ids), Plan(5, 4, seed))
+    assert_allclose(sums, expected, atol=1e-4)
+    assert counts.tolist() == [3] * 10

@@ -61,7 +61,7 @@ def test_p_equals_a_plain_loop_also_with_sets_and_missing_pairs():
             draw += plain_maps(own, neighborhoods, shuffled)[0] / 2
     assert_allclose(result.r, draws[0], atol=1e-5)
     assert_allclose(result.p, (draws >= draws[0]).mean(0))
-    z = draws / draws[1:].std(0)
+    z = draws / draws.std(0)
     assert_allclose(result.p_fwe, (z.max(2)[..., None] >= z[0]).mean(0))
 
 
@@ -118,7 +118,7 @@ def test_region_statistics_equal_a_plain_loop():
         assert_allclose(draws[name][0], [mean_r(same, same, layer) for layer in range(3)], atol=1e-5)
         assert_allclose(draws[name][1:6, :2], shuffled, atol=1e-5)
         assert_allclose(draws[name][6:], [[mean_r(o, o, layer) for layer in range(3)] for o in drawn], atol=1e-5)
-        assert_allclose(rdms[name].values[-1], np.mean([centre[-1] for centre in own], 0), atol=1e-5)
+        assert_allclose(rdms[name].subjects.values[-1], np.mean([centre[-1] for centre in own], 0), atol=1e-5)
 
 
 def test_surface_searchlights_follow_the_mesh_and_keep_to_the_mask():

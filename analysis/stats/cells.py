@@ -1,0 +1,62 @@
+"""Line a target and a model up, set by set, for comparing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.rdm import RDMs, Sets, as_sets
+from analysis.stats.correlation import FEWEST_STIMULI
+from analysis.stats.intervals import group_rdms_without
+from analysis.stats.order import order_of, without_order
+
+
+@dataclass
+class Cell:
+    """One set of stimuli. Every array but `widening` has a column for each of its pairs."""
+
+    stimuli: list[str]
+    participants: list[str]
+    group: np.ndarray  # 1 × pairs
+    individual: np.ndarray  # participants × pairs
+    left_out: np.ndarray  # jackknife groups × pairs: the group RDM without each
+    layers: np.ndarray  # layers × pairs
+    widening: np.ndarray  # layers: what each one's shuffled correlations are multiplied by
+
+
+def cell_of(people: RDMs, model: RDMs, groups: Sequence[set[str]]) -> Cell:
+    """Prepare two sides that have the same stimuli in the same order. `groups` are left out in turn."""
+    model, widening = without_order(model, order_of(people))
+    left_out = group_rdms_without(people, groups)
+    return Cell(people.stimuli, people.labels, people.mean().values, people.values, left_out, model.values, widening)
+
+
+def participants_of(target: Sets) -> list[str]:
+    """Return everyone who is in any set."""
+    return sorted({label for rdms in as_sets(target) for label in rdms.labels})
+
+
+def overlaps(*sides: Sets) -> Iterator[list[RDMs]]:
+    """Yield, for every choice of one set from each side that share enough stimuli, those sets over these."""
+    cells: list[tuple[set[str], list[RDMs]]] = [(set(rdms.stimuli), [rdms]) for rdms in as_sets(sides[0])]
+    for side in sides[1:]:
+        members = [(set(rdms.stimuli), rdms) for rdms in as_sets(side)]
+        cells = [
+            (shared, [*chosen, rdms])
+            for stimuli, chosen in cells
+            for others, rdms in members
+            if len(shared := stimuli & others) >= FEWEST_STIMULI
+        ]
+    for stimuli, chosen in cells:
+        yield [rdms.over(sorted(stimuli)) for rdms in chosen]
+
+
+def side_by_side(models: Sequence[Sequence[RDMs]]) -> list[RDMs]:
+    """Join models that have the same stimuli in each set, so that one pass over the draws serves them all."""
+    joined = []
+    for parts in zip(*models, strict=True):
+        stimuli = sorted(parts[0].stimuli)
+        each = [rdms.over(stimuli).values for rdms in parts]
+        values = np.concatenate(each) if len(each) > 1 else each[0]
+        joined.append(RDMs(values, stimuli, range(len(values))))
+    return joined

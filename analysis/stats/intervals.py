@@ -1,0 +1,78 @@
+"""Intervals that allow for other stimuli and for other participants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtridf, stdtrit
+
+from analysis.rdm import RDMs, ScaleRDMs, absolute_differences, mean_of_present, without_offsets
+from analysis.stats.correlation import mean_of_others
+
+MOST_JACKKNIFE_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The two standard errors of some estimates, each with its own degrees of freedom."""
+
+    se_stimuli: np.ndarray
+    se_participants: np.ndarray  # 0 with one participant
+    dof_stimuli: int
+    dof_participants: int
+
+    @property
+    def se(self) -> np.ndarray:
+        return np.hypot(self.se_stimuli, self.se_participants)
+
+    @property
+    def margin(self) -> np.ndarray:
+        """Half the width of a 95% interval. Each error has its own t, so few participants widen only their part."""
+        of_stimuli = stdtrit(max(self.dof_stimuli, 1), 0.975) * self.se_stimuli
+        of_participants = stdtrit(max(self.dof_participants, 1), 0.975) * self.se_participants
+        return np.hypot(of_stimuli, of_participants)
+
+    def two_tailed_p(self, estimates: np.ndarray) -> np.ndarray:
+        """Test against 0, by the t distribution that gives the same 95% interval."""
+        se = np.where(self.se > 1e-9, self.se, np.nan)  # with no error, an RDM was compared with itself
+        dof = stdtridf(0.975, self.margin / se)
+        return 2 * stdtr(dof, -abs(estimates) / se)
+
+
+def correlation_interval(r: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lay a margin around r on Fisher's scale, so that the interval stays between -1 and 1."""
+    inside = r.clip(-1 + 1e-9, 1 - 1e-9)
+    centre, stretched = np.arctanh(inside), margin / (1 - inside**2)
+    return np.tanh(centre - stretched), np.tanh(centre + stretched)
+
+
+def jackknife_groups(participants: Sequence[str]) -> list[set[str]]:
+    """Deal the participants into the groups that are left out in turn. One participant gives none."""
+    n_groups = min(len(participants), MOST_JACKKNIFE_GROUPS) if len(participants) > 1 else 0
+    return [set(participants[first::n_groups]) for first in range(n_groups)]
+
+
+def group_rdms_without(people: RDMs, groups: Sequence[set[str]]) -> np.ndarray:
+    """Return groups × pairs: the group RDM without each of the groups, or with everyone if nobody would be left."""
+    whole, rdms = people.mean().values[0], np.empty((len(groups), people.values.shape[1]))
+    for index, group in enumerate(groups):
+        kept = [label not in group for label in people.labels]
+        if all(kept) or not any(kept):
+            rdms[index] = whole
+        elif isinstance(people, ScaleRDMs):
+            rdms[index] = absolute_differences(mean_of_present(without_offsets(people.ratings[kept]))[None])
+        else:
+            rdms[index] = RDMs(people.values[kept], people.stimuli, range(sum(kept))).mean().values[0]
+    return rdms
+
+
+def means_without_each(values: np.ndarray) -> np.ndarray:
+    """Return the jackknife's estimates for a plain mean over the rows of participants × estimates."""
+    return mean_of_others(values) if len(values) > 1 else values[:0]
+
+
+def jackknife_se(estimates: np.ndarray) -> np.ndarray:
+    """Return the standard error of each column of groups × estimates, each row made without one group."""
+    if not len(estimates):
+        return np.zeros(estimates.shape[1])
+    return np.sqrt((len(estimates) - 1) * mean_of_present((estimates - mean_of_present(estimates)) ** 2))

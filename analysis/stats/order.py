@@ -1,0 +1,208 @@
+"""The likeness that the order of trials gives to patterns from scans, whatever was shown.
+
+Neighbouring trials of a run share noise, and cleaning a run ties its trials together too. For each subject, a few
+regressors over the pairs describe that: one for each lag within a run, and one for the cleaning. Pairs from different
+runs are the baseline. What the regressors explain is removed from the subject's RDM, and from each model.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from analysis.rdm import RDMs, mean_of_present, pair_count, pair_index, to_square
+
+PAIRS_PER_LAG = 6  # a set with fewer pairs than this for each lag pools its longer lags
+FEWEST_LAGS = 3
+COLLINEAR = 1e-9
+NOTHING_LEFT = 1e-8  # of a model's variance
+
+
+@dataclass(frozen=True)
+class Showings:
+    """The trials of one run."""
+
+    stimuli: list[str]  # of each trial
+    times: np.ndarray  # trials: the middle of each one's window, in volumes
+    cleaning: np.ndarray  # trials × trials: the correlations that cleaning gives to noise that had none
+
+
+@dataclass(eq=False)
+class TrialOrder:
+    """When each subject saw each of some stimuli."""
+
+    runs: dict[str, list[Showings]]  # by subject
+    stimuli: list[str]
+    noise_correlation: np.ndarray | None = None  # stimuli × stimuli: what the order adds, once it has been measured
+    _parts: dict[tuple[str, ...], "TrialOrder"] = field(default_factory=dict, repr=False)
+
+    def over(self, stimuli: Sequence[str]) -> "TrialOrder":
+        """Return the order of some of the stimuli."""
+        if list(stimuli) == self.stimuli:
+            return self
+        if tuple(stimuli) not in self._parts:
+            measured = self.noise_correlation
+            if measured is not None:
+                whole = RDMs(measured[np.triu_indices(len(measured), 1)], self.stimuli, [""])
+                measured = np.nan_to_num(whole.over(stimuli).square())
+            self._parts[tuple(stimuli)] = TrialOrder(self.runs, list(stimuli), measured)
+        return self._parts[tuple(stimuli)]
+
+    @cached_property
+    def designs(self) -> list["Design"]:
+        """Each subject's regressors."""
+        return [Design(_regressors(runs, self.stimuli)) for runs in self.runs.values()]
+
+    def remove_from_subjects(self, values: np.ndarray, subjects: Sequence[str]) -> np.ndarray:
+        """Return subjects × pairs, each without what its own subject's order explains."""
+        design_of = dict(zip(self.runs, self.designs, strict=True))
+        effects = [design_of[subject].fit(row[None])[0] for subject, row in zip(subjects, values, strict=True)]
+        return values - np.reshape(effects, values.shape)
+
+    def effect_on_models(self, values: np.ndarray) -> np.ndarray:
+        """Return models × pairs: what the order explains, averaged over the subjects. A model may lack pairs."""
+        regressors = sparse.hstack([design.regressors for design in self.designs], format="csr")
+        inverses = sparse.block_diag([design.inverse for design in self.designs], format="csr")
+        coefficients = inverses @ (regressors.T @ _centred(values).T) / len(self.designs)  # regressors × models
+        return _centred((regressors @ coefficients).T)
+
+    def explained_share(self, values: np.ndarray) -> np.ndarray:
+        """Return the share of each model's variance that the order explains, averaged over the subjects."""
+        centred = _centred(values)
+        total = np.einsum("mp,mp->m", centred, centred)
+        return np.einsum("mp,mp->m", centred, self.effect_on_models(values)) / np.where(total > 0, total, np.nan)
+
+    def widening(self, values: np.ndarray) -> np.ndarray:
+        """Return how many times wider each model's r is by chance than its r with shuffled stimuli.
+
+        Removing each lag's mean leaves the noise of neighbouring pairs correlated. A model that is smooth over the
+        trials adds such noise up, and a shuffled one does not. With M the model as a square and C the trials'
+        noise correlation, the variance grows by tr(MCMC) / tr(MM). The regressors also use up some of the pairs.
+        """
+        n_stimuli, n_pairs = len(self.stimuli), values.shape[1]
+        growth = np.ones(len(values))
+        if self.noise_correlation is not None and n_pairs:
+            added = self.noise_correlation[np.triu_indices(n_stimuli, 1)]
+            correlation = (np.eye(n_stimuli) + to_square(added - added.mean(), n_stimuli)).astype(np.float32)
+            for index, model in enumerate(_centred(values)):
+                if model.any():
+                    square = to_square((model / np.linalg.norm(model)).astype(np.float32), n_stimuli)
+                    product = square @ correlation
+                    growth[index] = np.sum(product * product.T) / 2
+        used_up = np.mean([design.rank for design in self.designs])
+        return np.sqrt(growth.clip(1) * max(n_pairs - 1, 1) / max(n_pairs - 1 - used_up, 1))
+
+
+class Design:
+    """One subject's regressors, pairs × regressors. They count as centred, so a fit leaves an RDM's mean alone."""
+
+    def __init__(self, regressors: sparse.csr_array) -> None:
+        self.regressors = regressors
+        self.sums = regressors.sum(0)
+        products = (regressors.T @ regressors).toarray()
+        centred = products - np.outer(self.sums, self.sums) / max(regressors.shape[0], 1)
+        strengths, directions = np.linalg.eigh(centred)
+        kept = strengths > COLLINEAR * products.diagonal().max(initial=0)
+        self.inverse = directions[:, kept] / strengths[kept] @ directions[:, kept].T
+        self.rank = int(kept.sum())
+
+    def fit(self, values: np.ndarray) -> np.ndarray:
+        """Return the part of each row of RDMs × pairs that the regressors explain."""
+        return _centred((self.regressors @ (self.inverse @ (self.regressors.T @ _centred(values).T))).T)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    """Subtract each row's mean. A missing pair becomes 0, and so counts as an average one."""
+    return np.nan_to_num(values - mean_of_present(values, 1)[:, None], copy=False)
+
+
+def _regressors(runs: list[Showings], stimuli: list[str]) -> sparse.csr_array:
+    """Return pairs × regressors. A pattern is the mean of its showings, so a pair adds up those of its showings."""
+    index_of = {stimulus: index for index, stimulus in enumerate(stimuli)}
+    shown = [np.array([index_of.get(stimulus, -1) for stimulus in run.stimuli], int) for run in runs]
+    n_showings = np.bincount(np.concatenate(shown) + 1, minlength=len(stimuli) + 1)[1:]
+    # A lag counts the trials that would fit between two, so that a rest or a probe keeps them apart.
+    step = max(1.0, min(np.diff(np.sort(run.times)).min(initial=np.inf) for run in runs))
+
+    pairs, lags, cleaning, weights = [], [], [], []
+    for run, indices in zip(runs, shown, strict=True):
+        first, second = np.triu_indices(len(indices), 1)
+        kept = (indices[first] >= 0) & (indices[second] >= 0) & (indices[first] != indices[second])
+        first, second = first[kept], second[kept]
+        pairs.append(pair_index(indices[first], indices[second], len(stimuli)))
+        lags.append(abs(run.times[first] - run.times[second]) / step)
+        cleaning.append(run.cleaning[first, second])
+        weights.append(1 / np.sqrt(n_showings[indices[first]] * n_showings[indices[second]]))
+    pair, lag, weight = np.concatenate(pairs), np.concatenate(lags), np.concatenate(weights)
+
+    # A lag between two knots is shared between them.
+    knots = _knots(lag.max(initial=1), pair_count(len(stimuli)))
+    position = np.interp(lag, knots, np.arange(len(knots)))
+    below, above = np.floor(position).astype(int), np.ceil(position).astype(int)
+    values = [weight * (1 - (position - below)), weight * (position - below), weight * np.concatenate(cleaning)]
+    columns = [below, above, np.full(len(pair), len(knots))]
+    shape = pair_count(len(stimuli)), len(knots) + 1
+    regressors = sparse.csr_array((np.concatenate(values), (np.tile(pair, 3), np.concatenate(columns))), shape)
+    regressors.eliminate_zeros()
+    return regressors
+
+
+def _knots(longest_lag: float, n_pairs: int) -> np.ndarray:
+    """Return every whole lag or, if the pairs are too few for that, the first two and ever fewer of the rest."""
+    n_lags, most = int(np.ceil(longest_lag)), max(FEWEST_LAGS, n_pairs // PAIRS_PER_LAG)
+    if n_lags <= most:
+        return np.arange(1.0, n_lags + 1)
+    return np.unique([1, *np.geomspace(2, n_lags, most - 1).round()])
+
+
+class ScannedRDMs(RDMs):
+    """Subjects' RDMs without the effect of their `order` of trials. Any set cut from them is corrected anew."""
+
+    def __init__(self, values: ArrayLike, stimuli: Iterable[object], labels: Iterable[object], order: TrialOrder):
+        super().__init__(values, stimuli, labels)
+        self.order = order.over(self.stimuli)
+        self.values = self.order.remove_from_subjects(self.values, self.labels)
+
+    def over(self, stimuli: Sequence[str]) -> "ScannedRDMs":
+        if list(stimuli) == self.stimuli:
+            return self
+        return ScannedRDMs(super().over(stimuli).values, stimuli, self.labels, self.order)
+
+
+# All regions of a source meet the same models, and a large model takes seconds to correct.
+_corrected: WeakKeyDictionary[RDMs, tuple[TrialOrder, RDMs, np.ndarray]] = WeakKeyDictionary()
+
+
+def order_of(people: RDMs) -> TrialOrder | None:
+    """Return the order of trials that was removed from these RDMs, if one was."""
+    return people.order if isinstance(people, ScannedRDMs) else None
+
+
+def without_order(models: RDMs, order: TrialOrder | None) -> tuple[RDMs, np.ndarray]:
+    """Treat models as the subjects' RDMs were treated.
+
+    Parameters
+    ----------
+    models : RDMs
+        Over the order's stimuli, in the same sequence.
+    order : TrialOrder or None
+        With None, nothing changes.
+
+    Returns
+    -------
+    models : RDMs
+        A model that the order explains wholly is all NaN.
+    widening : (n_models,) array
+        What each model's shuffled correlations must be multiplied by.
+    """
+    if order is None or not len(models):
+        return models, np.ones(len(models))
+    if models not in _corrected or _corrected[models][0] is not order:
+        values = models.values - order.effect_on_models(models.values)
+        values[_centred(values).var(1) < NOTHING_LEFT * _centred(models.values).var(1)] = np.nan
+        _corrected[models] = order, RDMs(values, models.stimuli, models.labels), order.widening(values)
+    return _corrected[models][1:]
