@@ -259,10 +259,12 @@ class PaidStudy(RuleBasedStateMachine):
                 self.sync()
                 self.those_analysed_follow_from_the_facts()
 
-    @rule(fault=st.sampled_from(PAY_FAULTS), relabels=st.booleans())
-    def follow_advice_tomorrow(self, fault, relabels):
+    @rule(first=st.sampled_from([503, "lost"]), second=st.sampled_from(PAY_FAULTS), keeps_label=st.booleans())
+    def chase_a_bonus_in_doubt(self, first, second, keeps_label):
+        self.pay_bonus("speed", first)
+        self.follow_advice(None, not keeps_label)
         self.wait(DAY + 3600)
-        self.follow_advice(fault, relabels)
+        self.follow_advice(second, not keeps_label)
 
     # What always holds
 
