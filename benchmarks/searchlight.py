@@ -4,6 +4,7 @@ import contextlib
 import io
 import resource
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,12 @@ from scipy.spatial.distance import pdist
 
 from analysis import RDMs, searchlight_rsa
 from analysis.brain.blocks import Runner
-from analysis.brain.patterns import gather_patterns
+from analysis.brain.patterns import Patterns, gather_patterns
 from analysis.brain.regions import region_draws, region_rdms
+from analysis.brain.searchlight import compute_maps
 from analysis.brain.surface import Surface, fsaverage5
+from analysis.fmri.trial_order import with_noise_correlation
+from analysis.stats.order import Showings, TrialOrder
 from benchmarks.common import in_own_process, seconds_of
 
 CENTRES, SUBJECTS, STIMULI, LAYERS = 18_742, 21, 707, 116
@@ -83,6 +87,27 @@ def maps(
     print(line, flush=True)
 
 
+def order_of_trials(n_centres: int) -> None:
+    """Each subject sees the 12 runs' stimuli in an order of their own, which is the costlier case."""
+    patterns, ids, neighborhoods, models = inputs(n_centres, SUBJECTS, STIMULI, LAYERS)
+    rng, plain = np.random.default_rng(2), gather_patterns(lambda s: (patterns[s], ids, ""), SUBJECTS, ids, CENTRES)
+    del patterns
+
+    def run(stimuli: list[str]) -> Showings:
+        drifts = rng.normal(0, 0.1, (len(stimuli), 3))
+        return Showings(rng.permutation(stimuli).tolist(), 4.0 * np.arange(len(stimuli)), -drifts @ drifts.T)
+
+    def maps_of(prepared: Patterns) -> None:
+        compute_maps([prepared], neighborhoods, [models], 0, 0, Runner(), "")
+
+    runs = {str(subject): [run(ids[block::12]) for block in range(12)] for subject in range(SUBJECTS)}
+    without = seconds_of(lambda: maps_of(plain))
+    corrected = seconds_of(lambda: maps_of(replace(plain, order=with_noise_correlation(TrialOrder(runs, ids), plain))))
+    print(
+        f"116 maps and alpha with the order removed: {corrected:.1f} s, {corrected / without:.2f} times {without:.1f} s"
+    )
+
+
 def regions(n_centres: int) -> None:
     patterns, ids, neighborhoods, models = inputs(n_centres, SUBJECTS, STIMULI, LAYERS)
     plain = seconds_of(lambda: searchlight_rsa(patterns, ids, neighborhoods, models))
@@ -100,6 +125,7 @@ def regions(n_centres: int) -> None:
 
 CASES = {
     "paper": lambda: maps("116 maps and alpha", CENTRES, SUBJECTS, STIMULI, LAYERS, 10, 0),
+    "order": lambda: order_of_trials(CENTRES),
     "shuffles": lambda: maps("5,000 shuffles of one layer", CENTRES, SUBJECTS, STIMULI, 1, 10, 5000),
     "wide": lambda: maps("20 mm, 2,000 centres", 2000, SUBJECTS, STIMULI, LAYERS, 20, 0),
     "small": lambda: maps("40 stimuli, 3 subjects", CENTRES, 3, 40, 10, 10, 0),

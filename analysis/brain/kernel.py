@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.brain.order_kernel import fit_order, order_kernel
+from analysis.brain.order_kernel import fit_order, order_kernel, remove_order
 from analysis.brain.patterns import Patterns
 from analysis.devices import Array, NumpyArrays
 from analysis.rdm import pair_count
@@ -123,23 +123,26 @@ def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[
     xp, n = arrays.xp, len(patterns.stimuli)
     order = patterns.order and order_kernel(arrays, patterns.order)
     values, upper = arrays.empty(len(neighborhoods), pair_count(n)), _upper_triangle(arrays, n)
-    parts, done = [], 0
+    parts, coefficients, done = [], [], 0
     for rows in unit_rows(arrays, patterns, neighborhoods, arrays.batch_values):
         means, variances = _subject_moments(arrays, rows)  # centres × subjects
         mean, variance = means.sum(-1), variances.sum(-1)
         out = values[done : done + len(rows.y)]
         done += len(out)
-        fitted = order and fit_order(arrays, order, rows.y, rows.q, means)
-        level = mean - fitted.total / pair_count(n) if fitted else mean  # so that what is left has a mean of 0
-        _condense(arrays, rows.y.reshape(len(out), -1, n), (rows.q.sum(1) - level[:, None]) / 2, upper, out)
-        if order and fitted:
-            out[:, order.within_runs] -= fitted.within_runs
+        level = mean
+        if order:
+            fitted = fit_order(arrays, order, rows.y, rows.q, means)
+            coefficients.append(fitted.coefficients)
+            level = mean - fitted.total / pair_count(n)  # so that what will be left has a mean of 0
             variance = variance - fitted.squares / pair_count(n)
+        _condense(arrays, rows.y.reshape(len(out), -1, n), (rows.q.sum(1) - level[:, None]) / 2, upper, out)
         squares, subjects = (arrays.put(part, xp.float64) for part in (xp.linalg.vecdot(out, out), rows.usable.sum(-1)))
         parts.append(xp.stack([squares, mean, variance, subjects]))
         tick(len(out))
 
     squares, mean, variance, subjects = arrays.get(xp.hstack(parts))
+    if order:
+        squares += arrays.get(remove_order(arrays, order, values, xp.concatenate(coefficients)))
     defined = squares / pair_count(n) > FLAT * mean**2
     values[arrays.put(~defined)] = 0
     squares = np.where(defined, squares, np.nan)

@@ -1,7 +1,8 @@
 """Take the order of trials out of searchlights, without an RDM for each subject.
 
 The order's regressors are zero for pairs from different runs. So a subject needs only the products within each run,
-which are a small part of the whole where the runs divide the stimuli between them.
+which are a small part of the whole where the runs divide the stimuli between them. If the trials also keep to one
+grid of times, two slots have the same regressors in every run. The runs are then stacked, and one product sums them.
 """
 
 from dataclasses import dataclass
@@ -15,13 +16,16 @@ from analysis.devices import Array, NumpyArrays
 from analysis.rdm import pairs_of
 from analysis.stats.order import Design, TrialOrder
 
+FEWEST_AT_ONCE = 32  # centres; a sparse product is slow with fewer columns
+
 
 @dataclass
 class OrderKernel:
     """The regressors of all subjects, laid out for a batch of searchlights. `k` is the most that a subject has."""
 
-    blocks: Array  # subjects × blocks × longest: the stimuli that share runs, padded with any stimulus
-    on_products: Array  # (subjects · k) × (subjects · blocks · longest²), sparse
+    grid: Array  # subjects × stacked runs × blocks × slots: the stimulus in each slot
+    filled: Array  # the same, flattened for each subject: 1, or 0 for an empty slot
+    on_products: Array  # (subjects · k) × (subjects · blocks · slots²), sparse
     on_lengths: Array  # subjects × stimuli × k: each regressor's sum over the pairs of each stimulus
     sums: Array  # subjects × k
     inverses: Array  # subjects × k × k
@@ -31,10 +35,10 @@ class OrderKernel:
 
 @dataclass
 class OrderFit:
-    """What the order explains in a batch of searchlights, summed over the subjects."""
+    """What the order explains in a batch of searchlights."""
 
-    within_runs: Array  # centres × the kernel's `within_runs`
-    total: Array  # centres: the sum of those values
+    coefficients: Array  # centres × (subjects · k)
+    total: Array  # centres: the fitted values, summed over pairs and subjects
     squares: Array  # centres: the sum of squares that the subjects' RDMs lose
 
 
@@ -48,24 +52,38 @@ def fit_order(arrays: NumpyArrays, kernel: OrderKernel, y: Array, q: Array, mean
     means : (n_centres, n_subjects) array
         Of each RDM.
     """
-    xp, (n_centres, n_subjects, n_vertices, _) = arrays.xp, y.shape
-    _, n_blocks, longest = kernel.blocks.shape
-    products = arrays.empty(n_centres, n_subjects, n_blocks, longest, longest)
+    xp, (n_centres, n_subjects, _, _) = arrays.xp, y.shape
+    n_blocks, n_slots = kernel.grid.shape[2:]
+    products = arrays.empty(n_centres, n_subjects, n_blocks, n_slots, n_slots)
     for subject in range(n_subjects):
-        by_run = arrays.take(y[:, subject], kernel.blocks[subject].reshape(-1), 2)
-        by_run = xp.swapaxes(by_run.reshape(n_centres, n_vertices, n_blocks, longest), 1, 2)
-        xp.matmul(by_run.mT, by_run, out=products[:, subject])
+        by_slot = arrays.take(y[:, subject], kernel.grid[subject].reshape(-1), 2)
+        by_slot *= kernel.filled[subject]
+        # centres × blocks × (vertices · stacked runs) × slots
+        by_slot = xp.swapaxes(by_slot.reshape(n_centres, -1, n_blocks, n_slots), 1, 2)
+        xp.matmul(by_slot.mT, by_slot, out=products[:, subject])
 
     # Each regressor's product with the centred RDM, as centres × subjects × k.
     overlaps = (q[:, :, None] @ kernel.on_lengths)[:, :, 0] / 2 - means[..., None] * kernel.sums
     overlaps -= (kernel.on_products @ products.reshape(n_centres, -1).T).T.reshape(overlaps.shape)
     coefficients = (kernel.inverses @ overlaps[..., None])[..., 0]
-    flat = arrays.put(coefficients, xp.float32).reshape(n_centres, -1)
     return OrderFit(
-        within_runs=(kernel.regressors @ flat.T).T,
+        coefficients=arrays.put(coefficients, xp.float32).reshape(n_centres, -1),
         total=(coefficients * kernel.sums).sum((1, 2)),
         squares=(coefficients * overlaps).sum((1, 2)),
     )
+
+
+def remove_order(arrays: NumpyArrays, kernel: OrderKernel, values: Array, coefficients: Array) -> Array:
+    """Subtract the fitted order from summed RDMs, centres × pairs. Return what each one's sum of squares gains."""
+    xp, gains = arrays.xp, []
+    step = max(FEWEST_AT_ONCE, arrays.batch_values // max(1, len(kernel.within_runs)))
+    for start in range(0, len(values), step):
+        rows = values[start : start + step]
+        before = arrays.take(rows, kernel.within_runs, 1)
+        after = before - (kernel.regressors @ coefficients[start : start + step].T).T
+        rows[:, kernel.within_runs] = after
+        gains.append(xp.linalg.vecdot(after - before, after + before))
+    return xp.concatenate(gains)
 
 
 def order_kernel(arrays: NumpyArrays, order: TrialOrder) -> OrderKernel:
@@ -90,38 +108,78 @@ def _on_device(arrays: NumpyArrays, values: Array) -> Array:
 def _layout(order: TrialOrder) -> OrderKernel:
     n_stimuli, n_subjects = len(order.stimuli), len(order.designs)
     k = max(design.regressors.shape[1] for design in order.designs)
-    pairs = pairs_of(n_stimuli)
-    members = [_blocks(design, pairs, n_stimuli) for design in order.designs]
-    n_blocks = max(1, *map(len, members))
-    longest = max((len(block) for blocks in members for block in blocks), default=1)
-
-    blocks = np.zeros((n_subjects, n_blocks, longest), np.intp)
+    pairs, grids = pairs_of(n_stimuli), _grids(order)
+    n_blocks, n_slots = grids.shape[2:]
     on_lengths, sums = np.zeros((n_subjects, n_stimuli, k)), np.zeros((n_subjects, k))
     inverses, on_products, regressors = np.zeros((n_subjects, k, k)), [], []
-    for subject, design in enumerate(order.designs):
-        slot = np.zeros(n_stimuli, int)  # of each stimulus, in blocks × longest
-        for number, block in enumerate(members[subject]):
-            blocks[subject, number, : len(block)] = block
-            slot[block] = number * longest + np.arange(len(block))
+    for subject, (design, grid) in enumerate(zip(order.designs, grids, strict=True)):
         entries, width = design.regressors.tocoo(), design.regressors.shape[1]
         (pair, regressor), weights = entries.coords, entries.data.astype(np.float32)
-        first, second = pairs[pair].T
-        cell = slot[first] * longest + slot[second] % longest
-        on_products.append(sparse.csr_array((weights, (regressor, cell)), (k, n_blocks * longest**2)))
         regressors.append(sparse.csr_array((weights, (pair, regressor)), (len(pairs), k)))
-        for stimulus in (first, second):
+        for stimulus in pairs[pair].T:
             np.add.at(on_lengths[subject], (stimulus, regressor), entries.data)
         sums[subject, :width], inverses[subject, :width, :width] = design.sums, design.inverse
 
+        position = np.zeros(n_stimuli, int)  # of each stimulus, in blocks × slots
+        position[grid[grid >= 0]] = np.flatnonzero(grid >= 0) % (n_blocks * n_slots)
+        earlier, later = np.sort(position[pairs[pair]], axis=1).T
+        cell = earlier * n_slots + later % n_slots
+        once = np.unique(cell * k + regressor, return_index=True)[1]  # stacked runs share their cells
+        on_products.append(sparse.csr_array((weights[once], (regressor[once], cell[once])), (k, n_blocks * n_slots**2)))
+
     stacked = sparse.hstack(regressors, format="csr")
     within_runs = np.flatnonzero(np.diff(stacked.indptr))
-    products = sparse.block_diag(on_products, format="csr")
-    return OrderKernel(blocks, products, on_lengths, sums, inverses, within_runs, stacked[within_runs])
+    return OrderKernel(
+        grid=grids.clip(0),
+        filled=(grids >= 0).reshape(n_subjects, -1).astype(np.float32),
+        on_products=sparse.block_diag(on_products, format="csr"),
+        on_lengths=on_lengths,
+        sums=sums,
+        inverses=inverses,
+        within_runs=within_runs,
+        regressors=stacked[within_runs],
+    )
 
 
-def _blocks(design: Design, pairs: np.ndarray, n_stimuli: int) -> list[np.ndarray]:
+def _grids(order: TrialOrder) -> np.ndarray:
+    """Return subjects × stacked runs × blocks × slots, with -1 for an empty slot. One of the middle two is 1."""
+    blocks = _padded([_blocks(design, len(order.stimuli)) for design in order.designs])
+    if all(map(_keeps_to_a_grid, order.designs)):
+        runs = _padded([_runs(design) for design in order.designs])
+        if runs.size * runs.shape[2] <= 2 * blocks.size * blocks.shape[2]:  # the empty slots cost too
+            return runs[:, :, None]
+    return blocks[:, None]
+
+
+def _padded(rows: list[list[np.ndarray]]) -> np.ndarray:
+    longest = max((len(row) for of_subject in rows for row in of_subject), default=1)
+    padded = np.full((len(rows), max(1, *map(len, rows)), longest), -1)
+    for subject, of_subject in enumerate(rows):
+        for number, row in enumerate(of_subject):
+            padded[subject, number, : len(row)] = row
+    return padded
+
+
+def _keeps_to_a_grid(design: Design) -> bool:
+    """Say whether each stimulus is shown once, in a whole slot of its own."""
+    shown = np.concatenate(design.shown)
+    whole = all(np.array_equal(np.sort(slots), np.unique(slots.round())) for slots in design.slots)
+    return whole and np.bincount(shown[shown >= 0]).max(initial=0) <= 1
+
+
+def _runs(design: Design) -> list[np.ndarray]:
+    """Return the stimulus in each slot, for the runs that show any."""
+    runs = []
+    for shown, slots in zip(design.shown, design.slots, strict=True):
+        if (shown >= 0).any():
+            runs.append(np.full(int(slots.max()) + 1, -1))
+            runs[-1][slots.astype(int)] = shown
+    return runs
+
+
+def _blocks(design: Design, n_stimuli: int) -> list[np.ndarray]:
     """Return the groups of stimuli that runs tie together. Where every run shows all of them, there is one."""
-    linked = pairs[np.diff(design.regressors.indptr) > 0]
+    linked = pairs_of(n_stimuli)[np.diff(design.regressors.indptr) > 0]
     graph = sparse.csr_array((np.ones(len(linked)), tuple(linked.T)), (n_stimuli, n_stimuli))
     block_of = connected_components(graph, directed=False)[1]
     return [np.flatnonzero(block_of == block) for block in np.unique(block_of[linked])]

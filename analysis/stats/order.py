@@ -55,7 +55,7 @@ class TrialOrder:
     @cached_property
     def designs(self) -> list["Design"]:
         """Each subject's regressors."""
-        return [Design(_regressors(runs, self.stimuli)) for runs in self.runs.values()]
+        return [Design(runs, self.stimuli) for runs in self.runs.values()]
 
     def remove_from_subjects(self, values: np.ndarray, subjects: Sequence[str]) -> np.ndarray:
         """Return subjects × pairs, each without what its own subject's order explains."""
@@ -100,8 +100,12 @@ class TrialOrder:
 class Design:
     """One subject's regressors, pairs × regressors. They count as centred, so a fit leaves an RDM's mean alone."""
 
-    def __init__(self, regressors: sparse.csr_array) -> None:
-        self.regressors = regressors
+    def __init__(self, runs: list[Showings], stimuli: list[str]) -> None:
+        index_of = {stimulus: index for index, stimulus in enumerate(stimuli)}
+        # For each run: each trial's stimulus, or -1 if that is not among these, and its slot.
+        self.shown = [np.array([index_of.get(stimulus, -1) for stimulus in run.stimuli], int) for run in runs]
+        self.slots = _slots(runs)
+        self.regressors = regressors = _regressors(self.shown, self.slots, _mean_cleaning(runs), len(stimuli))
         self.sums = regressors.sum(0)
         products = (regressors.T @ regressors).toarray()
         centred = products - np.outer(self.sums, self.sums) / max(regressors.shape[0], 1)
@@ -120,32 +124,46 @@ def _centred(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values - mean_of_present(values, 1)[:, None], copy=False)
 
 
-def _regressors(runs: list[Showings], stimuli: list[str]) -> sparse.csr_array:
-    """Return pairs × regressors. A pattern is the mean of its showings, so a pair adds up those of its showings."""
-    index_of = {stimulus: index for index, stimulus in enumerate(stimuli)}
-    shown = [np.array([index_of.get(stimulus, -1) for stimulus in run.stimuli], int) for run in runs]
-    n_showings = np.bincount(np.concatenate(shown) + 1, minlength=len(stimuli) + 1)[1:]
-    # A lag counts the trials that would fit between two, so that a rest or a probe keeps them apart.
-    step = max(1.0, min(np.diff(np.sort(run.times)).min(initial=np.inf) for run in runs))
+def _slots(runs: list[Showings]) -> list[np.ndarray]:
+    """Count each trial's time from its run's first, in shortest gaps, so that a rest or a probe keeps trials apart."""
+    step = max(1.0, min(np.diff(np.sort(run.times)).astype(float).min(initial=np.inf) for run in runs))
+    return [(run.times - run.times.min()) / step for run in runs]
 
-    pairs, lags, cleaning, weights = [], [], [], []
-    for run, indices in zip(runs, shown, strict=True):
+
+def _mean_cleaning(runs: list[Showings]) -> np.ndarray:
+    """Return slots × slots. The drifts that matter most are the same in every run, and the rest averages out."""
+    nearest = [slots.round().astype(int) for slots in _slots(runs)]
+    size = 1 + max(slots.max() for slots in nearest)
+    total, count = np.zeros((size, size)), np.zeros((size, size))
+    for run, slots in zip(runs, nearest, strict=True):
+        total[np.ix_(slots, slots)] += run.cleaning
+        count[np.ix_(slots, slots)] += 1
+    return total / count.clip(1)
+
+
+def _regressors(
+    shown: list[np.ndarray], slots: list[np.ndarray], cleaning: np.ndarray, n_stimuli: int
+) -> sparse.csr_array:
+    """Return pairs × regressors. A pattern is the mean of its showings, so a pair adds up those of its showings."""
+    n_showings = np.bincount(np.concatenate(shown) + 1, minlength=n_stimuli + 1)[1:]
+    pairs, lags, tied, weights = [], [], [], []
+    for indices, times in zip(shown, slots, strict=True):
         first, second = np.triu_indices(len(indices), 1)
         kept = (indices[first] >= 0) & (indices[second] >= 0) & (indices[first] != indices[second])
-        first, second = first[kept], second[kept]
-        pairs.append(pair_index(indices[first], indices[second], len(stimuli)))
-        lags.append(abs(run.times[first] - run.times[second]) / step)
-        cleaning.append(run.cleaning[first, second])
+        first, second, nearest = first[kept], second[kept], times.round().astype(int)
+        pairs.append(pair_index(indices[first], indices[second], n_stimuli))
+        lags.append(abs(times[first] - times[second]))
+        tied.append(cleaning[nearest[first], nearest[second]])
         weights.append(1 / np.sqrt(n_showings[indices[first]] * n_showings[indices[second]]))
     pair, lag, weight = np.concatenate(pairs), np.concatenate(lags), np.concatenate(weights)
 
     # A lag between two knots is shared between them.
-    knots = _knots(lag.max(initial=1), pair_count(len(stimuli)))
+    knots = _knots(lag.max(initial=1), pair_count(n_stimuli))
     position = np.interp(lag, knots, np.arange(len(knots)))
     below, above = np.floor(position).astype(int), np.ceil(position).astype(int)
-    values = [weight * (1 - (position - below)), weight * (position - below), weight * np.concatenate(cleaning)]
+    values = [weight * (1 - (position - below)), weight * (position - below), weight * np.concatenate(tied)]
     columns = [below, above, np.full(len(pair), len(knots))]
-    shape = pair_count(len(stimuli)), len(knots) + 1
+    shape = pair_count(n_stimuli), len(knots) + 1
     regressors = sparse.csr_array((np.concatenate(values), (np.tile(pair, 3), np.concatenate(columns))), shape)
     regressors.eliminate_zeros()
     return regressors

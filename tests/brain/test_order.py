@@ -61,16 +61,20 @@ def test_maps_alpha_and_regions_are_those_of_rdms_without_each_lags_mean(seed, b
 
 
 @settings(max_examples=10)
-@given(st.integers(0, 999))
-def test_with_repeats_jitter_and_cleaning_a_map_equals_the_regions_own_rdms(seed):
+@given(st.integers(0, 999), st.booleans())
+def test_with_cleaning_and_with_rests_or_repeats_and_jitter_a_map_equals_a_regression(seed, on_a_grid):
     rng = np.random.default_rng(seed)
     values, ids, neighborhoods, models = small_study(seed, subjects=2, vertices=6, width=12)
 
-    def run():
-        removed = rng.normal(0, 0.2, (20, 3))
-        return Showings(rng.choice(ids, 20).tolist(), np.cumsum(rng.uniform(2, 6, 20)), -removed @ removed.T)
+    def run(shown):
+        removed = rng.normal(0, 0.2, (len(shown), 3))
+        gaps = rng.permutation([8] + [4] * (len(shown) - 1)) if on_a_grid else rng.uniform(2, 6, len(shown))
+        return Showings(shown.tolist(), np.cumsum(gaps), -removed @ removed.T)
 
-    order = TrialOrder({subject: [run(), run()] for subject in "ab"}, ids)
+    def runs():
+        return np.split(rng.permutation([*ids, "probe"]), [7]) if on_a_grid else rng.choice(ids, (2, 20))
+
+    order = TrialOrder({subject: list(map(run, runs())) for subject in "ab"}, ids)
     patterns = replace(gather_patterns(lambda subject: (values[subject], ids, ""), 2, ids, 6), order=order)
     rdms = subject_rdms(values, neighborhoods[0])
     for rdm, design in zip(rdms, order.designs, strict=True):
