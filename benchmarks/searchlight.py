@@ -91,7 +91,6 @@ def order_of_trials(n_centres: int) -> None:
     """Each subject sees the 12 runs' stimuli in an order of their own, which is the costlier case."""
     patterns, ids, neighborhoods, models = inputs(n_centres, SUBJECTS, STIMULI, LAYERS)
     rng, plain = np.random.default_rng(2), gather_patterns(lambda s: (patterns[s], ids, ""), SUBJECTS, ids, CENTRES)
-    del patterns
 
     def run(stimuli: list[str]) -> Showings:
         drifts = rng.normal(0, 0.1, (len(stimuli), 3))
