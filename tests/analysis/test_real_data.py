@@ -33,6 +33,11 @@ def test_objects92_with_a_real_network(shared, tmp_path):
     for row in expected["attributes"]:
         assert contrasts[row["source"], row["attribute"]] == pytest.approx(row["contrast"], abs=1e-5)
 
+    claimed = rsa[rsa["significant"]].groupby("target")["layer"].agg(set)
+    assert {"animacy", "monkeyIT", "embedding"} <= claimed["arrangement"] and "RADON" not in claimed["arrangement"]
+    passing = rsa[rsa["p_family"] <= 0.05].groupby("target")["layer"].agg(set)
+    assert {"animacy", "monkeyIT"} <= passing["human_it"] and "V1" not in passing["human_it"]
+
     assert list(rsa)[:10] == ["target", "model", "layer", "scope", "metric", "r", "r_individual", "se", "p", "p_fwe"]
     assert list(ceilings)[:6] == ["target", "scope", "participants", "alpha", "lower", "upper"]
     network = r.sort_index()["arrangement", "resnet18"]
@@ -74,6 +79,7 @@ def test_face_pairs(shared, tmp_path):
         "pearson_with_shared_parent": rsa["r"].item(),
     }
     assert found == pytest.approx(json.loads((shared / "face-pairs" / "expected.json").read_text()), abs=1e-5)
+    assert "Behaviour in pairs is matched by design/shared_parent (r = 0.46" in (tmp_path / "report.html").read_text()
 
 
 def test_the_order_of_rows_changes_no_result(shared, tmp_path):

@@ -14,15 +14,17 @@ from numpy.testing import assert_allclose
 from analysis import UserError, hyperalign, network_rdms, searchlight_rsa
 from analysis.brain.blocks import Runner
 from analysis.brain.decoding import decode, half_splits
-from analysis.brain.reweighting import reweight
+from analysis.brain.searchlight import compute_maps
 from analysis.devices import choose_device
 from analysis.io.media import first_frame
 from analysis.networks.faces.detector import Detector
 from analysis.networks.settings import Faces
+from analysis.stats.order import TrialOrder
 from analysis.synthetic.arcface import random_arcface, write_mxnet
 from analysis.synthetic.identities import write_identities
 from tests.brain.plain import small_study
-from tests.brain.test_prediction import prepared
+from tests.brain.test_order import gapless
+from tests.brain.test_prediction import prepared, reweighted_r
 from tests.helpers import ROOT, free_port, run
 from tests.networks.test_training import TINY
 
@@ -109,6 +111,15 @@ def test_searchlights_give_the_cpus_maps():
     assert_allclose(gpu.p_fwe, cpu.p_fwe, atol=1.01 / 201, rtol=0)  # rounding may turn one near tie
 
 
+def test_the_order_of_trials_is_removed_as_on_the_cpu():
+    values, ids, neighborhoods, models = small_study(0, subjects=3, stimuli=36, vertices=80, width=30)
+    rng, patterns = np.random.default_rng(0), prepared(values, ids)
+    patterns.order = TrialOrder({name: list(map(gapless, rng.permutation(ids).reshape(3, -1))) for name in "abc"}, ids)
+    gpu, cpu = (compute_maps([patterns], neighborhoods, [models], 0, 0, Runner(name), "") for name in ("cuda", "cpu"))
+    assert_allclose(gpu.r, cpu.r, atol=1e-5, rtol=0)
+    assert_allclose(gpu.alpha, cpu.alpha, atol=1e-5, rtol=0)
+
+
 def test_decoding_and_reweighting_give_the_cpus_maps():
     values, ids, neighborhoods, _ = small_study(0, subjects=6, stimuli=36, vertices=80, width=30)
     patterns = prepared(values, ids)
@@ -116,7 +127,7 @@ def test_decoding_and_reweighting_give_the_cpus_maps():
     assert_allclose(gpu, cpu, atol=1e-3)
     runs = [patterns.of_stimuli(ids[start::3]) for start in range(3)]
     gram = values[0] @ values[0].T
-    gpu, cpu = (reweight(runs, neighborhoods, gram, ids, Runner(name)) for name in ("cuda", "cpu"))
+    gpu, cpu = (reweighted_r(runs, neighborhoods, gram, ids, name) for name in ("cuda", "cpu"))
     assert_allclose(gpu, cpu, atol=1e-4)
 
 
