@@ -12,14 +12,16 @@ from analysis.io.files import read_json_object
 from analysis.io.publishing import Digests, Output, require_free
 
 MAIN_FILES = ["report.html", "provenance.json"]
-# What version 0.1.0 could write. It kept its list of files in .cache/, which users are free to delete.
-FIRST_TABLES = """
-    attributes ceilings correlations cross_validation decoding differences faces hyperalignment labels localizer
-    localizer_peaks maps paired partial raters reweighting rsa runs split_half variance
+# The names by which results are known where their list of files is lost. Version 0.1.0 kept that list in .cache/,
+# which users are free to delete, and a copy of a folder may leave hidden files behind.
+TABLES = """
+    attributes ceilings correlations cross_validation decoding differences exclusions faces hyperalignment individual
+    labels localizer localizer_peaks maps order paired partial raters reweighting reweighting_differences rsa runs
+    split_half variance
 """
-FIRST_FILES = [
+KNOWN_NAMES = [
     *MAIN_FILES,
-    *(f"{table}.csv" for table in FIRST_TABLES.split()),
+    *(f"{table}.csv" for table in TABLES.split()),
     *("figures/*.svg", "figures/*.csv", "rdms/*.npz", "maps/*", "transforms/*.npz"),
 ]
 
@@ -31,11 +33,11 @@ def _results_without_manifest(out: Path) -> Digests:
         return {name: recorded.get(name) for name in names}
     if not {"created", "seed", "settings", "versions", "stimuli"} <= set(read_json_object(out / "provenance.json")):
         return {}
-    folders = {pattern.partition("/")[0] for pattern in FIRST_FILES if "/" in pattern}
+    folders = {pattern.partition("/")[0] for pattern in KNOWN_NAMES if "/" in pattern}
     found = [*out.iterdir(), *(path for folder in folders for path in (out / folder).rglob("*"))]
     names = [path.relative_to(out).as_posix() for path in found]
     # One of these could be a user's all the same, so they get no digest, and are kept and not deleted.
-    return dict.fromkeys(name for name in names if any(fnmatch(name, pattern) for pattern in FIRST_FILES))
+    return dict.fromkeys(name for name in names if any(fnmatch(name, pattern) for pattern in KNOWN_NAMES))
 
 
 RESULTS = Output(".analyzed.json", "report.html", _results_without_manifest)

@@ -86,6 +86,7 @@ def test_saving_goes_on_when_things_are_put_back(make_study, start, monkeypatch)
     worker.work(2)
     empty(study / "study-data" / "media")
     assert worker.save(5).status_code == 503
+    assert "Workers cannot go on" in Admin(client).log_in().text
     run("check", study)
     assert worker.work().session["ending"] and client.get("/healthz").status_code == 200
     run("export", study, "--out", study / "export")
