@@ -61,7 +61,7 @@ def _sentence(cortex: Cortex, accuracy: np.ndarray) -> str:
     n_searchlights = int(np.count_nonzero(~np.isnan(accuracy)))
     n_passing = np.count_nonzero(_corrected_p(cortex, accuracy, n_searchlights) <= LEVEL)
     if not n_passing:
-        return f"In {cortex.name}, no searchlight tells the stimuli apart between subjects better than chance."
+        return f"In {cortex.name}, decoding between subjects is significant in no searchlight."
     return (
         f"In {cortex.name}, stimuli are told apart between {cortex.these_subjects} in {n_passing:,} of "
         f"{n_searchlights:,} searchlights, corrected over all of them. The highest accuracy is "

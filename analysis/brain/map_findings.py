@@ -127,7 +127,7 @@ def _sentence(cortex: Cortex, compared: list[Maps]) -> list[str]:
     if "passing_fwe" not in shown:
         return [f"In {where}, the map of {name} peaks highest, at {peak}. The maps were not tested."]
     if passing.empty:
-        return [f"In {cortex.name}, no searchlight of any map fits its model better than chance."]
+        return [f"In {cortex.name}, no searchlight of any map is significant after correction."]
     return [
         f"In {where}, the map of {name} is significant in {top['passing_fwe']:,} of {top['searchlights']:,} "
         f"searchlights, corrected over all centres and maps, and peaks at {peak}. A map is tested for "

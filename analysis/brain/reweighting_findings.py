@@ -172,7 +172,7 @@ def _sentence(cortex: Cortex, layer: _Layer, table: pd.DataFrame) -> list[str]:
         return []
     passing = reweighted[reweighted["p_fwe"] <= LEVEL]
     if passing.empty and reweighted["p_fwe"].notna().any():
-        return [f"Reweighted, {layer.name} predicts the held-out runs of {cortex.name} no better than chance."]
+        return [f"Reweighted, {layer.name} does not significantly predict the held-out runs of {cortex.name}."]
     top = (reweighted if passing.empty else passing).sort_values("r").iloc[-1]
     plain = table.loc[(table["method"] == "plain") & (table["region"] == top["region"]), "r"].iloc[0]
     fits = f"r = {top['r']:.2f} in {top['region']}, beside {plain:.2f} without reweighting"

@@ -168,7 +168,7 @@ def _sentence(source: str, peaks: pd.DataFrame) -> str:
         return f"In {source}, the attributes were not tested."
     passing = passes_shuffles(peaks)
     if not passing.any():
-        return f"In {source}, no attribute sets the stimuli apart more than chance would."
+        return f"In {source}, no attribute has a significant effect."
     significant, limited = peaks[peaks["significant"]], peaks[passing & ~peaks["significant"]]
     if significant.empty:
         text = f"In {source}, the mean RDM is related to {listed(limited)}.{reach(limited.iloc[0])}"
@@ -177,7 +177,7 @@ def _sentence(source: str, peaks: pd.DataFrame) -> str:
         if len(limited):
             text += f" For these participants only, {listed(limited)} can be added."
     if not passing.all():
-        text += f" No effect was found for {series(peaks.loc[~passing, 'attribute'])}."
+        text += f" No significant effect was found for {series(peaks.loc[~passing, 'attribute'])}."
     return text
 
 

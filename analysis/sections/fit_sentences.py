@@ -51,7 +51,7 @@ def _sentence(context: Context, target: Source, rows: pd.DataFrame) -> str:
     if pd.isna(top["p_family"]):
         return f"{subject} has its highest fit with {fit}. That was not tested."
     if not passes_shuffles(rows).any():
-        return f"{subject} has no fit that is better than chance. The highest is that of {fit}."
+        return f"{subject} has no significant match with any model. The highest fit is that of {fit}."
 
     if top["significant"]:
         text = f"{subject} is matched by {fit}.{reach(top)}"
@@ -76,8 +76,9 @@ def _other_scopes(context: Context, rows: pd.DataFrame) -> str:
         matched = of_scope[of_scope["significant"]]
         tasks = of_scope[~of_scope["significant"] & of_scope["model"].isin([task.name for task in context.tasks])]
         if len(matched):
-            text += f" Within each {scope}, it is matched by {_brief(matched)}."
-        if len(tasks):
+            but_not = f", but not significantly by {_brief(tasks)}" if len(tasks) else ""
+            text += f" Within each {scope}, it is matched by {_brief(matched)}{but_not}."
+        elif len(tasks):
             text += f" Within each {scope}, it has no significant match with {_brief(tasks)}."
     return text
 

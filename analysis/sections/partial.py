@@ -102,7 +102,7 @@ def _sentence(target: str, rows: pd.DataFrame) -> str:
     if pd.isna(top["p_family"]):
         return f"{beyond}, {target} has its highest fit with {fit}. That has no test, and may be chance."
     if not passes_shuffles(rows).any():
-        return f"{beyond}, {target} has no fit that is better than chance. The highest is that of {fit}."
+        return f"{beyond}, {target} has no significant match. The highest fit is that of {fit}."
     return f"{beyond}, {target} is {'matched by' if top['significant'] else 'related to'} {fit}.{reach(top)}"
 
 

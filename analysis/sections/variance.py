@@ -89,7 +89,7 @@ def _sentence(context: Context, name: str, table: pd.DataFrame) -> str:
     of_participants = context.sources[settings.target.partition("/")[0]].kind != "network"
     target = f"these participants' mean RDM in {settings.target}" if of_participants else settings.target
     if p > LEVEL or total <= 0:
-        return f"{subject} no more of {target} than chance would{p_value(p, 'corrected p')}."
+        return f"{subject} no significant part of {target}{p_value(p, 'corrected p')}."
     text = f"{subject} {total:.1%} of the variance of {target}{p_value(p, 'corrected p')}."
     ceilings = context.ceilings[context.ceilings["target"] == settings.target]
     scope = settings.sets or next(iter(ceilings["scope"]), "")

@@ -139,5 +139,7 @@ def _widening(group: np.ndarray, layers: np.ndarray, n_terms: int) -> np.ndarray
     The terms also use up some of the pairs.
     """
     n_pairs = group.shape[1]
-    growth = np.nan_to_num(standardize(layers) ** 2 @ standardize(group)[0] ** 2 / max(n_pairs, 1), nan=1)
+    x, y = standardize(group)[0], standardize(layers)
+    unrelated = standardize(y - np.outer(y @ x / max(n_pairs, 1), x))  # or a true match would count as that link
+    growth = np.nan_to_num(unrelated**2 @ x**2 / max(n_pairs, 1), nan=1)
     return np.sqrt(growth.clip(1) * max(n_pairs - 1, 1) / max(n_pairs - n_terms, 1))

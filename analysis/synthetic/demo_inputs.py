@@ -34,7 +34,7 @@ def write_demo_inputs(folder: Path, seed: int) -> None:
         write_clip(clip(face, PIXELS, SECONDS), folder / "stimuli" / f"{stimulus}.mp4", PIXELS)
     table = pd.DataFrame([{"stimulus": stimulus, **face.labels} for stimulus, face in zip(ids, faces, strict=True)])
     table["block"] = np.arange(N_FACES) % N_BLOCKS + 1
-    table["group"] = np.resize(["A"] * 6 + ["B"] * 6 + [""] * (N_FACES - 12), N_FACES)
+    table["group"] = np.resize(["A"] * 8 + ["B"] * 8 + [""] * (N_FACES - 16), N_FACES)
     write_table(table, folder / "stimuli.csv")
 
     stimuli = load_stimuli(None, folder / "stimuli.csv")
