@@ -114,6 +114,7 @@ class FakeProlific:
         if isinstance(request.fault[1], int):
             refuse(request.fault[1], "Not now.")
         if request.fault[1] == "hang":
+            request.get_data()
             request.environ["werkzeug.socket"].recv(1, socket.MSG_PEEK)  # until the client hangs up
             refuse(504, "Too late.")
         self.move_on()

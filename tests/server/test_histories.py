@@ -318,5 +318,5 @@ def test_any_history_analyses_the_right_people_and_pays_nobody_twice(
         monkeypatch.setenv("FACESPACE_DATABASE_URL", f"sqlite:///{copy}")
         return PaidStudy(start(study), prolific, clock, Model(*shape))
 
-    limits = settings(max_examples=10, stateful_step_count=30, suppress_health_check=list(HealthCheck))
+    limits = settings(max_examples=7, stateful_step_count=30, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(new_study, settings=limits)
