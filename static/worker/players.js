@@ -5,6 +5,7 @@ import { button, element, isCovered, onCoverChange, say } from "./page.js";
 import { leaveButton } from "./screens.js";
 
 const STALL_MS = 6000;
+const LOOK_FOR_END_MS = 200;
 
 /** Shows one image or clip at a time. A clip pauses whenever the worker cannot see it. */
 export class Player {
@@ -87,6 +88,7 @@ export class Player {
     const watching = new AbortController();
     const options = { signal: watching.signal };
     let watchdog;
+    let endFinder;
     await new Promise((resolve, reject) => {
       const rearm = () => {
         clearTimeout(watchdog);
@@ -96,10 +98,18 @@ export class Player {
       onCoverChange(watching.signal, rearm);
       video.addEventListener("timeupdate", rearm, options);
       video.addEventListener("ended", () => video.ended && resolve(), options); // not the end of an earlier showing
+      // On a busy computer, WebKitGTK may play a clip to its end and never say so.
+      endFinder = setInterval(() => {
+        const isAtEnd = !video.seeking && video.duration - video.currentTime < 1e-6;
+        if (!isAtEnd || video.paused) return;
+        this.stop();
+        resolve();
+      }, LOOK_FOR_END_MS);
       video.addEventListener("error", () => reject(new Error(video.error.message || "the clip failed")), options);
       signal.addEventListener("abort", () => reject(signal.reason), options);
     }).finally(() => {
       clearTimeout(watchdog);
+      clearInterval(endFinder);
       watching.abort();
     });
   }
@@ -107,6 +117,7 @@ export class Player {
   loop() {
     if (!this.medium.seconds) return;
     this.#video.loop = true;
+    if (!this.#video.ended && this.#video.paused) this.#video.currentTime = 0; // it was stopped at an unreported end
     this.#runIfInView().catch(() => {}); // it has been seen once, which is what the answer needs
   }
 

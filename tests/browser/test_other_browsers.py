@@ -113,7 +113,9 @@ def test_ratings_by_keyboard_with_a_look_at_the_instructions(make_study, host, v
 
 
 def test_pairs_by_mouse_through_a_lost_connection(make_study, host, visitor):
-    study = make_study(TASKS, count=3, seconds=0.4)
+    # WebKitGTK's own process can deadlock while two clips loop, so it compares pictures.
+    is_webkit = isinstance(visitor.driver, webdriver.WebKitGTK)
+    study = make_study(TASKS, count=3, seconds=0 if is_webkit else 0.4)
     visitor.begin(f"{host(study)}/t/pairwise")
     for number in range(1, 7):
         slider = visitor.unlocked(number)

@@ -312,3 +312,13 @@ def test_neither_a_long_prompt_nor_the_banner_takes_the_faces_room(make_study, h
     expect(page.get_by_role("status").filter(has_text="No connection")).to_be_visible()
     stage = page.locator(".stage").bounding_box()
     assert stage["y"] + stage["height"] <= page.locator("#banner").bounding_box()["y"] + 0.5
+
+
+def test_a_clip_whose_end_the_browser_never_reports_still_unlocks(make_study, host, new_page):
+    page = new_page()
+    page.add_init_script("""
+        addEventListener("ended", (event) => event.stopImmediatePropagation(), true);
+        Object.defineProperty(HTMLMediaElement.prototype, "paused", { get: () => false });
+    """)
+    begin(page, host(make_study(PAIRS, count=2, seconds=0.3)) + "/t/pairs")
+    unlocked(page, 1)
