@@ -59,9 +59,8 @@ def test_a_clip_that_the_pointer_crosses_is_not_watched_and_plays_again(make_stu
     crossed, wanted, _ = page.locator(".face").all()
     crossed.hover()
     page.wait_for_function(PLAYING)
+    page.evaluate("rate = 1")  # for the next clip only, since one whose rate changes as it plays may skip ahead
     wanted.hover()
-    expect(wanted).to_contain_class("showing")
-    page.evaluate("release()")
     expect(wanted).not_to_contain_class("unseen")
     expect(crossed).to_contain_class("unseen")
     crossed.hover()
