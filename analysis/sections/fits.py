@@ -166,8 +166,8 @@ def _methods(context: Context) -> list[str]:
         sentences.append(
             f"The 95% intervals combined the error over {settings.bootstraps:,} bootstrap resamples of the stimuli "
             "within sets, without the pairs of a stimulus with its own copy, and that of a jackknife over the "
-            "participants, each with its own Student's t, on Fisher's scale. They are conservative, so a significant "
-            "effect's interval can reach 0."
+            "participants, each with its own Student's t, on Fisher's scale. With noisy data they are conservative, so "
+            "a significant effect's interval can reach 0."
         )
     if settings.metric != "pearson" and (settings.permutations or settings.bootstraps):
         sentences.append("Shuffles, resamples and folds kept the ranks of the observed RDMs.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.stats.claims import Evidence
 from analysis.stats.correlation import deviation, permutation_p, shuffle_scores
-from analysis.stats.intervals import Uncertainty, jackknife_se
+from analysis.stats.intervals import Uncertainty, jackknife_se, stimulus_dof
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Draws:
     def uncertainty(self) -> Uncertainty:
         """Return the standard errors over stimuli and over participants."""
         errors = deviation(self.resamples), jackknife_se(self.left_out)
-        return Uncertainty(*errors, self.n_stimuli - 1, len(self.left_out) - 1)
+        return Uncertainty(*errors, stimulus_dof(self.n_stimuli), len(self.left_out) - 1)
 
     def shuffle_p(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each layer's one-tailed p, alone and corrected over these layers."""

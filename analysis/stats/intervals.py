@@ -10,6 +10,8 @@ from analysis.rdm import RDMs, ScaleRDMs, absolute_differences, mean_of_present,
 from analysis.stats.correlation import mean_of_others
 
 MOST_JACKKNIFE_GROUPS = 20
+STIMULI_PER_DOF = 5
+FEWEST_STIMULUS_DOF = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class Uncertainty:
         se = np.where(self.se > 1e-9, self.se, np.nan)  # with no error, an RDM was compared with itself
         dof = stdtridf(0.975, self.margin / se)
         return 2 * stdtr(dof, -abs(estimates) / se)
+
+
+def stimulus_dof(n_stimuli: int) -> int:
+    """Return the degrees of freedom of an error over resampled stimuli.
+
+    A few outlying stimuli carry much of a correlation between distances, so its error is known about as well as a
+    normal variance would be from a fifth as many. In a small set the resamples overstate the error, which offsets that.
+    """
+    return min(n_stimuli - 1, max(FEWEST_STIMULUS_DOF, n_stimuli // STIMULI_PER_DOF))
 
 
 def correlation_interval(r: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from analysis.rdm import Sets, as_sets, mean_of_present
 from analysis.stats.claims import LEVEL
 from analysis.stats.correlation import deviation, p_of_peaks
 from analysis.stats.fit import Fit, Plan, fit_layers, require_shared_stimuli
-from analysis.stats.intervals import Uncertainty, jackknife_se
+from analysis.stats.intervals import Uncertainty, jackknife_se, stimulus_dof
 
 PAIRED_COLUMNS = [
     *("layer", "other_layer", "difference", "se", "ci_low", "ci_high", "p", "p_fwe"),
@@ -83,7 +83,7 @@ def differences(first: Fit, second: Fit, layer: int, others: Sequence[int]) -> D
     uncertainty = Uncertainty(
         se_stimuli=deviation(first.resamples[:, [layer]] - second.resamples[:, others]),
         se_participants=jackknife_se(first.left_out[:, [layer]] - second.left_out[:, others]),
-        dof_stimuli=min(first.n_stimuli, second.n_stimuli) - 1,
+        dof_stimuli=stimulus_dof(min(first.n_stimuli, second.n_stimuli)),
         dof_participants=len(first.left_out) - 1,
     )
     p = uncertainty.two_tailed_p(difference)

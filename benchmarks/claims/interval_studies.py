@@ -53,4 +53,4 @@ def _scenario(n_stimuli: int, n_people: int) -> Scenario:
     return Scenario(f"{n_stimuli} stimuli, {people}", write, claims, can_plant=False)
 
 
-SCENARIOS = {f"interval-{n}-{k}": _scenario(n, k) for n, k in [(15, 5), (40, 1), (40, 12), (92, 2), (92, 5)]}
+SCENARIOS = {f"interval-{n}-{k}": _scenario(n, k) for n, k in [(15, 5), (40, 1), (40, 12), (92, 2), (92, 5), (200, 20)]}

@@ -209,9 +209,9 @@ SCENARIOS = {
         {"Every model falls short of the ceiling": says("falls short")},
     ),
     "weak": Scenario(
-        "One region, one model, 16 subjects", partial(weak_effect, n_subjects=16, strength=0.068), POWER, 400
+        "One region, one model, 16 subjects", partial(weak_effect, n_subjects=16, strength=0.071), POWER, 400
     ),
     "weak-few": Scenario(
-        "One region, one model, 6 subjects", partial(weak_effect, n_subjects=6, strength=0.095), POWER, 400
+        "One region, one model, 6 subjects", partial(weak_effect, n_subjects=6, strength=0.102), POWER, 400
     ),
 }

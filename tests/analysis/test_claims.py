@@ -63,7 +63,7 @@ def test_the_interval_joins_the_stimuli_and_a_jackknife_over_participants(seed):
     found = rsa(people, model, 0, 50).iloc[0]
     left_out = np.array([scipy_r(np.delete(people.values, row, 0).mean(0), model.values[0]) for row in range(4)])
     of_people = np.sqrt(3 * left_out.var())
-    margin = np.hypot(t.ppf(0.975, 11) * found["se"], t.ppf(0.975, 3) * of_people) / (1 - found["r"] ** 2)
+    margin = np.hypot(t.ppf(0.975, 8) * found["se"], t.ppf(0.975, 3) * of_people) / (1 - found["r"] ** 2)
     assert found["se_both"] == pytest.approx(np.hypot(found["se"], of_people))
     assert found["ci_high"] == pytest.approx(np.tanh(np.arctanh(found["r"]) + margin))
 
