@@ -9,9 +9,9 @@ from scipy.spatial.distance import pdist
 
 from analysis.behavior.adaptive import Round, refining_round
 from analysis.behavior.arrangement import combine_trials, trial_distances
+from analysis.compute.seeds import generator
+from analysis.datasets.synthetic.observers import Observer
 from analysis.io.stimuli import Stimuli
-from analysis.seeds import generator
-from analysis.synthetic.observers import Observer
 from benchmarks.common import seconds_of
 from webapp.tasks import parse_task
 from webapp.tasks.base import Trial

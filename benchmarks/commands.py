@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from analysis.synthetic.identities import write_identities
 from benchmarks.common import MANAGE, make_study, run_command
+from tests.networks.identities import write_identities
 
 ARRANGE = '[tasks.arrange]\nkind = "arrangement"\nsets = {}\nparticipants_per_set = 10'
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+from analysis.compute.seeds import generator
+from analysis.datasets.synthetic.faces import balanced_faces, clip, draw
 from analysis.io.clips import write_clip
-from analysis.seeds import generator
-from analysis.synthetic.faces import balanced_faces, clip, draw
 
 ROOT = Path(__file__).parent.parent
 MANAGE = [sys.executable, ROOT / "manage.py"]

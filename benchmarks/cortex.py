@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from analysis import RDMs, write_rdms
-from analysis.brain.surface import fsaverage5
+from analysis.brain.spaces.surface import fsaverage5
 from benchmarks.common import MANAGE, run_command
 from benchmarks.searchlight import LAYERS, STIMULI, SUBJECTS, cortex_mask
 

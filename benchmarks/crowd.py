@@ -14,9 +14,9 @@ from benchmarks.common import MANAGE, make_study, run_command, seconds_of
 from benchmarks.load import Connection, percentiles
 from benchmarks.saves import PAIRS, TRIALS
 from tests.helpers import PASSWORD, Admin, Server
-from webapp.participant.entry import Visitor, join
-from webapp.site import Site
-from webapp.study import load_server_study
+from webapp.collection.entry import Visitor, join
+from webapp.collection.site import Site
+from webapp.study.file import load_server_study
 
 STORED, WORKERS = 1_000_000, 1000
 SECONDS_PER_TRIAL, ARRIVAL_SECONDS, QUIET_SECONDS = 4, 40, 20

@@ -6,11 +6,11 @@ import pandas as pd
 
 from analysis.behavior.quality import FLAGS
 from benchmarks.common import make_study
+from webapp.collection.site import Site
 from webapp.export.ids import recruiter_ids
 from webapp.export.review import review_design
 from webapp.simulation import Crowd, simulate
-from webapp.site import Site
-from webapp.study import load_server_study
+from webapp.study.file import load_server_study
 
 
 def flag_shares(site: Site, task: str, pool: str, groups: dict[str, str]) -> pd.DataFrame:

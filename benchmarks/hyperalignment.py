@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from analysis.brain.surface import fsaverage5
-from analysis.fmri.hyperalignment import hyperalign, patches
-from analysis.fmri.release import cortex_masks
+from analysis.brain.hyperalignment import hyperalign, patches
+from analysis.brain.spaces.surface import fsaverage5
+from analysis.datasets.release import cortex_masks
 from benchmarks.common import seconds_of
 
 RADIUS = 15

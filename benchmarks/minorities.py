@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from analysis.behavior.quality import flag, group_agreement
+from analysis.compute.seeds import generator
 from analysis.rdm import RDMs, pair_count
-from analysis.seeds import generator
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from analysis.io.clips import write_clip
 from analysis.networks.activations import Averager
 from analysis.networks.api import network_rdms
 from analysis.networks.catalog import find_model
-from analysis.networks.distances import rdms_of_products
 from analysis.networks.loading import load_network
 from analysis.networks.settings import Network
 from analysis.networks.store import Store
 from analysis.networks.tapped import TappedNetwork
-from analysis.synthetic.arcface import random_arcface, write_onnx
+from analysis.stats.distances import rdms_of_products
 from benchmarks.common import ROOT, seconds_of
+from tests.networks.fake_arcface import random_arcface, write_onnx
 
 SHARED = ROOT.parent / "shared"
 DETECTOR = SHARED / "models" / "scrfd_500m_kps.onnx"

@@ -10,14 +10,14 @@ from benchmarks.common import make_study, run_command
 
 RUN_NETWORKS = (
     "import sys; from analysis import load_study; from analysis.io.files import sha256_of;"
-    "from analysis.networks.sources import run_networks; study = load_study(sys.argv[1]);"
+    "from analysis.pipeline.networks import run_networks; study = load_study(sys.argv[1]);"
     "hashes = {stimulus: sha256_of(file) for stimulus, file in study.stimulus_set.files.items()};"
     "run_networks(study, hashes, study.resolve('cache'), 'auto')"
 )
 
 
 def measure(scratch: Path, n_stimuli: int = 707) -> None:
-    from analysis.synthetic.arcface import random_arcface, write_mxnet
+    from tests.networks.fake_arcface import random_arcface, write_mxnet
 
     study = make_study(scratch, '[networks.arcface]\nmodel = "r100"\nalign = false', n_stimuli + 1, pixels=112)
     write_mxnet(random_arcface(), study / "r100")

@@ -9,11 +9,11 @@ from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from analysis.brain.blocks import Runner
 from analysis.brain.decoding import decode, half_splits
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
-from analysis.stats.fit import Plan
+from analysis.compute.blocks import Runner
+from analysis.stats.fit import DrawSettings
 from benchmarks.common import in_own_process, seconds_of
 from benchmarks.searchlight import CENTRES, STIMULI, SUBJECTS, inputs
 
@@ -54,7 +54,9 @@ def compare(title: str, n_subjects: int, n_stimuli: int, n_runs: int, n_centres:
     x, run_of = np.random.default_rng(0).normal(size=(n_stimuli, FEATURES)), np.arange(n_stimuli) % n_runs
     everywhere = {"all": np.ones(len(sample), bool)}
     runs = [patterns.of_stimuli(ids[run::n_runs]) for run in range(n_runs)]
-    ours = seconds_of(lambda: reweight(runs, sample, x @ x.T, ids, Runner(), everywhere, Plan(0, 0))) / len(sample)
+    ours = seconds_of(lambda: reweight(runs, sample, x @ x.T, ids, Runner(), everywhere, DrawSettings(0, 0))) / len(
+        sample
+    )
     typical = sorted(sample, key=len)[len(sample) // 2]
     peer = n_runs * seconds_of(lambda: grid_search(x, values.take(typical, 2).mean(0), run_of))
     print(f"reweighting, {title}: {ours * CENTRES:.0f} s for the cortex, {peer / ours:.0f} times the grid search")

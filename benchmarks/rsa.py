@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from analysis import RDMs, load_study, rsa
-from analysis.fit_tables import judged_fits
-from analysis.fitting import fit_targets
-from analysis.sources import finished_sources
-from analysis.study import Study
+from analysis.pipeline.fit_tables import judged_fits
+from analysis.pipeline.fitting import fit_targets
+from analysis.pipeline.sources import finished_sources
+from analysis.study.file import Study
 from benchmarks import rsa_peer
 from benchmarks.common import MANAGE, ROOT, run_command, seconds_of
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.brain.blocks import Runner
-from analysis.fmri import source
-from analysis.fmri.confounds import MOTION
-from analysis.fmri.release import cortex_masks
-from analysis.study import load_study
+from analysis.compute.blocks import Runner
+from analysis.datasets.release import cortex_masks
+from analysis.recordings import source
+from analysis.recordings.confounds import MOTION
+from analysis.study.file import load_study
 from benchmarks.common import in_own_process, seconds_of
 
 STEPS = {

@@ -11,13 +11,13 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from analysis.seeds import generator
+from analysis.compute.seeds import generator
 from benchmarks.common import make_study
 from benchmarks.flags import flag_shares
 from tests.helpers import Worker
 from webapp.app import create_app
-from webapp.site import Site
-from webapp.study import load_server_study
+from webapp.collection.site import Site
+from webapp.study.file import load_server_study
 
 # Each takes a person's seconds for every trial. It returns the seconds that are claimed, and when each answer
 # reaches the server, counted from taking a place.

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import Page, sync_playwright
 
-from analysis.seeds import generator
+from analysis.compute.seeds import generator
 from benchmarks.common import make_study
 from benchmarks.flags import flag_shares
 from tests.browser.steps import centre, finished, press, unlocked
 from tests.helpers import Server
-from webapp.site import Site
-from webapp.study import load_server_study
+from webapp.collection.site import Site
+from webapp.study.file import load_server_study
 
 TASK = """
 [tasks.rate]

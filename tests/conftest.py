@@ -10,14 +10,14 @@ import psycopg
 import pytest
 from hypothesis import settings
 
+from analysis.compute.seeds import generator
+from analysis.datasets.synthetic.faces import balanced_faces, clip, draw
 from analysis.io.clips import write_clip
-from analysis.seeds import generator
-from analysis.synthetic.faces import balanced_faces, clip, draw
 from tests.fake_prolific import TOKEN, FakeProlific
 from tests.helpers import PASSWORD, ROOT, free_port, need
 from webapp.app import create_app
-from webapp.site import Site
-from webapp.study import load_server_study
+from webapp.collection.site import Site
+from webapp.study.file import load_server_study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -128,6 +128,6 @@ def prolific(monkeypatch, own_environment):
     fake = FakeProlific()
     monkeypatch.setenv("PROLIFIC_API_URL", fake.url)
     monkeypatch.setenv("PROLIFIC_API_TOKEN", TOKEN)
-    monkeypatch.setattr("webapp.recruiters.prolific_api.RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("webapp.prolific.api.RETRY_SECONDS", (0, 0, 0))
     yield fake
     fake.server.shutdown()

@@ -10,10 +10,10 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import BaseConverter
 
 from webapp import admin, guard
+from webapp.collection.site import Site
 from webapp.participant import routes
 from webapp.participant.pages import message_page
 from webapp.recruiters.mturk import SITES as MTURK
-from webapp.site import Site
 
 PACKAGE = Path(__file__).parent
 # The wheel has static/ and templates/ inside the package, and a checkout has them beside it.

@@ -5,10 +5,10 @@ import sqlite3
 from flask import Flask, Response, current_app, make_response, render_template, request
 from sqlalchemy import exc, select
 
-from webapp.database import StorageChanged
+from webapp.collection.site import Site
+from webapp.collection.watch import Watch
 from webapp.participant.pages import message_page
-from webapp.site import Site
-from webapp.watch import Watch
+from webapp.storage.database import StorageChanged
 
 FILE_PATHS = ("/static/", "/media/")  # they store nothing and promise nothing
 STORAGE_ERRORS = (StorageChanged, exc.OperationalError, exc.TimeoutError, sqlite3.OperationalError)

@@ -13,10 +13,10 @@ from granian.log import LogLevels
 
 from analysis.errors import UserError
 from webapp.app import create_app
-from webapp.presence import announce_server
+from webapp.collection.site import Site
 from webapp.processes import end_with_parent
-from webapp.site import Site
-from webapp.study import ServerStudy
+from webapp.storage.presence import announce_server
+from webapp.study.file import ServerStudy
 from webapp.uploads import receiving_first
 
 AT_ONCE = 32  # requests wait for the disk and for recruiters, so there are many more than cores

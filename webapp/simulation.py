@@ -9,14 +9,14 @@ from typing import Any
 
 import httpx
 
+from analysis.compute.progress import progress
+from analysis.compute.seeds import generator
+from analysis.datasets.synthetic.observers import Observer, planted_space
 from analysis.errors import UserError
-from analysis.progress import progress
-from analysis.seeds import generator
-from analysis.synthetic.observers import Observer, planted_space
 from webapp.app import create_app
-from webapp.designs import Design, draft_designs
-from webapp.keys import sign
-from webapp.site import Site
+from webapp.collection.site import Site
+from webapp.storage.keys import sign
+from webapp.study.designs import Design, draft_designs
 from webapp.tasks.base import Trial
 
 PATIENCE_SECONDS = 60  # how long a server may be away

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from analysis.compute.seeds import generator
 from analysis.rdm import RDMs, mean_of_present, pair_index
-from analysis.seeds import generator
 from analysis.stats.correlation import correlate_rows, standardize
 
 CHANCE = 0.02  # the share of random answerers who are let off by a match

@@ -17,7 +17,7 @@ from analysis.io.rdm_files import ALL
 from analysis.io.stimuli import Stimuli, natural_order
 from analysis.io.tables import is_missing, number_column, read_table, require_filled, to_labels, to_numbers
 from analysis.rdm import RDMs
-from analysis.study import Behavior
+from analysis.study.file import Behavior
 
 COLUMNS = {
     "arrangement": ["participant", "stimulus", "x", "y"],

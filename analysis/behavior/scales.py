@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
 from analysis.io.tables import is_missing, number_column, to_labels, to_numbers
-from analysis.study import Behavior
+from analysis.study.file import Behavior
 
 MOSTLY = 0.8  # a question with this share of numbers is a scale, and its other answers are slips
 FEWEST_POINTS = 3  # two points give the same RDM as two choices

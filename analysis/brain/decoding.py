@@ -9,12 +9,12 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtr
 
-from analysis.brain.blocks import Neighborhoods, Result, Runner
-from analysis.brain.kernel import Rows, Tick, unit_rows
 from analysis.brain.patterns import Patterns, digest_of
-from analysis.devices import Array, NumpyArrays
+from analysis.brain.searchlight.kernel import Rows, Tick, unit_rows
+from analysis.compute.blocks import Neighborhoods, Result, Runner
+from analysis.compute.devices import Array, NumpyArrays
+from analysis.compute.seeds import generator
 from analysis.rdm import mean_of_present
-from analysis.seeds import generator
 
 SPLITS = 100
 SPLITS_AT_ONCE = 8

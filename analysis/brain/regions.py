@@ -13,11 +13,11 @@ from itertools import compress
 
 import numpy as np
 
-from analysis.brain.blocks import Job, Neighborhoods, Result, Runner
-from analysis.brain.kernel import Tick, group_rdms, summed_subject_rdms
-from analysis.brain.layers import Layers, lengths_over, prepare_layers, weighted_moments
 from analysis.brain.patterns import Patterns, digest_of
-from analysis.devices import Array, NumpyArrays
+from analysis.brain.searchlight.kernel import Tick, group_rdms, summed_subject_rdms
+from analysis.brain.searchlight.layers import UnitLayers, lengths_over, prepare_layers, weighted_moments
+from analysis.compute.blocks import BlockJob, Neighborhoods, Result, Runner
+from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
 from analysis.stats.correlation import resamples, shuffles
 from analysis.stats.order import ScannedRDMs
@@ -46,7 +46,7 @@ def _weights(arrays: NumpyArrays, counts: np.ndarray, present: np.ndarray | None
 class SumJob:
     """Sums over a block's centres, for one set of stimuli. The keys end in the number of a group of layers."""
 
-    groups: list[Layers]
+    groups: list[UnitLayers]
     counts: np.ndarray  # resamples × stimuli
 
     @cached_property
@@ -107,7 +107,7 @@ def parts_of(regions: Regions) -> Iterator[tuple[list[str], np.ndarray]]:
 
 
 def _region_totals(
-    job: Job, patterns: Patterns, neighborhoods: Neighborhoods, regions: Regions, runner: Runner, title: str
+    job: BlockJob, patterns: Patterns, neighborhoods: Neighborhoods, regions: Regions, runner: Runner, title: str
 ) -> dict[str, Result]:
     """Sum a job over each region. Centres that lie in several regions are computed once."""
     totals: dict[str, Result] = {name: {} for name in regions}
@@ -164,7 +164,7 @@ def region_draws(
     return dict(zip(regions, mean_of_present(draws), strict=True))
 
 
-def _layer_moments(group: Layers, counts: np.ndarray) -> np.ndarray:
+def _layer_moments(group: UnitLayers, counts: np.ndarray) -> np.ndarray:
     """Return 2 × resamples × layers: each layer's mean and SD in each resample."""
     arrays, squares = NumpyArrays(), group.unit**2
     parts = [weighted_moments(arrays, group.unit, squares, w) for w in _weights(arrays, counts, group.present)]

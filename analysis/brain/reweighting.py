@@ -13,15 +13,15 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from analysis.brain.blocks import Neighborhoods, Result, Runner
-from analysis.brain.kernel import FEWEST_VERTICES, Tick, group_rdms
 from analysis.brain.patterns import Patterns, digest_of
 from analysis.brain.regions import Regions, parts_of
 from analysis.brain.reweighting_draws import summed_draws
-from analysis.devices import Array, NumpyArrays
+from analysis.brain.searchlight.kernel import FEWEST_VERTICES, Tick, group_rdms
+from analysis.compute.blocks import Neighborhoods, Result, Runner
+from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import mean_of_present, pair_count
 from analysis.stats.correlation import correlate_rows
-from analysis.stats.fit import Plan
+from analysis.stats.fit import DrawSettings
 
 COMPONENTS = np.arange(5, 91, 5)
 PENALTIES = np.logspace(-7, 7, 29)
@@ -101,7 +101,7 @@ def _gains(xp: Array, tt: Array, ty: Array, t: Array, truth: Array, counts: list
 @dataclass
 class ReweightingJob:
     gram: np.ndarray  # over the runs' stimuli, one run after the other
-    plan: Plan
+    plan: DrawSettings
 
     @cached_property
     def digest(self) -> str:
@@ -160,7 +160,7 @@ def reweight(
     stimuli: Sequence[str],
     runner: Runner,
     regions: Regions,
-    plan: Plan,
+    plan: DrawSettings,
 ) -> Reweighted:
     """Predict each run's patterns from a layer's features, with weights that the other runs give.
 
@@ -175,7 +175,7 @@ def reweight(
     runner : Runner
     regions : mapping of name to (n_centres,) flags
         Only their centres are computed.
-    plan : Plan
+    plan : DrawSettings
         How often each held-out run's stimuli are shuffled and resampled.
     """
     index_of = {stimulus: index for index, stimulus in enumerate(stimuli)}

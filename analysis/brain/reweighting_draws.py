@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from analysis.brain.layers import weighted_moments
 from analysis.brain.patterns import Patterns
-from analysis.devices import NumpyArrays
+from analysis.brain.searchlight.layers import weighted_moments
+from analysis.compute.devices import NumpyArrays
 from analysis.rdm import pair_count, to_square
 from analysis.stats.correlation import resamples, shuffles, standardize
-from analysis.stats.fit import Plan
+from analysis.stats.fit import DrawSettings
 
 VALUES_AT_ONCE = 2**21
 
 
 def summed_draws(
-    measured: np.ndarray, predicted: np.ndarray, run: Patterns, plan: Plan
+    measured: np.ndarray, predicted: np.ndarray, run: Patterns, plan: DrawSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sum the searchlights' r between measured and predicted RDMs, in every draw.
 
@@ -23,7 +23,7 @@ def summed_draws(
         None is constant.
     run : Patterns
         The held-out run.
-    plan : Plan
+    plan : DrawSettings
 
     Returns
     -------

@@ -11,22 +11,22 @@ from typing import Any
 import torch
 from torch import nn
 
-from analysis.devices import check_device
+from analysis.compute.devices import check_device
 from analysis.errors import UserError
 from analysis.io.files import sha256_of
+from analysis.io.settings import validate
 from analysis.io.stimuli import load_stimuli
 from analysis.networks.catalog import find_model
-from analysis.networks.distances import distance_of_network, rdms_of_products
 from analysis.networks.faces.crops import Crops
 from analysis.networks.frames import Sampling
 from analysis.networks.loading import configured, on_device
-from analysis.networks.runs import Job, model_job, run_jobs
+from analysis.networks.runs import NetworkJob, model_job, run_jobs
 from analysis.networks.settings import Faces, Network
 from analysis.networks.store import Store
 from analysis.networks.tapped import IMAGENET_MEAN, IMAGENET_STD, Tap, TappedNetwork, first_tensor, tap_module
 from analysis.networks.timm_models import default_layers
 from analysis.rdm import RDMs
-from analysis.settings import validate
+from analysis.stats.distances import distance_of_network, rdms_of_products
 
 PLACE = "network_rdms"
 
@@ -88,7 +88,7 @@ def network_rdms(
             crops = Crops(finding, sampling, Path(), PLACE, folder, device)
         if isinstance(model, nn.Module):
             load = partial(on_device, partial(_tapped, model, network), device)
-            job = Job(name, load, Store(Path(scratch) / "module"), crops)
+            job = NetworkJob(name, load, Store(Path(scratch) / "module"), crops)
         else:
             assert found
             job = model_job(name, found, sampling, crops, folder, device)

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from analysis.devices import first_line
+from analysis.compute.devices import first_line
 from analysis.errors import UserError, listing
 from analysis.io.files import replacing
 from analysis.networks.catalog import FACE_ARCHITECTURES, Model

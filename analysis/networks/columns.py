@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from analysis.networks.distances import varying_columns
+from analysis.stats.distances import varying_columns
 
 AXES = "xyz"
 FEWEST_POINTS = 3

@@ -14,9 +14,9 @@ from analysis.io.rdm_files import MOST_UNPACKED_BYTES
 from analysis.io.stimuli import MOST_STIMULI, Stimuli, bare_id
 from analysis.io.tables import column_key, number_column, read_table, require_filled, to_numbers
 from analysis.networks.columns import FEWEST_POINTS, landmark_columns, suitable_distance
-from analysis.networks.distances import DISTANCES, LayerProducts, LayerRDMs, checked_rdms
 from analysis.networks.settings import Network
 from analysis.rdm import to_square
+from analysis.stats.distances import DISTANCES, LayerProducts, LayerRDMs, checked_rdms
 
 LABEL_COLUMNS = ["stimulus", "layer", "frame"]
 ROW_NUMBERS = re.compile(r"unnamed:_0|\.\.\.1|index|row|id|x")  # as pandas and R name the numbers that they add

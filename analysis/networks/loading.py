@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import torch
 
-from analysis.devices import choose_device, explaining_full_gpu
+from analysis.compute.devices import choose_device, explaining_full_gpu
 from analysis.io.files import sha256_of
 from analysis.networks.catalog import Model
 from analysis.networks.classic import load_torchvision, load_trained
 from analysis.networks.faces.alignment import CROP_PIXELS
-from analysis.networks.graph import Program
-from analysis.networks.mxnet_files import read_mxnet
+from analysis.networks.graphs.graph import Program
+from analysis.networks.graphs.mxnet_files import read_mxnet
 from analysis.networks.settings import Network
 from analysis.networks.tapped import HALF, TappedNetwork
 from analysis.networks.weights import INSIGHTFACE_TERMS, PACKS, onnx_zoo_file, pack_file
@@ -100,7 +100,7 @@ def _load_graph(model: Model, device: torch.device) -> TappedNetwork:
     if model.kind == "mxnet":
         graph = read_mxnet(path)
     else:
-        from analysis.networks.onnx_files import read_onnx
+        from analysis.networks.graphs.onnx_files import read_onnx
 
         graph = read_onnx(path)
     mean, std = RAW_PIXELS if model.kind == "mxnet" or graph.normalises_input() else (HALF, HALF)

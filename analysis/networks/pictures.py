@@ -7,12 +7,12 @@ from pathlib import Path
 
 from PIL import Image
 
+from analysis.compute.progress import progress
 from analysis.errors import UserError
 from analysis.io.files import sha256_of
 from analysis.io.media import first_frame
 from analysis.networks.faces.alignment import CROP_PIXELS
 from analysis.networks.faces.crops import Crops
-from analysis.progress import progress
 
 CROP_SIZE = (CROP_PIXELS, CROP_PIXELS)
 MOST_PACKED_PIXELS = 1024 * 1024

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from analysis.devices import explaining_full_gpu
+from analysis.compute.devices import explaining_full_gpu
+from analysis.compute.progress import progress, shared_progress
 from analysis.errors import UserError, listing
 from analysis.networks.catalog import Model, fingerprint
 from analysis.networks.durations import in_words
@@ -22,7 +23,6 @@ from analysis.networks.faces.alignment import CROP_PIXELS
 from analysis.networks.faces.crops import Crops
 from analysis.networks.frames import Sampling
 from analysis.networks.store import Store
-from analysis.progress import progress, shared_progress
 
 if TYPE_CHECKING:
     from analysis.networks.tapped import TappedNetwork
@@ -33,7 +33,7 @@ FRAMES_WORTH_TIMING, SECONDS_WORTH_TELLING = 200, 20
 
 
 @dataclass
-class Job:
+class NetworkJob:
     name: str
     load: Callable[[], TappedNetwork]
     store: Store
@@ -44,7 +44,7 @@ class Job:
         return self.load()
 
 
-def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, cache: Path, device: str) -> Job:
+def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, cache: Path, device: str) -> NetworkJob:
     def load() -> TappedNetwork:
         # Importing torch takes seconds, which a cached run should not pay.
         from analysis.networks.loading import load_network
@@ -57,15 +57,15 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
     options = model.settings.model_dump(include={"layers", "size", "mean", "std"})
     weights = [model.name, sorted(hashes.values()), version("timm") if model.kind == "timm" else None]
     key = fingerprint(RECIPE, weights, options, sampling.duration, sampling.stride, crops and crops.key)
-    return Job(name, load, Store(cache / "networks" / key), crops)
+    return NetworkJob(name, load, Store(cache / "networks" / key), crops)
 
 
-def run_jobs(jobs: list[Job], hashes: Mapping[Path, str], sampling: Sampling, cache: Path) -> None:
+def run_jobs(jobs: list[NetworkJob], hashes: Mapping[Path, str], sampling: Sampling, cache: Path) -> None:
     """Fill each job's store for these clips.
 
     Parameters
     ----------
-    jobs : list of Job
+    jobs : list of NetworkJob
         Those with the same weights and options run once, and end up with one store.
     hashes : mapping
         Each clip's file and its hash, by which the stores know it.
@@ -112,9 +112,9 @@ def run_jobs(jobs: list[Job], hashes: Mapping[Path, str], sampling: Sampling, ca
             _run_together(group, files, counts, sampling)
 
 
-def _distinct(jobs: list[Job]) -> list[Job]:
+def _distinct(jobs: list[NetworkJob]) -> list[NetworkJob]:
     """Return the first job of each folder, and give its store to the others, which then see what it learns."""
-    firsts: dict[Path, Job] = {}
+    firsts: dict[Path, NetworkJob] = {}
     for job in jobs:
         job.store = firsts.setdefault(job.store.folder, job).store
     return list(firsts.values())
@@ -154,9 +154,9 @@ def _require_faces(crops: Crops, hashes: Mapping[Path, str]) -> None:
         )
 
 
-def _groups(jobs: list[Job], sizes: list[int]) -> list[list[Job]]:
+def _groups(jobs: list[NetworkJob], sizes: list[int]) -> list[list[NetworkJob]]:
     """Networks that see whole frames share one decoding, as far as their weights fit in memory together."""
-    groups: list[list[Job]] = []
+    groups: list[list[NetworkJob]] = []
     held = 0
     for job, size in sorted(zip(jobs, sizes, strict=True), key=lambda pair: pair[0].crops is None):
         held += size
@@ -167,7 +167,9 @@ def _groups(jobs: list[Job], sizes: list[int]) -> list[list[Job]]:
     return groups
 
 
-def _run_together(jobs: list[Job], files: Mapping[str, Path], counts: Mapping[str, int], sampling: Sampling) -> None:
+def _run_together(
+    jobs: list[NetworkJob], files: Mapping[str, Path], counts: Mapping[str, int], sampling: Sampling
+) -> None:
     from analysis.networks.activations import Averager
 
     averagers = {Averager(job.network, job.store): set(job.store.missing(list(files))) for job in jobs}

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from analysis.errors import suggestion
-from analysis.networks.distances import DISTANCES
-from analysis.settings import Encoding, Section
+from analysis.io.settings import Encoding, Section
+from analysis.stats.distances import DISTANCES
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, le=1)]

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from analysis.compute.progress import shared_progress
 from analysis.io.files import replacing
-from analysis.progress import shared_progress
 
 CHUNK_VALUES, MOST_CHUNK_FEATURES = 2**25, 2**16
 NEVER_MIXED = ("weights_sha256", "device")

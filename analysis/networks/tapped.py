@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 from torch import nn
 
-from analysis.devices import first_line
+from analysis.compute.devices import first_line
+from analysis.compute.precision import full_precision
 from analysis.errors import UserError, suggestion
-from analysis.precision import full_precision
 
 # A tap must be done with the tensor when it returns, since the next operation may overwrite it.
 Tap = Callable[[str, torch.Tensor], object]

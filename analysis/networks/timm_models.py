@@ -10,7 +10,7 @@ import timm
 import torch
 from torch import nn
 
-from analysis.devices import first_line
+from analysis.compute.devices import first_line
 from analysis.errors import UserError, suggestion
 from analysis.networks.catalog import Model
 from analysis.networks.classic import fill, named_as_in, paper_names, read_checkpoint

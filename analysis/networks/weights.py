@@ -6,9 +6,9 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from analysis.compute.progress import shared_progress
 from analysis.errors import UserError
 from analysis.io.files import replacing, sha256_of
-from analysis.progress import shared_progress
 
 INSIGHTFACE_TERMS = "InsightFace's models are for non-commercial research only."
 PACK_URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/{}.zip"

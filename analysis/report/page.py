@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
-from analysis.findings import Findings, Panel
+from analysis.compute.progress import progress
 from analysis.io.tables import write_table
-from analysis.progress import progress
-from analysis.report.figures import STYLE
-from analysis.study import Study
+from analysis.report.findings import Findings, Panel
+from analysis.report.plots.figures import STYLE
+from analysis.study.file import Study
 
 DOTS_PER_INCH = 200  # of the pictures inside a figure
 P_COLUMN = re.compile(r"(^|[ _])p($|_)")

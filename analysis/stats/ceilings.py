@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analysis.compute.seeds import generator
 from analysis.offsets import is_uneven, pool_raters
 from analysis.rdm import (
     RDMs,
@@ -17,7 +18,6 @@ from analysis.rdm import (
     pairs_of,
     without_offsets,
 )
-from analysis.seeds import generator
 from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, mean_of_others, standardize
 from analysis.stats.metrics import ranks, similarities
 

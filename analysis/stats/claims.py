@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from analysis.compute.seeds import generator
 from analysis.rdm import mean_of_present
-from analysis.seeds import generator
 from analysis.stats.correlation import deviation, p_of_peaks
 
 LEVEL = 0.05

@@ -11,10 +11,10 @@ from analysis.stats.cells import participants_of
 from analysis.stats.claims import judge
 from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI, resamples, shuffles
 from analysis.stats.draws import Draws
-from analysis.stats.fit import Plan, require_shared_stimuli
+from analysis.stats.fit import DrawSettings, require_shared_stimuli
 from analysis.stats.intervals import group_rdms_without
 from analysis.stats.order import order_of, without_order
-from analysis.stats.sums import Layers, Sums, resampled, shuffled
+from analysis.stats.sums import ScoredLayers, Sums, resampled, shuffled
 
 CONTRAST_COLUMNS = ["layer", "attribute", "contrast", "se", "p", "p_fwe", "sets", "ci_low", "ci_high"]
 
@@ -75,13 +75,13 @@ def attribute_contrasts(
     if not labels.shape[1]:
         return pd.DataFrame(columns=CONTRAST_COLUMNS)
     require_shared_stimuli(rdms, RDMs(np.empty((0, pair_count(len(labels)))), labels.index, []))
-    found = contrasts_of(as_sets(rdms), labels, Plan(permutations, bootstraps, seed))
+    found = contrasts_of(as_sets(rdms), labels, DrawSettings(permutations, bootstraps, seed))
     parts = [contrasts.part(family, contrasts.layers[family]) for contrasts in found for family in families]
     table = pd.concat([part.table() for part in parts], ignore_index=True)
     return table.join(judge([part.evidence() for part in parts], seed)[["p_family", "significant"]])
 
 
-def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: Plan) -> list[Contrasts]:
+def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: DrawSettings) -> list[Contrasts]:
     """Return each attribute's contrasts in RDMs that have the same labels in every set, with no participants yet."""
     names = sets[0].labels
     # Rows: the contrast, the shuffles, then the resamples.
@@ -89,7 +89,7 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: Plan) -> list
     by_set: dict[object, list[np.ndarray]] = {attribute: [] for attribute in labels}
     sizes: dict[object, list[int]] = {attribute: [0] for attribute in labels}
     for rdms in _sorted_sets(sets):
-        layers = Layers.standardized(rdms.values)
+        layers = ScoredLayers.standardized(rdms.values)
         counts = resamples(rdms.stimuli, plan.bootstraps, plan.seed)
         # Each resample is z-scored anew, over all its pairs.
         spread = resampled(np.zeros(layers.scores.shape[1]), layers, counts, Sums.layer_sd)
@@ -115,7 +115,7 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: Plan) -> list
 
 
 def with_participants(
-    group: Sequence[Contrasts], sets: Sequence[RDMs], labels: pd.DataFrame, plan: Plan
+    group: Sequence[Contrasts], sets: Sequence[RDMs], labels: pd.DataFrame, plan: DrawSettings
 ) -> list[Contrasts]:
     """Add the participants behind one group RDM to its contrasts, which come in the order of the `labels`."""
     participants = participants_of(sets)
@@ -125,7 +125,7 @@ def with_participants(
     left_out = {name: RunningMean(len(groups)) for name in labels}
     widening: dict[object, list[float]] = {name: [] for name in labels}
     for people in _sorted_sets(sets):
-        layers = Layers.standardized(np.vstack([people.values, group_rdms_without(people, groups)]))
+        layers = ScoredLayers.standardized(np.vstack([people.values, group_rdms_without(people, groups)]))
         for name, attribute in _attributes(labels, people.stimuli).items():
             of_each, without_each = np.split(_observed(layers, attribute), [len(people)])
             individual[name].add(of_each, [row_of[label] for label in people.labels])
@@ -170,7 +170,7 @@ def _attributes(labels: pd.DataFrame, stimuli: list[str]) -> dict[object, _Attri
     return attributes
 
 
-def _observed(layers: Layers, attribute: _Attribute) -> np.ndarray:
+def _observed(layers: ScoredLayers, attribute: _Attribute) -> np.ndarray:
     """Return each layer's contrast. A constant RDM has none."""
     contrast = layers.only(attribute.kept).observed(attribute.difference[None]).slope()[0]
     return np.where(layers.scores.any(1), contrast, np.nan)

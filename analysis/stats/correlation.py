@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from analysis.compute.seeds import generator
 from analysis.rdm import mean_of_present
-from analysis.seeds import generator
 
 FEWEST_PAIRS = 3
 FEWEST_STIMULI = 3

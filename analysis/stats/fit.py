@@ -15,11 +15,11 @@ from analysis.stats.draws import Draws
 from analysis.stats.folds import HELD_OUT_FOLDS, held_out_stimuli
 from analysis.stats.intervals import correlation_interval, jackknife_groups
 from analysis.stats.metrics import concordances, ranks, require_metric, similarities
-from analysis.stats.sums import Layers, Sums, resampled, shuffled
+from analysis.stats.sums import ScoredLayers, Sums, resampled, shuffled
 
 
 @dataclass(frozen=True)
-class Plan:
+class DrawSettings:
     permutations: int = 1000
     bootstraps: int = 1000
     seed: int = 0
@@ -102,7 +102,7 @@ def rsa(
         A row for each layer, with the columns of `rsa.csv`. These layers are the family that tests are corrected over.
     """
     require_shared_stimuli(target, model)
-    fit = fit_layers(target, model, Plan(permutations, bootstraps, seed, metric))
+    fit = fit_layers(target, model, DrawSettings(permutations, bootstraps, seed, metric))
     return fit.table().join(judge([fit.evidence()], seed)).assign(metric=metric)
 
 
@@ -117,7 +117,7 @@ def require_shared_stimuli(*sides: Sets) -> None:
         )
 
 
-def fit_layers(target: Sets, model: Sets, plan: Plan) -> Fit:
+def fit_layers(target: Sets, model: Sets, plan: DrawSettings) -> Fit:
     """Fit each layer of a model to a target, in every set that the two share."""
     participants = participants_of(target)
     groups = plan.jackknife_groups(participants)
@@ -125,7 +125,7 @@ def fit_layers(target: Sets, model: Sets, plan: Plan) -> Fit:
     return fit_cells(cells, target, as_sets(model)[0].labels, plan)
 
 
-def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], plan: Plan) -> Fit:
+def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], plan: DrawSettings) -> Fit:
     """Fit the cells that were prepared from a target, and average them."""
     participants = participants_of(target)
     row_of = {label: row for row, label in enumerate(participants)}
@@ -162,12 +162,12 @@ def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], plan: Plan
     )
 
 
-def _fit_set(cell: Cell, plan: Plan, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+def _fit_set(cell: Cell, plan: DrawSettings, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Return the group's r, each participant's, and then the shuffles, resamples, jackknife and folds."""
     by_rank = plan.metric != "pearson"
     # Draws keep these ranks. Ranking every draw anew would take a sort for each draw and layer.
     group, values = (ranks(cell.group), ranks(cell.layers)) if by_rank else (cell.group, cell.layers)
-    x, layers = standardize(group)[0], Layers.standardized(values)
+    x, layers = standardize(group)[0], ScoredLayers.standardized(values)
 
     def compared(rdms: np.ndarray) -> np.ndarray:
         if not len(rdms):
@@ -203,4 +203,4 @@ def _tau_spread(group: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np
         return sums.y / np.where(sums.count > 0, sums.count, np.nan)
 
     parts = concordances(group, values)
-    return 2 * deviation(resampled(group, Layers(np.nan_to_num(parts), ~np.isnan(parts)), counts, mean))
+    return 2 * deviation(resampled(group, ScoredLayers(np.nan_to_num(parts), ~np.isnan(parts)), counts, mean))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from analysis.seeds import generator
+from analysis.compute.seeds import generator
 
 HELD_OUT_FOLDS = 12  # in all, over repeated splits
 STIMULI_PER_FOLD = 10

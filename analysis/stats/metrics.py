@@ -6,7 +6,7 @@ import numpy as np
 
 from analysis.errors import UserError, suggestion
 from analysis.stats.correlation import FEWEST_PAIRS, standardize
-from analysis.stats.sums import Layers, distinct_rows
+from analysis.stats.sums import ScoredLayers, distinct_rows
 
 Metric = Literal["pearson", "spearman", "rho-a", "tau-a"]
 METRIC_NAMES = {"pearson": "Pearson's r", "spearman": "Spearman's rho", "rho-a": "rho-a", "tau-a": "Kendall's tau-a"}
@@ -31,7 +31,7 @@ def ranks(values: np.ndarray) -> np.ndarray:
 def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson") -> np.ndarray:
     """Compare each row of one matrix with each row of another, over the pairs that the two have."""
     if metric == "pearson":
-        return Layers.standardized(second).observed(standardize(first)).correlation()
+        return ScoredLayers.standardized(second).observed(standardize(first)).correlation()
     result = np.full((len(first), len(second)), np.nan)
     (row_masks, row_kind), (column_masks, column_kind) = (distinct_rows(~np.isnan(side)) for side in (first, second))
     for i, j in np.ndindex(len(row_masks), len(column_masks)):

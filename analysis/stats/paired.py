@@ -11,7 +11,7 @@ from analysis.errors import UserError, suggestion
 from analysis.rdm import Sets, as_sets, mean_of_present
 from analysis.stats.claims import LEVEL
 from analysis.stats.correlation import deviation, p_of_peaks
-from analysis.stats.fit import Fit, Plan, fit_layers, require_shared_stimuli
+from analysis.stats.fit import DrawSettings, Fit, fit_layers, require_shared_stimuli
 from analysis.stats.intervals import Uncertainty, jackknife_se, stimulus_dof
 
 PAIRED_COLUMNS = [
@@ -53,7 +53,7 @@ def paired_tests(
     DataFrame
         A row for each other layer, with the columns of `paired.csv`.
     """
-    plan = Plan(0, bootstraps, seed, metric)
+    plan = DrawSettings(0, bootstraps, seed, metric)
     if other is None:
         require_shared_stimuli(target, model)
         first = second = fit_layers(target, model, plan)
@@ -67,7 +67,7 @@ def paired_tests(
     return judge_differences([differences(first, second, chosen, others)])
 
 
-def fit_both(target: Sets, model: Sets, other: Sets, plan: Plan) -> tuple[Fit, Fit]:
+def fit_both(target: Sets, model: Sets, other: Sets, plan: DrawSettings) -> tuple[Fit, Fit]:
     """Fit two models on the stimuli that both have, so that they get the same resamples."""
     shared = set.intersection(*({s for rdms in as_sets(side) for s in rdms.stimuli} for side in (model, other)))
     cut = [rdms.over(sorted(shared & set(rdms.stimuli))) for rdms in as_sets(target)]

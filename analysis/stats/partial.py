@@ -14,7 +14,7 @@ from analysis.rdm import RDMs, Sets, as_sets
 from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
 from analysis.stats.claims import judge
 from analysis.stats.correlation import FEWEST_PAIRS, standardize
-from analysis.stats.fit import Fit, Plan, fit_cells, require_shared_stimuli
+from analysis.stats.fit import DrawSettings, Fit, fit_cells, require_shared_stimuli
 from analysis.stats.metrics import ranks
 from analysis.stats.order import order_of, without_order
 from analysis.stats.sums import distinct_rows
@@ -54,19 +54,19 @@ def partial_rsa(
         textbook partial correlation.
     """
     require_shared_stimuli(target, model, *controls)
-    fit, r_linear = fit_partially(target, model, list(controls), Plan(permutations, bootstraps, seed, metric))
+    fit, r_linear = fit_partially(target, model, list(controls), DrawSettings(permutations, bootstraps, seed, metric))
     table = fit.table().drop(columns="r_individual").join(judge([fit.evidence()], seed))
     return table.assign(r_linear=r_linear, metric=partial_metric(metric))
 
 
-def fit_partially(target: Sets, model: Sets, controls: list[Sets], plan: Plan) -> tuple[Fit, np.ndarray]:
+def fit_partially(target: Sets, model: Sets, controls: list[Sets], plan: DrawSettings) -> tuple[Fit, np.ndarray]:
     """Return the fit beyond a curve through the controls, and each layer's r beyond a straight line."""
     by_rank, layers = plan.metric != "pearson", as_sets(model)[0].labels
     # A layer is compared over the pairs that it has, so those that have other pairs are fitted apart.
     kind_of_layer = distinct_rows(np.hstack([~np.isnan(rdms.values) for rdms in as_sets(model)]))[1]
     columns = [np.flatnonzero(kind_of_layer == kind) for kind in np.unique(kind_of_layer)]
 
-    def fit(some: np.ndarray, plan: Plan, curved: bool) -> Fit:
+    def fit(some: np.ndarray, plan: DrawSettings, curved: bool) -> Fit:
         names = [layers[column] for column in some]
         sets = model if len(columns) == 1 else [rdms.pick(*names) for rdms in as_sets(model)]
         groups = plan.jackknife_groups(participants_of(target))

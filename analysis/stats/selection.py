@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.rdm import Sets, mean_of_present
 from analysis.stats.correlation import mean_of_others
-from analysis.stats.fit import Fit, Plan, fit_layers, require_shared_stimuli
+from analysis.stats.fit import DrawSettings, Fit, fit_layers, require_shared_stimuli
 
 SELECTION_COLUMNS = ["layer", "held_out", "folds", "r_cv", "r_in_sample", "agreement"]
 
@@ -29,7 +29,7 @@ def cross_validated_best(target: Sets, model: Sets, metric: str = "pearson", *, 
         stimuli, so a layer that fits those by luck fits a held-out participant too.
     """
     require_shared_stimuli(target, model)
-    return cross_validate(fit_layers(target, model, Plan(0, 0, seed, metric)))
+    return cross_validate(fit_layers(target, model, DrawSettings(0, 0, seed, metric)))
 
 
 def cross_validate(fit: Fit) -> pd.DataFrame:

@@ -61,17 +61,17 @@ class Sums:
 Statistic = Callable[[Sums], np.ndarray]
 
 
-class Layers:
+class ScoredLayers:
     """Rows of values, layers × pairs, prepared once for all draws. `scores` is 0 where a pair is missing."""
 
     def __init__(self, scores: np.ndarray, present: np.ndarray) -> None:
         self.scores, self.present = scores, present
-        # Layers nearly always miss the same pairs, and then one row of counts serves them all.
+        # ScoredLayers nearly always miss the same pairs, and then one row of counts serves them all.
         self.masks, self.mask_of = distinct_rows(present)
         self.dtype = np.float32 if scores.shape[1] >= MANY_PAIRS else np.float64
 
     @classmethod
-    def standardized(cls, values: np.ndarray) -> "Layers":
+    def standardized(cls, values: np.ndarray) -> "ScoredLayers":
         scores = standardize(values)
         scores[np.isnan(scores)] = 0
         return cls(scores, ~np.isnan(values))
@@ -79,8 +79,8 @@ class Layers:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def only(self, pairs: np.ndarray) -> "Layers":
-        return self if pairs.all() else Layers(self.scores.compress(pairs, 1), self.present.compress(pairs, 1))
+    def only(self, pairs: np.ndarray) -> "ScoredLayers":
+        return self if pairs.all() else ScoredLayers(self.scores.compress(pairs, 1), self.present.compress(pairs, 1))
 
     def products(self, x: np.ndarray, weights: np.ndarray, span: slice) -> np.ndarray:
         """Return the six sums side by side. `x` and `weights` are pairs × draws, or one column for all draws."""
@@ -135,7 +135,7 @@ def _mapper(parallel: bool) -> Iterator[Callable[..., Any]]:
 
 
 def _over_draws(
-    layers: Layers,
+    layers: ScoredLayers,
     draws: list[np.ndarray],
     inputs: Callable[..., tuple[np.ndarray, np.ndarray]],
     statistic: Statistic,
@@ -160,7 +160,9 @@ def _over_draws(
     return np.concatenate(parts)
 
 
-def shuffled(x: np.ndarray, layers: Layers, orders: np.ndarray, statistic: Statistic = Sums.correlation) -> np.ndarray:
+def shuffled(
+    x: np.ndarray, layers: ScoredLayers, orders: np.ndarray, statistic: Statistic = Sums.correlation
+) -> np.ndarray:
     """Return shuffles × layers, for one condensed RDM whose stimuli are put in each of the `orders`."""
     n = orders.shape[1]
     square = to_square(x.astype(layers.dtype), n).ravel()
@@ -176,7 +178,9 @@ def shuffled(x: np.ndarray, layers: Layers, orders: np.ndarray, statistic: Stati
     return _over_draws(layers, [orders * n, orders], inputs, statistic)
 
 
-def resampled(x: np.ndarray, layers: Layers, counts: np.ndarray, statistic: Statistic = Sums.correlation) -> np.ndarray:
+def resampled(
+    x: np.ndarray, layers: ScoredLayers, counts: np.ndarray, statistic: Statistic = Sums.correlation
+) -> np.ndarray:
     """Return resamples × layers, for one condensed RDM. `counts` says how often each resample drew each stimulus.
 
     Weighting pairs by the product of the counts leaves out the pairs of a stimulus with its own copy.

@@ -12,9 +12,9 @@ from analysis.errors import UserError
 from analysis.rdm import RDMs, Sets, mean_of_present
 from analysis.stats.cells import overlaps
 from analysis.stats.correlation import shuffles, standardize
-from analysis.stats.fit import Plan
+from analysis.stats.fit import DrawSettings
 from analysis.stats.order import order_of, without_order
-from analysis.stats.sums import Layers, shuffled
+from analysis.stats.sums import ScoredLayers, shuffled
 
 MOST_PREDICTORS = 8
 COLLINEAR = 1e-9  # the smallest eigenvalue of the predictors' correlations
@@ -56,10 +56,10 @@ def partition_variance(target: Sets, predictors: Mapping[str, Sets]) -> pd.DataF
         `component, adjusted_r2, share`, with `together` (the adjusted R² of the component's predictors without the
         others), the number of `sets`, and a `reason` for any set that was left out. Negative parts are kept.
     """
-    return partition_cells(list(overlaps(target, *predictors.values())), list(predictors), Plan(0, 0)).table
+    return partition_cells(list(overlaps(target, *predictors.values())), list(predictors), DrawSettings(0, 0)).table
 
 
-def partition_cells(cells: Sequence[list[RDMs]], names: list[str], plan: Plan) -> Partition:
+def partition_cells(cells: Sequence[list[RDMs]], names: list[str], plan: DrawSettings) -> Partition:
     """Partition sets that each hold the target and then the predictors called `names`, over the same stimuli."""
     check_predictor_names(names)
     subsets = [subset for size in range(len(names)) for subset in combinations(range(len(names)), size + 1)]
@@ -89,7 +89,9 @@ def partition_cells(cells: Sequence[list[RDMs]], names: list[str], plan: Plan) -
     return Partition(pd.DataFrame(columns).assign(sets=len(usable), reason=reason), null)
 
 
-def _explain_set(cell: list[RDMs], names: list[str], subsets: list[tuple[int, ...]], plan: Plan) -> _SetOutcome | str:
+def _explain_set(
+    cell: list[RDMs], names: list[str], subsets: list[tuple[int, ...]], plan: DrawSettings
+) -> _SetOutcome | str:
     """Return what each subset of the predictors explains in one set, or why there is no answer."""
     people, *predictors = cell
     means = RDMs(np.vstack([rdms.mean().values for rdms in predictors]), people.stimuli, range(len(predictors)))
@@ -115,7 +117,7 @@ def _explain_set(cell: list[RDMs], names: list[str], subsets: list[tuple[int, ..
     adjusted_r2 = 1 - (1 - explained) * (n - 1) / (n - 1 - np.array([len(subset) for subset in subsets]))
 
     orders = shuffles(people.stimuli, plan.permutations, plan.seed)
-    layers = Layers.standardized(np.where(shared, values[1:], np.nan))
+    layers = ScoredLayers.standardized(np.where(shared, values[1:], np.nan))
     shuffled_r = shuffled(standardize(values[0]), layers, orders) * widening.max()  # shuffles × predictors
     by_chance = np.einsum("sp,ps->s", shuffled_r, np.linalg.solve(among, shuffled_r.T))
     return _SetOutcome(adjusted_r2, np.append(explained[-1], by_chance))

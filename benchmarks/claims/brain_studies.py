@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.spatial.distance import pdist
 
-from analysis.results import Results
+from analysis.pipeline.results import Results
 from benchmarks.claims.rdm_studies import FIT, drifting_layers, ids_of, save
 from benchmarks.claims.trial import Scenario, says, significant
 
@@ -127,7 +127,7 @@ def layered_patterns(folder: Path, rng: np.random.Generator, planted: bool) -> s
 
 def too_many_to_shuffle() -> AbstractContextManager:
     """Make a small study take the route of one whose layers are too many to shuffle them all."""
-    return mock.patch("analysis.brain.map_tests.AFFORDABLE_PRODUCTS", 0)
+    return mock.patch("analysis.pipeline.brain.map_tests.AFFORDABLE_PRODUCTS", 0)
 
 
 def two_regions(folder: Path, rng: np.random.Generator, planted: bool) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from analysis.results import Results
+from analysis.pipeline.results import Results
 from benchmarks.claims.rdm_studies import ONE_TASK, save
 from benchmarks.claims.trial import Scenario
 

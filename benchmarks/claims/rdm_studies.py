@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import ttest_1samp, zscore
 
 from analysis import RDMs, read_rdms, write_rdms
-from analysis.results import Results
+from analysis.pipeline.results import Results
 from benchmarks.claims.trial import Scenario, passes_shuffles, says, significant
 from benchmarks.common import ROOT
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from analysis import analyze
-from analysis.results import Results
-from analysis.seeds import generator
+from analysis.compute.seeds import generator
+from analysis.pipeline.results import Results
 
 Reader = Callable[[Results], float]
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import gumbel_r, t, ttest_1samp
 
 from analysis import RDMs, cross_validated_best, rsa
-from analysis.brain.map_tests import tail_p
+from analysis.pipeline.brain.map_tests import tail_p
 from analysis.stats.claims import Evidence, holm, judge
 from analysis.stats.folds import held_out_stimuli
 from analysis.stats.intervals import Uncertainty

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
 
 from analysis import RDMs, UserError, analyze, attribute_contrasts, plot_layers, read_rdms, rsa, write_rdms
-from analysis.labels import in_ranges
-from analysis.seeds import generator
+from analysis.compute.seeds import generator
+from analysis.pipeline.labels import in_ranges
 from benchmarks.claims import brain_studies, rdm_studies
 from benchmarks.claims.rdm_studies import ONE_TASK, ids_of, observers, save
 

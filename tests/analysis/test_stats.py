@@ -10,7 +10,7 @@ from scipy.stats import kstest
 from analysis import RDMs, UserError, cross_validated_best, noise_ceiling, paired_tests, partial_rsa, rsa
 from analysis.stats.correlation import standardize
 from analysis.stats.mds import mds
-from analysis.stats.sums import Layers, resampled, shuffled
+from analysis.stats.sums import ScoredLayers, resampled, shuffled
 from tests.analysis.helpers import random_rdms, scipy_r, seeds
 
 
@@ -30,7 +30,7 @@ def test_r_is_scipys_over_shared_pairs_whatever_the_order(seed, missing):
 def test_shuffles_and_resamples_equal_a_plain_loop(seed, missing, n):
     rng = np.random.default_rng(seed)
     people, model = random_rdms(rng, 3, n, missing), random_rdms(rng, 2, n, missing)
-    scores, layers = standardize(people.values[0]), Layers.standardized(model.values)
+    scores, layers = standardize(people.values[0]), ScoredLayers.standardized(model.values)
     orders, draws = np.array([rng.permutation(n) for _ in range(2)]), rng.integers(n, size=(2, n))
     counts = np.array([np.bincount(drawn, minlength=n) for drawn in draws])
 

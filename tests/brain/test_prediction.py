@@ -9,13 +9,13 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
-from analysis.brain.blocks import Runner
 from analysis.brain.decoding import decode, half_splits
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
 from analysis.brain.reweighting_draws import summed_draws
+from analysis.compute.blocks import Runner
 from analysis.stats.correlation import resamples, shuffles
-from analysis.stats.fit import Plan
+from analysis.stats.fit import DrawSettings
 from tests.brain.plain import pearson, small_study, subject_rdms
 
 
@@ -53,7 +53,7 @@ def test_splits_are_halves():
 
 def reweighted_r(runs, neighborhoods, gram, ids, device="cpu"):
     everywhere = {"all": np.ones(len(neighborhoods), bool)}
-    return reweight(runs, neighborhoods, gram, ids, Runner(device), everywhere, Plan(0, 0)).r
+    return reweight(runs, neighborhoods, gram, ids, Runner(device), everywhere, DrawSettings(0, 0)).r
 
 
 def plain_prediction(x, y, train, test, settings):
@@ -117,6 +117,6 @@ def test_a_held_out_runs_shuffles_and_resamples_equal_a_plain_loop(seed):
 
     same, drawn = np.arange(9), [np.repeat(np.arange(9), counts) for counts in resamples(ids, 4, seed)]
     expected = [summed(order, same) for order in [same, *shuffles(ids, 5, seed)]] + [summed(d, d) for d in drawn]
-    sums, counts = summed_draws(measured, predicted, prepared(patterns, ids), Plan(5, 4, seed))
+    sums, counts = summed_draws(measured, predicted, prepared(patterns, ids), DrawSettings(5, 4, seed))
     assert_allclose(sums, expected, atol=1e-4)
     assert counts.tolist() == [3] * 10

@@ -14,10 +14,10 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.stats import kstest
 
 from analysis import RDMs, UserError, searchlight_rsa, sphere_neighborhoods
-from analysis.brain.blocks import Runner
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.regions import region_draws, region_rdms
-from analysis.brain.surface import fsaverage5
+from analysis.brain.spaces.surface import fsaverage5
+from analysis.compute.blocks import Runner
 from analysis.stats.correlation import resamples, shuffles
 from tests.brain.plain import pearson, plain_maps, small_study, subject_rdms
 from tests.helpers import ROOT

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 
 from analysis import RDMs, UserError, analyze, load_study, read_rdms, surface_neighborhoods, write_rdms
-from analysis.brain.sources import open_brains
-from analysis.sources import Source
+from analysis.pipeline.brain.sources import open_brains
+from analysis.pipeline.sources import Source
 from tests.brain.plain import pearson, plain_maps, subject_rdms
 
 IDS = [f"{number:03}" for number in range(18)]

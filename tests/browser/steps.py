@@ -6,8 +6,8 @@ import math
 from playwright.sync_api import expect
 
 from tests.helpers import read_csv, run
-from webapp.media import prepare_media
-from webapp.study import load_server_study
+from webapp.study.file import load_server_study
+from webapp.study.media import prepare_media
 
 expect.set_options(timeout=20_000)
 

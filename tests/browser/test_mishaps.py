@@ -19,8 +19,8 @@ from tests.browser.steps import (
     unlocked,
 )
 from tests.helpers import Admin, wait_until
+from webapp.study.words import WORDS
 from webapp.tasks.pairwise import Pairwise
-from webapp.words import WORDS
 
 PAIRS = '[tasks.pairs]\nkind = "pairwise"\npractice = false\nparticipants_per_set = 1\n'
 ARRANGE = '[tasks.arrange]\nkind = "arrangement"\npractice = false\n'

@@ -1,6 +1,6 @@
 from benchmarks.scripts_in_browser import N_TRIALS, PEOPLE, SCRIPTS, TASK, browser_flag_shares
-from webapp.site import Site
-from webapp.study import load_server_study
+from webapp.collection.site import Site
+from webapp.study.file import load_server_study
 
 
 def test_scripts_are_flagged_and_users_of_mouse_keyboard_and_touch_are_not(make_study, host, new_page):

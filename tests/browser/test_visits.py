@@ -21,7 +21,7 @@ from tests.browser.steps import (
     unlocked,
 )
 from tests.helpers import Worker, wait_until
-from webapp.words import WORDS
+from webapp.study.words import WORDS
 
 PAIRS = '[tasks.pairs]\nkind = "pairwise"\npractice = false\n'
 ARRANGE = '[tasks.arrange]\nkind = "arrangement"\npractice = false\n'

@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from tests.helpers import ROOT, Admin, Server, Worker, edit, free_port, need, run, wait_until
-from webapp.budget import budget
-from webapp.designs import draft_designs
-from webapp.study import load_server_study
+from webapp.study.budget import budget
+from webapp.study.designs import draft_designs
+from webapp.study.file import load_server_study
 
 RATE = '[tasks.rate]\nkind = "rating"\n'
 

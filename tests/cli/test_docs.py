@@ -7,7 +7,7 @@ import pytest
 
 import analysis
 from tests.helpers import ROOT
-from webapp.study import ServerStudy
+from webapp.study.file import ServerStudy
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

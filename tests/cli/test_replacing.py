@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, Worker, edit, read_csv, run, wait_until
-from webapp import actions
+from webapp.collection import actions
 
 TASKS = """
 [tasks.pairs]
@@ -145,9 +145,10 @@ def test_an_archive_or_a_table_of_ids_that_the_user_added_to_is_theirs(study, tm
 
 
 def test_the_demo_never_replaces_the_files_of_a_study_that_grew_from_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("analysis.synthetic.network.train_small_network", lambda folder, seed: None)
+    monkeypatch.setattr("analysis.datasets.synthetic.network.train_small_network", lambda folder, seed: None)
     monkeypatch.setattr(
-        "analysis.synthetic.demo_inputs.write_demo_inputs", lambda folder, seed: (folder / "stimuli.csv").write_text("")
+        "analysis.datasets.synthetic.demo_inputs.write_demo_inputs",
+        lambda folder, seed: (folder / "stimuli.csv").write_text(""),
     )
     shutil.copy(ROOT / "webapp" / "demo_study.toml", tmp_path / "study.toml")
     (tmp_path / "stimuli.csv").write_text("mine")

@@ -1,7 +1,7 @@
 import pytest
 
 from analysis import load_study
-from analysis.sources import load_inputs
+from analysis.pipeline.sources import load_inputs
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from analysis import RDMs, UserError, consensus_labels, propose_groups, rater_reliability, read_rdms, write_rdms
 from analysis.behavior.answers import read_answers
 from analysis.io.stimuli import load_stimuli
-from analysis.networks.sources import check_networks
+from analysis.pipeline.networks import check_networks
 from tests.helpers import run
 
 RATING = '[behavior.a]\nkind = "rating"\nfile = "t.csv"\n'

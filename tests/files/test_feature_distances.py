@@ -13,7 +13,7 @@ from scipy.stats import special_ortho_group
 from torch import nn
 
 from analysis import RDMs, UserError, analyze, network_rdms, write_rdms
-from analysis.networks.sources import run_networks
+from analysis.pipeline.networks import run_networks
 from tests.analysis.helpers import seeds
 
 IDS = [f"s{number}" for number in range(12)]

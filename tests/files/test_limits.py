@@ -23,10 +23,10 @@ from pathlib import Path
 from analysis.errors import UserError
 from analysis.io.media import frames
 from analysis.io.tables import read_grid
-from analysis.sources import finished_sources
-from webapp.designs import draft_designs
+from analysis.pipeline.sources import finished_sources
+from webapp.study.designs import draft_designs
 from webapp.export.archive import unpacked
-from webapp.study import load_server_study
+from webapp.study.file import load_server_study
 
 def read(path):
     if path.is_dir():

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from analysis.brain.blocks import Runner
-from analysis.fmri.source import open_scans
-from analysis.study import load_study
-from analysis.synthetic.scans import write_scan_study
+from analysis.compute.blocks import Runner
+from analysis.datasets.synthetic.scans import write_scan_study
+from analysis.recordings.source import open_scans
+from analysis.study.file import load_study
 
 
 def opened(folder, toml=None):

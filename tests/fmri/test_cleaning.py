@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import UserError
-from analysis.fmri.cleaning import clean, nuisance_basis
-from analysis.fmri.confounds import MOTION, PAPER_CONFOUNDS, read_confounds
-from analysis.fmri.events import read_events, window
-from analysis.fmri.headers import read_header
-from analysis.fmri.settings import Scans
+from analysis.recordings.cleaning import clean, nuisance_basis
+from analysis.recordings.confounds import MOTION, PAPER_CONFOUNDS, read_confounds
+from analysis.recordings.events import read_events, window
+from analysis.recordings.headers import read_header
+from analysis.recordings.settings import Scans
 
 ERAS = {
     "sub-01_task-mixedgamblestask_run-01_bold_confounds.tsv": (20, "no sidecar"),

@@ -3,9 +3,9 @@
 import pytest
 
 from analysis.errors import UserError
-from analysis.fmri.checks import make_plan
-from analysis.fmri.runs import Faults
-from analysis.study import load_study
+from analysis.recordings.checks import make_plan
+from analysis.recordings.runs import Faults
+from analysis.study.file import load_study
 from tests.fmri.test_reading import SURFACE
 
 BOTH = ["run-01", "run-02"]

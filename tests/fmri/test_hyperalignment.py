@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag, orthogonal_procrustes
 from scipy.stats import ortho_group, zscore
 
-from analysis.brain.neighborhoods import surface_searchlights
-from analysis.devices import NumpyArrays
+from analysis.brain.hyperalignment import hyperalign, patches
+from analysis.brain.procrustes import orthogonal_factor
+from analysis.brain.spaces.neighborhoods import surface_searchlights
+from analysis.compute.devices import NumpyArrays
 from analysis.errors import UserError
-from analysis.fmri.hyperalignment import hyperalign, patches
-from analysis.fmri.procrustes import orthogonal_factor
 
 
 def ring(n_vertices, reach):

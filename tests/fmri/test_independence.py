@@ -97,7 +97,7 @@ def test_one_task_may_be_split_between_alignment_and_testing(noise):
 
 
 def likeness_of(first, second):
-    from analysis.fmri.independence import likeness, noise_signs
+    from analysis.recordings.independence import likeness, noise_signs
 
     return likeness(*(np.array([noise_signs(run) for run in runs]) for runs in (first, second)))
 
@@ -135,8 +135,8 @@ def test_real_runs_differ_and_their_smoothed_copies_do_not(shared):
 
 
 def test_first_volumes_equal_those_of_the_whole_file(shared, tmp_path):
-    from analysis.fmri.headers import read_first_volumes
     from analysis.io.brain_files import open_brain_file
+    from analysis.recordings.headers import read_first_volumes
 
     series = np.random.default_rng(0).normal(size=(9, 24)).astype(np.float32)
     write_gifti(tmp_path / "run.func.gii", series)

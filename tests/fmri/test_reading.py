@@ -10,8 +10,8 @@ import pytest
 from scipy.stats import zscore
 
 from analysis.errors import UserError
-from analysis.fmri import workspace
-from analysis.fmri.confounds import MOTION
+from analysis.recordings import workspace
+from analysis.recordings.confounds import MOTION
 from tests.fmri.conftest import loaded, opened
 
 FMRIPREP = "bids/derivatives/fmriprep"

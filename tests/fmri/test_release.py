@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
+from analysis.brain.paper_regions import PAPER_REGIONS
+from analysis.datasets import release
 from analysis.errors import UserError
-from analysis.fmri import release
-from analysis.fmri.paper_regions import PAPER_REGIONS
 from analysis.io.rdm_files import read_rdms
 from tests.fmri.conftest import loaded
 from tests.helpers import run

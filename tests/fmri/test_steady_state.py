@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import zscore
 
 from analysis.errors import UserError
-from analysis.fmri.cleaning import clean, nuisance_basis
-from analysis.fmri.confounds import MOTION, read_confounds
+from analysis.recordings.cleaning import clean, nuisance_basis
+from analysis.recordings.confounds import MOTION, read_confounds
 from tests.fmri.conftest import loaded, opened
 
 N_VOLUMES, N_BRIGHT = 120, 3

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from analysis.fmri.confounds import MOTION
-from analysis.synthetic.scans import PLANTED_LAYER, write_scan_study
+from analysis.datasets.synthetic.scans import PLANTED_LAYER, write_scan_study
+from analysis.recordings.confounds import MOTION
 from tests.fmri.conftest import loaded
 from tests.fmri.test_reading import SURFACE, events_of, output, reference, series_of
 from tests.helpers import ROOT, run

@@ -7,7 +7,7 @@ import torch
 from analysis.networks.faces.detector import Detector
 from analysis.networks.frames import Sampling
 from analysis.networks.settings import Faces
-from analysis.synthetic.arcface import random_arcface, write_mxnet
+from tests.networks.fake_arcface import random_arcface, write_mxnet
 
 
 @pytest.fixture(autouse=True)

@@ -12,10 +12,11 @@ import pytest
 import torch
 from torch import nn
 
-from analysis import UserError, devices, hyperalign, network_rdms, searchlight_rsa
-from analysis.synthetic.identities import write_identities
+from analysis import UserError, hyperalign, network_rdms, searchlight_rsa
+from analysis.compute import devices
 from tests.brain.plain import small_study
 from tests.helpers import edit, run
+from tests.networks.identities import write_identities
 from tests.networks.test_runs import sources_of
 from tests.networks.test_training import TINY
 
@@ -143,7 +144,7 @@ def test_networks_run_without_tf32_or_autocast_and_leave_the_settings_alone(make
 
 
 def test_full_precision_lasts_until_the_last_thread_leaves():
-    from analysis.precision import full_precision
+    from analysis.compute.precision import full_precision
 
     entered, may_leave = Event(), Event()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from analysis import UserError, load_study
-from analysis.networks.sources import check_networks
+from analysis.pipeline.networks import check_networks
 from tests.helpers import edit
 from tests.networks.test_runs import sources_of
 

@@ -12,20 +12,20 @@ import torch
 from numpy.testing import assert_allclose
 
 from analysis import UserError, hyperalign, network_rdms, searchlight_rsa
-from analysis.brain.blocks import Runner
 from analysis.brain.decoding import decode, half_splits
-from analysis.brain.searchlight import compute_maps
-from analysis.devices import choose_device
+from analysis.brain.searchlight.maps import compute_maps
+from analysis.compute.blocks import Runner
+from analysis.compute.devices import choose_device
 from analysis.io.media import first_frame
 from analysis.networks.faces.detector import Detector
 from analysis.networks.settings import Faces
 from analysis.stats.order import TrialOrder
-from analysis.synthetic.arcface import random_arcface, write_mxnet
-from analysis.synthetic.identities import write_identities
 from tests.brain.plain import small_study
 from tests.brain.test_order import gapless
 from tests.brain.test_prediction import prepared, reweighted_r
 from tests.helpers import ROOT, free_port, run
+from tests.networks.fake_arcface import random_arcface, write_mxnet
+from tests.networks.identities import write_identities
 from tests.networks.test_training import TINY
 
 pytestmark = [
@@ -57,7 +57,7 @@ def test_auto_takes_the_gpu():
 
 def test_auto_passes_over_a_full_gpu():
     taken = torch.empty(torch.cuda.mem_get_info()[0] - 2**30, dtype=torch.uint8, device="cuda")
-    code = "from analysis.devices import choose_device; print(choose_device('auto'))"
+    code = "from analysis.compute.devices import choose_device; print(choose_device('auto'))"
     alone = os.environ | {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]}
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=alone, capture_output=True, text=True)
     del taken

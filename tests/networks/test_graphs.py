@@ -16,10 +16,10 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from analysis import UserError
-from analysis.networks import winograd
 from analysis.networks.faces.detector import onnxruntime
-from analysis.networks.mxnet_files import read_params
-from analysis.synthetic.arcface import random_arcface, write_mxnet, write_onnx
+from analysis.networks.graphs import winograd
+from analysis.networks.graphs.mxnet_files import read_params
+from tests.networks.fake_arcface import random_arcface, write_mxnet, write_onnx
 from tests.networks.helpers import arcface_layers, damaged, load, outputs_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:Constant folding")

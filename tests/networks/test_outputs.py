@@ -2,8 +2,8 @@
 
 import pytest
 
-from analysis.synthetic.identities import write_identities
 from tests.helpers import run
+from tests.networks.identities import write_identities
 from tests.networks.test_training import TINY
 
 

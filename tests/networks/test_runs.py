@@ -16,7 +16,7 @@ from analysis.io.files import sha256_of
 from analysis.io.media import frames
 from analysis.networks import runs, store
 from analysis.networks.frames import Sampling
-from analysis.networks.sources import check_networks, run_networks
+from analysis.pipeline.networks import check_networks, run_networks
 from tests.helpers import ROOT, edit
 from tests.networks.helpers import arcface_layers, assert_rdms_equal, plain_means
 
@@ -72,7 +72,7 @@ def test_a_second_run_loads_no_torch(study):
     sources_of(study)
     code = (
         "import sys, pathlib; from analysis import load_study; from analysis.io.files import sha256_of;"
-        "from analysis.networks.sources import run_networks; s = load_study(sys.argv[1]);"
+        "from analysis.pipeline.networks import run_networks; s = load_study(sys.argv[1]);"
         "run_networks(s, {k: sha256_of(f) for k, f in s.stimulus_set.files.items()}, s.resolve('cache'), 'auto');"
         "assert not {'torch', 'cv2', 'onnxruntime'} & set(sys.modules)"
     )

@@ -17,9 +17,9 @@ from analysis.networks.training import schedule
 from analysis.networks.training.faces import TrainingFaces
 from analysis.networks.training.recordio import MAGIC, RecordSet
 from analysis.networks.training.replica import Classifier, Replica, margin_loss
-from analysis.synthetic.identities import write_identities
 from tests.helpers import ROOT, free_port, run
 from tests.networks.helpers import damaged
+from tests.networks.identities import write_identities
 
 TINY = ["--width", 0.02, "--batch-size", 8, "--softmax-epochs", 1, "--arcface-epochs", 2, "--device", "cpu"]
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from analysis import UserError
 from analysis.networks.verification.accuracy import best_threshold, cross_validate, folds_of, similarities
 from analysis.networks.verification.pairs import read_bin, read_pair_list, read_pairs
-from analysis.synthetic.identities import write_identities
 from tests.helpers import run
 from tests.networks.helpers import damaged, load
+from tests.networks.identities import write_identities
 
 PICTURES, SAME = [b"\xff\xd8a", b"\x80b", b"c", b"d"], [True, False]
 ARRAYS = [np.frombuffer(picture, np.uint8)[:, None].copy() for picture in PICTURES]

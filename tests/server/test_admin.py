@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers import PASSWORD, Admin, Worker, read_csv, run, wait_until
 from tests.server.lab import press
-from webapp import actions
+from webapp.collection import actions
 
 TASKS = '[tasks.arrange]\nkind = "arrangement"\nparticipants_per_set = 60\nreward = 2\n[tasks.rate]\nkind = "rating"\n'
 HOSTILE = '=HYPERLINK("x"),\n<script>alert(1)</script>'

@@ -12,8 +12,8 @@ from sqlalchemy import MetaData, select
 
 from tests.helpers import Worker, need, run
 from tests.server.test_upgrade import TASKS, write_first_release
-from webapp import actions
-from webapp.database import Database, database_url
+from webapp.collection import actions
+from webapp.storage.database import Database, database_url
 
 AWKWARD = 'tab\there, line\nbreak, back\\slash \\N \\. "quotes" 顔 😀'
 

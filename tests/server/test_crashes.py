@@ -9,10 +9,10 @@ import httpx
 import pytest
 
 from tests.helpers import Server, Worker, read_csv, run, wait_until
-from webapp.designs import draft_designs
+from webapp.collection.site import Site
 from webapp.simulation import Crowd, Simulation
-from webapp.site import Site
-from webapp.study import load_server_study
+from webapp.study.designs import draft_designs
+from webapp.study.file import load_server_study
 
 PAIRS = (
     '[tasks.pairs]\nkind = "pairwise"\nsets = 12\nsets_per_participant = 3\nparticipants_per_set = {}\npractice = false'

@@ -12,9 +12,9 @@ from sqlalchemy import text
 
 from analysis import UserError
 from tests.helpers import Worker, edit, read_csv, run
-from webapp import migrations
-from webapp.keys import sign
-from webapp.models import Base
+from webapp.storage import migrations
+from webapp.storage.keys import sign
+from webapp.storage.models import Base
 
 PAIRS = '[tasks.pairs]\nkind = "pairwise"\nscale = [1, 10]\nparticipants_per_set = 1\ninstructions = "Compare them."\n'
 

@@ -9,7 +9,7 @@ import pytest
 from analysis import read_rdms
 from benchmarks.flags import flag_rates
 from tests.helpers import Admin, Worker, read_csv, run
-from webapp import actions
+from webapp.collection import actions
 from webapp.export import rows
 
 TASKS = """

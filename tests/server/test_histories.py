@@ -24,9 +24,9 @@ from tests.fake_prolific import DAY
 from tests.helpers import Admin, Worker
 from tests.server.lab import press
 from tests.server.study_model import Model, Person
-from webapp import actions
-from webapp.models import Participant, PlaceRow
-from webapp.participant.standing import people_of
+from webapp.collection import actions
+from webapp.collection.standing import people_of
+from webapp.storage.models import Participant, PlaceRow
 
 TASK = '[tasks.rate]\nkind = "rating"\nreward = 1.00\npractice = false\nparticipants_per_set = 2\n'
 DESIGNS = {

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from tests.helpers import run
-from webapp.media import prepare_media
-from webapp.study import load_server_study
+from webapp.study.file import load_server_study
+from webapp.study.media import prepare_media
 
 TASK = '[tasks.rate]\nkind = "rating"'
 

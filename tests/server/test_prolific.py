@@ -12,9 +12,9 @@ from analysis import UserError
 from tests.fake_prolific import WORKSPACE
 from tests.helpers import Admin, Worker, edit, read_csv, run
 from tests.server.lab import TASK, Lab
-from webapp import actions
-from webapp.recruiters import prolific_pay
-from webapp.recruiters.prolific_api import ProlificApi
+from webapp.collection import actions
+from webapp.prolific import pay as prolific_pay
+from webapp.prolific.api import ProlificApi
 
 
 def test_a_draft_is_priced_published_only_on_confirmation_paused_and_enlarged(lab):

@@ -9,7 +9,7 @@ import pytest
 from tests.fake_prolific import WORKSPACE
 from tests.helpers import Worker, run
 from tests.server.lab import PAGE, TASK, press
-from webapp import actions
+from webapp.collection import actions
 
 SIGNED = f'[recruiters.prolific]\nkind = "prolific"\nsigned = true\nworkspace = "{WORKSPACE}"\n'
 REAL_TOKEN = os.environ.get("FACESPACE_TEST_PROLIFIC_TOKEN")  # read now, since tests run without such variables
@@ -131,7 +131,7 @@ def test_a_study_with_workers_is_not_replaced_because_another_token_cannot_see_i
 
 def test_a_page_gives_up_soon_when_prolific_hangs(lab, monkeypatch):
     monkeypatch.setattr("webapp.admin.prolific.PAGE_SECONDS", 0.3, raising=False)
-    monkeypatch.setattr("webapp.recruiters.prolific_api.RETRY_SECONDS", (0.1,) * 50)
+    monkeypatch.setattr("webapp.prolific.api.RETRY_SECONDS", (0.1,) * 50)
     admin = lab.logged_in()
     lab.prolific.fail("/study-cost-calculator/", "hang", "hang")
     began = time.monotonic()

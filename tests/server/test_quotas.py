@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from sqlalchemy import select, update
 
 from tests.helpers import Worker, read_csv, run
-from webapp import actions
-from webapp.budget import workers_for
-from webapp.keys import sign
-from webapp.models import Participant, PlaceRow
-from webapp.participant.places import choose_places
+from webapp.collection import actions
+from webapp.collection.places import choose_places
+from webapp.storage.keys import sign
+from webapp.storage.models import Participant, PlaceRow
+from webapp.study.budget import workers_for
 from webapp.tasks import parse_task
 from webapp.tasks.base import Place
 

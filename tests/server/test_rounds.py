@@ -14,7 +14,7 @@ from sqlalchemy import update
 from analysis.behavior.arrangement import combine_trials, trial_distances
 from tests.browser.steps import spots
 from tests.helpers import Worker, edit, read_csv, run
-from webapp.models import TrialRow
+from webapp.storage.models import TrialRow
 from webapp.tasks import parse_task
 from webapp.tasks.base import Place
 

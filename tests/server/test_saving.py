@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import event, select
 
 from tests.helpers import Worker, read_csv, run
-from webapp.models import AnswerRow, Participant
+from webapp.storage.models import AnswerRow, Participant
 
 TASKS = """
 [tasks.arrange]

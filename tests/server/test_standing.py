@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.helpers import Worker, edit
-from webapp import actions
+from webapp.collection import actions
 
 
 def included(lab):

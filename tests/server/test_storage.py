@@ -12,8 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 from tests.helpers import Admin, Server, Worker, edit, read_csv, run, wait_until
-from webapp.actions import erase
 from webapp.cli import main
+from webapp.collection.actions import erase
 
 PAIRS = '[tasks.pairs]\nkind = "pairwise"\npractice = false\nconsent = "Approved text"\n'
 
@@ -76,7 +76,7 @@ def test_no_save_is_acknowledged_once_the_storage_has_gone(make_study, start, mi
 
 
 def test_saving_goes_on_when_things_are_put_back(make_study, start, monkeypatch):
-    monkeypatch.setattr("webapp.watch.SETTLED_SECONDS", 0.0)  # so that the media's listing is remembered
+    monkeypatch.setattr("webapp.collection.watch.SETTLED_SECONDS", 0.0)  # so that the media's listing is remembered
     study = make_study(PAIRS, count=3)
     client = start(study)
     worker = Worker(client, "pairs", participant="a").join().work(2)

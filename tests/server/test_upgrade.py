@@ -9,9 +9,9 @@ from alembic import command
 from sqlalchemy import MetaData, select, text
 
 from tests.helpers import Worker, read_csv, run
-from webapp.database import Database, database_url
-from webapp.migrations import alembic_config
-from webapp.participant.standing import people_of
+from webapp.collection.standing import people_of
+from webapp.storage.database import Database, database_url
+from webapp.storage.migrations import alembic_config
 
 ROWS = json.loads(Path(__file__).with_name("revision_0001.json").read_text(encoding="utf-8"))
 TASKS = """

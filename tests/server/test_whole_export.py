@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from analysis import read_rdms
 from tests.helpers import Admin, Worker, edit, read_csv, run
-from webapp import actions
+from webapp.collection import actions
 
 QUICK = "[analysis]\npermutations = 0\nbootstraps = 0\n"
 THREE_TASKS = "".join(f'[tasks.{name}]\nkind = "arrangement"\npractice = false\n' for name in "abc")

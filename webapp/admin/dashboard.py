@@ -6,16 +6,16 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import func, select
 
-from webapp import actions
 from webapp.admin.progress import task_progress
 from webapp.admin.reviews import latest_review
 from webapp.admin.view import chosen_pool, chosen_view, whole_number
+from webapp.collection import actions
+from webapp.collection.sessions import all_codes
+from webapp.collection.site import current_site
 from webapp.export.waves import selected_designs
-from webapp.models import Action, TaskRow
-from webapp.participant.sessions import all_codes
+from webapp.prolific.sync import deadlines_by_wave
 from webapp.recruiters import entry_links
-from webapp.recruiters.prolific_sync import deadlines_by_wave
-from webapp.site import current_site
+from webapp.storage.models import Action, TaskRow
 
 PAGE_SIZE = 100
 

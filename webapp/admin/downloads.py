@@ -11,14 +11,14 @@ from flask import Blueprint, Response, request, send_file
 from analysis.io.scratch import scratch_folder
 from analysis.io.tables import write_table
 from webapp.admin.view import chosen_pool
+from webapp.collection.site import current_site
 from webapp.export.archive import write_archive
 from webapp.export.ids import recruiter_ids
 from webapp.export.rows import Selection
 from webapp.export.tables import is_empty
 from webapp.export.waves import finished_counts, parse_waves, selected_designs
-from webapp.keys import private_folder
 from webapp.processes import run_aside
-from webapp.site import current_site
+from webapp.storage.keys import private_folder
 
 blueprint = Blueprint("downloads", __name__)
 

@@ -4,8 +4,8 @@ import math
 
 from flask import Flask, request, url_for
 
-from webapp.recruiters.prolific_sync import REVIEW_DAYS
-from webapp.site import current_site
+from webapp.collection.site import current_site
+from webapp.prolific.sync import REVIEW_DAYS
 from webapp.wording import counted, moment, money
 
 

@@ -14,10 +14,10 @@ from sqlalchemy import delete, func, select
 
 from webapp.admin.password import is_password, password_version
 from webapp.admin.view import referring_page
-from webapp.keys import is_signed, sign
-from webapp.migrations import take_turns
-from webapp.models import Login, LoginAttempt
-from webapp.site import current_site
+from webapp.collection.site import current_site
+from webapp.storage.keys import is_signed, sign
+from webapp.storage.migrations import take_turns
+from webapp.storage.models import Login, LoginAttempt
 
 MOST_ATTEMPTS, WINDOW_SECONDS = 5, 60
 LOGIN_SECONDS = 12 * 3600

@@ -6,8 +6,8 @@ import secrets
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from webapp.keys import sign, write_private
-from webapp.site import Site
+from webapp.collection.site import Site
+from webapp.storage.keys import sign, write_private
 
 FILE = "admin-password-hash"
 

@@ -10,14 +10,14 @@ from sqlalchemy.orm import Session
 
 from analysis.behavior.quality import FLAGS
 from analysis.errors import UserError
-from webapp import actions
 from webapp.admin.reviews import latest_review
 from webapp.admin.view import chosen_view, whole_number
-from webapp.models import Action, AnswerRow, Bonus, DesignRow, Draft, Participant, TrialRow
-from webapp.participant.plans import TRIAL_COLUMNS
-from webapp.participant.standing import people_of
-from webapp.recruiters.prolific_sync import first_deadline
-from webapp.site import current_site
+from webapp.collection import actions
+from webapp.collection.plans import TRIAL_COLUMNS
+from webapp.collection.site import current_site
+from webapp.collection.standing import people_of
+from webapp.prolific.sync import first_deadline
+from webapp.storage.models import Action, AnswerRow, Bonus, DesignRow, Draft, Participant, TrialRow
 from webapp.tasks.base import Trial
 
 PAGE_SIZE = 50

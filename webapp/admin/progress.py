@@ -7,11 +7,11 @@ from statistics import median
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from webapp.budget import workers_for
-from webapp.designs import Design
-from webapp.models import Departure, Participant
-from webapp.participant.standing import holders, people_of
-from webapp.recruiters.prolific_sync import first_deadline
+from webapp.collection.standing import holders, people_of
+from webapp.prolific.sync import first_deadline
+from webapp.storage.models import Departure, Participant
+from webapp.study.budget import workers_for
+from webapp.study.designs import Design
 
 QUARTERS = ["In the first quarter", "In the second quarter", "In the third quarter", "In the last quarter"]
 

@@ -5,15 +5,18 @@ from flask.typing import ResponseReturnValue
 
 from analysis.errors import UserError
 from webapp.admin.view import chosen_view, whole_number
-from webapp.budget import budget
-from webapp.models import DesignRow
-from webapp.participant.places import workers_needed
-from webapp.participant.standing import people_of
-from webapp.recruiters import prolific_draft, prolific_pay, prolific_review, prolific_study
-from webapp.recruiters.prolific_api import PAGE_SECONDS, ProlificApi, has_token
-from webapp.recruiters.prolific_sync import first_deadline
-from webapp.recruiters.proposal import Outcome, Proposal
-from webapp.site import current_site
+from webapp.collection.places import workers_needed
+from webapp.collection.site import current_site
+from webapp.collection.standing import people_of
+from webapp.prolific import draft as prolific_draft
+from webapp.prolific import pay as prolific_pay
+from webapp.prolific import review as prolific_review
+from webapp.prolific import study as prolific_study
+from webapp.prolific.api import PAGE_SECONDS, ProlificApi, has_token
+from webapp.prolific.proposal import Outcome, Proposal
+from webapp.prolific.sync import first_deadline
+from webapp.storage.models import DesignRow
+from webapp.study.budget import budget
 
 blueprint = Blueprint("prolific", __name__)
 

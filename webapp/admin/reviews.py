@@ -8,10 +8,10 @@ from typing import cast
 
 from flask import current_app
 
+from webapp.collection.site import current_site
 from webapp.export.review import Findings, review_design
-from webapp.models import FINISHED, Participant
 from webapp.processes import run_aside
-from webapp.site import current_site
+from webapp.storage.models import FINISHED, Participant
 
 
 @dataclass

@@ -7,10 +7,10 @@ from flask import abort, request
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from webapp.designs import Design, newest_design
-from webapp.models import DesignRow, TaskRow
-from webapp.site import current_site
-from webapp.study import POOLS
+from webapp.collection.site import current_site
+from webapp.storage.models import DesignRow, TaskRow
+from webapp.study.designs import Design, newest_design
+from webapp.study.file import POOLS
 
 
 @dataclass

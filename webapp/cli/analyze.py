@@ -11,7 +11,7 @@ from webapp.cli.options import pool_option, study_argument, surplus_option, wave
 
 if TYPE_CHECKING:
     from analysis.behavior.answers import Collected
-    from webapp.study import ServerStudy
+    from webapp.study.file import ServerStudy
 
 data_option = click.option(
     "--data", type=click.Path(exists=True, path_type=Path), help="An export, to use in place of the database."
@@ -38,10 +38,10 @@ def analyze(
     scheduler: str | None,
 ) -> None:
     """Make RDMs, compare them, and write a report."""
-    from analysis import pipeline
     from analysis.io.result_folder import remove_stray_answers
     from analysis.io.scratch import scratch_folder
-    from webapp.study import load_server_study
+    from analysis.pipeline import run as pipeline
+    from webapp.study.file import load_server_study
 
     loaded = load_server_study(study)
     out = out or loaded.resolve("results")
@@ -85,12 +85,12 @@ def collected_answers(
     """
     if not (data or study.tasks):
         return {}, {}, []
-    from webapp.data_folder import require_answers_not_next_door, require_no_lost_data
+    from webapp.collection.site import Site
     from webapp.export.archive import read_export, unpacked
     from webapp.export.rows import Selection
     from webapp.export.tables import write_export
     from webapp.export.waves import parse_waves
-    from webapp.site import Site
+    from webapp.storage.data_folder import require_answers_not_next_door, require_no_lost_data
 
     if data:
         collected, collection, notes = read_export(unpacked(data, scratch), study, data)

@@ -15,8 +15,8 @@ from webapp.cli.options import open_site, study_argument
 )
 def backup(study: Path, out: Path | None) -> None:
     """Copy the database, also while the server runs."""
-    from webapp.backup import back_up, default_backup_path
-    from webapp.migrations import schema_state
+    from webapp.storage.backup import back_up, default_backup_path
+    from webapp.storage.migrations import schema_state
 
     site = open_site(study)
     if schema_state(site.database) == "empty":
@@ -31,9 +31,9 @@ def backup(study: Path, out: Path | None) -> None:
 @click.option("--from", "source", required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def restore(study: Path, source: Path) -> None:
     """Put a backup into an empty database, SQLite or PostgreSQL."""
-    from webapp.restore import restore as restore_backup
-    from webapp.site import Site
-    from webapp.study import load_server_study
+    from webapp.collection.site import Site
+    from webapp.storage.restore import restore as restore_backup
+    from webapp.study.file import load_server_study
 
     site = Site(load_server_study(study))  # the old data may lie beside it under another name
     restore_backup(site.database, source, site.study.data_folder)

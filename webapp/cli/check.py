@@ -12,8 +12,8 @@ import click
 from webapp.cli.options import open_site, study_argument
 
 if TYPE_CHECKING:
-    from webapp.designs import Design
-    from webapp.study import ServerStudy
+    from webapp.study.designs import Design
+    from webapp.study.file import ServerStudy
 
 LONG_MINUTES = 30
 
@@ -23,8 +23,8 @@ LONG_MINUTES = 30
 @click.option("--words", is_flag=True, help="Print only the words that workers see, as a [text] section to translate.")
 def check(study: Path, words: bool) -> None:
     """Validate a study, prepare its media, and estimate its cost."""
-    from webapp.budget import budget
-    from webapp.designs import draft_designs, require_same_meaning
+    from webapp.study.budget import budget
+    from webapp.study.designs import draft_designs, require_same_meaning
 
     site = open_site(study)
     loaded = site.study
@@ -51,7 +51,7 @@ def check(study: Path, words: bool) -> None:
 
 
 def _text_section(study: ServerStudy) -> str:
-    from webapp.words import WORDS
+    from webapp.study.words import WORDS
 
     words = WORDS | {key: text for task in study.tasks.values() for key, text in task.WORDS.items()} | study.text
     return "\n".join(["[text]", *(f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in words.items())])
@@ -62,7 +62,7 @@ def _span(low: int, high: int) -> str:
 
 
 def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
-    from webapp.budget import HOURLY_PAY, budget
+    from webapp.study.budget import HOURLY_PAY, budget
 
     task, plan = design.task, budget(design)
     sizes = [len(members) for members in design.sets.values()]
@@ -84,7 +84,7 @@ def _describe(study: ServerStudy, design: Design) -> Iterator[str]:
 
 def _coverage(study: ServerStudy, design: Design) -> str | None:
     from analysis.rdm import pair_count
-    from webapp.budget import assured_share, workers_per_pair
+    from webapp.study.budget import assured_share, workers_per_pair
 
     assured = assured_share(design)
     if assured < 1:
@@ -102,7 +102,7 @@ def _coverage(study: ServerStudy, design: Design) -> str | None:
 
 def _warnings(design: Design, minutes: int) -> Iterator[str]:
     from analysis.behavior.size import MOST_RDM_VALUES
-    from webapp.translation import translation_warnings
+    from webapp.study.translation import translation_warnings
 
     if minutes > LONG_MINUTES:
         yield f"Workers tire after {LONG_MINUTES} minutes. Use more sets, or give each worker a sample."
@@ -118,12 +118,12 @@ def _warnings(design: Design, minutes: int) -> Iterator[str]:
 
 
 def _check_analysis(study: ServerStudy) -> None:
-    from analysis.brain.sources import open_brains
+    from analysis.compute.progress import progress
     from analysis.io.media import first_frame
-    from analysis.networks.sources import check_networks
-    from analysis.progress import progress
-    from analysis.references import check_references
-    from analysis.sources import finished_sources
+    from analysis.pipeline.brain.sources import open_brains
+    from analysis.pipeline.networks import check_networks
+    from analysis.pipeline.references import check_references
+    from analysis.pipeline.sources import finished_sources
 
     sources = finished_sources(study, {})
     for source in sources:

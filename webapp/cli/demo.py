@@ -20,13 +20,13 @@ def demo(context: click.Context, study: Path) -> None:
 
     On a terminal it then serves the study, so that you can do the tasks yourself.
     """
+    from analysis.datasets.synthetic.demo_inputs import write_demo_inputs
+    from analysis.datasets.synthetic.network import train_small_network
     from analysis.io.files import replacing
     from analysis.io.publishing import Output, publishing
-    from analysis.synthetic.demo_inputs import write_demo_inputs
-    from analysis.synthetic.network import train_small_network
-    from webapp.budget import budget
-    from webapp.designs import draft_designs
     from webapp.simulation import Crowd, simulate
+    from webapp.study.budget import budget
+    from webapp.study.designs import draft_designs
 
     file = study if study.suffix.lower() == ".toml" else study / "study.toml"
     text = files("webapp").joinpath("demo_study.toml").read_text(encoding="utf-8")

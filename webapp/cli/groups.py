@@ -13,7 +13,7 @@ from webapp.cli.options import pool_option, study_argument
 if TYPE_CHECKING:
     import pandas as pd
 
-    from analysis.study import Study
+    from analysis.study.file import Study
 
 SETTINGS = """
 To use them, put this in {study}:
@@ -53,12 +53,12 @@ def groups(
     The stimuli of a group share their consensus labels. It writes a copy of the stimulus table with one more column.
     """
     from analysis.behavior.groups import propose_groups
-    from analysis.given_rdms import listed_stimuli
     from analysis.io.files import replacing
     from analysis.io.tables import column_key, write_table
-    from analysis.labels import consensus_of, stimulus_labels
-    from analysis.sources import load_inputs
-    from webapp.study import load_server_study
+    from analysis.pipeline.given_rdms import listed_stimuli
+    from analysis.pipeline.labels import consensus_of, stimulus_labels
+    from analysis.pipeline.sources import load_inputs
+    from webapp.study.file import load_server_study
 
     loaded = load_server_study(study)
     out = out or loaded.resolve("groups.csv")

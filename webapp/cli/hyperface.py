@@ -11,7 +11,7 @@ def hyperface(release: Path, study: Path) -> None:
 
     RELEASE is a downloaded copy of OpenNeuro ds007329, and STUDY a new folder. The scans stay in RELEASE.
     """
-    from analysis.fmri.release_study import import_release
+    from analysis.datasets.release_study import import_release
 
     for sentence in import_release(release, study):
         click.echo(sentence)

@@ -8,7 +8,7 @@ import click
 @click.option("--stimuli", required=True, type=click.Path(path_type=Path), help="A folder of videos or images.")
 def init(study: Path, stimuli: Path) -> None:
     """Start a study of a folder of stimuli, with the three tasks."""
-    from webapp.new_study import write_new_study
+    from webapp.study.new_study import write_new_study
 
     file = write_new_study(study, stimuli)
     click.echo(f"Wrote {file}. Put your approved consent text in {file.with_name('consent.md')}.")

@@ -10,7 +10,7 @@ import click
 from analysis.errors import UserError
 
 if TYPE_CHECKING:
-    from webapp.site import Site
+    from webapp.collection.site import Site
 
 POOL = click.Choice(["live", "preview", "simulated"])
 
@@ -33,9 +33,9 @@ surplus_option = click.option(
 
 def open_site(study: Path) -> Site:
     """Read the study at the path `study`. Nothing is written."""
-    from webapp.data_folder import require_no_lost_data
-    from webapp.site import Site
-    from webapp.study import load_server_study
+    from webapp.collection.site import Site
+    from webapp.storage.data_folder import require_no_lost_data
+    from webapp.study.file import load_server_study
 
     loaded = load_server_study(study)
     require_no_lost_data(loaded)
@@ -50,7 +50,7 @@ def require_tasks(site: Site) -> Site:
 
 def site_with_tables(study: Path) -> Site:
     """Open the study at the path `study` for its stored data. An edited design never stands in the way of those."""
-    from webapp.data_folder import require_answers_not_next_door
+    from webapp.storage.data_folder import require_answers_not_next_door
 
     site = open_site(study)
     if not site.has_tables():

@@ -11,11 +11,11 @@ import click
 from webapp.cli.options import open_site, require_tasks, site_with_tables, study_argument, wave_option
 
 if TYPE_CHECKING:
-    from webapp.designs import Design
-    from webapp.models import DesignRow
-    from webapp.recruiters.prolific_api import ProlificApi
-    from webapp.recruiters.proposal import Outcome, Proposal
-    from webapp.site import Site
+    from webapp.collection.site import Site
+    from webapp.prolific.api import ProlificApi
+    from webapp.prolific.proposal import Outcome, Proposal
+    from webapp.storage.models import DesignRow
+    from webapp.study.designs import Design
 
 yes_option = click.option("--yes", is_flag=True, help="Spend the money without asking.")
 participant_option = click.option(
@@ -40,8 +40,8 @@ def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command
     @wave_option
     @wraps(action)
     def command(study: Path, task: str, wave: int | None, yes: bool = False, **options: Any) -> None:
-        from webapp.recruiters.prolific_api import ProlificApi
-        from webapp.recruiters.proposal import Proposal
+        from webapp.prolific.api import ProlificApi
+        from webapp.prolific.proposal import Proposal
 
         # A draft follows the study file as it is now. Paying must work whatever became of it.
         site = require_tasks(open_site(study)) if action.__name__ in {"create", "attach"} else site_with_tables(study)
@@ -62,7 +62,7 @@ def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command
 
 
 def _as_in_study_file(site: Site, task: str) -> Design:
-    from webapp.designs import draft_designs
+    from webapp.study.designs import draft_designs
 
     site.study.require_task(task)
     (design,) = draft_designs(site.study, only=[task])
@@ -77,8 +77,8 @@ def check(study: Path, task: str | None) -> None:
 
     It spends nothing and stores nothing. Every field that Facespace relies on is read back and compared.
     """
-    from webapp.recruiters import prolific_check
-    from webapp.recruiters.prolific_api import ProlificApi
+    from webapp.prolific import check as prolific_check
+    from webapp.prolific.api import ProlificApi
 
     site = require_tasks(open_site(study))
     with ProlificApi() as api:
@@ -92,10 +92,11 @@ def check(study: Path, task: str | None) -> None:
 @wave_option
 def price(study: Path, task: str, wave: int | None) -> None:
     """Show what the task's open places would cost, with fees."""
-    from webapp.budget import budget
-    from webapp.designs import newest_design
-    from webapp.recruiters import prolific_draft, prolific_study
-    from webapp.recruiters.prolific_api import ProlificApi
+    from webapp.prolific import draft as prolific_draft
+    from webapp.prolific import study as prolific_study
+    from webapp.prolific.api import ProlificApi
+    from webapp.study.budget import budget
+    from webapp.study.designs import newest_design
 
     site = require_tasks(open_site(study))
     design = _as_in_study_file(site, task)
@@ -115,7 +116,7 @@ def price(study: Path, task: str, wave: int | None) -> None:
 @prolific_command
 def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     """Create a draft study, which costs nothing."""
-    from webapp.recruiters import prolific_draft
+    from webapp.prolific import draft as prolific_draft
 
     return prolific_draft.create(site, row, api)
 
@@ -124,7 +125,7 @@ def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
 @click.option("--id", "study_id", required=True)
 def attach(site: Site, row: DesignRow, api: ProlificApi, study_id: str) -> Outcome:
     """Use a study that was made on Prolific's site."""
-    from webapp.recruiters import prolific_draft
+    from webapp.prolific import draft as prolific_draft
 
     return prolific_draft.attach(site, row, api, study_id)
 
@@ -133,7 +134,7 @@ def attach(site: Site, row: DesignRow, api: ProlificApi, study_id: str) -> Outco
 @yes_option
 def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
     """Publish the draft."""
-    from webapp.recruiters import prolific_study
+    from webapp.prolific import study as prolific_study
 
     return prolific_study.publish(site, row, api)
 
@@ -141,7 +142,7 @@ def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
 @prolific_command
 def pause(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     """Stop recruiting for now."""
-    from webapp.recruiters import prolific_study
+    from webapp.prolific import study as prolific_study
 
     return prolific_study.pause(site, row, api)
 
@@ -150,7 +151,7 @@ def pause(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
 @yes_option
 def resume(site: Site, row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
     """Recruit again after a pause, or for a place that was freed."""
-    from webapp.recruiters import prolific_study
+    from webapp.prolific import study as prolific_study
 
     return prolific_study.resume(site, row, api)
 
@@ -160,7 +161,7 @@ def resume(site: Site, row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
 @yes_option
 def places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Proposal:
     """Add places."""
-    from webapp.recruiters import prolific_study
+    from webapp.prolific import study as prolific_study
 
     return prolific_study.add_places(site, row, api, total)
 
@@ -168,7 +169,7 @@ def places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Proposal
 @prolific_command
 def sync(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     """Compare submissions with stored trials, and free places."""
-    from webapp.recruiters import prolific_review
+    from webapp.prolific import review as prolific_review
 
     return prolific_review.sync(site, row, api)
 
@@ -178,7 +179,7 @@ def sync(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
 @yes_option
 def approve(site: Site, row: DesignRow, api: ProlificApi, pseudonyms: tuple[str, ...]) -> Proposal | Outcome:
     """Approve those whose trials are all stored."""
-    from webapp.recruiters import prolific_review
+    from webapp.prolific import review as prolific_review
 
     return prolific_review.approve(site, row, api, pseudonyms)
 
@@ -192,6 +193,6 @@ def bonus(
     site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, pseudonyms: tuple[str, ...]
 ) -> Proposal | Outcome:
     """Pay a bonus to those who finished."""
-    from webapp.recruiters import prolific_pay
+    from webapp.prolific import pay as prolific_pay
 
     return prolific_pay.bonus(site, row, api, amount, label, pseudonyms)

@@ -19,8 +19,8 @@ from webapp.cli.options import open_site, require_tasks, study_argument
 def serve(study: Path, host: str, port: int, processes: int) -> None:
     """Serve the tasks and the admin pages."""
     from webapp.admin.password import has_password, new_password
-    from webapp.keys import secret_key
     from webapp.server import free_address, run_server
+    from webapp.storage.keys import secret_key
 
     site = require_tasks(open_site(study))
     address = free_address(host, port)

@@ -27,7 +27,7 @@ def verify(
     PAIRS is a list like LFW's pairs.txt, or one of InsightFace's .bin files. A MODEL is whatever a study's
     `model` may be, such as the folder that `train` wrote.
     """
-    from analysis.devices import check_device
+    from analysis.compute.devices import check_device
     from analysis.errors import UserError
     from analysis.io.publishing import require_free
     from analysis.networks.catalog import find_model

@@ -16,8 +16,8 @@ def wave(study: Path, tasks: tuple[str, ...]) -> None:
     the study file has now, and empty quotas. A running server takes it up at once, though a new `url` or
     recruiter needs a restart. With --task, edits to other tasks wait for a restart too.
     """
-    from webapp.designs import has_participants, newest_design
-    from webapp.models import TaskRow
+    from webapp.storage.models import TaskRow
+    from webapp.study.designs import has_participants, newest_design
 
     site = site_with_tables(study)
     for name in tasks:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from webapp.models import Participant
+from webapp.storage.models import Participant
 
 HIDDEN = "[id]"
 SHORTEST_ID = 3  # a shorter one, such as 2, is more likely a word or a count, unless it is the participant's

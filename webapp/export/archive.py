@@ -12,14 +12,14 @@ from analysis.io.files import read_text, sha256_of
 from analysis.io.publishing import names_in, publishing
 from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video
-from analysis.study import Behavior
+from analysis.study.file import Behavior
+from webapp.collection.site import Site
 from webapp.export.anonymity import without_ids
 from webapp.export.destination import EXPORT, people_in_archive, people_in_folder, require_nothing_lost
 from webapp.export.rows import Selection
 from webapp.export.tables import FORMAT, is_empty, write_export
 from webapp.export.waves import elsewhere_notes
-from webapp.site import Site
-from webapp.study import ServerStudy
+from webapp.study.file import ServerStudy
 
 MOST_UNPACKED_BYTES = 16 * 2**30
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from analysis.behavior.quality import FLAGS
-from webapp.designs import Design
+from webapp.collection.saving import Record
+from webapp.collection.signs import Signs
 from webapp.export.rows import columns_of
-from webapp.participant.saving import Record
-from webapp.participant.signs import Signs
+from webapp.study.designs import Design
 
 PARTICIPANT_COLUMNS = {
     "participant": "A pseudonym. Someone who did two tasks has two.",

@@ -15,8 +15,8 @@ from sqlalchemy import select
 
 from analysis.errors import UserError
 from analysis.io.publishing import Digests, Output, digests_by_time, names_in
-from webapp.models import Participant
-from webapp.site import Site
+from webapp.collection.site import Site
+from webapp.storage.models import Participant
 
 MANIFEST = ".exported.json"
 ID_COLUMNS = ["participant", "task", "wave", "status", "recruiter", "worker", "submission", "study"]

@@ -7,11 +7,11 @@ from sqlalchemy import select
 
 from analysis.io.scratch import scratch_folder
 from analysis.io.tables import write_table
-from webapp.actions import log
+from webapp.collection.actions import log
+from webapp.collection.site import Site
+from webapp.collection.standing import people_of
 from webapp.export.destination import ID_COLUMNS, people_in_id_table, require_nothing_lost
-from webapp.models import DesignRow
-from webapp.participant.standing import people_of
-from webapp.site import Site
+from webapp.storage.models import DesignRow
 
 
 def recruiter_ids(site: Site, pool: str) -> pd.DataFrame:

@@ -6,8 +6,8 @@ import pandas as pd
 
 from analysis.behavior.automation import clocked_trials, script_signs
 from analysis.behavior.quality import own_measures
-from webapp.designs import Design
-from webapp.models import Participant
+from webapp.storage.models import Participant
+from webapp.study.designs import Design
 
 
 def participant_measures(

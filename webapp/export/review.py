@@ -13,13 +13,13 @@ from analysis.behavior.rating import pair_agreement
 from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs, stack
 from analysis.stats.ceilings import forecast_participants, noise_ceiling
-from webapp.designs import Design
+from webapp.collection.site import Site
+from webapp.collection.standing import people_of
 from webapp.export.measures import participant_measures
 from webapp.export.rows import CHECKS, Selection, answer_tables
-from webapp.models import FINISHED, DesignRow, Participant
-from webapp.participant.standing import people_of
-from webapp.site import Site
-from webapp.study import ServerStudy
+from webapp.storage.models import FINISHED, DesignRow, Participant
+from webapp.study.designs import Design
+from webapp.study.file import ServerStudy
 
 MOST_SERVER_RDM_VALUES = 50_000_000  # a small server must be able to export a design of any size
 

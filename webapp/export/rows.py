@@ -9,11 +9,11 @@ import pandas as pd
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from webapp.designs import Design
-from webapp.models import AnswerRow, Participant, TrialRow
-from webapp.participant.plans import TRIAL_COLUMNS
-from webapp.participant.saving import Record
-from webapp.participant.signs import SIGN_COLUMNS, sign_cells
+from webapp.collection.plans import TRIAL_COLUMNS
+from webapp.collection.saving import Record
+from webapp.collection.signs import SIGN_COLUMNS, sign_cells
+from webapp.storage.models import AnswerRow, Participant, TrialRow
+from webapp.study.designs import Design
 from webapp.tasks.base import Trial
 
 TRIALS_PER_CHUNK = 10_000

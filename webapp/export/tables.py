@@ -9,18 +9,18 @@ from typing import Any
 import pandas as pd
 from sqlalchemy.orm import Session
 
+from analysis.compute.progress import progress
 from analysis.io.rdm_files import write_sets
 from analysis.io.tables import write_table
-from analysis.progress import progress
-from webapp.designs import Design
+from webapp.collection.site import Site
+from webapp.collection.standing import people_of
 from webapp.export.anonymity import all_ids, ids_of, without_ids
 from webapp.export.codebook import PARTICIPANT_COLUMNS, codebook, table_file
 from webapp.export.review import Review
 from webapp.export.rows import Selection, answer_tables, columns_of, iso_times
 from webapp.export.waves import finished_counts, selected_designs
-from webapp.models import Participant
-from webapp.participant.standing import people_of
-from webapp.site import Site
+from webapp.storage.models import Participant
+from webapp.study.designs import Design
 
 FORMAT = 1
 

@@ -7,9 +7,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError, suggestion
-from webapp.designs import Design
-from webapp.models import DesignRow, Participant
-from webapp.site import Site
+from webapp.collection.site import Site
+from webapp.storage.models import DesignRow, Participant
+from webapp.study.designs import Design
 
 
 def parse_waves(given: Iterable[str]) -> tuple[int | None, dict[str, int]]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from flask import current_app, render_template, request
 
-from webapp.designs import Design
-from webapp.participant.entry import accepted_recruiters
-from webapp.participant.sessions import instructions_html, task_for_browser, to_html
+from webapp.collection.entry import accepted_recruiters
+from webapp.collection.sessions import instructions_html, task_for_browser, to_html
+from webapp.collection.site import current_site
 from webapp.recruiters import BUILT_IN, choose_recruiter
 from webapp.recruiters.base import BadLink, Query
-from webapp.site import current_site
-from webapp.words import CONSENT, WORDS
+from webapp.study.designs import Design
+from webapp.study.words import CONSENT, WORDS
 
 RIGHT_TO_LEFT = {"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"}
 

@@ -13,15 +13,16 @@ from pydantic import Field, ValidationError
 from sqlalchemy import exc
 from werkzeug.exceptions import RequestEntityTooLarge
 
-from analysis.settings import describe_faults
-from webapp.keys import is_signed
-from webapp.media import TEST_CLIP, media_folder
-from webapp.participant import entry, pages
-from webapp.participant.refusal import Refusal
-from webapp.participant.saving import DraftSubmission, Submission, save_answer, save_draft
+from analysis.io.settings import describe_faults
+from webapp.collection import entry
+from webapp.collection.refusal import Refusal
+from webapp.collection.saving import DraftSubmission, Submission, save_answer, save_draft
+from webapp.collection.site import current_site
+from webapp.participant import pages
+from webapp.prolific.sync import free_abandoned_places
 from webapp.recruiters.base import Query
-from webapp.recruiters.prolific_sync import free_abandoned_places
-from webapp.site import current_site
+from webapp.storage.keys import is_signed
+from webapp.study.media import TEST_CLIP, media_folder
 from webapp.tasks.base import Strict
 
 MOST_BODY_BYTES = 512 * 1024

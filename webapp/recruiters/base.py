@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from analysis.settings import Section
+from analysis.io.settings import Section
 
 Query = Mapping[str, str]  # a link's parameters, with lower-case names
 Ids = dict[str, str]  # `worker`, and where the recruiter has them `submission`, `study` and others

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import model_validator
 
 from analysis.errors import suggestion
-from analysis.settings import Name
+from analysis.io.settings import Name
 from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, link_value
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from analysis.study import Behavior
+from analysis.study.file import Behavior
 from webapp.tasks.base import Answer, Hints, History, Place, Strict, Task, Trial
 from webapp.tasks.rounds import MOST_ROUNDS, Series, expected_seconds
 
 if TYPE_CHECKING:
-    from analysis.synthetic.observers import Observer
+    from analysis.datasets.synthetic.observers import Observer
 
 CROWDED_SCREEN, MOST_ON_SCREEN = 60, 120
 MOST_MOVES = 4000

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from analysis.settings import Name, Section
-from analysis.study import Behavior
+from analysis.io.settings import Name, Section
+from analysis.study.file import Behavior
 from webapp.tasks.sampling import stimulus_sample
 
 if TYPE_CHECKING:
-    from analysis.synthetic.observers import Observer
+    from analysis.datasets.synthetic.observers import Observer
 
 READING_SECONDS = 90  # consent and instructions
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from analysis.io.settings import WholeScale
 from analysis.rdm import pair_count
-from analysis.settings import WholeScale
-from analysis.study import Behavior
+from analysis.study.file import Behavior
 from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
 from webapp.tasks.keys import answer_keys
 from webapp.tasks.sampling import pair_sample
 
 if TYPE_CHECKING:
-    from analysis.synthetic.observers import Observer
+    from analysis.datasets.synthetic.observers import Observer
 
 MOST_PAIRS = 2500
 MOST_STEPS = 100

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from analysis.io.settings import Name, Section, WholeScale
 from analysis.io.tables import label_key
-from analysis.settings import Name, Section, WholeScale
-from analysis.study import Behavior
+from analysis.study.file import Behavior
 from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
 from webapp.tasks.keys import answer_keys, can_go_on
 
 if TYPE_CHECKING:
-    from analysis.synthetic.observers import Observer
+    from analysis.datasets.synthetic.observers import Observer
 
 MOST_OPTIONS = 21
 SECONDS_PER_QUESTION, SECONDS_PER_LOOK = 2.2, 1.5

@@ -8,10 +8,10 @@ from threading import Lock
 import numpy as np
 import torch
 
-from analysis.devices import choose_device, explaining_full_gpu
-from analysis.networks.graph import Graph, Program
-from analysis.networks.onnx_files import read_onnx
-from analysis.precision import full_precision
+from analysis.compute.devices import choose_device, explaining_full_gpu
+from analysis.compute.precision import full_precision
+from analysis.networks.graphs.graph import Graph, Program
+from analysis.networks.graphs.onnx_files import read_onnx
 
 LAYOUT_ONLY = {"Reshape", "Transpose", "Identity"}
 PIXEL_MEAN, PIXEL_STD = 127.5, 128

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from analysis.devices import gpu_for
+from analysis.compute.devices import gpu_for
+from analysis.compute.progress import progress
 from analysis.errors import UserError, suggestion
 from analysis.io.files import replacing, sha256_of
 from analysis.networks.catalog import fingerprint
 from analysis.networks.frames import Sampling
 from analysis.networks.settings import Faces
 from analysis.networks.weights import PACKS, pack_file
-from analysis.progress import progress
 
 if TYPE_CHECKING:
     from analysis.networks.faces.detector import Detector

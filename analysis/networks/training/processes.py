@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import torch
 from torch import distributed
 
-from analysis.devices import choose_device, fault_of
+from analysis.compute.devices import choose_device, fault_of
 from analysis.errors import UserError
 
 

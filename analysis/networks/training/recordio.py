@@ -11,10 +11,10 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
+from analysis.compute.progress import progress
 from analysis.errors import UserError
 from analysis.io.files import read_input
 from analysis.networks.pictures import unpack_picture
-from analysis.progress import progress
 
 MAGIC = struct.pack("<I", 0xCED7230A)
 HEADER = struct.Struct("<IfQQ")

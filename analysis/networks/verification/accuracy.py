@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from PIL import ImageOps
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from analysis.compute.progress import progress
 from analysis.errors import UserError
 from analysis.io.publishing import Digests, Output, publishing
 from analysis.io.tables import write_table
 from analysis.networks.tapped import TappedNetwork
 from analysis.networks.verification.pairs import Pairs
-from analysis.progress import progress
-from analysis.report.figures import COLOURS, STYLE
+from analysis.report.plots.figures import COLOURS, STYLE
 
 N_FOLDS = 10
 FILES = ["verification.csv", "folds.csv", "roc.csv", "roc.svg", "roc.png"]

@@ -1,0 +1,135 @@
+"""Hyperalignment within one searchlight, from the products between the subjects' series alone.
+
+Every template is a sum of the subjects' series times small matrices, so its products and its columns' lengths
+follow from those products, and no step passes over the volumes again. Series are centred and of unit length,
+which makes z-scoring a division by the length. Arrays have a first axis of searchlights, for the GPU's sake.
+"""
+
+import math
+from collections.abc import Sequence
+
+from analysis.compute.devices import Array, NumpyArrays
+
+EMPTY = 1e-5  # a column with a smaller squared length holds only rounding
+ORTHOGONAL = 1e-4  # the largest error in XᵀX that the iteration may leave
+BOLDEST = 1.69  # a larger scale would take large singular values near zero, where they lose precision
+
+
+def _scales(smallest: float) -> list[float]:
+    """The scales of Newton-Schulz steps that take all singular values from [smallest, 1] to 1 soonest."""
+    scales = []
+    while smallest < 1 - 1e-7:
+        scales.append(min(BOLDEST, math.sqrt(3 / (1 + smallest + smallest**2))))
+        smallest = min(scales[-1] * value * (3 - (scales[-1] * value) ** 2) / 2 for value in (smallest, 1))
+    return scales
+
+
+# The first round finishes most matrices, and the second those with a singular value a hundred times smaller.
+ROUNDS = _scales(2e-3), _scales(2e-2)
+
+
+def _diagonal(matrices: Array) -> Array:
+    """A view, so that adding to it changes the matrices."""
+    return matrices.reshape(len(matrices), -1)[:, :: matrices.shape[-1] + 1]
+
+
+def _iterate(current: Array, gram: Array, scales: list[float]) -> Array:
+    for index, scale in enumerate(scales):
+        step = current.mT @ current if index else gram
+        step *= -(scale**3) / 2
+        _diagonal(step)[...] += 1.5 * scale
+        current = current @ step
+    return current
+
+
+def _unfinished(xp: Array, matrices: Array) -> Array:
+    """The squared singular values add up to the size only if all have reached 1."""
+    return ~(abs(xp.sum(matrices * matrices, (1, 2), dtype=xp.float64) - matrices.shape[-1]) < ORTHOGONAL)
+
+
+def orthogonal_factor(arrays: NumpyArrays, matrices: Array) -> Array:
+    """Return UVᵀ of each matrix's SVD.
+
+    The iteration is all products: faster than an SVD on a core, and one batch on a GPU.
+    """
+    xp, gram = arrays.xp, matrices.mT @ matrices
+    bound = _lengths(xp, gram)  # on the largest squared singular value
+    current = _iterate(matrices / xp.sqrt(bound), gram / bound, ROUNDS[0])
+    if (left_over := _unfinished(xp, current)).any():
+        slow = current[left_over]
+        current[left_over] = _iterate(slow, slow.mT @ slow, ROUNDS[1])
+        if (left_over := _unfinished(xp, current)).any():
+            left, _, right = xp.linalg.svd(matrices[left_over])
+            current[left_over] = left @ right
+    return current
+
+
+def procrustes(arrays: NumpyArrays, products: Array, usable: Array, ridge: float) -> Array:
+    """Return the rotations for products XᵀY, over each X's usable vertices. The others' rows and columns are 0."""
+    xp, size = arrays.xp, products.shape[-1]
+    pairs = usable[..., :, None] * usable[..., None, :]
+    matrices = (products * pairs).reshape(-1, size, size)
+    matrices /= _lengths(xp, matrices)
+    _diagonal(matrices)[...] += ridge + (1 - usable.reshape(-1, size)) / size
+    return orthogonal_factor(arrays, matrices).reshape(products.shape) * pairs
+
+
+def _lengths(xp: Array, matrices: Array) -> Array:
+    return xp.sqrt((matrices * matrices).sum((1, 2)))[:, None, None].clip(1e-20)
+
+
+def _to_unit(xp: Array, squares: Array) -> Array:
+    """Return what z-scores columns with these squared lengths. An empty one stays empty."""
+    return ((squares > EMPTY) / xp.sqrt(squares.clip(EMPTY)))[..., None, :]
+
+
+def _squares(weights: Array, products: Array) -> Array:
+    return (weights * products).sum(-2)
+
+
+def _with_sum(arrays: NumpyArrays, panels: Sequence[Array], weights: Array) -> Array:
+    """Return each subject's product with the sum over all subjects of their series times their weights."""
+    count, _, size, _ = weights.shape
+    stacked, total = weights.reshape(count, -1, size), arrays.xp.zeros_like(weights)
+    for subject, panel in enumerate(panels):
+        earlier = subject * size
+        total[:, subject] += panel @ stacked[:, : earlier + size]
+        total.reshape(count, -1, size)[:, :earlier] += panel[..., :earlier].mT @ weights[:, subject]
+    return total
+
+
+def local_transforms(arrays: NumpyArrays, panels: Sequence[Array], usable: Array, ridge: float) -> Array:
+    """Return searchlights × subjects × vertices × vertices.
+
+    `panels[s]` is Xₛᵀ[X₀ … Xₛ] for each searchlight. `usable` is 1 or 0, as searchlights × subjects × vertices.
+    """
+    xp, (count, _, size) = arrays.xp, usable.shape
+    own = xp.stack([panel[..., -size:] for panel in panels], 1)
+
+    def towards(products: Array, squares: Array, who: slice | int = slice(None)) -> Array:
+        """Align to a target with these products and squared lengths. Where it is empty, the subject stands in."""
+        scale = _to_unit(xp, squares)
+        return procrustes(arrays, products * scale + own[:, who] * (scale == 0), usable[:, who], ridge)
+
+    # Each subject in turn is aligned to the running template, and then makes up half of it.
+    aligned = xp.zeros_like(own)
+    aligned[:, 0] = usable[:, 0, None] * arrays.put(xp.eye(size), xp.float32)
+    template, filled = aligned * 1, usable[:, 0]
+    for subject in range(1, len(panels)):
+        products = panels[subject][..., :-size] @ template[:, :subject].reshape(count, -1, size)
+        rotation = towards(products, filled, subject)
+        scale = _to_unit(xp, _squares(rotation, own[:, subject] @ rotation))
+        aligned[:, subject] = template[:, subject] = rotation * scale
+        scale = _to_unit(xp, filled + (scale[:, 0] > 0) + 2 * _squares(aligned[:, subject], products))
+        template[:, : subject + 1] *= scale[:, None]
+        filled = arrays.put(scale[:, 0] > 0, xp.float32)
+
+    # Each is aligned to the mean of the others.
+    with_all, with_own = _with_sum(arrays, panels, aligned), own @ aligned
+    shares = _squares(aligned, with_all)
+    others = shares.sum(1)[:, None] - 2 * shares + _squares(aligned, with_own)
+    aligned = towards(with_all - with_own, others)
+
+    # And at last to the mean of all those.
+    with_all = _with_sum(arrays, panels, aligned)
+    return towards(with_all, _squares(aligned, with_all).sum(1)[:, None])

@@ -1,0 +1,1 @@
+"""RDMs, maps and tests in every searchlight."""

@@ -1,0 +1,168 @@
+"""The searchlights' RDMs and their reliability, without an RDM for each subject.
+
+Centre each stimulus's pattern, scale it to unit length, and subtract any one vector from all of them, giving
+rows y with squared lengths q. Then 1 - r = (qᵢ + qⱼ) / 2 - yᵢ·yⱼ, so the sum of all subjects' RDMs is one
+symmetric product. Subtracting the direction of the baselines keeps y small, and so float32 exact.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.brain.patterns import Patterns
+from analysis.brain.searchlight.order_kernel import fit_order, order_kernel, remove_order
+from analysis.compute.devices import Array, NumpyArrays
+from analysis.rdm import pair_count
+
+FEWEST_VERTICES = 3  # with two, every correlation is 1 or -1
+FLAT = 1e-10  # a variance this small, relative to the mean square, is float32's rounding error
+CANCELLED = 1e-5  # the same for a variance that is a difference of sums
+
+Tick = Callable[[float], None]  # reports work done, in centres
+
+
+@dataclass
+class Rows:
+    y: Array  # centres × subjects × vertices × stimuli; zero for a subject who is not usable there
+    q: Array  # centres × subjects × stimuli, in float64
+    usable: Array  # centres × subjects
+    common: Array  # centres × subjects × vertices: what was subtracted from the unit rows
+
+
+@dataclass
+class GroupRDMs:
+    values: Array  # centres × pairs: the subjects' sum, less its mean; zero where it is undefined
+    length: np.ndarray  # of each row; NaN where it is undefined
+    alpha: np.ndarray
+
+
+def unit_rows(
+    arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], batch_values: int
+) -> Iterator[Rows]:
+    """Yield the rows of consecutive neighbourhoods in batches. Sorted by size, they need little padding."""
+    n_subjects, n_vertices, n_stimuli = patterns.residual.shape
+    residual = arrays.put(patterns.residual).reshape(-1, n_stimuli)
+    baseline, usable = arrays.put(patterns.baseline).reshape(-1), arrays.put(patterns.usable).reshape(-1)
+    widest = max(1, *map(len, neighborhoods))
+    # The products within runs take up to a square for each subject.
+    longest_run = (
+        max(len(run.stimuli) for runs in patterns.order.runs.values() for run in runs) if patterns.order else 0
+    )
+    size = max(1, batch_values // (n_stimuli * max(n_subjects * max(widest, min(longest_run, n_stimuli)), n_stimuli)))
+    for start in range(0, len(neighborhoods), size):
+        batch = neighborhoods[start : start + size]
+        index = np.full((len(batch), 1, max(1, *map(len, batch))), patterns.n_vertices)
+        for row, vertices in zip(index, batch, strict=True):
+            row[0, : len(vertices)] = vertices
+        rows = arrays.put(index + n_vertices * np.arange(n_subjects)[:, None])
+        responses = arrays.take(residual, rows.reshape(-1), 0).reshape(*rows.shape, n_stimuli)
+        yield _normalise(arrays, responses, baseline[rows], usable[rows])
+
+
+def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -> Rows:
+    """Turn residuals into unit rows, in place. A centred pattern is its `baseline` plus its residual."""
+    xp = arrays.xp
+    count = present.sum(-1)[..., None]
+    share = arrays.put(present, xp.float64) / count.clip(1)
+    baseline = (baseline - (baseline * share).sum(-1)[..., None]) * present
+    direction = arrays.put(baseline, xp.float32)
+
+    offset = arrays.put(share, xp.float32)[..., None, :] @ y
+    y -= offset
+    y[~present] = 0
+    tilted = bool(direction.any())  # cleaned data have no baselines, which spares a third of these passes
+    along = arrays.put((direction[..., None, :] @ y)[..., 0, :], xp.float64) if tilted else 0
+    own = arrays.put(xp.einsum("csvn,csvn->csn", y, y), xp.float64)
+    shared = (baseline**2).sum(-1)[..., None]
+    squared_length = shared + 2 * along + own
+
+    varies = squared_length > CANCELLED * (shared + own) + FLAT * count * offset[..., 0, :] ** 2
+    usable = (count[..., 0] >= FEWEST_VERTICES) & varies.all(-1)
+    scale = usable[..., None] / xp.sqrt(xp.where(varies, squared_length, 1.0))
+    excess = scale - scale.mean(-1)[..., None]
+    y *= arrays.put(scale, xp.float32)[..., None, :]
+    if tilted:
+        y += direction[..., None] * arrays.put(excess, xp.float32)[..., None, :]
+    q = scale**2 * own + 2 * scale * excess * along + excess**2 * shared
+    return Rows(y, q, usable, direction * arrays.put(scale.mean(-1)[..., None], xp.float32))
+
+
+def _subject_moments(arrays: NumpyArrays, rows: Rows) -> tuple[Array, Array]:
+    """Return the mean and the variance of each subject's RDM, from the small matrix of vertices × vertices."""
+    xp, q, n = arrays.xp, rows.q, rows.q.shape[-1]
+    small = arrays.put(rows.y @ rows.y.mT, xp.float64)
+    plain, weighted = (
+        arrays.put((rows.y @ arrays.put(weights, xp.float32)[..., None])[..., 0], xp.float64)
+        for weights in (xp.ones_like(q), q)
+    )
+    total = n * q.sum(-1) - (plain**2).sum(-1)
+    squares = (n * (q**2).sum(-1) + q.sum(-1) ** 2) / 2 - 2 * (plain * weighted).sum(-1)
+    squares += xp.einsum("csuv,csuv->cs", small, small)
+    mean = total / (n * (n - 1))
+    return mean, squares / (n * (n - 1)) - mean**2
+
+
+def _condense(arrays: NumpyArrays, y: Array, halves: Array, upper: Array, out: Array) -> None:
+    """Write halvesᵢ + halvesⱼ - yᵢ·yⱼ for each pair into `out`. `y` is batch × features × stimuli."""
+    square, halves = y.mT @ y, arrays.put(halves, arrays.xp.float32)
+    if (halves == halves[:, :1]).all():  # as it is without baselines
+        arrays.xp.subtract(2 * halves[:, :1], arrays.take(square.reshape(len(y), -1), upper, 1, out), out=out)
+        return
+    arrays.xp.subtract(halves[:, :, None], square, out=square)
+    square += halves[:, None, :]
+    arrays.take(square.reshape(len(y), -1), upper, 1, out)
+
+
+def _upper_triangle(arrays: NumpyArrays, n: int) -> Array:
+    return arrays.put(np.ravel_multi_index(np.triu_indices(n, 1), (n, n)))
+
+
+def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick) -> GroupRDMs:
+    """Return the sum of the subjects' RDMs in each neighbourhood, without the order of trials if that is known."""
+    xp, n = arrays.xp, len(patterns.stimuli)
+    order = patterns.order and order_kernel(arrays, patterns.order)
+    values, upper = arrays.empty(len(neighborhoods), pair_count(n)), _upper_triangle(arrays, n)
+    parts, coefficients, done = [], [], 0
+    for rows in unit_rows(arrays, patterns, neighborhoods, arrays.batch_values):
+        means, variances = _subject_moments(arrays, rows)  # centres × subjects
+        mean, variance = means.sum(-1), variances.sum(-1)
+        out = values[done : done + len(rows.y)]
+        done += len(out)
+        level = mean
+        if order:
+            fitted = fit_order(arrays, order, rows.y, rows.q, means)
+            coefficients.append(fitted.coefficients)
+            level = mean - fitted.total / pair_count(n)  # so that what will be left has a mean of 0
+            variance = variance - fitted.squares / pair_count(n)
+        _condense(arrays, rows.y.reshape(len(out), -1, n), (rows.q.sum(1) - level[:, None]) / 2, upper, out)
+        squares, subjects = (arrays.put(part, xp.float64) for part in (xp.linalg.vecdot(out, out), rows.usable.sum(-1)))
+        parts.append(xp.stack([squares, mean, variance, subjects]))
+        tick(len(out))
+
+    squares, mean, variance, subjects = arrays.get(xp.hstack(parts))
+    if order:
+        squares += arrays.get(remove_order(arrays, order, values, xp.concatenate(coefficients)))
+    defined = squares / pair_count(n) > FLAT * mean**2
+    values[arrays.put(~defined)] = 0
+    squares = np.where(defined, squares, np.nan)
+    alpha = subjects / np.where(subjects > 1, subjects - 1, np.nan) * (1 - variance * pair_count(n) / squares)
+    return GroupRDMs(values, np.sqrt(squares), alpha)
+
+
+def summed_subject_rdms(
+    arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick
+) -> dict[str, np.ndarray]:
+    """Sum each subject's RDMs (`sums`) and their `variances` over the centres where it is usable (`counts`)."""
+    n_subjects, _, n = patterns.residual.shape
+    upper, out = _upper_triangle(arrays, n), arrays.empty(1, pair_count(n))
+    sums, variances, counts = np.zeros((n_subjects, pair_count(n))), np.zeros(n_subjects), np.zeros(n_subjects)
+    # Here the centres are the product's long side, so a batch needs many.
+    for rows in unit_rows(arrays, patterns, neighborhoods, max(arrays.batch_values, 2**25)):
+        for subject in range(n_subjects):
+            _condense(arrays, rows.y[:, subject].reshape(1, -1, n), rows.q[:, subject].sum(0)[None] / 2, upper, out)
+            sums[subject] += arrays.get(out[0])
+        variances += arrays.get(_subject_moments(arrays, rows)[1].sum(0))
+        counts += arrays.get(rows.usable.sum(0))
+        tick(len(rows.y))
+    return {"sums": sums.astype(np.float32), "variances": variances, "counts": counts}

@@ -1,0 +1,56 @@
+"""Model RDMs as rows that make a searchlight's correlations with all of them one product."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.brain.searchlight.kernel import CANCELLED, GroupRDMs
+from analysis.compute.devices import Array, NumpyArrays
+from analysis.rdm import RDMs
+from analysis.stats.correlation import FEWEST_PAIRS, standardize
+
+
+@dataclass
+class UnitLayers:
+    """UnitLayers that have the same pairs of one set of stimuli."""
+
+    rows: np.ndarray  # their places among all the models
+    unit: np.ndarray  # layers × pairs: centred and of unit length, and zero at a missing pair
+    present: np.ndarray | None  # 1 or 0 for each pair; None if none is missing
+
+
+def prepare_layers(models: RDMs) -> list[UnitLayers]:
+    """Group layers by the pairs that they lack. One that is constant or nearly empty is left out, and so NaN."""
+    groups: dict[bytes, list[tuple[int, np.ndarray]]] = {}
+    for row, values in enumerate(models.values):
+        scores = standardize(values)
+        present = ~np.isnan(scores)
+        if present.sum() >= FEWEST_PAIRS:
+            unit = np.where(present, scores / np.sqrt(present.sum()), 0).astype(np.float32)
+            groups.setdefault(present.tobytes(), []).append((row, unit))
+    masks = [np.frombuffer(key, bool) for key in groups]
+    return [
+        UnitLayers(
+            np.array([row for row, _ in group]),
+            np.stack([unit for _, unit in group]),
+            None if mask.all() else mask.astype(np.float32),
+        )
+        for group, mask in zip(groups.values(), masks, strict=True)
+    ]
+
+
+def weighted_moments(arrays: NumpyArrays, values: Array, squares: Array, weights: Array) -> tuple[Array, Array]:
+    """Return rows × weightings: the weighted mean of each row, and its weighted SD (NaN if it does not vary)."""
+    xp, total = arrays.xp, weights.sum(-1).clip(1)
+    mean, mean_square = values @ weights.T / total, squares @ weights.T / total
+    variance = mean_square - mean**2
+    return mean, xp.sqrt(xp.where((variance > CANCELLED * mean_square) & (total >= FEWEST_PAIRS), variance, xp.nan))
+
+
+def lengths_over(arrays: NumpyArrays, rdms: GroupRDMs, present: Array | None, squares: Array | None = None) -> Array:
+    """Return centres × masks: each RDM's length once it is centred over a mask's pairs. None is all pairs."""
+    if present is None:
+        return arrays.put(rdms.length[:, None], arrays.xp.float32)
+    present = arrays.put(present).reshape(-1, rdms.values.shape[1])
+    _, spread = weighted_moments(arrays, rdms.values, rdms.values**2 if squares is None else squares, present)
+    return spread * arrays.xp.sqrt(present.sum(-1))

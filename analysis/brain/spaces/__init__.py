@@ -1,0 +1,1 @@
+"""Surfaces and volumes, and the searchlights on them."""

@@ -1,0 +1,1 @@
+"""Where and how the arithmetic runs: devices, progress, seeds, blocks and the cache."""

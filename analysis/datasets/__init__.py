@@ -1,0 +1,1 @@
+"""Whole studies to start from: the paper's release, and synthetic ones."""

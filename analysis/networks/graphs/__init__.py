@@ -1,0 +1,1 @@
+"""Networks that come as graphs, from MXNet or ONNX files."""

@@ -1,0 +1,1 @@
+"""The study's brain sources, from their patterns to their results."""

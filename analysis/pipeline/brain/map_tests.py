@@ -1,0 +1,128 @@
+"""Compute a scope's maps, choose the ones to show, and test those with an allowance for the choice."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from analysis.brain.searchlight.maps import SearchlightResult, compute_maps
+from analysis.io.rdm_files import ALL
+from analysis.pipeline.brain.cortex import Cortex
+from analysis.pipeline.brain.scopes import Scope
+from analysis.rdm import mean_of_present, pair_count
+from analysis.stats.correlation import p_of_peaks
+
+FDR, FWE = 0.005, 0.05
+TOP_SHARE = 0.01  # most of a cortex responds to no model, so layers are ranked by their best searchlights
+AFFORDABLE_PRODUCTS = 5e11  # up to here every layer is shuffled, which takes some seconds
+PAIRS_PER_SET = 300  # a set's own overhead, as so many more pairs
+TAIL_SHARE = 0.05
+FEWEST_IN_TAIL = 10
+
+
+@dataclass
+class MapTests:
+    """Each is shown maps × centres."""
+
+    p: np.ndarray
+    q: np.ndarray  # adjusted for the false discovery rate of its own map
+    p_fwe: np.ndarray  # corrected over the centres of all the study's maps
+    every_layer: bool  # whether all layers were shuffled, or the correction counted them
+
+    @property
+    def passing_fwe(self) -> np.ndarray:
+        return self.p_fwe <= FWE
+
+    @property
+    def passing_fdr(self) -> np.ndarray:
+        """A false discovery rate says how far an effect extends. Whether a chosen map has one is decided first."""
+        return (self.q <= FDR) & self.passing_fwe.any(1, keepdims=True)
+
+
+@dataclass
+class Maps:
+    scope: Scope
+    alpha: np.ndarray
+    r: np.ndarray  # the scope's rows × centres
+    summary: pd.DataFrame  # a line for each of those rows
+    shown: list[int]  # each model's best and final layer
+    tests: MapTests | None  # of those
+
+    @property
+    def significant(self) -> np.ndarray | None:
+        return None if self.tests is None else self.tests.passing_fdr | self.tests.passing_fwe
+
+
+def within_words(scope: str) -> str:
+    return "over all stimuli" if scope == ALL else f"within each {scope}"
+
+
+def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
+    """Map every model of a scope, and test each one's best and final layer against `permutations` shuffles."""
+    sets, title = scope.patterns(cortex.patterns), f"{cortex.name} {within_words(scope.name)}"
+    run = partial(compute_maps, sets, cortex.neighborhoods, seed=cortex.seed, runner=cortex.runner)
+    n_maps = len(scope.rows)
+    pairs = sum(pair_count(len(stimuli)) + PAIRS_PER_SET for stimuli in scope.sets)
+    affordable = n_maps * permutations * len(cortex.neighborhoods) * pairs <= AFFORDABLE_PRODUCTS
+    every_layer = affordable or n_maps == len(scope.models)
+
+    maps = run(scope.rdms(), permutations if every_layer else 0, title=f"Maps of {title}")
+    summary = _summary(cortex, scope, maps.r)
+    wanted = summary["best"] | ~summary["model"].duplicated(keep="last")
+    shown = summary.index[wanted & summary["top_r"].notna()].tolist()
+    if not (permutations and shown):
+        return Maps(scope, maps.alpha, maps.r, summary, shown, None)
+
+    if every_layer:
+        p_fwe = p_of_peaks(maps.z[shown], maps.peaks.max(0))
+        tests = _tests(maps, shown, p_fwe * cortex.families.maps, every_layer)
+    else:
+        shuffled = run(scope.rdms(shown), permutations, title=f"Shuffling {title}")
+        p_fwe = np.array([tail_p(z, peaks) for z, peaks in zip(shuffled.z, shuffled.peaks, strict=True)])
+        tests = _tests(shuffled, list(range(len(shown))), p_fwe * n_maps * cortex.families.maps, every_layer)
+    counts = {"passing_fdr": tests.passing_fdr.sum(1), "passing_fwe": tests.passing_fwe.sum(1)}
+    summary = summary.join(pd.DataFrame({"permutations": permutations, **counts}, shown, dtype="Int64"))
+    at_floor = tests.p <= 1 / (1 + permutations)
+    limited = (at_floor & (tests.q > FDR)).any(1) & tests.passing_fwe.any(1)
+    summary["limited_by_shuffles"] = pd.Series(limited, shown, "boolean")
+    return Maps(scope, maps.alpha, maps.r, summary, shown, tests)
+
+
+def _tests(maps: SearchlightResult, rows: list[int], p_fwe: np.ndarray, every_layer: bool) -> MapTests:
+    return MapTests(maps.p[rows], maps.q[rows], np.maximum(maps.p[rows], np.fmin(p_fwe, 1)), every_layer)
+
+
+def tail_p(z: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """Return how often the shuffles' peaks reach each `z`, also far beyond the highest of them.
+
+    A p that will be multiplied by hundreds of layers must be able to fall below 1 / shuffles. So the highest peaks are
+    continued by an exponential tail, which falls more slowly than that of a maximum of correlations.
+    """
+    p, n_highest = p_of_peaks(z, peaks), int(TAIL_SHARE * len(peaks))
+    if n_highest < FEWEST_IN_TAIL:
+        return p
+    highest = np.sort(peaks)[-n_highest - 1 :]
+    start, decay = highest[0], (highest[1:] - highest[0]).mean()
+    if not decay > 0:
+        return p
+    return np.where(z > start, TAIL_SHARE * np.exp(-(z - start).clip(0) / decay), p)
+
+
+def _summary(cortex: Cortex, scope: Scope, r: np.ndarray) -> pd.DataFrame:
+    defined = (~np.isnan(r)).sum(1)
+    falling = -np.sort(-r, axis=1)  # NaN comes last
+    top = [
+        mean_of_present(row[: max(1, round(TOP_SHARE * count))]) for row, count in zip(falling, defined, strict=True)
+    ]
+    table = scope.rows.assign(
+        searchlights=r.shape[1],
+        undefined=r.shape[1] - defined,
+        mean_r=mean_of_present(r, 1),
+        top_r=np.array(top, float),
+        peak_r=falling[:, 0],
+        peak=[cortex.describe(int(np.nanargmax(row))) if count else "" for row, count in zip(r, defined, strict=True)],
+    )
+    table["best"] = table.groupby("model")["top_r"].rank(method="first", ascending=False) == 1
+    front = {"source": cortex.source, "radius": cortex.radius, "scope": scope.name, "metric": "pearson"}
+    return pd.DataFrame(front, table.index).join(table)

@@ -1,0 +1,155 @@
+"""A brain source's regions as targets: their RDMs, the fits of its masks, and the differences between regions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analysis.brain.regions import RegionRDMs, region_draws, region_rdms
+from analysis.io.rdm_files import ALL
+from analysis.pipeline.brain.cortex import Cortex
+from analysis.pipeline.brain.map_tests import Maps
+from analysis.pipeline.brain.results import BrainResults, RegionDifference
+from analysis.pipeline.fitting import ModelFit, best_against_ceiling, ceiling_row
+from analysis.pipeline.sources import Source
+from analysis.rdm import RDMs, mean_of_present
+from analysis.stats.ceilings import r_ceiling_of
+from analysis.stats.claims import fisher_z
+from analysis.stats.correlation import FEWEST_RESAMPLED
+from analysis.stats.draws import Draws
+from analysis.stats.fit import DrawSettings, Fit
+from analysis.stats.intervals import means_without_each
+from analysis.stats.metrics import similarities
+
+
+@dataclass
+class Region:
+    source: Source
+    centres: np.ndarray  # flags
+    rdms: RegionRDMs
+
+
+@dataclass
+class RegionFit:
+    fit: Fit  # to all of a scope's layers
+    in_searchlight: np.ndarray  # subjects × layers: each subject's r in a typical searchlight of the region
+
+
+def regions_of(cortex: Cortex, template: Source) -> dict[str, Region]:
+    """Return each region with its subjects' RDMs. Each is a source with the groupings of the `template`."""
+    if not cortex.regions:
+        return {}
+    subjects = cortex.responses.subjects
+    regions = {}
+    for name, rdms in region_rdms(
+        cortex.patterns, cortex.neighborhoods, cortex.regions, subjects, cortex.runner
+    ).items():
+        centres, averaged = cortex.regions[name], name not in cortex.peaks
+        description = f"The {cortex.radius:g} mm searchlight at {cortex.describe(int(centres.argmax()))}."
+        if averaged:
+            description = f"The mean of {centres.sum():,} searchlights of {cortex.radius:g} mm."
+        sets = {ALL: rdms.subjects}
+        source = replace(template, name=cortex.region_name(name), sets=sets, description=description, averaged=averaged)
+        regions[name] = Region(source, centres, rdms)
+    return regions
+
+
+def fit_regions(
+    results: BrainResults,
+    cortex: Cortex,
+    regions: dict[str, Region],
+    all_maps: list[Maps],
+    pairs: list[tuple[str, str]],
+    plan: DrawSettings,
+) -> None:
+    """Add the fits and ceilings of the masks, and the differences within `pairs` of regions, to the `results`."""
+    masks = [name for name, region in regions.items() if region.source.averaged]
+    wanted = {name: regions[name] for name in [*masks, *(name for pair in pairs for name in pair)]}
+    ceilings: dict[tuple[str, str], dict[str, object]] = {}
+    for maps in all_maps:
+        scope = maps.scope
+        fits = _fit_scope(cortex, wanted, maps, plan) if wanted and len(maps.r) else {}
+        for name in masks:
+            source = regions[name].source
+            of_mask = [
+                ModelFit(source.name, model, scope.name, "pearson", fits[name].fit.part(*columns))
+                for model, columns in scope.columns.items()
+            ]
+            results.masks.fits += of_mask
+            if (name, scope.name) not in ceilings:
+                ceilings[name, scope.name] = _mask_ceiling(regions[name], maps, of_mask, plan)
+        for first, second in pairs if fits else []:
+            difference = _difference(fits[first], fits[second])
+            names = regions[first].source.name, regions[second].source.name
+            for model, columns in scope.columns.items():
+                sides = fits[first].fit.part(*columns), fits[second].fit.part(*columns)
+                results.differences.append(
+                    RegionDifference(*names, model, scope.name, sides, difference.part(*columns))
+                )
+    results.masks.ceilings += ceilings.values()
+
+
+def _mask_ceiling(region: Region, maps: Maps, fits: list[ModelFit], plan: DrawSettings) -> dict[str, object]:
+    """`alpha` and `r_ceiling` are means over the searchlights, as r is. The rest is of the region's mean RDM."""
+    sets = [region.rdms.subjects.over(stimuli) for stimuli in maps.scope.sets]
+    row = ceiling_row(region.source.name, maps.scope.name, sets, replace(plan, metric="pearson"))
+    alphas = maps.alpha[region.centres]
+    row |= {"alpha": float(mean_of_present(alphas)), "r_ceiling": r_ceiling_of(alphas)}
+    return row | best_against_ceiling(sets, fits, {model.name: model for model in maps.scope.models})
+
+
+def _fit_scope(cortex: Cortex, regions: dict[str, Region], maps: Maps, plan: DrawSettings) -> dict[str, RegionFit]:
+    sets, models = maps.scope.patterns(cortex.patterns), maps.scope.rdms()
+    centres = {name: region.centres for name, region in regions.items()}
+    counts = plan.permutations, plan.bootstraps
+    draws = region_draws(sets, cortex.neighborhoods, centres, models, *counts, plan.seed, cortex.runner)
+    matching = [patterns.matching(rdms)[0] for patterns, rdms in zip(sets, models, strict=True)]
+    return {name: _fit(cortex, region, maps, matching, draws[name], plan) for name, region in regions.items()}
+
+
+def _fit(
+    cortex: Cortex, region: Region, maps: Maps, models: list[RDMs], draws: np.ndarray, plan: DrawSettings
+) -> RegionFit:
+    subjects = cortex.responses.subjects
+    rows = [subjects.index(subject) for subject in region.rdms.subjects.labels]
+    of_mean_rdm, of_searchlight = np.full((2, len(models), len(subjects), len(models[0])), np.nan)
+    for index, layers in enumerate(models):
+        values = region.rdms.subjects.over(layers.stimuli).values
+        r = similarities(values, layers.values)
+        of_mean_rdm[index, rows] = r
+        # A larger region's mean RDM has less noise. Scaled by one searchlight's SD, regions of any size compare.
+        of_searchlight[index, rows] = r * (values.std(1) / region.rdms.searchlight_sd.clip(1e-12))[:, None]
+    in_searchlight = mean_of_present(of_searchlight)
+
+    # The group's r is the subjects' mean r, times how much their noise shrinks when they are averaged.
+    alpha = np.nan_to_num(mean_of_present(maps.alpha[region.centres])).clip(0, 1)
+    contributions = in_searchlight * np.sqrt(len(rows) - alpha * (len(rows) - 1))
+    null, resampled = np.split(draws, [1 + plan.permutations])
+    sizes = [len(layers.stimuli) for layers in models]
+    individual_by_set, no_folds = mean_of_present(of_mean_rdm, 1), draws[:0]
+    fit = Fit(
+        layers=models[0].labels,
+        participants=subjects,
+        by_participant=mean_of_present(of_mean_rdm),
+        shuffles=null,
+        resamples=resampled if max(sizes) >= FEWEST_RESAMPLED else resampled * np.nan,
+        left_out=means_without_each(contributions),
+        n_stimuli=sum(sizes),
+        by_set=np.where(np.isnan(individual_by_set), np.nan, null[0]),  # only the mean over the sets is kept
+        individual_by_set=individual_by_set,
+        outside_fold=no_folds,
+        inside_fold=no_folds,
+    )
+    return RegionFit(fit, in_searchlight)
+
+
+def _difference(first: RegionFit, second: RegionFit) -> Draws:
+    one, other = first.fit, second.fit
+    return Draws(
+        layers=one.layers,
+        participants=one.participants,
+        by_participant=fisher_z(first.in_searchlight) - fisher_z(second.in_searchlight),
+        shuffles=one.shuffles - other.shuffles,
+        resamples=one.resamples - other.resamples,
+        left_out=one.left_out - other.left_out,
+        n_stimuli=one.n_stimuli,
+    )

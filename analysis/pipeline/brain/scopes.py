@@ -1,0 +1,65 @@
+"""Which models a brain source is compared with, within which sets of stimuli."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from analysis.brain.patterns import FEWEST_STIMULI, Patterns
+from analysis.pipeline.comparisons import comparisons_of, own_scopes
+from analysis.pipeline.sources import Source
+from analysis.rdm import RDMs, pair_count
+from analysis.study.file import Study
+
+
+@dataclass
+class Scope:
+    """All models that are compared within the same sets, and so share the searchlights' RDMs."""
+
+    name: str
+    sets: list[list[str]]
+    models: list[Source] = field(default_factory=list)
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        layers = [(model.name, layer) for model in self.models for layer in model.layers()[0].labels]
+        return pd.DataFrame(layers, columns=["model", "layer"])
+
+    @property
+    def columns(self) -> dict[str, tuple[slice, list[str]]]:
+        """Where each model's layers lie among the rows, and their names."""
+        rows = self.rows
+        return {
+            str(model): (slice(layers.index[0], layers.index[-1] + 1), layers.tolist())
+            for model, layers in rows.groupby("model", sort=False)["layer"]
+        }
+
+    def patterns(self, patterns: Patterns) -> list[Patterns]:
+        return [patterns.of_stimuli(stimuli) for stimuli in self.sets]
+
+    def rdms(self, rows: list[int] | None = None) -> list[RDMs]:
+        """Return, for each set, the layers of all models or only the given `rows`."""
+        kept = self.rows if rows is None else self.rows.loc[rows]
+        layers = [model.layers() for model in self.models]
+        stacked = []
+        for stimuli in self.sets:
+            parts = [np.empty((0, pair_count(len(stimuli))))]
+            for model, sets in zip(self.models, layers, strict=True):
+                own = min((rdms for rdms in sets if set(stimuli) <= set(rdms.stimuli)), key=lambda r: len(r.stimuli))
+                labels = kept.loc[kept["model"] == model.name, "layer"].tolist()
+                values = own.values[[own.labels.index(label) for label in labels]]
+                parts.append(RDMs(values, own.stimuli, labels).over(stimuli).values)
+            stacked.append(RDMs(np.concatenate(parts), stimuli, kept.index))
+        return stacked
+
+
+def scopes_of(study: Study, target: Source, models: list[Source]) -> list[Scope]:
+    """The source's own scopes come first. A model that lacks some stimuli is compared on those that it has."""
+    scopes = [Scope(scope, [sorted(r.stimuli) for r in sets]) for scope, sets in own_scopes(study, target).items()]
+    for _, model, scope_name, cuts in comparisons_of(study, target, models):
+        known = {stimulus for rdms in model.sets.values() for stimulus in rdms.stimuli}
+        sets = [shared for rdms in cuts if len(shared := sorted(known & set(rdms.stimuli))) >= FEWEST_STIMULI]
+        if not any((scope.name, scope.sets) == (scope_name, sets) for scope in scopes):
+            scopes.append(Scope(scope_name, sets))
+        next(scope for scope in scopes if (scope.name, scope.sets) == (scope_name, sets)).models.append(model)
+    return [scope for scope in scopes if scope.sets]

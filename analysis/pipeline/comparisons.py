@@ -1,0 +1,106 @@
+"""Which sources are compared within which sets of stimuli."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import pandas as pd
+
+from analysis.io.rdm_files import ALL
+from analysis.pipeline.sources import Source
+from analysis.rdm import RDMs
+from analysis.stats.cells import side_by_side
+from analysis.stats.correlation import FEWEST_STIMULI
+from analysis.stats.draws import Draws
+from analysis.stats.fit import DrawSettings
+from analysis.stats.second_order import alike_in_stimuli
+from analysis.study.file import Study
+
+# A target, a model, the scope's name, and the target's RDMs in each set of that scope.
+Comparison = tuple[Source, Source, str, list[RDMs]]
+SomeDraws = TypeVar("SomeDraws", bound=Draws)
+
+
+class Bundle:
+    """Sources with the same stimuli, side by side as one model, so that one pass over the draws serves them all."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        layers = {source.name: source.layers() for source in sources}
+        self.sets = side_by_side(list(layers.values()))
+        names = [(name, layer) for name, sets in layers.items() for layer in sets[0].labels]
+        self.rows = pd.DataFrame(names, columns=["source", "layer"])
+        places = self.rows.groupby("source").indices
+        self.columns = {name: slice(places[name][0], places[name][-1] + 1) for name in layers}
+
+    def split(self, draws: SomeDraws) -> dict[str, SomeDraws]:
+        """Give each source its own columns of what was computed for the bundle."""
+        layers = self.rows["layer"].tolist()
+        return {name: draws.part(columns, layers[columns]) for name, columns in self.columns.items()}
+
+
+Bundles = dict[tuple[str, ...], Bundle]  # those made so far, by their sources' names
+
+
+def bundles_of(sources: Sequence[Source], made: Bundles) -> Iterator[Bundle]:
+    for names in map(tuple, alike_in_stimuli({source.name: list(source.sets.values()) for source in sources})):
+        if names not in made:
+            made[names] = Bundle([source for source in sources if source.name in names])
+        yield made[names]
+
+
+def within(source: Source, groups: list[list[str]]) -> list[RDMs]:
+    """Cut a source's RDMs into groups of stimuli."""
+    return within_sets(list(source.sets.values()), groups)
+
+
+def within_sets(sets: list[RDMs], groups: list[list[str]]) -> list[RDMs]:
+    cuts = [(rdms, sorted(set(group) & set(rdms.stimuli))) for rdms in sets for group in groups]
+    return [rdms.over(stimuli) for rdms, stimuli in cuts if len(stimuli) >= FEWEST_STIMULI]
+
+
+def groups_of(study: Study, source: Source, grouping: str) -> list[list[str]]:
+    """Return the stimuli of each group: of the source's own runs, or of a column of the stimulus table."""
+    groups = source.scanned_groups.get(grouping) or study.stimulus_set.groups(grouping, f"{study.path}: {source.name}")
+    return list(groups.values())
+
+
+def own_scopes(study: Study, target: Source) -> dict[str, list[RDMs]]:
+    """Return the target's RDMs in each set, for its own sets and for each grouping that it lists."""
+    scopes = {target.scope: list(target.sets.values())}
+    for grouping in target.groupings:
+        scopes[grouping] = within(target, groups_of(study, target, grouping))
+    return scopes
+
+
+def comparisons_of(study: Study, target: Source, sources: list[Source]) -> Iterator[Comparison]:
+    own = own_scopes(study, target)
+    members = {scope: [sorted(rdms.stimuli) for rdms in sets] for scope, sets in own.items()}
+    for model in sources:
+        if model.kind != "network" and (model.kind, target.kind) != ("behavior", "brain"):
+            continue
+        if model.scope == ALL:
+            for scope, sets in own.items() if model.kind == "network" else [(target.scope, own[target.scope])]:
+                yield target, model, scope, sets
+            continue
+        # Pairs across the model's sets were never measured.
+        sets = within(target, [rdms.stimuli for rdms in model.sets.values()])
+        groups = [sorted(rdms.stimuli) for rdms in sets]
+        # Two sources may each call their own grouping "set", and each needs its own ceiling.
+        scope = model.scope if members.setdefault(model.scope, groups) == groups else f"{model.name} {model.scope}"
+        yield target, model, scope, sets
+
+
+def bundled_comparisons(
+    study: Study, target: Source, sources: list[Source], made: Bundles
+) -> Iterator[tuple[str, list[RDMs], Bundle]]:
+    """Yield a scope, the target's RDMs in its sets, and models to compare with them."""
+    scopes: dict[str, tuple[list[RDMs], list[Source]]] = {}
+    for _, model, scope, sets in comparisons_of(study, target, sources):
+        scopes.setdefault(scope, (sets, []))[1].append(model)
+    for scope in sorted(scopes, key=lambda scope: scope != target.scope):
+        sets, models = scopes[scope]
+        yield from ((scope, sets, bundle) for bundle in bundles_of(models, made))
+
+
+def plan_of(study: Study) -> DrawSettings:
+    settings = study.analysis
+    return DrawSettings(settings.permutations, settings.bootstraps, study.seed, settings.metric)

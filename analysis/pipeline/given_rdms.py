@@ -1,0 +1,145 @@
+"""Read the finished RDMs that a section of the study file names with `rdms`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from analysis.errors import UserError, listing
+from analysis.io.ids import is_statistic, is_total
+from analysis.io.rdm_files import read_rdms, set_files
+from analysis.io.reading import NoIdsError
+from analysis.io.tables import read_table
+from analysis.networks.settings import Network
+from analysis.rdm import RDMs
+from analysis.study.brain import Brain
+from analysis.study.file import Behavior, Study
+
+MOST_UNORDERED = 10  # a short file whose labels name no layers is more likely a list of models
+LAYER_NAME = re.compile(
+    r"(?<![a-z])(conv|pool|maxpool|avgpool|relu|fc|dense|layers?|blocks?|stages?|stem|plus|features?|classifier|"
+    r"input|output|logits|embedding|hidden|early|middle|late|l(?=\d))(?![a-z])"
+)
+ROUNDING = 1e-9  # of an RDM's largest value
+
+
+@dataclass
+class GivenRDMs:
+    sets: dict[str, RDMs] = field(default_factory=dict)
+    unordered: bool = False  # unrelated models, and not the layers of one network
+    notes: list[str] = field(default_factory=list)
+
+
+def read_given_rdms(study: Study, name: str, kind: str) -> GivenRDMs:
+    """Read the RDMs of one source.
+
+    Parameters
+    ----------
+    study : Study
+        The study that names them.
+    name : str
+        The source's section.
+    kind : {"behavior", "network", "brain"}
+        Which of the study's sections it is among.
+
+    Returns
+    -------
+    GivenRDMs
+        The RDMs of each set, with the study's ids, and notes on what was assumed about them.
+    """
+    section = (study.networks if kind == "network" else study.behavior if kind == "behavior" else study.brain)[name]
+    assert section.rdms
+    path = study.resolve(section.rdms)
+    given = GivenRDMs()
+    for set_name, file in set_files(path).items():
+        rdms = _read_set(study, section, file, given.notes)
+        if not len(rdms):
+            raise UserError(f"{file}: it holds no RDM. Save at least one in `rdms`, with its label.")
+        summaries = [label for label in rdms.labels if is_total(label) or is_statistic(label)]
+        if summaries and len(rdms) > 1 and kind != "network":
+            raise UserError(
+                f"{file}: the RDM '{summaries[0]}' seems to sum up the others, and would count as one more "
+                "participant. Remove it, or rename it if it is a person's."
+            )
+        ids = study.stimulus_set.match(rdms.stimuli, str(file))
+        if levelled := _level_rounding_errors(rdms):
+            given.notes.append(f"In {file.name}, the pairs of {listing(levelled)} differ only by rounding errors.")
+        given.sets[set_name] = rdms.renamed(ids)
+    if section.similarities:
+        given.notes.append(f"{path.name} holds similarities, which were reversed to give the RDMs of {name}.")
+    if isinstance(section, Network):
+        layers = {tuple(rdms.labels) for rdms in given.sets.values()}
+        if len(layers) > 1:
+            raise UserError(f"{path}: its files list different layers. Give each the same `labels`.")
+        one_file_each = path.is_dir() and path in set_files(path).values()
+        ordered = _seem_ordered(layers.pop(), one_file_each) if section.ordered is None else section.ordered
+        given.unordered = not ordered
+    return given
+
+
+def _read_set(study: Study, section: Behavior | Network | Brain, file: Path, notes: list[str]) -> RDMs:
+    try:
+        return read_rdms(file, similarities=section.similarities, encoding=section.encoding)
+    except NoIdsError:
+        ids = listed_stimuli(study)
+    in_table = len(_table_ids(study)) == len(ids)
+    if not in_table:
+        _require_one_order(ids, study, file)
+    rdms = read_rdms(file, ids, similarities=section.similarities, encoding=section.encoding)
+    order = "the stimulus table's rows" if in_table else "the stimulus files' names"
+    notes.append(f"{file.name} names no stimuli, so its rows were taken in the order of {order}.")
+    return rdms
+
+
+def _require_one_order(ids: list[str], study: Study, file: Path) -> None:
+    """File managers put face2 before face10, and programs after it. Some ignore letter case, and some do not."""
+    file_names = {stimulus: path.name for stimulus, path in study.stimulus_set.files.items()}
+    orders = [
+        study.stimulus_set.ids,
+        sorted(ids),
+        sorted(ids, key=file_names.__getitem__),
+        sorted(ids, key=lambda stimulus: file_names[stimulus].casefold()),
+    ]
+    for order in orders:
+        for one, other in zip(ids, order, strict=True):
+            if one != other:
+                raise UserError(
+                    f"{file}: it does not name its stimuli, and '{one}' could come before or after '{other}'. "
+                    "List all stimuli in the file's order in a stimulus table, and name that in `stimuli.table`."
+                )
+
+
+def _level_rounding_errors(rdms: RDMs) -> list[str]:
+    """Make constant, in place, the RDMs that are so but for rounding, which would be correlated like any pattern."""
+    levelled = []
+    for label, values in zip(rdms.labels, rdms.values, strict=True):
+        measured = values[~np.isnan(values)]
+        if len(measured) and 0 < np.ptp(measured) <= ROUNDING * abs(measured).max():
+            values[~np.isnan(values)] = measured[0]
+            levelled.append(label)
+    return levelled
+
+
+def _seem_ordered(labels: Sequence[str], one_file_each: bool) -> bool:
+    """Guess from the labels whether RDMs are one network's layers, from the first to the last."""
+    if one_file_each and len({re.sub(r"\d+", "", label) for label in labels}) > 1:
+        return False  # the files are sorted by name, which puts fc1 before pool1
+    n_layer_names = sum(bool(LAYER_NAME.search(label.lower())) for label in labels)
+    if len(labels) > 1 and n_layer_names > len(labels) / 2:
+        return True
+    n_numbered = sum(any(map(str.isdigit, label)) for label in labels)
+    return len(labels) > MOST_UNORDERED and n_numbered > len(labels) / 2
+
+
+def listed_stimuli(study: Study) -> list[str]:
+    """Return the ids of a `study` in the order of its stimulus table's rows, and then the files that it lacks."""
+    return list(dict.fromkeys([*_table_ids(study), *study.stimulus_set.ids]))
+
+
+def _table_ids(study: Study) -> list[str]:
+    if not study.stimuli.table:
+        return []
+    table = read_table(study.resolve(study.stimuli.table), ["stimulus"], encoding=study.stimuli.encoding)
+    return study.stimulus_set.match(table["stimulus"], str(study.stimuli.table))

@@ -1,0 +1,62 @@
+"""A study's attributes: the columns of its stimulus table that it lists, and its rating tasks' choices."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from analysis.behavior.answers import Ratings
+from analysis.behavior.consensus import LABEL_COLUMNS, consensus_labels
+from analysis.io.tables import column_key, to_numbers
+from analysis.study.file import Study
+
+MOST_RANGES = 4
+
+
+def consensus_of(study: Study, ratings: Mapping[str, Ratings]) -> pd.DataFrame:
+    """Return the table `labels.csv`. A choice's attribute is named by its question, and by its task too if need be."""
+    columns = ["task", *LABEL_COLUMNS, "attribute"]
+    if not ratings:
+        return pd.DataFrame(columns=columns)
+    tables = [consensus_labels(own.table, own.choices).assign(task=task) for task, own in ratings.items()]
+    table = pd.concat(tables, ignore_index=True)
+    keys = table["question"].map({question: column_key(question) for question in table["question"].unique()})
+    taken = keys.isin(map(column_key, study.stimuli.attributes)) | (
+        table["task"].groupby(keys).transform("nunique") > 1
+    )
+    names = table["question"].mask(taken, table["task"] + "_" + table["question"])
+    return table.assign(attribute=names.where(table["mean"].isna(), ""))[columns]
+
+
+def stimulus_labels(study: Study, consensus: pd.DataFrame) -> pd.DataFrame:
+    """Return stimuli × attributes, with an empty text for no label."""
+    place = f"{study.path}: stimuli.attributes"
+    columns = {name: study.stimulus_set.column(name, place) for name in study.stimuli.attributes}
+    for attribute, rows in consensus[consensus["attribute"] != ""].groupby("attribute", sort=False):
+        columns[str(attribute)] = rows.set_index("stimulus")["label"]
+    return pd.DataFrame(columns, dtype=str).fillna("")
+
+
+def with_numbers(study: Study, labels: pd.DataFrame) -> pd.DataFrame:
+    """Return the labels with each attribute that holds measurements, such as age in years, as numbers.
+
+    That is a column of the stimulus table with only numbers, three or more of them different, unless it is listed in
+    `stimuli.categories`.
+    """
+    attributes = labels.copy()
+    categories = set(map(column_key, study.stimuli.categories))
+    for name in study.stimuli.attributes:
+        labelled = labels.loc[labels[name] != "", name]
+        numbers = to_numbers(labelled)
+        if column_key(name) not in categories and numbers.notna().all() and numbers.nunique() > 2:
+            attributes[name] = numbers.astype(float)
+    return attributes
+
+
+def in_ranges(attributes: pd.DataFrame) -> pd.DataFrame:
+    """Return the attributes as text. Numbers with many values go into a few ranges, which colours can tell apart."""
+    labels = attributes.copy()
+    for name, numbers in attributes.select_dtypes("number").items():
+        ranges = numbers if numbers.nunique() <= MOST_RANGES else pd.qcut(numbers, MOST_RANGES, duplicates="drop")
+        lowest, highest = (numbers.groupby(ranges).transform(end).map("{:g}".format) for end in ("min", "max"))
+        labels[name] = lowest.where(lowest == highest, lowest + " to " + highest).where(numbers.notna(), "")
+    return labels

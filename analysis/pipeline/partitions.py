@@ -1,0 +1,91 @@
+"""Gather the RDMs of a study's variance partition. A `best` layer is chosen on other stimuli than it is scored on."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.pipeline.comparisons import groups_of, plan_of, within_sets
+from analysis.pipeline.references import UnavailableError, chooses_a_layer, resolve
+from analysis.pipeline.sources import Source
+from analysis.rdm import RDMs, mean_of_present
+from analysis.stats.cells import cell_of, overlaps
+from analysis.stats.folds import split_stimuli
+from analysis.stats.metrics import similarities
+from analysis.stats.variance import Partition, partition_cells
+from analysis.study.file import Study, Variance
+
+
+@dataclass
+class StudyPartition:
+    partition: Partition
+    used: dict[str, list[str]]  # the full names of each predictor's RDMs; of a best layer, the one chosen most often
+    held_out: str  # what a best layer was not chosen on: "set" or "half", or "" if none was chosen
+
+
+def partition_of(study: Study, settings: Variance, sources: Mapping[str, Source]) -> StudyPartition:
+    """Run one `[variance.*]` section. Raises `UnavailableError` if one of its RDMs does not exist in this run."""
+    parts = _target_sets(study, settings, sources)
+    references = {reference for listed in settings.predictors.values() for reference in listed}
+    chosen = [reference for reference in sorted(references) if chooses_a_layer(reference, sources)]
+    held_out = "set" if chosen else ""
+    if chosen and not all(_others(parts, index) for index in range(len(parts))):
+        halves = split_stimuli([part.stimuli for part in parts], 2, study.seed)
+        parts, held_out = within_sets(parts, [halves.index[halves == half].tolist() for half in (0, 1)]), "half"
+    names = {reference: [reference] * len(parts) for reference in references}  # for each part
+    for reference in chosen:
+        names[reference] = _chosen_elsewhere(parts, sources[reference.partition("/")[0]], study.analysis.metric)
+    found = {name: resolve(name, sources) for name in {name for listed in names.values() for name in listed}}
+
+    cells: list[list[RDMs]] = []
+    for index, part in enumerate(parts):
+        members = [
+            [found[names[reference][index]][1] for reference in listed] for listed in settings.predictors.values()
+        ]
+        cells += overlaps(part, *(_mean(part, sets) for sets in members))
+    used = {
+        predictor: [found[Counter(names[reference]).most_common(1)[0][0]][0] for reference in listed]
+        for predictor, listed in settings.predictors.items()
+    }
+    return StudyPartition(partition_cells(cells, list(settings.predictors), plan_of(study)), used, held_out)
+
+
+def _target_sets(study: Study, settings: Variance, sources: Mapping[str, Source]) -> list[RDMs]:
+    _, sets = resolve(settings.target, sources)
+    source = sources[settings.target.partition("/")[0]]
+    if source.kind != "network":
+        sets = list(source.sets.values())  # with their participants, and so with their order of trials
+    if settings.sets:
+        sets = within_sets(sets, groups_of(study, source, settings.sets))
+    if not sets:
+        raise UnavailableError(f"no group of {settings.sets} has three of the target's stimuli")
+    return sets
+
+
+def _others(parts: list[RDMs], index: int) -> list[int]:
+    """Return the parts that share no stimulus with one of them."""
+    stimuli = set(parts[index].stimuli)
+    return [other for other, part in enumerate(parts) if stimuli.isdisjoint(part.stimuli)]
+
+
+def _chosen_elsewhere(parts: list[RDMs], network: Source, metric: str) -> list[str]:
+    """Return, for each part, the full name of the layer that fits the target best in the other parts."""
+    r = np.full((len(parts), len(network.labels)), np.nan)
+    for index, part in enumerate(parts):
+        cells = [cell_of(people, layers, []) for people, layers in overlaps(part, network.layers())]
+        if cells:
+            r[index] = mean_of_present(np.vstack([similarities(cell.group, cell.layers, metric) for cell in cells]))
+    elsewhere = [mean_of_present(r[_others(parts, index)]) for index in range(len(parts))]
+    if not parts or any(np.isnan(fits).all() for fits in elsewhere):
+        raise UnavailableError(
+            f"the target has too few stimuli in common with {network.name} to choose its best layer on some and score "
+            "it on others. Name a layer"
+        )
+    return [f"{network.name}/{network.labels[int(np.nanargmax(fits))]}" for fits in elsewhere]
+
+
+def _mean(part: RDMs, members: list[list[RDMs]]) -> list[RDMs]:
+    """A pair that one member lacks is left out, since a mean of fewer members would be on another scale."""
+    cells = [rdms for _, *rdms in overlaps(part.pick(), *members)]
+    return [RDMs(sum(rdms.values for rdms in cell) / len(cell), cell[0].stimuli, [""]) for cell in cells]

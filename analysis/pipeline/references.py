@@ -1,0 +1,81 @@
+"""Names such as `vgg16/best`, by which the study file points at one RDM of a source."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from analysis.errors import UserError, suggestion
+from analysis.pipeline.sources import RUN, Source
+from analysis.rdm import RDMs
+from analysis.study.file import Study
+
+
+class UnavailableError(Exception):
+    """The RDM does not exist in this run, for the reason given. That skips one analysis and stops no other."""
+
+
+def _references(study: Study) -> Iterator[tuple[str, str]]:
+    for reference in study.analysis.controls:
+        yield "analysis.controls", reference
+    for name, partition in study.variance.items():
+        yield f"variance.{name}.target", partition.target
+        for predictor, references in partition.predictors.items():
+            yield from ((f"variance.{name}.predictors.{predictor}", reference) for reference in references)
+
+
+def check_references(study: Study, sources: Sequence[Source], coming: Sequence[str] = ()) -> None:
+    """Refuse a name or a grouping that can never be found. `coming` names the regions that are yet to be computed."""
+    loaded = {source.name: source for source in sources}
+    ratings = [name for name in study.behavior if study.behavior[name].kind == "rating"]
+    searchlights = [name for name, brain in study.brain.items() if not brain.rdms]
+    known = {*study.source_names(), *study.task_names, *loaded, *coming} - {*ratings, *searchlights}
+    for key, reference in _references(study):
+        place, (name, _, layer) = f"{study.path}: {key}", reference.partition("/")
+        if name not in known and not any(name.startswith(f"{task}_") for task in study.task_names):
+            raise UserError(f"{place}: there is no source '{name}'. {suggestion(name, sorted(known))}")
+        if layer and name not in study.networks:
+            raise UserError(f"{place}: '{name}' is no network, and has no layers. Write just '{name}'.")
+        if layer == "best" and key.endswith(".target"):
+            raise UserError(f"{place}: `best` means best for the target. Name one of the target's layers.")
+        if name in study.networks and name in loaded:
+            layers = loaded[name].labels
+            if not layer and len(layers) > 1:
+                raise UserError(
+                    f"{place}: say which layer, as in '{name}/best', '{name}/final' or '{name}/{layers[0]}'."
+                )
+            if layer not in {*layers, "", "best", "final"}:
+                raise UserError(
+                    f"{place}: {name} has no layer '{layer}'. {suggestion(layer, [*layers, 'best', 'final'])}"
+                )
+    for grouping in study.analysis.sets:
+        study.stimulus_set.groups(grouping, f"{study.path}: analysis.sets")
+    for name, partition in study.variance.items():
+        scans_have_it = partition.sets == RUN and partition.target in coming
+        if partition.sets and not scans_have_it:
+            study.stimulus_set.groups(partition.sets, f"{study.path}: variance.{name}.sets")
+
+
+def chooses_a_layer(reference: str, sources: Mapping[str, Source]) -> bool:
+    """Say whether a reference asks for the best of several layers."""
+    name, _, layer = reference.partition("/")
+    labels = sources[name].labels if name in sources else []
+    return layer == "best" and layer not in labels and len(labels) > 1
+
+
+def resolve(reference: str, sources: Mapping[str, Source], fits: pd.DataFrame | None = None) -> tuple[str, list[RDMs]]:
+    """Return the full name and the RDM in each set. `fits` are the target's rows of `rsa.csv`, which define `best`."""
+    name, _, layer = reference.partition("/")
+    if name not in sources:
+        raise UnavailableError(f"{name} has no data in this run")
+    source = sources[name]
+    if source.kind != "network":
+        return name, source.layers()
+    if chooses_a_layer(reference, sources):
+        assert fits is not None
+        best = fits.loc[(fits["model"] == name) & fits["best"], "layer"]
+        if best.empty:
+            raise UnavailableError(f"no layer of {name} has a correlation with the target, so none is the best")
+        layer = best.iloc[0]
+    elif layer not in source.labels:
+        layer = source.labels[-1]
+    return f"{name}/{layer}", [rdms.pick(layer) for rdms in source.sets.values()]

@@ -1,0 +1,157 @@
+"""Load every source that a study names as RDMs, set by set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from analysis.behavior.answers import Collected, Ratings, answer_rdms, read_answers
+from analysis.behavior.size import require_room
+from analysis.errors import UserError
+from analysis.io.rdm_files import ALL
+from analysis.pipeline.given_rdms import read_given_rdms
+from analysis.rdm import RDMs
+from analysis.study.file import Study
+
+RUN = "run"  # the grouping that scans bring with them
+Kind = Literal["behavior", "network", "brain"]
+MOST_RATING_VALUES = 100_000_000
+
+
+@dataclass
+class Source:
+    """The RDMs of one task, network or brain region. Their labels are participants, or a network's layers."""
+
+    name: str
+    kind: Kind
+    sets: dict[str, RDMs]
+    grouping: str = "set"
+    description: str = ""
+    task: str | None = None  # the kind of task, where the RDMs were made from answers
+    simulated: bool = False
+    details: dict[str, object] = field(default_factory=dict)  # for the provenance
+    groupings: list[str] = field(default_factory=list)  # a brain source is also compared within these
+    scanned_groups: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # those that its scans define
+    averaged: bool = False  # a mask, whose r is the mean of its searchlights' r and so comes with it
+    unordered: bool = False  # a network whose "layers" are unrelated models, which no line should join
+    grams: dict[str, np.ndarray] = field(default_factory=dict)  # a network's stimuli × stimuli products, by layer
+
+    @property
+    def scope(self) -> str:
+        return ALL if list(self.sets) == [ALL] else self.grouping
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(label for rdms in self.sets.values() for label in rdms.labels))
+
+    @property
+    def stimuli(self) -> list[str]:
+        return list(dict.fromkeys(stimulus for rdms in self.sets.values() for stimulus in rdms.stimuli))
+
+    def layers(self) -> list[RDMs]:
+        """Return the source as a model, set by set: a network's layers, or the group RDM with no label."""
+        return [rdms if self.kind == "network" else rdms.mean("") for rdms in self.sets.values()]
+
+    def without_values(self) -> list[RDMs]:
+        """Return each set with its stimuli and no RDM, for cutting another source to the same stimuli."""
+        return [rdms.pick() for rdms in self.sets.values()]
+
+
+@dataclass
+class Inputs:
+    sources: list[Source] = field(default_factory=list)
+    ratings: dict[str, Ratings] = field(default_factory=dict)  # by task
+    notes: list[str] = field(default_factory=list)
+    before_exclusions: list[Source] = field(default_factory=list)  # of the tasks that excluded someone
+
+
+def _add_rdms(inputs: Inputs, study: Study, name: str, kind: Kind) -> Source:
+    given = read_given_rdms(study, name, kind)
+    inputs.notes += given.notes
+    inputs.sources.append(Source(name, kind, given.sets, unordered=given.unordered))
+    return inputs.sources[-1]
+
+
+def _sources_of(name: str, table: pd.DataFrame, task: Collected) -> list[Source]:
+    sources = []
+    for source, sets in answer_rdms(name, table, task.behavior).items():
+        if sets:
+            sets = sets if len(sets) > 1 else {ALL: next(iter(sets.values()))}
+            kind = task.behavior.kind
+            sources.append(Source(source, "behavior", sets, task.grouping, task=kind, simulated=task.simulated))
+    return sources
+
+
+def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected, excluded: set[str] | None) -> None:
+    """`excluded` are those whom a researcher excluded. With None, that is everyone whose `included` is false."""
+    behavior = task.behavior
+    assert behavior.file
+    file = study.resolve(behavior.file)
+    table = read_answers(file, behavior, study.stimulus_set)
+    if behavior.kind == "rating" and len(table):
+        inputs.ratings[name] = Ratings(table, behavior.choices)
+        try:
+            require_room(table, ["stimulus"], Path(file.name), MOST_RATING_VALUES)
+        except UserError as error:  # labels need no RDMs
+            inputs.notes.append(f"{name} gives labels but no RDMs. {error}")
+            return
+    sources = _sources_of(name, table, task)
+    if not sources:
+        raise UserError(f"{file}: no row holds an answer that counts. Check its last column and `included`.")
+    inputs.sources += sources
+    if excluded is None or excluded:
+        try:
+            inputs.before_exclusions += _before_exclusions(study, name, task, excluded)
+        except UserError as error:  # the rows that do not count may be the faulty ones
+            inputs.notes.append(f"{name} has no results before its exclusions. {error}")
+
+
+def _before_exclusions(study: Study, name: str, task: Collected, excluded: set[str] | None) -> list[Source]:
+    assert task.behavior.file
+    file = study.resolve(task.behavior.file)
+    table = read_answers(file, task.behavior, study.stimulus_set, with_excluded=True)
+    if excluded is not None:  # a server's table also holds those who never finished
+        table = table[table["included"] | table["participant"].isin(excluded)]
+    if table["included"].all():
+        return []
+    if task.behavior.kind == "rating":
+        require_room(table, ["stimulus"], Path(file.name), MOST_RATING_VALUES)
+    return _sources_of(name, table, task)
+
+
+def load_inputs(
+    study: Study, collected: Mapping[str, Collected], collection: Mapping[str, Any] | None = None
+) -> Inputs:
+    """Load all but the networks that have to be run, so that a fault in any file shows before the long work.
+
+    `collected` are a server's tasks, and `collection` says whom it left out of each, and why.
+    """
+    inputs = Inputs()
+    for name, task in collected.items():
+        left_out = (collection or {}).get("tasks", {}).get(name, {}).get("left_out", [])
+        excluded = {person["participant"] for person in left_out if person["reason"].startswith("excluded")}
+        _add_answers(inputs, study, name, task, excluded)
+    for name, behavior in study.behavior.items():
+        if behavior.rdms:
+            _add_rdms(inputs, study, name, "behavior")
+        else:
+            _add_answers(inputs, study, name, Collected(behavior), None)
+    for name, network in study.networks.items():
+        if network.rdms:
+            _add_rdms(inputs, study, name, "network").description = network.description
+    for name, region in study.brain.items():
+        if region.rdms:
+            _add_rdms(inputs, study, name, "brain").groupings = region.sets
+        for grouping in region.sets:
+            if not (grouping == RUN and region.has_scans):
+                study.stimulus_set.groups(grouping, f"{study.path}: brain.{name}.sets")
+    to_run = [name for name, network in study.networks.items() if not network.rdms]
+    study.require_distinct([source.name for source in inputs.sources] + to_run)
+    return inputs
+
+
+def finished_sources(study: Study, collected: Mapping[str, Collected]) -> list[Source]:
+    return load_inputs(study, collected).sources

@@ -1,0 +1,155 @@
+"""What a run's headers, sidecars and first volumes say, without reading all its data."""
+
+import json
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, iterparse, tostring
+
+import nibabel
+import numpy as np
+
+from analysis.errors import UserError
+from analysis.io.brain_files import UNREADABLE, open_brain_file
+from analysis.io.files import read_text
+from analysis.recordings.runs import Run
+from analysis.recordings.settings import LONGEST_TR, Runs
+
+SECONDS = {"msec": 1e-3, "usec": 1e-6}
+SAME_PLACE = 0.01  # millimetres
+
+
+@dataclass
+class Header:
+    n_volumes: int
+    n_places: int
+    layout: str  # in words
+    tr: float | None = None
+    affine: np.ndarray = field(default_factory=lambda: np.eye(4))
+
+    def lies_on(self, other: "Header") -> bool:
+        return self.layout == other.layout and np.allclose(self.affine, other.affine, atol=SAME_PLACE)
+
+
+def read_header(path: Path) -> Header:
+    if not path.is_file():
+        raise UserError(f"{path}: this run is missing. Add it, or leave it out with `exclude`.")
+    try:
+        return _header(path)
+    except (*UNREADABLE, ParseError) as error:
+        raise UserError(f"{path}: this is no readable run ({error}). Give NIfTI, GIFTI, CIFTI or .npy.") from error
+
+
+def _header(path: Path) -> Header:
+    if path.suffix.lower() == ".gii":
+        return _gifti_header(path)
+    if path.suffix.lower() == ".npy":
+        if len(shape := np.load(path, mmap_mode="r").shape) != 2:
+            raise ValueError("it is not volumes × vertices")
+        return Header(shape[0], shape[1], f"{shape[1]} vertices")
+    image: Any = nibabel.load(path)
+    if isinstance(image, nibabel.Cifti2Image):
+        time, places = (image.header.get_axis(axis) for axis in (0, 1))
+        if not isinstance(time, nibabel.cifti2.SeriesAxis) or not isinstance(places, nibabel.cifti2.BrainModelAxis):
+            raise ValueError("it is CIFTI, but not a dense time series")
+        return Header(len(time), len(places), f"{len(places)} grayordinates", time.step)
+    if len(image.shape) != 4:
+        raise ValueError(f"it has {len(image.shape)} dimensions, where a run has 4")
+    unit = image.header.get_xyzt_units()[1] if hasattr(image.header, "get_xyzt_units") else "msec"
+    tr = round(float(image.header.get_zooms()[3]) * SECONDS.get(unit, 1), 6)
+    layout = f"{' × '.join(map(str, image.shape[:3]))} voxels"
+    return Header(image.shape[3], int(np.prod(image.shape[:3])), layout, tr, image.affine)
+
+
+def _gifti_header(path: Path) -> Header:
+    """nibabel would decode every volume, which takes seconds for each file."""
+    with path.open("rb") as file:
+        count = 0
+        for _, element in iterparse(file, ["start"]):
+            if element.tag == "GIFTI":
+                count = int(element.attrib["NumberOfDataArrays"])
+            elif element.tag == "DataArray":
+                n_vertices = int(element.attrib["Dim0"])
+                return Header(count * int(element.get("Dim1", 1)), n_vertices, f"{n_vertices} vertices")
+    raise ValueError("it holds no data")
+
+
+def read_first_volumes(path: Path, count: int) -> np.ndarray:
+    """Read the start of a run, and decode no more of its file than that takes.
+
+    Parameters
+    ----------
+    path : Path
+        A run whose header is sound.
+    count : int
+        The most volumes to read.
+
+    Returns
+    -------
+    ndarray of shape (n_volumes, n_places)
+        The places are in the order of `open_brain_file`.
+    """
+    try:
+        return _first_volumes(path, count)
+    except (*UNREADABLE, ParseError) as error:
+        raise UserError(f"{path}: the file cannot be read ({error}). Replace the run, or `exclude` it.") from error
+
+
+def _first_volumes(path: Path, count: int) -> np.ndarray:
+    if path.suffix.lower() == ".gii":
+        return _first_gifti_volumes(path, count)
+    if path.suffix.lower() == ".npy":
+        return np.load(path, mmap_mode="r")[:count]
+    image: Any = nibabel.load(path)
+    if isinstance(image, nibabel.Cifti2Image):
+        return image.dataobj[:count]
+    volumes = image.dataobj[..., :count]
+    return volumes.reshape(-1, volumes.shape[-1], order="F").T
+
+
+def _first_gifti_volumes(path: Path, count: int) -> np.ndarray:
+    """nibabel decodes whole files only, so it gets one that holds just the first arrays."""
+    shortened = Element("GIFTI", Version="1.0")
+    with path.open("rb") as file:
+        arrays = (element for _, element in iterparse(file) if element.tag == "DataArray")
+        shortened.extend(list(islice(arrays, count)))
+    if shortened[0].get("ExternalFileName"):
+        return open_brain_file(path).values[:count]
+    image = nibabel.GiftiImage.from_bytes(tostring(shortened))
+    return np.vstack([array.data.T for array in image.darrays])[:count]
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise UserError(f"{path}: this is not JSON ({error}). Correct the sidecar.") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path}: a sidecar must hold keys with values. Correct it.")
+    return content
+
+
+def timing(run: Run, header: Header, settings: Runs, notes: set[str]) -> tuple[float, float]:
+    """Return the seconds between volumes, and the time of the first on the events' clock.
+
+    Slice-time correction moves every volume to the moment of its reference slice, which fMRIPrep gives as
+    StartTime. So volume i is at StartTime + i × TR, later than its trigger.
+    """
+    sidecar = {key: value for path in run.sidecars for key, value in read_json(path).items()}
+    tr = settings.tr or sidecar.get("RepetitionTime", header.tr)
+    if not isinstance(tr, int | float) or not 0 < tr <= LONGEST_TR:
+        given = "no TR" if not tr else f"a TR of {tr!r} s"
+        raise UserError(f"{run.path}: its sidecar or header gives {given}. Set `tr`, in seconds.")
+    start = sidecar.get("StartTime") if settings.start_time is None else settings.start_time
+    if start is None and sidecar.get("SliceTimingCorrected"):
+        start = tr / 2
+        notes.add("Slice times were corrected to an unstated reference, taken as half a TR. `start_time` sets it.")
+    elif start is None and run.space and "SliceTiming" in sidecar and "SliceTimingCorrected" not in sidecar:
+        notes.add(
+            "The sidecars do not say whether slice times were corrected, so the first volume was taken to be at 0 s. "
+            "If they were, set `start_time` to half the TR."
+        )
+    if not isinstance(start or 0, int | float) or not np.isfinite(start or 0):
+        raise UserError(f"{run.path}: its sidecar gives a StartTime of {start!r}. Set `start_time`, in seconds.")
+    return float(tr), float(start or 0)

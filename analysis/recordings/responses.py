@@ -1,0 +1,37 @@
+"""A brain source's responses to the stimuli, whether they come from finished patterns or from scans."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from analysis.brain.patterns import Patterns
+from analysis.brain.spaces.space import Space
+from analysis.compute.blocks import Runner
+from analysis.report.findings import Findings
+from analysis.stats.order import TrialOrder
+
+
+@dataclass
+class Loaded:
+    patterns: Patterns  # over the masked places, in their order
+    masks: dict[str, np.ndarray] = field(default_factory=dict)  # regions that were found, as flags over all places
+    peaks: dict[str, int] = field(default_factory=dict)  # and their places
+    differences: list[tuple[str, str]] = field(default_factory=list)  # pairs of those regions to compare
+    findings: list[Findings] = field(default_factory=list)
+    order: TrialOrder | None = None  # of the trials in scans, whether or not the patterns are corrected for it
+
+
+@dataclass
+class Responses:
+    """All that is known once the files are checked. `load` does the long work."""
+
+    space: Space
+    mask: np.ndarray  # which of the space's places are analysed
+    subjects: list[str]
+    stimuli: list[str]  # the study's ids
+    files: list[Path]
+    load: Callable[[Runner], Loaded]
+    runs: dict[str, list[str]] = field(default_factory=dict)  # each run's stimuli, where each is in one run only
+    region_names: list[str] = field(default_factory=list)  # of the masks and peaks that `load` may find

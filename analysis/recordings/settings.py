@@ -1,0 +1,103 @@
+"""The keys of a `[brain.*]` section that reads scans."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from analysis.io.settings import Section
+
+LONGEST_TR = 30  # seconds; a larger number is in milliseconds
+
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+OrTask = BeforeValidator(lambda value: {"task": value} if isinstance(value, str) else value)
+
+
+class Runs(Section):
+    """Where one task's runs are: in an fMRIPrep folder, or wherever a path pattern says."""
+
+    fmriprep: Path | None = None
+    bids: Path | None = None
+    task: str | None = None
+    runs: Path | None = None
+    confound_tables: Path | None = None
+    tr: float | None = Field(None, gt=0, le=LONGEST_TR)
+    start_time: float | None = None  # of the first volume, on the events' clock
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        if self.runs and (self.fmriprep or self.bids or self.task):
+            raise ValueError("`runs` is for files outside fMRIPrep, and goes without `fmriprep`, `bids` and `task`")
+        if not self.runs and (idle := sorted(self.model_fields_set & {"events", "confound_tables"})):
+            raise ValueError(f"`{idle[0]}` goes with `runs`. Beside `fmriprep`, `bids` says where the events are")
+        return self
+
+
+class RunsWithEvents(Runs):
+    events: Path | None = None
+    column: str | None = None
+    ignore: Names = []
+    duration: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _has_events(self) -> Self:
+        if self.runs and not self.events:
+            raise ValueError("`runs` needs `events`, the path pattern of the runs' event tables")
+        return self
+
+
+class Hyperalignment(Runs):
+    radius: float = Field(15, gt=0, le=30)
+    spacing: NonNegativeFloat | None = None
+
+    @model_validator(mode="after")
+    def _covers_every_place(self) -> Self:
+        if (self.spacing or 0) >= self.radius:
+            raise ValueError("`spacing` must be less than `radius`")
+        return self
+
+
+class Localizer(RunsWithEvents):
+    threshold: PositiveFloat = 5
+    face: Names = ["face", "faces"]
+    body: Names = ["body", "bodies"]
+    scene: Names = ["scene", "scenes", "place", "places", "house", "houses"]
+    object: Names = ["object", "objects"]
+
+    @property
+    def categories(self) -> dict[str, list[str]]:
+        return {"face": self.face, "body": self.body, "scene": self.scene, "object": self.object}
+
+    def category_of(self, name: str) -> str:
+        """A condition of no category, such as scrambled pictures, is one of its own."""
+        found = (key for key, names in self.categories.items() if name.casefold() in map(str.casefold, names))
+        return next(found, f"other {name}")
+
+
+class Scans(RunsWithEvents):
+    space: str | None = None
+    subjects: Names = []
+    exclude: Names = []
+    uneven_runs: bool = False
+    confounds: Names | None = None
+    exact_confounds: bool = False  # add none of the columns that fMRIPrep's manual asks for
+    polynomial: int = Field(2, ge=0, le=20)
+    delay: float = Field(5, ge=0, le=30)
+    remove_run_mean: bool = False
+    order_correction: bool = True
+    hyperalignment: Annotated[Hyperalignment, OrTask] | None = None
+    localizer: Annotated[Localizer, OrTask] | None = None
+
+    @property
+    def has_scans(self) -> bool:
+        return bool(self.fmriprep or self.runs)
+
+    @model_validator(mode="after")
+    def _keys_have_scans(self) -> Self:
+        if not self.has_scans and (idle := sorted(self.model_fields_set & set(Scans.model_fields))):
+            raise ValueError(f"`{idle[0]}` is for scans. Give `fmriprep` or `runs`, or remove it")
+        others: dict[str, Any] = {"hyperalignment": self.hyperalignment, "localizer": self.localizer}
+        for key, other in others.items():
+            if other and not (other.runs or (other.task and (other.fmriprep or self.fmriprep))):
+                raise ValueError(f"`{key}` needs the `task` of its runs in an `fmriprep` folder, or their `runs`")
+        return self

@@ -1,0 +1,1 @@
+"""Figures, each drawn from a table or a map."""

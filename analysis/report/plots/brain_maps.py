@@ -1,0 +1,69 @@
+"""Maps on the inflated cortex, or as slices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from scipy.ndimage import binary_erosion
+
+from analysis.brain.spaces.space import Space
+from analysis.report.plots.brain_views import View, views_of
+
+WIDTH, TALLEST_ROW = 9.0, 1.4  # inches
+GAP = 14  # pixels between views
+UNMEASURED = "0.72"
+
+
+def map_figure(
+    space: Space,
+    maps: np.ndarray,
+    titles: Sequence[str],
+    label: str,
+    outlined: np.ndarray | None = None,
+    centre: float | None = 0,
+) -> Figure:
+    """Draw maps × places, one map to a row, on one colour scale. NaN is grey. With no `label`, no scale.
+
+    `outlined` has flags of the same shape, which get a black line around them. The scale diverges from `centre`;
+    with None it rises from the lowest value.
+    """
+    maps = np.asarray(maps, float)
+    finite = maps[np.isfinite(maps)] if np.isfinite(maps).any() else np.array([centre or 0])
+    if centre is None:
+        scale = ScalarMappable(Normalize(finite.min(), finite.max()), colormaps["viridis"])
+    else:
+        reach = abs(finite - centre).max() or 1
+        scale = ScalarMappable(Normalize(centre - reach, centre + reach), colormaps["RdBu_r"])
+    scale.set_cmap(scale.get_cmap().with_extremes(bad=UNMEASURED))
+
+    views = views_of(space, maps)
+    height = max(len(view.light) for view in views)
+    widths = np.array([view.light.shape[1] + GAP for view in views])
+    row_inches = min(TALLEST_ROW, (WIDTH - 1) * height / widths.sum())
+    size = max(4.0, row_inches * widths.sum() / height + 1), max(1.7, (row_inches + 0.3) * len(maps) + 0.3)
+    figure = Figure(figsize=size, layout="constrained")
+    all_axes = figure.subplots(len(maps), squeeze=False)[:, 0]
+    for row, (axes, title) in enumerate(zip(all_axes, titles, strict=True)):
+        flags = None if outlined is None else outlined[row]
+        axes.imshow(np.hstack([_paint(view, maps[row], flags, scale, height) for view in views]), interpolation="none")
+        axes.set_title(title, loc="left")
+        axes.set(xticks=[], yticks=[], frame_on=False)
+    all_axes[-1].set_xticks(widths.cumsum() - widths / 2, [view.title for view in views], color="0.3")
+    all_axes[-1].tick_params(length=0)
+    tall = min(1.6, 0.75 * size[1])
+    if label:
+        figure.colorbar(scale, ax=all_axes, label=label, shrink=tall / size[1], aspect=tall / 0.11, pad=0.015)
+    return figure
+
+
+def _paint(view: View, values: np.ndarray, flags: np.ndarray | None, scale: ScalarMappable, height: int) -> np.ndarray:
+    colours = scale.to_rgba(np.ma.masked_invalid(view.sample(values)))[..., :3] * view.light[..., None]
+    if flags is not None:
+        inside = (view.sample(flags) >= 0.5) & ~np.isnan(view.light)
+        colours[inside & ~binary_erosion(inside, iterations=2)] = 0
+    spare = height - len(colours)
+    margins = (spare // 2, spare - spare // 2), (GAP // 2, GAP // 2), (0, 0)
+    return np.pad((255 * np.nan_to_num(colours, nan=1)).astype(np.uint8), margins, constant_values=255)

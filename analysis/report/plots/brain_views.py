@@ -1,0 +1,92 @@
+"""Pictures of a cortex or a volume, as the places that each pixel shows. Any number of maps then cost a lookup."""
+
+from dataclasses import dataclass
+
+import nibabel
+import numpy as np
+from PIL import Image, ImageDraw
+
+from analysis.brain.spaces.space import Space
+from analysis.brain.spaces.surface import SIDES, Mesh, Surface
+from analysis.brain.spaces.volume import Volume
+
+PIXELS = 440  # along a hemisphere
+MOST_SLICES = 6
+# The directions, in RAS, of the picture's right and of its top.
+FROM_LEFT, FROM_RIGHT = ((0, -1, 0), (0, 0, 1)), ((0, 1, 0), (0, 0, 1))
+CAMERAS = {
+    "L": {"lateral": FROM_LEFT, "medial": FROM_RIGHT, "ventral": ((0, -1, 0), (-1, 0, 0))},
+    "R": {"ventral": ((0, 1, 0), (1, 0, 0)), "medial": FROM_LEFT, "lateral": FROM_RIGHT},
+    "": {"from the left": FROM_LEFT, "from above": ((1, 0, 0), (0, 1, 0)), "from the right": FROM_RIGHT},
+}
+
+
+@dataclass
+class View:
+    title: str
+    places: np.ndarray  # rows × columns × corners
+    weights: np.ndarray  # of each corner
+    light: np.ndarray  # rows × columns, from 0 to 1; NaN where there is no brain
+
+    def sample(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray((values[self.places] * self.weights).sum(-1))
+
+
+def views_of(space: Space, maps: np.ndarray) -> list[View]:
+    if isinstance(space, Volume):
+        return _slices(space, maps)
+    assert isinstance(space, Surface)
+    scale = PIXELS / max(np.ptp(mesh.inflated, axis=0).max() for mesh in space.meshes.values())
+    return [
+        _photograph(f"{SIDES.get(side, '')} {title}".strip(), mesh, int(space.spans[side][0]), np.array(camera) * scale)
+        for side, mesh in space.meshes.items()
+        for title, camera in CAMERAS[side].items()
+    ]
+
+
+def _photograph(title: str, mesh: Mesh, first_place: int, camera: np.ndarray) -> View:
+    towards = np.cross(*camera) / np.linalg.norm(np.cross(*camera))
+    points = mesh.inflated @ camera.T * (1, -1)
+    points += 2 - points.min(0)
+    # Paint the triangles' numbers from the back to the front.
+    canvas = Image.new("I", tuple((points.max(0) + 3).astype(int).tolist()), -1)
+    pen, outlines = ImageDraw.Draw(canvas), points[mesh.faces].reshape(-1, 6).round().tolist()
+    for face in np.argsort((mesh.inflated @ towards)[mesh.faces].sum(1)).tolist():
+        pen.polygon(outlines[face], fill=face)
+    seen = np.asarray(canvas)
+    corners = mesh.faces[seen]
+
+    # A corner's weight is the area of the triangle that the pixel makes with the other two.
+    x, y = np.moveaxis(points[corners] - np.indices(seen.shape)[::-1].transpose(1, 2, 0)[:, :, None], -1, 0)
+    weights = abs(np.roll(x, 1, -1) * np.roll(y, 2, -1) - np.roll(x, 2, -1) * np.roll(y, 1, -1)) + 1e-9
+    view = View(title, corners, weights / weights.sum(-1, keepdims=True), np.empty(0))
+
+    edges = np.diff(mesh.inflated[mesh.faces], axis=1)
+    normals = np.zeros_like(mesh.inflated)
+    np.add.at(normals, mesh.faces, np.cross(edges[:, 0], edges[:, 1])[:, None])
+    facing = abs(normals @ towards) / np.linalg.norm(normals, axis=1).clip(1e-12)
+    return View(title, corners + first_place, view.weights, np.where(seen < 0, np.nan, 0.6 + 0.4 * view.sample(facing)))
+
+
+def _slices(volume: Volume, maps: np.ndarray) -> list[View]:
+    """Cut across the third axis, unless the volume is one slice. One cut goes through the highest value."""
+    turn = nibabel.io_orientation(volume.affine)
+    places = nibabel.apply_orientation(np.arange(volume.size).reshape(volume.shape, order="F"), turn)
+    sizes = nibabel.affines.voxel_sizes(volume.affine)[np.argsort(turn[:, 0])]
+    filled = ~np.isnan(maps).all(0)
+    if filled.any():
+        places = places[tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(filled[places]))]
+    axis = places.shape.index(1) if 1 in places.shape[:2] else 2
+    places, sizes = np.moveaxis(places, axis, 0), np.delete(sizes, axis)
+    count = min(MOST_SLICES, len(places))
+    cuts = ((np.arange(count) + 0.5) * len(places) / count).astype(int)
+    peak = np.nan_to_num(np.fmax.reduce(maps), nan=-np.inf)[places].max((1, 2)).argmax()
+    cuts[abs(cuts - peak).argmin()] = peak
+
+    zoom = np.maximum(1, (PIXELS * 0.7 * sizes / (sizes * places.shape[1:]).max()).round()).astype(int)
+    views = []
+    for cut in cuts:
+        shown = places[cut].repeat(zoom[0], 0).repeat(zoom[1], 1).T[::-1]
+        title = f"{'xyz'[axis]} = {round(volume.coordinates[places[cut], axis].mean())} mm"
+        views.append(View(title, shown[..., None], np.ones(1), np.where(filled[shown], 1.0, np.nan)))
+    return views

@@ -1,0 +1,122 @@
+"""Whether one model or layer really fits better than another, and whether the best layer holds up."""
+
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from analysis.pipeline.fit_tables import paired_table, selection_table
+from analysis.pipeline.fitting import Fitted
+from analysis.report.findings import Findings, Panel, layer_name
+from analysis.report.plots.charts import draw_differences
+from analysis.report.plots.figures import blank, figure_of, short
+from analysis.report.sections.context import Context
+from analysis.report.sections.words import file_name, number, p_value, scope_name, within
+
+MOST_DRAWN = 24
+
+
+def model_test_findings(context: Context, fitted: Fitted) -> Findings:
+    """Describe the paired tests and the cross-validation of the fits."""
+    findings = Findings("Whether the differences are real")
+    featured = [source.name for source in context.featured]
+    if len(paired := paired_table(fitted)):
+        findings.tables["paired.csv"] = paired
+        _add_paired(findings, context, paired[paired["target"].isin(featured)])
+    if len(selection := selection_table(fitted.fits)):
+        findings.tables["cross_validation.csv"] = selection
+        _add_selection(findings, context, selection, featured)
+    settings = context.study.analysis
+    if not settings.permutations:
+        findings.notes.append("There are no permutation p values, because analysis.permutations is 0.")
+    if not settings.bootstraps:
+        findings.notes.append("There are no standard errors, intervals or paired tests: analysis.bootstraps is 0.")
+    return findings
+
+
+def _names(row: pd.Series) -> tuple[str, str]:
+    return layer_name(row["model"], row["layer"]), layer_name(row["other_model"], row["other_layer"])
+
+
+def _draw(rows: pd.DataFrame) -> Figure:
+    axes = blank(6 if len(rows) > 6 else 4.6, 0.9 + 0.22 * len(rows))
+    draw_differences(axes, rows, [" − ".join(short(name, 24) for name in _names(row)) for _, row in rows.iterrows()])
+    return figure_of(axes)
+
+
+def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> None:
+    findings.methods.append(
+        "Differences between layers were tested two-tailed, by Student's t on their standard error over the same "
+        "resamples of stimuli and the jackknife over participants, and corrected by the maximum statistic over all "
+        "pairs of layers in all tasks and regions."
+    )
+    for (target, scope), rows in paired.dropna(subset="se").groupby(["target", "scope"], sort=False):
+        between = rows["model"] != rows["other_model"]
+        final = rows["other_layer"] == rows["model"].map(lambda name: context.sources[name].labels[-1])
+        # In a list of unrelated models, the runner-up says more than the last one.
+        closest = rows["difference"] == rows[~between].groupby("model")["difference"].transform("min").reindex(
+            rows.index
+        )
+        rows = rows[between | closest.where(rows["model"].isin(context.unordered), final)].iloc[:MOST_DRAWN]
+        if rows.empty:
+            continue
+        findings.panels.append(
+            Panel(
+                file_name("paired", str(target), str(scope)),
+                f"Differences in the match to {target}{within(str(scope))}",
+                "Each model's best layer against the others' best, and against its own final layer (in a list of "
+                "models, its runner-up). A filled point is significant after allowing for the choice of the "
+                "best layers, and for all other comparisons. The intervals do not allow for that. paired.csv has "
+                "every layer.",
+                partial(_draw, rows),
+                rows,
+            )
+        )
+        fits = context.fits_of(str(target))
+        fits = fits[fits["scope"] == scope]
+        leads = rows[rows["model"] == fits["model"].iloc[int(fits["r"].argmax())]]
+        if len(leads) and scope == context.sources[str(target)].scope:
+            row = leads.iloc[int(leads["difference"].argmin())]
+            verdict = "fits reliably" if row["significant"] else "was not shown to fit"
+            alone = ", which has one participant" if len(context.sources[str(target)].labels) == 1 else ""
+            findings.sentences.append(
+                f"For {target}{alone}, {_names(row)[0]} {verdict} better than {_names(row)[1]} (a difference of "
+                f"{number(row['difference'])}{p_value(row['p_family'], 'corrected p')})."
+            )
+
+
+def _add_selection(findings: Findings, context: Context, selection: pd.DataFrame, featured: list[str]) -> None:
+    # Participants share their stimuli, so leaving one out is no check on a layer that fits those by luck.
+    known = selection[selection["held_out"] == "stimuli"].dropna(subset="r_cv")
+    for target in sorted(set(selection["target"]) - set(known["target"])):
+        findings.notes.append(f"The best layer for {target} was not cross-validated: that takes a set of six stimuli.")
+    if known.empty:
+        return
+    findings.methods.append(
+        "The best layer was cross-validated by choosing it on the pairs outside a random fold of the stimuli, and "
+        "scoring it on the pairs within that fold."
+    )
+    known = known[known["target"].isin(featured)]
+    for target, rows in known.groupby("target", sort=False):
+        fits = context.fits_of(str(target))
+        fits = fits[fits["model"].isin(rows["model"]) & (fits["scope"] == rows["scope"].iloc[0])]
+        row = rows[rows["model"] == fits["model"].iloc[int(fits["r"].argmax())]].iloc[0]
+        findings.sentences.append(
+            f"For {target!s}, choosing within {row['model']} on some of the stimuli picks {row['layer']} in "
+            f"{row['agreement']:.0%} of the folds. The choice scores {number(row['r_cv'])} on the other stimuli, "
+            f"against {number(row['r_in_sample'])} with hindsight."
+        )
+    columns = {
+        "Target": known["target"],
+        "Model": known["model"],
+        "Best layer": known["layer"],
+        "Within": known["scope"].map(scope_name),
+        "Cross-validated r": known["r_cv"],
+        "With hindsight": known["r_in_sample"],
+        "Same choice": known["agreement"].map("{:.0%}".format),
+    }
+    if len(known):
+        findings.shown[
+            "The best layer, chosen on some stimuli and scored on the others. cross_validation.csv also leaves out "
+            "sets and participants."
+        ] = pd.DataFrame(columns)

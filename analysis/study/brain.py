@@ -1,0 +1,89 @@
+"""The study file's `[brain.*]` sections."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from analysis.io.settings import Encoding, Name, Section
+from analysis.recordings.settings import Scans
+
+MOST_SHUFFLES = 100_000
+LARGEST_RADIUS = 50
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+class Region(Section):
+    """With no `mask`, `atlas` or `peak`, it starts from all that is analysed."""
+
+    mask: Path | None = None
+    above: float | None = None  # makes a mask of a map
+    atlas: Path | None = None
+    labels: Annotated[list[str | int], BeforeValidator(_listed)] = []
+    outside: Annotated[list[str], BeforeValidator(_listed)] = []  # other regions, whose places are left out
+    peak: NonNegativeInt | tuple[float, float, float] | str | None = None
+    hemisphere: Literal["left", "right"] | None = None
+
+    @model_validator(mode="after")
+    def _one_definition(self) -> Self:
+        given = [key for key in ("mask", "atlas", "peak") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError("give only one of `mask`, `atlas` and `peak`")
+        if bool(self.labels) != bool(self.atlas):
+            raise ValueError("`atlas` and `labels` go together")
+        if self.above is not None and not self.mask:
+            raise ValueError("`above` needs a map in `mask`")
+        if self.outside and self.peak is not None:
+            raise ValueError("a peak is one searchlight, so it takes no `outside`")
+        return self
+
+
+def _paper_regions(regions: Any) -> Any:
+    if not isinstance(regions, str):
+        return regions
+    if regions != "paper":
+        raise ValueError('give a table of regions, or "paper" for the paper\'s 18 face regions')
+    from analysis.brain.paper_regions import PAPER_REGIONS
+
+    return {name: {"peak": name} for name in PAPER_REGIONS}
+
+
+class Brain(Scans):
+    rdms: Path | None = None
+    similarities: bool | None = None  # of finished `rdms`; by default, those that look so are refused
+    encoding: Encoding = "utf-8"  # of `rdms` or `stimuli`, where that is a table
+    patterns: Path | None = None
+    stimuli: Path | None = None  # the ids of the patterns' rows, where their files have none
+    mesh: Path | None = None
+    inflated: Path | None = None
+    hemisphere: Literal["left", "right"] | None = None
+    mask: Path | None = None
+    radius: Annotated[list[Annotated[float, Field(gt=0, le=LARGEST_RADIUS)]], BeforeValidator(_listed)] = Field(
+        [10.0], min_length=1
+    )
+    sets: list[str] = []
+    regions: Annotated[dict[Name, Region], BeforeValidator(_paper_regions)] = {}
+    differences: list[tuple[str, str]] = []
+    permutations: NonNegativeInt | None = Field(None, le=MOST_SHUFFLES)
+    memory: PositiveFloat | None = None  # in GB
+    workers: PositiveInt | None = None
+    decoding: bool | None = None
+    reweighting: Annotated[list[str], BeforeValidator(_listed)] = []
+
+    @property
+    def decodes(self) -> bool:
+        """Decoding presumes that a vertex means the same in all subjects, which finished patterns need not."""
+        return self.has_scans if self.decoding is None else self.decoding
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if bool(self.rdms) + bool(self.patterns) + self.has_scans != 1:
+            raise ValueError("give one input: `rdms`, `patterns`, or scans such as an `fmriprep` folder")
+        if self.rdms and (idle := sorted(self.model_fields_set - {"rdms", "sets", "similarities", "encoding"})):
+            raise ValueError(f"`{idle[0]}` needs patterns or scans, and finished `rdms` have no use for it")
+        if self.similarities is not None and not self.rdms:
+            raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
+        return self

@@ -1,0 +1,1 @@
+"""Entry, places, saving and review, with no Flask."""

@@ -1,0 +1,104 @@
+"""What researchers do to participants and tasks. Each action is logged in its own transaction."""
+
+import time
+from collections.abc import Iterable
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from analysis.errors import UserError
+from webapp.collection.places import lock_task, store_statuses
+from webapp.collection.site import Site
+from webapp.export.anonymity import SHORTEST_ID, without_ids
+from webapp.storage.models import Action, AnswerRow, DesignRow, Draft, Participant, PlaceRow, TrialRow
+
+MOST_REASON_LENGTH = 500
+
+
+def log(session: Session, task: str, action: str, detail: str = "", pseudonym: str | None = None) -> None:
+    session.add(Action(at=time.time(), task=task, pseudonym=pseudonym, action=action, detail=detail))
+
+
+def _locked(session: Session, pseudonym: str) -> Participant:
+    participant = session.scalar(select(Participant).where(Participant.pseudonym == pseudonym).with_for_update())
+    if participant is None or participant.status == "erased":
+        raise UserError(f"There is no participant '{pseudonym}', or they were erased.")
+    return participant
+
+
+def update_standing(site: Site, session: Session, changed: Iterable[Participant]) -> None:
+    """Store the statuses that follow from a change to these locked participants, theirs and those of their rivals."""
+    # Tasks are always locked in the order of their names, so that two callers cannot wait for each other.
+    for _, design_id, pool in sorted({(person.task, person.design_id, person.pool) for person in changed}):
+        store_statuses(session, site.design(session.get_one(DesignRow, design_id)), pool)
+
+
+def exclude(site: Site, pseudonym: str, reason: str) -> None:
+    """Leave someone out of analyses and free their places. It has no bearing on their payment."""
+    reason = reason.replace("\0", "").strip()
+    if not 0 < len(reason) <= MOST_REASON_LENGTH:
+        raise UserError(f"Give a reason for the exclusion, of up to {MOST_REASON_LENGTH} characters.")
+    with site.database.write() as session:
+        participant = _locked(session, pseudonym)
+        participant.exclusion_reason = reason
+        update_standing(site, session, [participant])
+        log(session, participant.task, "excluded", reason, pseudonym)
+
+
+def undo_exclusion(site: Site, pseudonym: str) -> str:
+    """Undo the researcher's exclusion or, if there is none, overrule a return or rejection on Prolific.
+
+    Returns
+    -------
+    str
+        The participant's status, which is surplus while somebody else holds their place.
+    """
+    with site.database.write() as session:
+        participant = _locked(session, pseudonym)
+        was_excluded = participant.exclusion is not None
+        if participant.exclusion_reason is not None:
+            participant.exclusion_reason = None
+        elif was_excluded:
+            participant.overruled = participant.recruiter_status
+        update_standing(site, session, [participant])
+        if was_excluded:
+            log(session, participant.task, "undid the exclusion", f"now {participant.status}", pseudonym)
+        return participant.status
+
+
+def _remove_mentions(session: Session, participant: Participant) -> None:
+    """The reason for excluding somebody else may name this person, as in "the same answers as ..."."""
+    ids = [participant.ids[kind] for kind in ("worker", "submission") if kind in participant.ids]
+    ids = [known for known in ids if len(known) >= SHORTEST_ID]
+    for entry in session.scalars(select(Action).where(Action.action == "excluded")).all():
+        if any(known.lower() in entry.detail.lower() for known in ids):
+            cleaned = without_ids(entry.detail, ids)
+            with_reason = Participant.pseudonym == entry.pseudonym, Participant.exclusion_reason == entry.detail
+            session.execute(update(Participant).where(*with_reason).values(exclusion_reason=cleaned))
+            entry.detail = cleaned
+
+
+def erase(site: Site, pseudonym: str) -> list[str]:
+    """Remove a person's answers and ids from every task that they did. Return the pseudonyms, which stay."""
+    with site.database.write() as session:
+        visits = select(Participant).where(Participant.person == _locked(session, pseudonym).person)
+        erased = session.scalars(visits.order_by(Participant.id).with_for_update()).all()
+        for participant in erased:
+            _remove_mentions(session, participant)
+            for table in (AnswerRow, TrialRow, Draft, PlaceRow):
+                session.execute(delete(table).where(table.participant_id == participant.id))
+            session.execute(update(Action).where(Action.pseudonym == participant.pseudonym).values(detail=""))
+            participant.status, participant.person, participant.ids = "erased", None, {}
+            participant.exclusion_reason, participant.trials_done, participant.checks_failed = None, 0, 0
+            participant.recruiter_status = participant.submitted_at = None
+            log(session, participant.task, "erased", pseudonym=participant.pseudonym)
+        update_standing(site, session, erased)
+    site.database.empty_journal()
+    return [participant.pseudonym for participant in erased]
+
+
+def set_paused(site: Site, task: str, paused: bool) -> None:
+    """Stop or resume new entries. Those who have a place carry on."""
+    with site.database.write() as session:
+        lock_task(session, task).paused = paused
+        log(session, task, "paused entry" if paused else "resumed entry")

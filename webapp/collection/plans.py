@@ -1,0 +1,90 @@
+"""A participant's planned trials: stored, read back, and put as the browser needs them."""
+
+from collections.abc import Sequence
+from itertools import chain, takewhile
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from webapp.storage.database import to_json
+from webapp.storage.models import AnswerRow, TrialRow
+from webapp.study.designs import Design
+from webapp.tasks.base import Answer, Trial
+
+TRIAL_COLUMNS = (TrialRow.set_name, TrialRow.role, TrialRow.stimuli, TrialRow.detail)
+INSERT_TRIALS = "INSERT INTO trials (participant_id, number, set_name, role, stimuli, detail) VALUES "
+ROWS_AT_ONCE = 1000  # SQLite takes 32,766 values in a statement
+
+
+def store_trials(session: Session, participant_id: int, trials: Sequence[Trial], first_number: int) -> None:
+    """Many rows go in one statement. Row by row, each would wait for the interpreter while all saves wait for it."""
+    connection = session.connection()
+    marks = f"({', '.join(['?' if connection.dialect.paramstyle == 'qmark' else '%s'] * 6)})"
+    rows = [
+        (participant_id, number, set_name, role, to_json(stimuli), None if detail is None else to_json(detail))
+        for number, (set_name, role, stimuli, detail) in enumerate(trials, first_number)
+    ]
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        batch = rows[start : start + ROWS_AT_ONCE]
+        connection.exec_driver_sql(INSERT_TRIALS + ", ".join([marks] * len(batch)), tuple(chain.from_iterable(batch)))
+
+
+def planned_trials(session: Session, participant_id: int) -> list[Trial]:
+    query = select(*TRIAL_COLUMNS).where(TrialRow.participant_id == participant_id).order_by(TrialRow.number)
+    return [Trial._make(row) for row in session.connection().execute(query).all()]
+
+
+def answered_trials(session: Session, participant_id: int) -> list[tuple[Trial, Answer, float]]:
+    """Return each answered trial with its answer and the seconds that the worker spent in its window."""
+    query = select(*TRIAL_COLUMNS, AnswerRow.answer, AnswerRow.rt_ms, AnswerRow.away_ms).join(AnswerRow)
+    rows = session.execute(query.where(TrialRow.participant_id == participant_id).order_by(TrialRow.number))
+    return [(Trial._make(row[:4]), row.answer, seconds_present(row.rt_ms, row.away_ms)) for row in rows]
+
+
+def seconds_present(rt_ms: int, away_ms: int) -> float:
+    """Return a trial's length, `rt_ms`, without the `away_ms` for which the worker was in another window."""
+    return max(0, rt_ms - away_ms) / 1000
+
+
+def trials_to_come(planned: Sequence[Trial], n_done: int, added: Trial) -> list[Trial]:
+    """Put a new round among the trials that are left, behind the checks that have fallen due.
+
+    A set's checks are planned right behind its first round, as nobody knows how many rounds will follow. They are let
+    through at equal steps of the set's progress.
+
+    Parameters
+    ----------
+    planned : sequence of Trial
+        All of a participant's trials.
+    n_done : int
+        How many of them are answered.
+    added : Trial
+        The new round, from `Task.follow_up`.
+
+    Returns
+    -------
+    list of Trial
+        The trials that follow the answered ones.
+    """
+    done, left = planned[:n_done], planned[n_done:]
+    first_round = [(trial.set, trial.role) for trial in done].index((added.set, "main"))
+    n_given = sum(trial.role != "main" for trial in done[first_round:])
+    n_waiting = len(list(takewhile(lambda trial: trial.role != "main", left)))
+    n_due = 1 + int(added.detail["budget_used"] * (n_given + n_waiting))
+    n_before = min(max(0, n_due - n_given), n_waiting)
+    return [*left[:n_before], added, *left[n_before:]]
+
+
+def for_browser(design: Design, trials: Sequence[Trial]) -> list[dict[str, Any]]:
+    """Stimuli and sets become numbers, and a catch trial looks like any other."""
+    sets: dict[str, int] = {}
+    return [
+        {
+            "set": sets.setdefault(trial.set, len(sets)),
+            "role": "main" if trial.role == "catch" else trial.role,
+            "stimuli": [design.keys[stimulus] for stimulus in trial.stimuli],
+            "detail": trial.detail,
+        }
+        for trial in trials
+    ]

@@ -1,0 +1,1 @@
+"""Prolific's API: studies, payment and sync."""

@@ -1,0 +1,166 @@
+"""Price, publish, pause and enlarge a task's study on Prolific, and say which of these it needs."""
+
+from analysis.errors import UserError
+from webapp.collection.actions import log
+from webapp.collection.places import workers_needed
+from webapp.collection.site import Site
+from webapp.prolific.api import NoAnswer, ProlificApi, Refused, parse
+from webapp.prolific.draft import find_study, open_places, require_fit
+from webapp.prolific.proposal import Outcome, Proposal
+from webapp.prolific.replies import Cost, Study
+from webapp.prolific.sync import Reconciliation, linked_study, reconcile
+from webapp.storage.models import DesignRow, TaskRow
+from webapp.study.budget import budget
+from webapp.study.designs import Design
+from webapp.wording import counted, money
+
+STATE_AFTER = {"PUBLISH": {"ACTIVE", "PUBLISHING", "SCHEDULED"}, "START": {"ACTIVE"}, "PAUSE": {"PAUSED"}}
+# A study that has filled its places once stays "awaiting review" when one of them is freed.
+RESUMABLE = {"PAUSED", "AWAITING REVIEW"}
+
+
+def _cost(api: ProlificApi, reward: float, places: int) -> str:
+    body = {"reward": reward, "total_available_places": places}
+    total = parse(Cost, api.repeatable("POST", "/study-cost-calculator/", json=body)).total_cost
+    return (
+        f"{counted(places, 'place')} at {money(reward)} {'costs' if places == 1 else 'cost'} {money(total)} "
+        "with Prolific's fees and VAT, in your workspace's currency."
+    )
+
+
+def price(design: Design, api: ProlificApi, places: int) -> Outcome:
+    """Say what this many places of a task would cost."""
+    return Outcome(_cost(api, int(budget(design).reward * 100), places))
+
+
+def fetch_study(api: ProlificApi, row: DesignRow) -> Study:
+    """Return this wave's study as it is on Prolific now."""
+    study = find_study(api, linked_study(row))
+    if study is None:
+        raise UserError(
+            f"Prolific has no study {row.prolific_study}. If the draft was deleted, create a new one or attach "
+            "another. If not, check that PROLIFIC_API_TOKEN is of the account that owns it."
+        )
+    return study
+
+
+def _entry_barrier(site: Site, row: DesignRow) -> tuple[str, str] | None:
+    """Return why this wave would not take a new worker whatever its quotas, and the remedy."""
+    with site.database.read() as session:
+        task = session.get_one(TaskRow, row.task)
+        if site.design_row(session, row.task).wave != row.wave:
+            return f"Wave {row.wave} of '{row.task}' is closed.", "Create a study for the present wave."
+        if not task.listed:
+            return f"The study file has no task '{row.task}'.", "Put it back, and restart the server."
+        if task.paused:
+            return f"Entry to '{row.task}' is paused, so workers would be turned away.", "Resume it first."
+    return None
+
+
+def _check_recruiting(site: Site, row: DesignRow, api: ProlificApi, study: Study, offered: int) -> list[str]:
+    """Every step that sends workers passes here. It refuses if none can enter, and warns if only some can."""
+    barrier = _entry_barrier(site, row)
+    if barrier:
+        raise UserError(" ".join(barrier))
+    room = open_places(site, site.design(row))
+    require_fit(site, row, api, study)
+    if offered <= room:
+        return []
+    return [
+        f"Prolific would send {offered} workers. The task has room for only {room}, and would turn the others away."
+    ]
+
+
+def _transition(site: Site, row: DesignRow, api: ProlificApi, action: str) -> Outcome:
+    try:
+        study = parse(Study, api.once("POST", f"/studies/{linked_study(row)}/transition/", json={"action": action}))
+    except (NoAnswer, Refused):
+        study = fetch_study(api, row)
+        if study.status not in STATE_AFTER[action]:
+            raise
+    with site.database.write() as session:
+        log(session, row.task, f"Prolific study is {study.status.lower()}")
+    return Outcome(f"The Prolific study is {study.status.lower()}.")
+
+
+def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
+    """Propose to publish this wave's draft as it is now, since it may have been edited on Prolific."""
+    study = fetch_study(api, row)
+    if study.status != "UNPUBLISHED":
+        raise UserError(f"The Prolific study is {study.status.lower()}, and only a draft can be published.")
+    warnings = _check_recruiting(site, row, api, study, study.total_available_places)
+    warnings += filter(None, [site.design(row).consent_warning, site.database.warning])
+    summary = f"Publish “{study.name}”. {_cost(api, study.reward, study.total_available_places)}"
+    return Proposal(Outcome(summary, warnings), lambda: _transition(site, row, api, "PUBLISH"))
+
+
+def pause(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
+    """Stop recruiting for this wave for now."""
+    return _transition(site, row, api, "PAUSE")
+
+
+def resume(site: Site, row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
+    """Recruit again. The places are bought already, so it asks first only if there are more than the task has."""
+    study = fetch_study(api, row)
+    if study.status == "UNPUBLISHED":
+        raise UserError("The Prolific study is still a draft. Publish it.")
+    offered = study.total_available_places - reconcile(site, row, api).submitted
+    warnings = _check_recruiting(site, row, api, study, offered)
+    if offered <= 0:
+        raise UserError(f"All {study.total_available_places} places on Prolific are taken. Add places instead.")
+    if not warnings:
+        return _transition(site, row, api, "START")
+    summary = f"Resume “{study.name}”. {_cost(api, study.reward, offered)}"
+    return Proposal(Outcome(summary, warnings), lambda: _transition(site, row, api, "START"))
+
+
+def add_places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Proposal:
+    """Propose to raise this wave's places. `total` is not the number to add, so that a repeat adds nothing."""
+    study = fetch_study(api, row)
+    present = study.total_available_places
+    if total <= present:
+        raise UserError(f"The Prolific study has {counted(present, 'place')}. Give a larger total.")
+    warnings = _check_recruiting(site, row, api, study, total - reconcile(site, row, api).submitted)
+
+    def carry_out() -> Outcome:
+        reply = api.repeatable("PATCH", f"/studies/{study.id}/", json={"total_available_places": total})
+        with site.database.write() as session:
+            log(session, row.task, "added Prolific places", f"{present} to {total}")
+        state = parse(Study, reply).status
+        idle = [f"It is {state.lower()}, and recruits nobody. Resume it."] if state in RESUMABLE else []
+        return Outcome(f"The Prolific study has {total} places.", idle)
+
+    summary = f"Raise the places from {present} to {total}. {_cost(api, study.reward, total - present)}"
+    return Proposal(Outcome(summary, warnings), carry_out)
+
+
+def recruiting_advice(site: Site, row: DesignRow, study: Study, found: Reconciliation) -> str | None:
+    """Return the step that would make Prolific send just the workers that this wave needs, if there is one.
+
+    Parameters
+    ----------
+    site, row
+        The study, and the task's wave.
+    study, found
+        Its study on Prolific, and the result of reconciling its submissions.
+    """
+    with site.database.read() as session:
+        needed = workers_needed(session, site.design(row))
+    barrier = _entry_barrier(site, row)
+    has_free_places = study.total_available_places > found.submitted + found.at_work
+    if barrier or not needed:
+        reason = barrier[0] if barrier else "The quotas are full."
+        is_recruiting = study.status == "ACTIVE" and has_free_places
+        return f"{reason} The Prolific study still recruits, so pause it." if is_recruiting else None
+
+    need = f"The quotas need {needed} more to finish."
+    if needed + found.submitted > study.total_available_places:
+        return f"{need} Raise Prolific's places to a total of {needed + found.submitted}."
+    if study.status in RESUMABLE and has_free_places:
+        return f"{need} The Prolific study has places, but is {study.status.lower()} and recruits nobody. Resume it."
+    if study.status == "COMPLETED":
+        return (
+            f"{need} The Prolific study was stopped, and only more places start it again. "
+            f"Raise Prolific's places to a total of {study.total_available_places + 1}."
+        )
+    return None

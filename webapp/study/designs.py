@@ -1,0 +1,210 @@
+"""Freeze each task's design in the database, and refuse edits that would change what its answers mean."""
+
+import secrets
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+from typing import Any, get_args
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from analysis.errors import UserError, listing
+from analysis.io.rdm_files import ALL
+from analysis.rdm import pair_count
+from webapp.storage.migrations import take_turns
+from webapp.storage.models import Action, DesignRow, Participant, TaskRow
+from webapp.study.file import ServerStudy
+from webapp.study.media import Medium, prepare_media
+from webapp.study.words import CONSENT
+from webapp.tasks import Task, parse_task
+from webapp.tasks.base import Outcome
+
+CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"  # nothing that is easily mistyped
+LARGEST_SET = 5000  # samples and coverage are worked out over all its pairs
+
+
+@dataclass
+class Design:
+    name: str
+    task: Task
+    sets: dict[str, list[str]]
+    media: dict[str, Medium]
+    duration: float | None
+    seed: int
+    id: int = 0
+    wave: int = 1
+
+    @classmethod
+    def from_row(cls, row: DesignRow) -> "Design":
+        spec: dict[str, Any] = row.spec | {"task": parse_task(row.spec["task"])}
+        return cls(row.task, id=row.id, wave=row.wave, **spec)
+
+    def spec(self) -> dict[str, Any]:
+        task = self.task.model_dump(mode="json")
+        return {
+            "task": task,
+            "sets": self.sets,
+            "media": self.media,
+            "duration": self.duration,
+            "seed": self.seed,
+        }
+
+    @cached_property
+    def keys(self) -> dict[str, int]:
+        """The numbers by which browsers know the stimuli."""
+        return {
+            stimulus: key for key, stimulus in enumerate(sorted(self.media, key=lambda s: (self.media[s]["sha256"], s)))
+        }
+
+    @cached_property
+    def clip_seconds(self) -> float:
+        return sum(medium["seconds"] for medium in self.media.values()) / len(self.media)
+
+    def rdm_values(self, workers_per_set: int) -> int:
+        """Return how many values the workers' RDMs hold, measured or not."""
+        pairs = sum(pair_count(len(members)) for members in self.sets.values())
+        return pairs * workers_per_set * self.task.source_count
+
+    @property
+    def consent_warning(self) -> str | None:
+        generic = (self.task.consent or CONSENT).strip() == CONSENT.strip()
+        return "Workers see the generic consent text. Put your approved one in its place." if generic else None
+
+    @property
+    def grouping(self) -> str:
+        return self.task.sets if isinstance(self.task.sets, str) else "set"
+
+
+def _sets(study: ServerStudy, name: str, task: Task) -> dict[str, list[str]]:
+    stimuli, place = study.stimulus_set, f"{study.path}: tasks.{name}"
+    if isinstance(task.sets, str):
+        sets = stimuli.groups(task.sets, f"{place}.sets")
+    elif task.sets > len(stimuli.ids):
+        raise UserError(f"{place}.sets: {len(stimuli.ids)} stimuli cannot make {task.sets} sets. Lower it.")
+    elif task.sets == 1:
+        sets = {ALL: stimuli.ids}
+    else:
+        # At random, since files are often sorted by condition.
+        order = Random(study.seed).sample(range(len(stimuli.ids)), len(stimuli.ids))
+        sets = {str(n + 1): [stimuli.ids[i] for i in sorted(order[n :: task.sets])] for n in range(task.sets)}
+    if task.sets_per_participant > len(sets):
+        raise UserError(f"{place}.sets_per_participant: there are only {len(sets)} sets. Lower it, or raise `sets`.")
+    for set_name, members in sets.items():
+        if len(members) > LARGEST_SET:
+            raise UserError(
+                f"{place}, set '{set_name}': it is over the limit of {LARGEST_SET:,} stimuli. Use more `sets`."
+            )
+        if fault := task.fault_with(len(members)):
+            raise UserError(f"{place}, set '{set_name}': {fault}.")
+    return sets
+
+
+def draft_designs(study: ServerStudy, *, only: Collection[str] | None = None) -> list[Design]:
+    """Return the designs that the file of `study` describes now, or those of `only` some tasks, with their media."""
+    tasks = {name: task for name, task in study.tasks.items() if only is None or name in only}
+    sets = {name: _sets(study, name, task) for name, task in tasks.items()}
+    media = prepare_media(study) if tasks else {}
+    designs = []
+    for name, task in tasks.items():
+        inherited = {
+            "instructions": study.markdown(task.instructions),
+            "consent": study.markdown(task.consent or study.consent),
+            "language": task.language or study.language,
+            "text": study.text | task.text,
+        }
+        shown = {stimulus: media[stimulus] for members in sets[name].values() for stimulus in members}
+        designs.append(
+            Design(name, task.model_copy(update=inherited), sets[name], shown, study.stimuli.duration, study.seed)
+        )
+    return designs
+
+
+def changes_of_meaning(old: Design, new: Design) -> list[str]:
+    before, after = (design.task.model_dump(mode="json", exclude=Task.FREE_TO_CHANGE) for design in (old, new))
+    changes = [
+        f"`{key}` went from {before.get(key)} to {value}"
+        if len(f"{before.get(key)}{value}") < 40
+        else f"`{key}` changed"
+        for key, value in after.items()
+        if before.get(key) != value
+    ]
+    if old.sets != new.sets:
+        moved = sorted(set(old.media) ^ set(new.media))
+        changes.append(
+            f"the stimuli {listing(moved)} were added or removed" if moved else "the sets have other members"
+        )
+    if replaced := [s for s, medium in new.media.items() if old.media.get(s, medium)["sha256"] != medium["sha256"]]:
+        changes.append(f"the files of {listing(replaced)} changed")
+    if old.duration != new.duration and old.clip_seconds:
+        changes.append(f"`stimuli.duration` went from {old.duration} to {new.duration}")
+    if old.seed != new.seed and old.task.sampled:
+        changes.append("`seed` changed, which draws other samples")
+    return changes
+
+
+def newest_design(session: Session, task: str, wave: int | None = None) -> DesignRow | None:
+    query = select(DesignRow).where(DesignRow.task == task).order_by(DesignRow.id.desc()).limit(1)
+    return session.scalar(query.where(DesignRow.wave == wave) if wave else query)
+
+
+def has_participants(session: Session, row: DesignRow) -> bool:
+    """Previews do not count: researchers edit a design while they try it."""
+    others = select(func.count()).where(Participant.design_id == row.id, Participant.pool != "preview")
+    return bool(session.scalar(others))
+
+
+def require_same_meaning(session: Session, study: ServerStudy, design: Design) -> None:
+    row = newest_design(session, design.name)
+    if row and (changes := changes_of_meaning(Design.from_row(row), design)) and has_participants(session, row):
+        raise UserError(
+            f"{study.path}: tasks.{design.name} has participants in wave {row.wave}, and this edit would change "
+            f"what their answers mean: {'; '.join(changes)}. Undo it, or start the next wave with "
+            f"`facespace wave --task {design.name}`."
+        )
+
+
+def is_open_as(session: Session, design: Design) -> bool:
+    """Say whether the database of `session` has the task of `design` open, with the same meaning."""
+    row = newest_design(session, design.name)
+    if row is None or not session.get_one(TaskRow, design.name).listed:
+        return False
+    return not changes_of_meaning(Design.from_row(row), design)
+
+
+def edited_tasks(session: Session, designs: list[Design]) -> list[str]:
+    """Return the tasks that would be added, changed or closed if `designs` became all those of `session`."""
+    rows = [newest_design(session, name) for name in session.scalars(select(TaskRow.name).where(TaskRow.listed)).all()]
+    stored = {row.task: Design.from_row(row).spec() for row in rows if row}
+    drafted = {design.name: design.spec() for design in designs}
+    return [name for name in drafted | stored if stored.get(name) != drafted.get(name)]
+
+
+def close_other_tasks(session: Session, study: ServerStudy) -> None:
+    """Let nobody new into the tasks of `session` that have left the file of `study`."""
+    session.execute(update(TaskRow).where(TaskRow.name.not_in(study.tasks)).values(listed=False))
+
+
+def install_designs(
+    session: Session, study: ServerStudy, designs: list[Design], next_wave: Collection[str] = ()
+) -> None:
+    """Make these the designs that new participants get. Tasks in `next_wave` close their present wave."""
+    take_turns(session.connection())
+    session.execute(update(TaskRow).where(TaskRow.name.in_([design.name for design in designs])).values(listed=True))
+    for design in designs:
+        if not session.get(TaskRow, design.name):
+            codes = {outcome: "".join(secrets.choice(CODE_LETTERS) for _ in range(8)) for outcome in get_args(Outcome)}
+            session.add(TaskRow(name=design.name, listed=True, codes=codes))
+        row = newest_design(session, design.name)
+        wave = row.wave if row else 1
+        if row and design.name in next_wave:
+            session.add(Action(at=time.time(), task=design.name, action="closed a wave", detail=f"wave {wave}"))
+            session.add(DesignRow(task=design.name, wave=wave + 1, spec=design.spec(), created_at=time.time()))
+        elif row is None or changes_of_meaning(Design.from_row(row), design):
+            require_same_meaning(session, study, design)
+            linked = {"prolific_study": row.prolific_study, "prolific_outcomes": row.prolific_outcomes} if row else {}
+            session.add(DesignRow(task=design.name, wave=wave, spec=design.spec(), created_at=time.time(), **linked))
+        elif row.spec != design.spec():
+            row.spec, row.revision = design.spec(), row.revision + 1

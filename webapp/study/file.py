@@ -1,0 +1,95 @@
+"""The whole study file: the analysis's sections, plus tasks and recruiters."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BeforeValidator, HttpUrl, PrivateAttr, SerializeAsAny, model_validator
+
+from analysis.errors import UserError, suggestion
+from analysis.io.files import MOST_TYPED_BYTES, read_text
+from analysis.io.settings import Name, read_toml
+from analysis.study.file import Study, study_file
+from webapp.recruiters import BUILT_IN, Recruiter, parse_recruiter
+from webapp.study.words import WORDS
+from webapp.tasks import Task, parse_task, task_kinds
+
+Pool = Literal["live", "preview", "simulated"]
+POOLS: tuple[Pool, ...] = get_args(Pool)
+EXPORT_TABLES = {"participants", "codebook"}
+
+
+class ServerStudy(Study):
+    pool: Pool = "live"
+    url: HttpUrl | None = None
+    currency: str = "USD"
+    consent: str | None = None
+    language: str = "en"
+    text: dict[str, str] = {}
+    tasks: dict[Name, Annotated[SerializeAsAny[Task], BeforeValidator(parse_task)]] = {}
+    recruiters: dict[Name, Annotated[SerializeAsAny[Recruiter], BeforeValidator(parse_recruiter)]] = {}
+
+    _read_at: float = PrivateAttr(default_factory=time.time)
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        words = {*WORDS, *(word for kind in task_kinds().values() for word in kind.WORDS)}
+        references = [("text", list(self.text), words)]
+        for name, task in self.tasks.items():
+            if name.lower() in EXPORT_TABLES:
+                raise ValueError(f"tasks.{name}: the export has a table of that name. Rename the task")
+            references += [
+                (f"tasks.{name}.text", list(task.text), words),
+                (f"tasks.{name}.exclude_workers_of", task.exclude_workers_of, set(self.tasks)),
+                (
+                    f"tasks.{name}.recruiter",
+                    [task.recruiter] if task.recruiter else [],
+                    {*BUILT_IN, *self.recruiters},
+                ),
+            ]
+        for place, used, known in references:
+            for unknown in sorted(set(used) - known):
+                raise ValueError(f"{place}: unknown name '{unknown}'. {suggestion(unknown, sorted(known))}")
+        if self.url and (self.url.path or "/") != "/":
+            raise ValueError("url: give only the server's address, such as https://faces.example.edu")
+        return self
+
+    def source_names(self) -> list[str]:
+        return [*self.tasks, *super().source_names()]
+
+    @property
+    def data_folder(self) -> Path:
+        """Where the database, the prepared media and the secrets are kept: `study-data` beside `study.toml`."""
+        return self.path.with_name(f"{self.path.stem}-data")
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the file was saved after it was read, as under a running server."""
+        return self.path.exists() and self._read_at < self.path.stat().st_mtime <= time.time()
+
+    def recruiters_of(self, task: Task) -> dict[str, Recruiter]:
+        """A task takes workers from its own recruiter, or else from the study's, or else from any."""
+        if task.recruiter:
+            return {task.recruiter: self.recruiter(task.recruiter)}
+        return self.recruiters or BUILT_IN
+
+    def recruiter(self, name: str) -> Recruiter:
+        return self.recruiters.get(name) or BUILT_IN.get(name) or BUILT_IN["link"]
+
+    def markdown(self, value: str | None) -> str | None:
+        """A setting holds Markdown, or the name of a `.md` file."""
+        if value and "\n" not in value and value.lower().endswith(".md"):
+            file = self.resolve(value)
+            if not (value := read_text(file, MOST_TYPED_BYTES)).strip():
+                raise UserError(f"{file}: the file is empty. Write the text that workers should read.")
+        return value and "\n".join(value.strip().splitlines())
+
+    def require_task(self, name: str) -> Task:
+        if name not in self.tasks:
+            raise UserError(f"{self.path}: there is no task '{name}'. {suggestion(name, self.tasks)}")
+        return self.tasks[name]
+
+
+def load_server_study(path: Path | str) -> ServerStudy:
+    file = study_file(path)
+    return ServerStudy.from_table(read_toml(file), file)
