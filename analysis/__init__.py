@@ -6,7 +6,8 @@ from typing import Any
 _HOMES = {
     "RDMs": "analysis.rdm",
     "UserError": "analysis.errors",
-    "analyze": "analysis.pipeline.run",
+    "analyze": "analysis.report.analyze",
+    "draw_report": "analysis.report.analyze",
     "arrangement_rdms": "analysis.behavior.arrangement",
     "attribute_contrasts": "analysis.stats.contrasts",
     "consensus_labels": "analysis.behavior.consensus",

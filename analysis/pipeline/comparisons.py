@@ -28,8 +28,8 @@ class Bundle:
         self.sets = side_by_side(list(layers.values()))
         names = [(name, layer) for name, sets in layers.items() for layer in sets[0].labels]
         self.rows = pd.DataFrame(names, columns=["source", "layer"])
-        places = self.rows.groupby("source").indices
-        self.columns = {name: slice(places[name][0], places[name][-1] + 1) for name in layers}
+        indices = self.rows.groupby("source").indices
+        self.columns = {name: slice(indices[name][0], indices[name][-1] + 1) for name in layers}
 
     def split(self, draws: SomeDraws) -> dict[str, SomeDraws]:
         """Give each source its own columns of what was computed for the bundle."""
@@ -41,6 +41,7 @@ Bundles = dict[tuple[str, ...], Bundle]  # those made so far, by their sources' 
 
 
 def bundles_of(sources: Sequence[Source], made: Bundles) -> Iterator[Bundle]:
+    """Bundle the `sources` that have the same stimuli. A bundle that was `made` before is used again."""
     for names in map(tuple, alike_in_stimuli({source.name: list(source.sets.values()) for source in sources})):
         if names not in made:
             made[names] = Bundle([source for source in sources if source.name in names])
@@ -53,6 +54,7 @@ def within(source: Source, groups: list[list[str]]) -> list[RDMs]:
 
 
 def within_sets(sets: list[RDMs], groups: list[list[str]]) -> list[RDMs]:
+    """Cut each set into groups of stimuli, and keep the parts that are large enough to compare."""
     cuts = [(rdms, sorted(set(group) & set(rdms.stimuli))) for rdms in sets for group in groups]
     return [rdms.over(stimuli) for rdms, stimuli in cuts if len(stimuli) >= FEWEST_STIMULI]
 
@@ -63,7 +65,7 @@ def groups_of(study: Study, source: Source, grouping: str) -> list[list[str]]:
     return list(groups.values())
 
 
-def own_scopes(study: Study, target: Source) -> dict[str, list[RDMs]]:
+def target_scopes(study: Study, target: Source) -> dict[str, list[RDMs]]:
     """Return the target's RDMs in each set, for its own sets and for each grouping that it lists."""
     scopes = {target.scope: list(target.sets.values())}
     for grouping in target.groupings:
@@ -72,14 +74,15 @@ def own_scopes(study: Study, target: Source) -> dict[str, list[RDMs]]:
 
 
 def comparisons_of(study: Study, target: Source, sources: list[Source]) -> Iterator[Comparison]:
-    own = own_scopes(study, target)
-    members = {scope: [sorted(rdms.stimuli) for rdms in sets] for scope, sets in own.items()}
+    """Yield each of the `sources` that is a model for the `target`, with each scope that the two meet in."""
+    scopes = target_scopes(study, target)
+    members = {scope: [sorted(rdms.stimuli) for rdms in sets] for scope, sets in scopes.items()}
     for model in sources:
-        if model.kind != "network" and (model.kind, target.kind) != ("behavior", "brain"):
+        if not model.role.is_model or model.kind == target.kind:
             continue
         if model.scope == ALL:
-            for scope, sets in own.items() if model.kind == "network" else [(target.scope, own[target.scope])]:
-                yield target, model, scope, sets
+            for scope in scopes if model.role.has_layers else [target.scope]:
+                yield target, model, scope, scopes[scope]
             continue
         # Pairs across the model's sets were never measured.
         sets = within(target, [rdms.stimuli for rdms in model.sets.values()])
@@ -101,6 +104,7 @@ def bundled_comparisons(
         yield from ((scope, sets, bundle) for bundle in bundles_of(models, made))
 
 
-def plan_of(study: Study) -> DrawSettings:
+def draw_settings_of(study: Study) -> DrawSettings:
+    """Return how the study shuffles, resamples and compares."""
     settings = study.analysis
     return DrawSettings(settings.permutations, settings.bootstraps, study.seed, settings.metric)

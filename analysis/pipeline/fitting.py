@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.compute.progress import progress
 from analysis.errors import listing
-from analysis.pipeline.comparisons import Bundles, bundled_comparisons, own_scopes, plan_of
+from analysis.pipeline.comparisons import Bundles, bundled_comparisons, draw_settings_of, target_scopes
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs
 from analysis.stats.ceilings import individual_bounds, noise_ceiling
@@ -48,37 +48,37 @@ class Fitted:
 
 def fit_targets(study: Study, targets: Sequence[Source], sources: list[Source]) -> Fitted:
     """Compare each of the `targets` with those of the `sources` that are models for it."""
-    plan, models = plan_of(study), {source.name: source for source in sources}
+    settings, models = draw_settings_of(study), {source.name: source for source in sources}
     made: Bundles = {}
     fitted = Fitted()
     for target in progress(targets, "Comparing RDMs"):
-        scopes = own_scopes(study, target)
+        scopes = target_scopes(study, target)
         fits_by_scope: dict[str, dict[str, Fit]] = {}
         for scope, sets, bundle in bundled_comparisons(study, target, sources, made):
             scopes.setdefault(scope, sets)
-            fits_by_scope.setdefault(scope, {}).update(bundle.split(fit_layers(sets, bundle.sets, plan)))
+            fits_by_scope.setdefault(scope, {}).update(bundle.split(fit_layers(sets, bundle.sets, settings)))
         for scope, sets in scopes.items():
             fits = fits_by_scope.get(scope, {})
-            model_fits = [ModelFit(target.name, model, scope, plan.metric, fit) for model, fit in fits.items()]
+            model_fits = [ModelFit(target.name, model, scope, settings.metric, fit) for model, fit in fits.items()]
             fitted.fits += model_fits
             if sets:
-                row = ceiling_row(target.name, scope, sets, plan)
+                row = ceiling_row(target.name, scope, sets, settings)
                 fitted.ceilings.append(row | best_against_ceiling(sets, model_fits, models))
-            for pair in _paired(sets, fits, models, plan):
+            for pair in _paired(sets, fits, models, settings):
                 fitted.paired.append(replace(pair, table=pair.table.assign(target=target.name, scope=scope)))
             for model, fit in fits.items():
-                fitted.notes += _why_no_interval(target.name, model, fit, plan)
+                fitted.notes += _why_no_interval(target.name, model, fit, settings)
                 fitted.notes += _why_no_correlation(target.name, sets, models[model], fit)
     return fitted
 
 
-def ceiling_row(target: str, scope: str, sets: list[RDMs], plan: DrawSettings) -> dict[str, object]:
+def ceiling_row(target: str, scope: str, sets: list[RDMs], settings: DrawSettings) -> dict[str, object]:
     """Return a target's ceilings in one scope, as a row of `ceilings.csv`."""
-    ceiling = noise_ceiling(sets, plan.seed)
+    ceiling = noise_ceiling(sets, settings.seed)
     row: dict[str, object] = {"target": target, "scope": scope, **asdict(ceiling), "alpha_rdm": ceiling.alpha}
-    if plan.metric != "pearson":
+    if settings.metric != "pearson":
         row["r_ceiling"] = np.nan  # alpha bounds only Pearson's r
-        row["rank_lower"], row["rank_upper"] = individual_bounds(sets, plan.metric)
+        row["rank_lower"], row["rank_upper"] = individual_bounds(sets, settings.metric)
     return row
 
 
@@ -95,14 +95,14 @@ def best_against_ceiling(sets: list[RDMs], fits: Sequence[ModelFit], models: dic
 
 
 def _paired(
-    sets: list[RDMs], fits: dict[str, Fit], models: dict[str, Source], plan: DrawSettings
+    sets: list[RDMs], fits: dict[str, Fit], models: dict[str, Source], settings: DrawSettings
 ) -> Iterator[Differences]:
     """Test each model's best layer against its other layers, and against the best layer of each worse model."""
 
     def named(found: Differences, model: str, other_model: str) -> Differences:
         return replace(found, table=found.table.assign(model=model, other_model=other_model))
 
-    usable = [name for name, fit in fits.items() if plan.bootstraps and not np.isnan(fit.r).all()]
+    usable = [name for name, fit in fits.items() if settings.bootstraps and not np.isnan(fit.r).all()]
     for name in usable:
         fit = fits[name]
         others = [index for index in range(len(fit.layers)) if index != fit.best]
@@ -112,15 +112,17 @@ def _paired(
     for name, other in combinations(sorted(usable, key=lambda name: -np.nanmax(fits[name].r)), 2):
         first, second = fits[name], fits[other]
         if seen & set(models[name].stimuli) != seen & set(models[other].stimuli):
-            first, second = fit_both(sets, models[name].layers(), models[other].layers(), replace(plan, permutations=0))
+            first, second = fit_both(
+                sets, models[name].layers(), models[other].layers(), replace(settings, permutations=0)
+            )
         yield named(differences(first, second, fits[name].best, [fits[other].best]), name, other)
 
 
-def _why_no_interval(target: str, model: str, fit: Fit, plan: DrawSettings) -> list[str]:
+def _why_no_interval(target: str, model: str, fit: Fit, settings: DrawSettings) -> list[str]:
     lost = np.isnan(fit.resamples[:, ~np.isnan(fit.r)]).sum(0).max(initial=0)
-    if plan.bootstraps and lost >= plan.bootstraps - 1:
+    if settings.bootstraps and lost >= settings.bootstraps - 1:
         return [f"{target} and {model} have no SE or interval: that takes a set of {FEWEST_RESAMPLED} stimuli."]
-    if lost > plan.bootstraps / 20:
+    if lost > settings.bootstraps / 20:
         return [
             f"Up to {lost:,} resamples of {target} and {model} had too few distinct pairs for a correlation, and "
             "were left out of the SE. Larger sets would avoid that."

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from analysis.behavior.answers import Ratings
-from analysis.behavior.consensus import LABEL_COLUMNS, consensus_labels
+from analysis.behavior.consensus import LABEL_COLUMNS, consensus_labels, rater_reliability
 from analysis.io.tables import column_key, to_numbers
 from analysis.study.file import Study
 
@@ -17,7 +17,7 @@ def consensus_of(study: Study, ratings: Mapping[str, Ratings]) -> pd.DataFrame:
     columns = ["task", *LABEL_COLUMNS, "attribute"]
     if not ratings:
         return pd.DataFrame(columns=columns)
-    tables = [consensus_labels(own.table, own.choices).assign(task=task) for task, own in ratings.items()]
+    tables = [consensus_labels(answers.table, answers.choices).assign(task=task) for task, answers in ratings.items()]
     table = pd.concat(tables, ignore_index=True)
     keys = table["question"].map({question: column_key(question) for question in table["question"].unique()})
     taken = keys.isin(map(column_key, study.stimuli.attributes)) | (
@@ -27,10 +27,22 @@ def consensus_of(study: Study, ratings: Mapping[str, Ratings]) -> pd.DataFrame:
     return table.assign(attribute=names.where(table["mean"].isna(), ""))[columns]
 
 
+def rater_table(ratings: Mapping[str, Ratings], consensus: pd.DataFrame) -> pd.DataFrame:
+    """Return `raters.csv`: how well the raters of each question agree. `consensus` is the table `labels.csv`."""
+    raters = pd.concat(
+        rater_reliability(answers.table, answers.choices).assign(task=task) for task, answers in ratings.items()
+    )
+    by_question = consensus.assign(ties=consensus["tied"] != "").groupby(["task", "question"], sort=False)
+    raters = raters.join(
+        by_question.agg(agreement=("agreement", "mean"), ties=("ties", "sum")), on=["task", "question"]
+    )
+    return raters[["task", *raters.columns.drop("task")]].reset_index(drop=True)
+
+
 def stimulus_labels(study: Study, consensus: pd.DataFrame) -> pd.DataFrame:
     """Return stimuli × attributes, with an empty text for no label."""
-    place = f"{study.path}: stimuli.attributes"
-    columns = {name: study.stimulus_set.column(name, place) for name in study.stimuli.attributes}
+    where = f"{study.path}: stimuli.attributes"
+    columns = {name: study.stimulus_set.column(name, where) for name in study.stimuli.attributes}
     for attribute, rows in consensus[consensus["attribute"] != ""].groupby("attribute", sort=False):
         columns[str(attribute)] = rows.set_index("stimulus")["label"]
     return pd.DataFrame(columns, dtype=str).fillna("")

@@ -1,31 +1,62 @@
-"""Gather the RDMs of a study's variance partition. A `best` layer is chosen on other stimuli than it is scored on."""
+"""A study's variance partitions. A `best` layer is chosen on other stimuli than it is scored on."""
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.pipeline.comparisons import groups_of, plan_of, within_sets
+from analysis.pipeline.comparisons import draw_settings_of, groups_of, within_sets
+from analysis.pipeline.details import PartitionChoice
+from analysis.pipeline.fit_tables import joined
+from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.references import UnavailableError, chooses_a_layer, resolve
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, mean_of_present
 from analysis.stats.cells import cell_of, overlaps
+from analysis.stats.correlation import permutation_p
 from analysis.stats.folds import split_stimuli
 from analysis.stats.metrics import similarities
-from analysis.stats.variance import Partition, partition_cells
+from analysis.stats.variance import TOTAL, Partition, partition_cells, partition_variance
 from analysis.study.file import Study, Variance
 
-
-@dataclass
-class StudyPartition:
-    partition: Partition
-    used: dict[str, list[str]]  # the full names of each predictor's RDMs; of a best layer, the one chosen most often
-    held_out: str  # what a best layer was not chosen on: "set" or "half", or "" if none was chosen
+COLUMNS = ["partition", "component", "adjusted_r2", "share", "together", "sets", "reason", "p", "p_family"]
 
 
-def partition_of(study: Study, settings: Variance, sources: Mapping[str, Source]) -> StudyPartition:
-    """Run one `[variance.*]` section. Raises `UnavailableError` if one of its RDMs does not exist in this run."""
+def add_partitions(outputs: Outputs, study: Study, sources: Mapping[str, Source]) -> dict[str, PartitionChoice]:
+    """Add `variance.csv`, and return what each partition that could run used. Their totals' tests are one family."""
+    tables, totals, choices = {}, {}, {}
+    for name, settings in study.variance.items():
+        try:
+            partition, choice = _partition(study, settings, sources)
+        except UnavailableError as reason:
+            tables[name] = partition_variance([], dict.fromkeys(settings.predictors, ())).assign(reason=str(reason))
+            continue
+        tables[name], totals[name] = partition.table, partition.shuffles
+        if partition.table["sets"].iloc[0] > 0:
+            choices[name] = choice
+            outputs.provenance["variance"][name] = choice.used
+
+    tests = _tests(totals)
+    for name, table in tables.items():
+        table = table.assign(partition=name, p=np.nan, p_family=np.nan)
+        table.loc[table["component"] == TOTAL, ["p", "p_family"]] = tests.get(name, (np.nan, np.nan))
+        tables[name] = table
+    outputs.add_table("variance", joined(list(tables.values()), COLUMNS))
+    return choices
+
+
+def _tests(totals: dict[str, np.ndarray]) -> dict[str, tuple[float, float]]:
+    """Return the p of each partition's total, alone and corrected over all of them."""
+    if not totals:
+        return {}
+    draws = np.column_stack(list(totals.values()))  # (1 + shuffles) × partitions
+    draws -= mean_of_present(draws)  # R² is above 0 by chance, and by more with more predictors
+    p, p_family = permutation_p(draws[0], draws[1:])
+    return dict(zip(totals, zip(p, p_family, strict=True), strict=True))
+
+
+def _partition(study: Study, settings: Variance, sources: Mapping[str, Source]) -> tuple[Partition, PartitionChoice]:
+    """Raises `UnavailableError` if one of the RDMs does not exist in this run."""
     parts = _target_sets(study, settings, sources)
     references = {reference for listed in settings.predictors.values() for reference in listed}
     chosen = [reference for reference in sorted(references) if chooses_a_layer(reference, sources)]
@@ -48,13 +79,15 @@ def partition_of(study: Study, settings: Variance, sources: Mapping[str, Source]
         predictor: [found[Counter(names[reference]).most_common(1)[0][0]][0] for reference in listed]
         for predictor, listed in settings.predictors.items()
     }
-    return StudyPartition(partition_cells(cells, list(settings.predictors), plan_of(study)), used, held_out)
+    return partition_cells(cells, list(settings.predictors), draw_settings_of(study)), PartitionChoice(
+        used, chosen, held_out
+    )
 
 
 def _target_sets(study: Study, settings: Variance, sources: Mapping[str, Source]) -> list[RDMs]:
     _, sets = resolve(settings.target, sources)
     source = sources[settings.target.partition("/")[0]]
-    if source.kind != "network":
+    if not source.role.has_layers:
         sets = list(source.sets.values())  # with their participants, and so with their order of trials
     if settings.sets:
         sets = within_sets(sets, groups_of(study, source, settings.sets))

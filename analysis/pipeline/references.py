@@ -15,6 +15,7 @@ class UnavailableError(Exception):
 
 
 def _references(study: Study) -> Iterator[tuple[str, str]]:
+    """Yield the key and the value of each reference in the study file."""
     for reference in study.analysis.controls:
         yield "analysis.controls", reference
     for name, partition in study.variance.items():
@@ -30,22 +31,22 @@ def check_references(study: Study, sources: Sequence[Source], coming: Sequence[s
     searchlights = [name for name, brain in study.brain.items() if not brain.rdms]
     known = {*study.source_names(), *study.task_names, *loaded, *coming} - {*ratings, *searchlights}
     for key, reference in _references(study):
-        place, (name, _, layer) = f"{study.path}: {key}", reference.partition("/")
+        where, (name, _, layer) = f"{study.path}: {key}", reference.partition("/")
         if name not in known and not any(name.startswith(f"{task}_") for task in study.task_names):
-            raise UserError(f"{place}: there is no source '{name}'. {suggestion(name, sorted(known))}")
+            raise UserError(f"{where}: there is no source '{name}'. {suggestion(name, sorted(known))}")
         if layer and name not in study.networks:
-            raise UserError(f"{place}: '{name}' is no network, and has no layers. Write just '{name}'.")
+            raise UserError(f"{where}: '{name}' is no network, and has no layers. Write just '{name}'.")
         if layer == "best" and key.endswith(".target"):
-            raise UserError(f"{place}: `best` means best for the target. Name one of the target's layers.")
+            raise UserError(f"{where}: `best` means best for the target. Name one of the target's layers.")
         if name in study.networks and name in loaded:
             layers = loaded[name].labels
             if not layer and len(layers) > 1:
                 raise UserError(
-                    f"{place}: say which layer, as in '{name}/best', '{name}/final' or '{name}/{layers[0]}'."
+                    f"{where}: say which layer, as in '{name}/best', '{name}/final' or '{name}/{layers[0]}'."
                 )
             if layer not in {*layers, "", "best", "final"}:
                 raise UserError(
-                    f"{place}: {name} has no layer '{layer}'. {suggestion(layer, [*layers, 'best', 'final'])}"
+                    f"{where}: {name} has no layer '{layer}'. {suggestion(layer, [*layers, 'best', 'final'])}"
                 )
     for grouping in study.analysis.sets:
         study.stimulus_set.groups(grouping, f"{study.path}: analysis.sets")
@@ -68,7 +69,7 @@ def resolve(reference: str, sources: Mapping[str, Source], fits: pd.DataFrame | 
     if name not in sources:
         raise UnavailableError(f"{name} has no data in this run")
     source = sources[name]
-    if source.kind != "network":
+    if not source.role.has_layers:
         return name, source.layers()
     if chooses_a_layer(reference, sources):
         assert fits is not None

@@ -1,49 +1,95 @@
 """What an analysis found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from analysis.errors import UserError, suggestion
+from analysis.io.files import read_json_object
 from analysis.io.rdm_files import read_rdms, set_files
+from analysis.pipeline.details import Details
+from analysis.pipeline.store import load_details
 from analysis.rdm import RDMs
 from analysis.study.file import Study
 
 
 @dataclass(repr=False)
 class Results:
+    """The results of one study.
+
+    Attributes
+    ----------
+    study : Study
+    folder : Path
+        Where they were written.
+    tables : dict of DataFrame
+        By their files' names, without the extension. `rsa`, `ceilings`, `attributes` and `variance` are attributes too.
+    provenance : dict
+        What `provenance.json` holds.
+    details : Details
+        The maps, RDMs and facts that a report shows beside the tables.
+    sentences : list of str
+        The findings, as the report opens with them.
+    notes : list of str
+        What was skipped, and why.
+    reused : bool
+        Whether nothing had changed since the last run, so that its files were kept.
+    """
+
     study: Study
     folder: Path
-    tables: dict[str, pd.DataFrame]  # by their files' names, without the extension
-    sentences: list[str]  # the findings, as the report opens with them
-    notes: list[str]  # what was skipped, and why
-    provenance: dict[str, Any]
-    reused: bool = False  # nothing had changed since the last run, so its files were kept
+    tables: dict[str, pd.DataFrame]
+    provenance: dict[str, object]
+    details: Details
+    sentences: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    reused: bool = False
 
     def __repr__(self) -> str:
         return f"<Results in {self.folder}: {', '.join(self.tables)}>"
 
     @property
     def rsa(self) -> pd.DataFrame:
+        """Each layer's fit to each task and region."""
         return self.tables["rsa"]
 
     @property
     def ceilings(self) -> pd.DataFrame:
+        """Each task's and region's reliability."""
         return self.tables["ceilings"]
 
     @property
     def attributes(self) -> pd.DataFrame:
+        """Each attribute's contrast in each source."""
         return self.tables["attributes"]
 
     @property
     def variance(self) -> pd.DataFrame:
+        """The parts of each variance partition."""
         return self.tables["variance"]
 
     def rdms(self, source: str) -> dict[str, RDMs]:
-        """Read a task's, a network's or a region's RDMs, by set. The only set of a source is called `all`."""
+        """Read the RDMs of a task, a network or a region.
+
+        Parameters
+        ----------
+        source : str
+            Its name.
+
+        Returns
+        -------
+        dict of RDMs
+            By set. The only set of a source is called `all`.
+        """
         paths = {path.name.removesuffix(".npz"): path for path in (self.folder / "rdms").glob("*")}
         if source not in paths:
             raise UserError(f"{self.folder}: there is no source '{source}'. {suggestion(source, sorted(paths))}")
         return {name: read_rdms(file, similarities=False) for name, file in set_files(paths[source]).items()}
+
+
+def load_results(study: Study, folder: Path) -> Results:
+    """Read the results that an analysis of the `study` left in a folder, with the settings that it had then."""
+    tables, details = load_details(folder)
+    as_analysed = Study.from_table(details.settings, study.path)
+    return Results(as_analysed, folder, tables, read_json_object(folder / "provenance.json"), details)

@@ -5,10 +5,10 @@ import json
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from analysis.compute.progress import progress
 from analysis.io.files import read_json_object, replacing, sha256_of
+from analysis.io.result_folder import RESULTS
 from analysis.pipeline.sources import Source
 
 SETTLED_SECONDS = 2  # a file system may give two writes this close together the same time
@@ -36,7 +36,7 @@ def file_hashes(paths: Iterable[Path], memory: Path) -> dict[Path, str]:
 def fingerprint(facts: object, sources: Iterable[Source]) -> str:
     """Digest all that results depend on: the `facts` about the inputs, the sources' RDMs, and this package's code."""
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())
-    for file in sorted(Path(__file__).parent.rglob("*")):
+    for file in sorted(Path(__file__).parents[1].rglob("*")):
         if file.suffix in {".py", ".html"}:
             digest.update(file.read_bytes())
     for source in sources:
@@ -47,15 +47,11 @@ def fingerprint(facts: object, sources: Iterable[Source]) -> str:
     return digest.hexdigest()
 
 
-def remember(out: Path, key: str, files: dict[str, str], summary: dict[str, Any]) -> None:
-    _write_json({"key": key, "files": files, "summary": summary}, out / ".cache" / "last_run.json")
-
-
-def recall(out: Path, key: str) -> dict[str, Any] | None:
-    """Return the last run's summary, if it had this fingerprint and every file that it wrote is as it left it."""
-    last = read_json_object(out / ".cache" / "last_run.json")
-    if last.get("key") != key:
-        return None
-    files = {out / name: digest for name, digest in last["files"].items()}
-    whole = all(path.is_file() for path in files) and file_hashes(files, out / ".cache" / "output_hashes.json") == files
-    return last["summary"] if whole else None
+def changed_results(out: Path) -> list[str]:
+    """Return the files of the last analysis in the folder `out` that have since been changed or removed."""
+    listed = read_json_object(out / RESULTS.manifest).get("sha256", {})
+    present = [out / name for name in listed if (out / name).is_file()]
+    hashes = file_hashes(present, out / ".cache" / "output_hashes.json")
+    return (
+        [name for name, digest in listed.items() if hashes.get(out / name) != digest] if listed else [RESULTS.manifest]
+    )

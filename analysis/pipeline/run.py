@@ -3,10 +3,10 @@
 import json
 import platform
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -15,18 +15,29 @@ from analysis.compute.blocks import Runner
 from analysis.compute.progress import progress
 from analysis.errors import UserError
 from analysis.io.files import sha256_of
-from analysis.io.publishing import publishing
 from analysis.io.rdm_files import write_sets
-from analysis.io.result_folder import RESULTS, require_nothing_to_lose, require_room_for_results
-from analysis.io.tables import write_table
-from analysis.pipeline.brain.sources import open_brains
+from analysis.pipeline.attributes import attribute_table
+from analysis.pipeline.brain.results import BrainResults
+from analysis.pipeline.brain.sources import BrainInputs, open_brains
+from analysis.pipeline.collection import Collection
+from analysis.pipeline.details import Details, NetworkSummary, Sources, SourceSummary
+from analysis.pipeline.differences import difference_table
+from analysis.pipeline.exclusions import exclusion_table
+from analysis.pipeline.fit_tables import ceiling_table, individual_table, paired_table, rsa_table, selection_table
+from analysis.pipeline.fitting import Fitted, fit_targets
+from analysis.pipeline.geometry import add_correlations
+from analysis.pipeline.labels import consensus_of, rater_table, stimulus_labels, with_numbers
 from analysis.pipeline.networks import run_networks
+from analysis.pipeline.outputs import Outputs
+from analysis.pipeline.partials import add_partial_fits
+from analysis.pipeline.partitions import add_partitions
+from analysis.pipeline.pictures import pictures_of
 from analysis.pipeline.references import check_references
 from analysis.pipeline.results import Results
-from analysis.pipeline.reuse import file_hashes, fingerprint, recall, remember
-from analysis.pipeline.sources import Source, load_inputs
-from analysis.report.findings import Findings
-from analysis.study.file import Study, load_study
+from analysis.pipeline.reuse import file_hashes, fingerprint
+from analysis.pipeline.sources import Inputs, Source, load_inputs
+from analysis.pipeline.store import save_details
+from analysis.study.file import Study
 
 LIBRARIES = [
     *("facespace", "numpy", "scipy", "pandas", "matplotlib", "pingouin", "torch", "torchvision", "timm"),
@@ -34,110 +45,150 @@ LIBRARIES = [
 ]
 
 
-def analyze(
-    study: Study | Path | str,
-    out: Path | str | None = None,
-    device: str = "auto",
-    collected: Mapping[str, Collected] | None = None,
-    collection: Mapping[str, Any] | None = None,
-    notes: Sequence[str] = (),
-    scheduler: str | None = None,
-    *,
-    report: bool = True,
-) -> Results:
-    """Analyse a study and write its tables, RDMs and report under `out` (`results` in the study), and nowhere else.
+@dataclass
+class Analysis:
+    """A study whose inputs are read and checked and whose networks have run, ready for its statistics."""
 
-    A server passes its tasks' tables as `collected`, what the provenance should say of them as `collection`,
-    and the tasks that it had to skip as `notes`. With `report=False`, no figure or page is drawn.
-    """
-    study = study if isinstance(study, Study) else load_study(study)
+    study: Study
+    out: Path
+    device: str
+    scheduler: str | None
+    inputs: Inputs
+    brains: BrainInputs
+    sources: list[Source]  # all but the regions that are yet to be computed
+    networks: NetworkSummary
+    files: list[Path]  # that the study reads, beside its stimuli
+    provenance: dict[str, object]
+    outputs: Outputs
+    fingerprint: str  # of everything that the results depend on
+
+
+def prepare_analysis(
+    study: Study,
+    out: Path,
+    *,
+    device: str,
+    scheduler: str | None,
+    collected: Mapping[str, Collected],
+    collection: Collection,
+    notes: Sequence[str],
+) -> Analysis:
+    """Read and check all of a study's inputs, and then run its networks. The parameters are those of `analyze`."""
     # Making a Runner tries the device out, so that a wrong one is refused before any long work.
     Runner(device, scheduler if study.brain else None).check_workers()
-    out = study.resolve("results") if out is None else Path(out)
-    cache = out / ".cache"
-    if collected is None and study.task_names:
-        notes = [*notes, "The tasks' answers were not read. `facespace analyze` reads them from the server's database."]
-    require_room_for_results(out)
-    if not collected:
-        require_nothing_to_lose(out, study.task_names, " ".join(notes))
-    inputs, brain_inputs = load_inputs(study, collected or {}, collection or {}), open_brains(study)
-    check_references(study, inputs.sources, brain_inputs.region_names)
+    inputs, brains = load_inputs(study, collected, collection), open_brains(study)
+    check_references(study, inputs.sources, brains.region_names)
     if not (inputs.sources or inputs.ratings or study.networks or study.brain):
         raise UserError(
             f"{study.path}: there is nothing to analyse. {' '.join(notes)} "
             "Collect answers, or add a [behavior.*], [networks.*] or [brain.*] section."
         )
 
-    files, stimulus_files = study.input_paths() + brain_inputs.files, study.stimulus_set.files
+    cache, outputs = out / ".cache", Outputs(notes=[*notes, *inputs.notes])
+    files, stimulus_files = study.input_paths() + brains.files, study.stimulus_set.files
     hashes = file_hashes([*files, *stimulus_files.values()], cache / "input_hashes.json")
     stimulus_hashes = {stimulus: hashes[file] for stimulus, file in stimulus_files.items()}
-    networks, network_findings = run_networks(study, stimulus_hashes, cache, device)
+    networks, network_summary = run_networks(study, stimulus_hashes, cache, device, outputs)
     rank = {name: index for index, name in enumerate(study.source_names())}
-    sources = sorted(inputs.sources + networks, key=lambda own: -1 if own.kind == "behavior" else rank[own.name])
-    check_references(study, sources, brain_inputs.region_names)  # now the networks' layers are known
+    sources = sorted(
+        inputs.sources + networks, key=lambda source: -1 if source.kind == "behavior" else rank[source.name]
+    )
+    check_references(study, sources, brains.region_names)  # now the networks' layers are known
 
     provenance = _provenance(study, sources, {file: hashes[file] for file in files})
-    provenance |= {"stimuli": stimulus_hashes, "collection": collection or {}}
-    tables_collected = [sha256_of(own.behavior.file) for own in (collected or {}).values() if own.behavior.file]
-    told = [(own.sentences, own.methods, own.notes, own.provenance) for own in network_findings]
-    key = fingerprint(
-        [provenance, sorted(study.analysis.model_fields_set), notes, device, tables_collected, told, report], sources
+    provenance |= {"stimuli": stimulus_hashes, "collection": collection}
+    tables = [sha256_of(task.behavior.file) for task in collected.values() if task.behavior.file]
+    facts = [provenance, _given_settings(study), device, tables, outputs.notes, outputs.provenance]
+    key = fingerprint(facts, sources)
+    return Analysis(
+        study, out, device, scheduler, inputs, brains, sources, network_summary, files, provenance, outputs, key
     )
-    if summary := recall(out, key):
-        tables = {name: pd.DataFrame(columns) for name, columns in summary.pop("tables").items()}
-        return Results(study, out, tables, **summary, reused=True)
 
-    # These import Matplotlib, which a run that has nothing to do need not wait for.
-    from analysis.report.page import write_report
-    from analysis.report.sections import all_sections
 
-    brains = brain_inputs.run([source for source in sources if source.kind != "brain"], cache, device, scheduler)
-    sources += brains.regions
-    opening = Findings("", notes=[*notes, *inputs.notes])
-    findings = all_sections(
-        study, sources, inputs, collection or {}, [opening, *network_findings], brains, pictures=report
+def compute_results(analysis: Analysis) -> tuple[Results, list[Source]]:
+    """Compute every table and map. Return the results, and every source with the new regions. Nothing is written."""
+    study, inputs, outputs = analysis.study, analysis.inputs, analysis.outputs
+    models = [source for source in analysis.sources if source.role.is_model]
+    brains = analysis.brains.run(outputs, models, analysis.out / ".cache", analysis.device, analysis.scheduler)
+    sources = {source.name: source for source in analysis.sources + brains.regions}
+    summaries = Sources({name: SourceSummary.of(source) for name, source in sources.items()})
+
+    rsa = _add_fits(outputs, study, sources, brains, inputs.before_exclusions)
+    add_partial_fits(outputs, study, sources, rsa)
+    consensus = consensus_of(study, inputs.ratings)
+    if len(consensus):
+        outputs.add_table("labels", consensus)
+        outputs.add_table("raters", rater_table(inputs.ratings, consensus))
+    labels = stimulus_labels(study, consensus)
+    attributes = with_numbers(study, labels)
+    outputs.add_table("attributes", attribute_table(study, sources, attributes, consensus))
+    partitions = add_partitions(outputs, study, sources)
+    pictures = pictures_of(study, sources, summaries, attributes, rsa)
+    pictures.region_positions = add_correlations(outputs, list(sources.values()))
+
+    details = Details(
+        fingerprint=analysis.fingerprint,
+        settings=_given_settings(study),
+        notes=outputs.notes,
+        sources=summaries,
+        labels=labels,
+        numeric_attributes=attributes.select_dtypes("number").columns.tolist(),
+        n_raters={task: ratings.table["participant"].nunique() for task, ratings in inputs.ratings.items()},
+        partitions=partitions,
+        pictures=pictures,
+        networks=analysis.networks,
+        brains=brains.summaries,
     )
-    provenance = {"created": datetime.now(UTC).isoformat(timespec="seconds"), **provenance}
-    for name, more in (item for section in findings for item in section.provenance.items()):
-        provenance[name] = provenance.get(name, {}) | more if isinstance(more, dict) else more
-    tables = _joined_tables(findings)
-    with publishing(out, RESULTS, inputs=files) as folder:
-        _write_files(folder, tables, sources, findings)
-        (folder / "provenance.json").write_text(json.dumps(provenance, indent=2, default=str) + "\n")
-        if report:
-            write_report(study, findings, provenance, folder)
-        written = {path.relative_to(folder).as_posix(): sha256_of(path) for path in folder.rglob("*") if path.is_file()}
-    tables = {name.removesuffix(".csv"): table for name, table in tables.items()}
-    summary = {
-        "sentences": [sentence for section in findings for sentence in section.sentences],
-        "notes": list(dict.fromkeys(note for section in findings for note in section.notes)),
-        "provenance": provenance,
-    }
-    remember(out, key, written, summary | {"tables": {name: table.to_dict("list") for name, table in tables.items()}})
-    return Results(study, out, tables, **summary)
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    provenance = {"created": created, **analysis.provenance, **outputs.provenance}
+    return Results(study, analysis.out, outputs.tables(), provenance, details), list(sources.values())
 
 
-def _joined_tables(findings: list[Findings]) -> dict[str, pd.DataFrame]:
-    names = dict.fromkeys(name for section in findings for name in section.tables)
-    return {
-        name: pd.concat([section.tables[name] for section in findings if name in section.tables], ignore_index=True)
-        for name in names
-    }
-
-
-def _write_files(
-    folder: Path, tables: dict[str, pd.DataFrame], sources: list[Source], findings: list[Findings]
-) -> None:
-    for name, table in tables.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_table(table, folder / name)
+def write_results(folder: Path, analysis: Analysis, results: Results, sources: list[Source]) -> None:
+    """Write the tables, RDMs, maps and provenance into an empty folder."""
+    analysis.outputs.write(folder)
     for source in progress(sources, "Writing RDMs", delay=2):
         write_sets(source.sets, folder / "rdms", source.name)
-    for write in progress([write for section in findings for write in section.writers], "Writing files", delay=2):
-        write(folder)
+    (folder / "provenance.json").write_text(json.dumps(results.provenance, indent=2, default=str) + "\n")
+    save_details(folder, results.tables, results.details)
 
 
-def _provenance(study: Study, sources: list[Source], hashes: dict[Path, str]) -> dict[str, Any]:
+def _add_fits(
+    outputs: Outputs, study: Study, sources: dict[str, Source], brains: BrainResults, before_exclusions: list[Source]
+) -> pd.DataFrame:
+    """Add every table of plain fits, and return `rsa.csv`."""
+    # A mask's fits are means over its searchlights, and come with it.
+    targets = [source for source in sources.values() if source.role.is_target and not source.averaged]
+    of_rdms = fit_targets(study, targets, list(sources.values()))
+    fitted = _in_order(of_rdms + brains.masks, list(sources))
+    outputs.notes += fitted.notes
+    ceilings = ceiling_table(fitted, study.analysis.metric)
+    rsa = rsa_table(fitted.fits, ceilings, study.seed)
+    outputs.add_table("rsa", rsa)
+    outputs.add_table("individual", individual_table(fitted.fits))
+    outputs.add_table("ceilings", ceilings)
+    for name, table in {"paired": paired_table(of_rdms), "cross_validation": selection_table(of_rdms.fits)}.items():
+        if len(table):
+            outputs.add_table(name, table)
+    with_everyone = [source for source in before_exclusions if source.name in sources]
+    if with_everyone:
+        outputs.add_table("exclusions", exclusion_table(study, list(sources.values()), fitted, with_everyone))
+    if brains.differences:
+        outputs.add_table("differences", difference_table(brains.differences, study.seed))
+    return rsa
+
+
+def _in_order(fitted: Fitted, targets: list[str]) -> Fitted:
+    fits = sorted(fitted.fits, key=lambda found: targets.index(found.target))
+    ceilings = sorted(fitted.ceilings, key=lambda row: targets.index(str(row["target"])))
+    return replace(fitted, fits=fits, ceilings=ceilings)
+
+
+def _given_settings(study: Study) -> dict[str, object]:
+    return study.model_dump(mode="json", include=set(Study.model_fields), exclude_unset=True)
+
+
+def _provenance(study: Study, sources: list[Source], hashes: dict[Path, str]) -> dict[str, object]:
     home = study.path.parent
     versions = {library: found.version for library in LIBRARIES for found in metadata.distributions(name=library)}
     return {

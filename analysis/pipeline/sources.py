@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from analysis.behavior.answers import Collected, Ratings, answer_rdms, read_answ
 from analysis.behavior.size import require_room
 from analysis.errors import UserError
 from analysis.io.rdm_files import ALL
+from analysis.pipeline.collection import Collection, excluded_from
 from analysis.pipeline.given_rdms import read_given_rdms
 from analysis.rdm import RDMs
 from analysis.study.file import Study
@@ -21,14 +22,34 @@ Kind = Literal["behavior", "network", "brain"]
 MOST_RATING_VALUES = 100_000_000
 
 
+@dataclass(frozen=True)
+class Role:
+    """What a source does in comparisons."""
+
+    is_target: bool  # whether models are fitted to it
+    is_model: bool  # whether it is fitted to the targets of other kinds
+    has_layers: bool  # whether each of its RDMs counts by itself, or they are participants who are pooled
+
+
+ROLES: dict[Kind, Role] = {
+    "behavior": Role(is_target=True, is_model=True, has_layers=False),
+    "network": Role(is_target=False, is_model=True, has_layers=True),
+    "brain": Role(is_target=True, is_model=False, has_layers=False),
+}
+
+
 @dataclass
 class Source:
-    """The RDMs of one task, network or brain region. Their labels are participants, or a network's layers."""
+    """The RDMs of one task, network or brain region. Their labels are participants, or a network's layers.
+
+    `kind` says what it is, and `role` what it does. A source brings its own group RDM and reliability through the
+    class of its RDMs.
+    """
 
     name: str
     kind: Kind
     sets: dict[str, RDMs]
-    grouping: str = "set"
+    grouping: str = "set"  # what its sets are called
     description: str = ""
     task: str | None = None  # the kind of task, where the RDMs were made from answers
     simulated: bool = False
@@ -38,22 +59,31 @@ class Source:
     averaged: bool = False  # a mask, whose r is the mean of its searchlights' r and so comes with it
     unordered: bool = False  # a network whose "layers" are unrelated models, which no line should join
     grams: dict[str, np.ndarray] = field(default_factory=dict)  # a network's stimuli × stimuli products, by layer
+    given_role: Role | None = None  # in place of the one that is usual for its kind
+
+    @property
+    def role(self) -> Role:
+        """What this source does in comparisons."""
+        return self.given_role or ROLES[self.kind]
 
     @property
     def scope(self) -> str:
+        """The name of the scope that its own sets make."""
         return ALL if list(self.sets) == [ALL] else self.grouping
 
     @property
     def labels(self) -> list[str]:
+        """Its participants or layers, over all sets."""
         return list(dict.fromkeys(label for rdms in self.sets.values() for label in rdms.labels))
 
     @property
     def stimuli(self) -> list[str]:
+        """Its stimuli, over all sets."""
         return list(dict.fromkeys(stimulus for rdms in self.sets.values() for stimulus in rdms.stimuli))
 
     def layers(self) -> list[RDMs]:
         """Return the source as a model, set by set: a network's layers, or the group RDM with no label."""
-        return [rdms if self.kind == "network" else rdms.mean("") for rdms in self.sets.values()]
+        return [rdms if self.role.has_layers else rdms.mean("") for rdms in self.sets.values()]
 
     def without_values(self) -> list[RDMs]:
         """Return each set with its stimuli and no RDM, for cutting another source to the same stimuli."""
@@ -62,6 +92,8 @@ class Source:
 
 @dataclass
 class Inputs:
+    """What a study's tables of answers and files of RDMs give."""
+
     sources: list[Source] = field(default_factory=list)
     ratings: dict[str, Ratings] = field(default_factory=dict)  # by task
     notes: list[str] = field(default_factory=list)
@@ -122,18 +154,14 @@ def _before_exclusions(study: Study, name: str, task: Collected, excluded: set[s
     return _sources_of(name, table, task)
 
 
-def load_inputs(
-    study: Study, collected: Mapping[str, Collected], collection: Mapping[str, Any] | None = None
-) -> Inputs:
+def load_inputs(study: Study, collected: Mapping[str, Collected], collection: Collection | None = None) -> Inputs:
     """Load all but the networks that have to be run, so that a fault in any file shows before the long work.
 
     `collected` are a server's tasks, and `collection` says whom it left out of each, and why.
     """
     inputs = Inputs()
     for name, task in collected.items():
-        left_out = (collection or {}).get("tasks", {}).get(name, {}).get("left_out", [])
-        excluded = {person["participant"] for person in left_out if person["reason"].startswith("excluded")}
-        _add_answers(inputs, study, name, task, excluded)
+        _add_answers(inputs, study, name, task, excluded_from(collection or {}, name))
     for name, behavior in study.behavior.items():
         if behavior.rdms:
             _add_rdms(inputs, study, name, "behavior")
@@ -154,4 +182,5 @@ def load_inputs(
 
 
 def finished_sources(study: Study, collected: Mapping[str, Collected]) -> list[Source]:
+    """Return the sources that need no network and no searchlight."""
     return load_inputs(study, collected).sources

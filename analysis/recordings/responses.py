@@ -9,7 +9,7 @@ import numpy as np
 from analysis.brain.patterns import Patterns
 from analysis.brain.spaces.space import Space
 from analysis.compute.blocks import Runner
-from analysis.report.findings import Findings
+from analysis.recordings.summary import ScanSummary
 from analysis.stats.order import TrialOrder
 
 
@@ -19,7 +19,8 @@ class Loaded:
     masks: dict[str, np.ndarray] = field(default_factory=dict)  # regions that were found, as flags over all places
     peaks: dict[str, int] = field(default_factory=dict)  # and their places
     differences: list[tuple[str, str]] = field(default_factory=list)  # pairs of those regions to compare
-    findings: list[Findings] = field(default_factory=list)
+    scans: ScanSummary | None = None
+    write_transforms: Callable[[Path], None] | None = None  # into a folder of results
     order: TrialOrder | None = None  # of the trials in scans, whether or not the patterns are corrected for it
 
 

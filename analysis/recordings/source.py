@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from analysis.brain.patterns import gather_patterns
-from analysis.brain.spaces.space import Space
+from analysis.brain.spaces.space import Space, over_all_vertices
 from analysis.compute.blocks import Runner
 from analysis.io.stimuli import natural_order
-from analysis.recordings.alignment import aligned_patterns, between_subjects, subject_transforms
+from analysis.recordings.alignment import aligned_patterns, between_subjects, subject_transforms, write_transforms
 from analysis.recordings.averaging import read_patterns, subject_patterns
 from analysis.recordings.checks import make_plan
 from analysis.recordings.independence import require_values_differ
@@ -19,9 +19,9 @@ from analysis.recordings.plan import MAIN, ScanPlan
 from analysis.recordings.responses import Loaded, Responses
 from analysis.recordings.runs import Faults
 from analysis.recordings.settings import Localizer
+from analysis.recordings.summary import LocalizerSummary, alignment_summary, cleaning_summary
 from analysis.recordings.trial_order import trial_order
 from analysis.recordings.workspace import Workspace, open_scan
-from analysis.report.sections.scans import alignment_findings, cleaning_findings, localizer_findings
 from analysis.study.brain import Brain
 from analysis.study.file import Study
 
@@ -69,34 +69,36 @@ def _load(
     work = Workspace(name, place, brain, plan, space, mask, runner)
     require_values_differ(work)
     patterns, transforms = subject_patterns(work), {}
-    findings = [cleaning_findings(work, patterns)]
+    summary = cleaning_summary(work, patterns)
     if brain.hyperalignment:
         transforms = subject_transforms(work, brain.hyperalignment)
         before = between_subjects(work, patterns)
         patterns = aligned_patterns(work, patterns, transforms)
         after = between_subjects(work, patterns)
-        findings.append(alignment_findings(work, brain.hyperalignment, transforms, before, after))
+        summary.alignment = alignment_summary(work, brain.hyperalignment, before, after)
     maps = group_t(work, brain.localizer, transforms) if brain.localizer else {}
 
     def read(index: int) -> tuple[np.ndarray, list[str], str]:
         return read_patterns(patterns[plan.subjects[index]]), plan.stimuli, f"{place}, sub-{plan.subjects[index]}"
 
     gathered = gather_patterns(read, len(plan.subjects), plan.stimuli, int(mask.sum()))
-    loaded = Loaded(gathered, findings=findings, order=trial_order(work, gathered))
+    loaded = Loaded(gathered, scans=summary, order=trial_order(work, gathered))
+    if transforms:
+        loaded.write_transforms = partial(write_transforms, work, transforms)
     if brain.order_correction:
         gathered.order = loaded.order
     if brain.localizer:
-        _add_regions(loaded, work, brain.localizer, maps)
+        summary.localizer = _add_regions(loaded, work, brain.localizer, maps)
     work.forget_unused()
     return loaded
 
 
-def _add_regions(loaded: Loaded, work: Workspace, settings: Localizer, maps: dict[str, np.ndarray]) -> None:
+def _add_regions(loaded: Loaded, work: Workspace, settings: Localizer, maps: dict[str, np.ndarray]) -> LocalizerSummary:
     peaks = find_peaks(work, maps, settings.threshold)
-    loaded.findings.append(localizer_findings(work, settings, maps, peaks))
     for category, place in peaks.drop_duplicates("category")[["category", "place"]].to_numpy():
-        loaded.masks[category] = work.everywhere(maps[category][None])[0] > settings.threshold
+        loaded.masks[category] = over_all_vertices(maps[category][None], work.mask)[0] > settings.threshold
         loaded.peaks[f"{category}_peak"] = place
     if "face" in loaded.masks:
         loaded.masks["nonface"] = work.mask & ~loaded.masks["face"]
         loaded.differences.append(("face", "nonface"))
+    return LocalizerSummary(maps, peaks.drop(columns="place"))

@@ -101,9 +101,3 @@ class Workspace:
         """After a whole run, drop the results of inputs that have since changed, and the cleaned movies."""
         for file in set(self.folder.rglob("*.np[yz]")) - self.used:
             file.unlink()
-
-    def everywhere(self, maps: np.ndarray) -> np.ndarray:
-        """Spread maps × masked places over all places, with NaN outside the mask."""
-        values = np.full((len(maps), self.space.size), np.nan, np.float32)
-        values[:, self.mask] = maps
-        return values

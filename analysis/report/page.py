@@ -25,6 +25,8 @@ P_COLUMN = re.compile(r"(^|[ _])p($|_)")
 
 @dataclass
 class Drawing:
+    """A panel once it is drawn."""
+
     panel: Panel
     files: list[str]
     source: str  # the SVG as a data URL
@@ -33,21 +35,24 @@ class Drawing:
 
 @dataclass
 class Section:
+    """All findings with one title."""
+
     sentences: list[str] = field(default_factory=list)
     shown: dict[str, pd.DataFrame] = field(default_factory=dict)
     drawings: list[Drawing] = field(default_factory=list)
 
 
-def write_report(study: Study, findings: list[Findings], provenance: dict[str, Any], folder: Path) -> None:
+def write_report(study: Study, findings: list[Findings], provenance: dict[str, object], folder: Path) -> None:
+    """Draw the panels of all `findings` under `figures/` in the `folder`, and write `report.html` there."""
     sections: dict[str, Section] = {}
-    for own in findings:
-        section = sections.setdefault(own.title, Section())
-        section.sentences += own.sentences
-        section.shown |= own.shown
+    for part in findings:
+        section = sections.setdefault(part.title, Section())
+        section.sentences += part.sentences
+        section.shown |= part.shown
     taken: set[str] = set()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG holds text, which the reader's fonts draw
-        panels = [(own.title, panel) for own in findings for panel in own.panels]
+        panels = [(part.title, panel) for part in findings for panel in part.panels]
         for title, panel in progress(panels, "Drawing figures", delay=2):
             sections[title].drawings.append(_save(panel, folder, _free_name(panel.name, taken)))
     templates = jinja2.Environment(loader=jinja2.PackageLoader("analysis.report", "."), autoescape=True)
@@ -56,8 +61,8 @@ def write_report(study: Study, findings: list[Findings], provenance: dict[str, A
         study=study,
         provenance=provenance,
         sections=sections,
-        notes=list(dict.fromkeys(note for own in findings for note in own.notes)),
-        methods=list(dict.fromkeys(sentence for own in findings for sentence in own.methods)),
+        notes=list(dict.fromkeys(note for part in findings for note in part.notes)),
+        methods=list(dict.fromkeys(sentence for part in findings for sentence in part.methods)),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
 

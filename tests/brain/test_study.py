@@ -10,6 +10,7 @@ from scipy.spatial.distance import pdist
 
 from analysis import RDMs, UserError, analyze, load_study, read_rdms, surface_neighborhoods, write_rdms
 from analysis.pipeline.brain.sources import open_brains
+from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
 from tests.brain.plain import pearson, plain_maps, subject_rdms
 
@@ -56,9 +57,9 @@ def gifti_maps(stem):
 def written_maps(loaded, out):
     """Run the brain's part alone, without the report."""
     layers = Source("net", "network", {"all": read_rdms(out / "net.npz")})
-    for findings in open_brains(loaded).run([layers], out / "cache", "cpu", None).findings:
-        for write in findings.writers:
-            write(out)
+    outputs = Outputs()
+    open_brains(loaded).run(outputs, [layers], out / "cache", "cpu", None)
+    outputs.write(out)
     return out / "maps"
 
 

@@ -41,7 +41,7 @@ def noise(tmp_path):
 
 
 def run_names(result):
-    return result.findings[0].provenance["scans"]["b"]["runs"]
+    return result.scans.run_names
 
 
 @pytest.mark.parametrize("key", OTHER)

@@ -115,7 +115,7 @@ def test_the_names_of_2018_with_sessions_and_inherited_sidecars(small):
     (small / "bids/task-faces_bold.json").write_text('{"RepetitionTime": 1.0, "SliceTiming": [0, 0.5]}')
     _, result, patterns = loaded(small, SURFACE)
     np.testing.assert_allclose(patterns, expected, atol=1e-5)
-    assert "whether slice times were corrected" in " ".join(result.findings[0].notes)
+    assert "whether slice times were corrected" in " ".join(result.scans.notes)
 
 
 def test_cifti(small):
@@ -149,7 +149,7 @@ def test_volumes_within_the_brain_masks_and_as_plain_runs(small):
 
     movie = runs.replace("task-faces", "task-movie")
     result = loaded(small, f"{plain}[brain.b.hyperalignment]\nradius = 6\n{movie}")[1]
-    assert "6 mm with centres 3 mm apart" in result.findings[1].methods[0]
+    assert result.scans.alignment.spacing == 3
     assert result.patterns.usable[:, :-1].all()
     output(small, "02", "faces_run-02_space-MNI152NLin6Asym_res-3_desc-preproc_bold.nii.gz").unlink()
     with pytest.raises(UserError, match=r"sub-02: .*sub-02_task-faces_run-02_\*_bold.nii.gz: this run is missing"):

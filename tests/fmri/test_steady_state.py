@@ -61,7 +61,7 @@ def test_bright_first_volumes_and_slow_drifts_leave_no_trace(tmp_path):
     _, result, patterns = loaded(tmp_path, STUDY)
     expected = residuals(series, table.drop(columns=UNSTEADY), N_BRIGHT)
     np.testing.assert_allclose(patterns[0], [expected[start : start + 2].mean(0) for start in (10, 30, 50)], atol=1e-4)
-    assert "non_steady_state_outlier02, cosine00" in result.findings[0].methods[0]
+    assert "non_steady_state_outlier02, cosine00" in ", ".join(result.scans.confounds)
 
 
 def test_exact_confounds_gives_the_papers_cleaning(tmp_path):
@@ -76,7 +76,7 @@ def test_patterns_average_only_steady_volumes(tmp_path):
     _, result, patterns = loaded(tmp_path, STUDY)
     expected = residuals(series, table.drop(columns=UNSTEADY), N_BRIGHT)
     np.testing.assert_allclose(patterns[0], [expected[start : start + 2].mean(0) for start in (3, 30, 50)], atol=1e-4)
-    assert "only non-steady-state volumes were left out" in " ".join(result.findings[0].notes)
+    assert "only non-steady-state volumes were left out" in " ".join(result.scans.notes)
 
 
 def test_a_stimulus_seen_only_in_unsteady_volumes_is_named(tmp_path):
@@ -88,8 +88,8 @@ def test_a_stimulus_seen_only_in_unsteady_volumes_is_named(tmp_path):
 
 def test_a_pattern_that_no_run_has_is_noted(tmp_path):
     write_run(tmp_path, [(20, 4, "a"), (60, 4, "b"), (100, 4, "c")])
-    notes = loaded(tmp_path, STUDY + 'confounds = ["Cosine*", "tran_*"]')[1].findings[0].notes
-    assert [note for note in notes if "confound like" in note] == ["b: No run has a confound like 'tran_*'."]
+    notes = loaded(tmp_path, STUDY + 'confounds = ["Cosine*", "tran_*"]')[1].scans.notes
+    assert [note for note in notes if "confound like" in note] == ["No run has a confound like 'tran_*'."]
 
 
 @pytest.mark.parametrize("name", ADDED)

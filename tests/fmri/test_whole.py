@@ -72,8 +72,7 @@ def test_saved_transforms_give_the_aligned_patterns(small):
     mask = np.arange(80) % 7 > 0
     np.save(small / "mask.npy", mask)
     _, result, patterns = loaded(small, SURFACE + 'hyperalignment = "movie"\nmask = "mask.npy"')
-    for write in result.findings[1].writers:
-        write(small)
+    result.write_transforms(small)
     for subject, own, aligned in zip(("01", "02", "03"), reference(small), patterns, strict=True):
         transform = sparse.load_npz(small / f"transforms/b/sub-{subject}.npz")
         np.testing.assert_allclose((own @ transform)[:, mask], np.nan_to_num(aligned), atol=1e-4)
@@ -98,13 +97,11 @@ def test_the_localizer_equals_nilearns_model_of_the_raw_runs(small):
     model = FirstLevelModel(1.0, slice_time_ref=0.45, **options).fit(images, events, confounds)
 
     result = loaded(small, SURFACE + 'localizer = "localizer"\nsubjects = "01"')[1]
-    for write in result.findings[1].writers:
-        write(small)
     contrasts = {"face": "faces - objects", "scene": "scenes - (faces + bodies + objects + scrambled) / 4"}
     for category, contrast in contrasts.items():
         expected = model.compute_contrast(contrast, output_type="stat").get_fdata().ravel()
-        np.testing.assert_allclose(read_map(small, f"b_localizer_{category}_t")[3:], expected, atol=1e-3)
-    t = read_map(small, "b_localizer_face_t")
+        np.testing.assert_allclose(result.scans.localizer.t[category][3:], expected, atol=1e-3)
+    t = result.scans.localizer.t["face"]
     assert result.peaks["face_peak"] == np.nanargmax(t)
     np.testing.assert_array_equal(result.masks["face"], t > 5)
 

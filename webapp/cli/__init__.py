@@ -18,6 +18,7 @@ from webapp.cli import (
     init,
     password,
     prolific,
+    report,
     serve,
     simulate,
     train,
@@ -103,7 +104,7 @@ def main() -> None:
 
 for command in (
     *(demo.demo, init.init, check.check, serve.serve, simulate.simulate, prolific.prolific, wave.wave),
-    *(export.export, groups.groups, analyze.analyze, train.train, verify.verify, hyperface.hyperface),
-    *(backup.backup, backup.restore, password.password),
+    *(export.export, groups.groups, analyze.analyze, report.report, train.train, verify.verify),
+    *(hyperface.hyperface, backup.backup, backup.restore, password.password),
 ):
     main.add_command(command)

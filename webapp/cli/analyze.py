@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +11,7 @@ from webapp.cli.options import pool_option, study_argument, surplus_option, wave
 
 if TYPE_CHECKING:
     from analysis.behavior.answers import Collected
+    from analysis.pipeline.collection import Collection
     from webapp.study.file import ServerStudy
 
 data_option = click.option(
@@ -27,6 +28,7 @@ data_option = click.option(
 @data_option
 @click.option("--device", default="auto", show_default=True, help="Where to compute: auto, cpu, cuda:0, …")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to spread searchlights over its workers.")
+@click.option("--no-report", is_flag=True, help="Stop at the tables. `facespace report` draws the report later.")
 def analyze(
     study: Path,
     out: Path | None,
@@ -36,11 +38,12 @@ def analyze(
     data: Path | None,
     device: str,
     scheduler: str | None,
+    no_report: bool,
 ) -> None:
     """Make RDMs, compare them, and write a report."""
     from analysis.io.result_folder import remove_stray_answers
     from analysis.io.scratch import scratch_folder
-    from analysis.pipeline import run as pipeline
+    from analysis.report import analyze as analyzing
     from webapp.study.file import load_server_study
 
     loaded = load_server_study(study)
@@ -51,14 +54,16 @@ def analyze(
         remove_stray_answers(out)
         collected, collection, notes = collected_answers(loaded, data, scratch, pool, waves, surplus)
         try:
-            results = pipeline.analyze(loaded, out, device, collected, collection, notes, scheduler)
+            results = analyzing.analyze(
+                loaded, out, device, collected, collection, notes, scheduler, report=not no_report
+            )
         except UserError as error:  # the scratch copy of a table is gone by the time that anyone reads its name
             raise UserError(str(error).replace(str(scratch), str(data or "the export"))) from error
     if results.reused:
         click.echo("Nothing has changed since the last run, so its results stand.")
     for note in results.notes:
         click.echo(f"Note: {note}")
-    click.echo(f"Report: {(out / 'report.html').resolve()}")
+    click.echo(f"Tables: {out.resolve()}" if no_report else f"Report: {(out / 'report.html').resolve()}")
 
 
 def collected_answers(
@@ -68,7 +73,7 @@ def collected_answers(
     pool: str | None,
     waves: Sequence[str] = (),
     surplus: bool = False,
-) -> tuple[dict[str, Collected], dict[str, Any], list[str]]:
+) -> tuple[dict[str, Collected], Collection, list[str]]:
     """Return the tasks that have answers, what the provenance says of them, and notes on what is left out.
 
     The server's own answers go through an export too, so that both ways give the same results.

@@ -12,6 +12,7 @@ from analysis.io.files import read_text, sha256_of
 from analysis.io.publishing import names_in, publishing
 from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video
+from analysis.pipeline.collection import Collection
 from analysis.study.file import Behavior
 from webapp.collection.site import Site
 from webapp.export.anonymity import without_ids
@@ -83,9 +84,7 @@ def unpacked(data: Path, scratch: Path) -> Path:
     return next((found.parent for found in scratch.glob("*/design.json")), scratch)
 
 
-def read_export(
-    folder: Path, study: ServerStudy, shown_as: Path
-) -> tuple[dict[str, Collected], dict[str, Any], list[str]]:
+def read_export(folder: Path, study: ServerStudy, shown_as: Path) -> tuple[dict[str, Collected], Collection, list[str]]:
     """Return the tasks that have answers, what the provenance says of them, and notes on what is left out.
 
     Parameters

@@ -27,3 +27,10 @@ class Space(Protocol):
 
     def write(self, maps: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
         """Write maps × places in the input's format, and return the files."""
+
+
+def over_all_vertices(maps: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Spread maps × masked vertices over all vertices of a space, with NaN outside the `mask`."""
+    values = np.full((len(maps), len(mask)), np.nan, np.float32)
+    values[:, mask] = maps
+    return values

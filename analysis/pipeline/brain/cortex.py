@@ -1,30 +1,30 @@
 """One brain source at one radius: what each of its analyses starts from."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from analysis.brain.patterns import Patterns
 from analysis.brain.searchlight.kernel import FEWEST_VERTICES
 from analysis.compute.blocks import Runner
 from analysis.pipeline.brain.results import Families
+from analysis.pipeline.outputs import Outputs
 from analysis.recordings.responses import Responses
-from analysis.report.plots.brain_maps import map_figure
 
 EVERYWHERE = "all searchlights"
 
 
-def file_name(*parts: str) -> str:
+def file_stem(*parts: str) -> str:
+    """Join users' names into one that is safe for a file."""
     return "_".join(re.sub(r"[^\w-]+", "-", part) for part in parts if part)
 
 
 @dataclass
 class Cortex:
+    """The searchlights of one source and radius, and where their results go."""
+
     source: str
     suffix: str  # of names, for every radius but the first
     radius: float
@@ -35,20 +35,19 @@ class Cortex:
     peaks: set[str]  # the regions that are one searchlight
     runner: Runner
     seed: int
-    unordered: set[str]  # the models whose layers are not drawn as a curve
     families: Families
+    outputs: Outputs
 
     @property
     def name(self) -> str:
+        """The source's name at this radius."""
         return self.source + self.suffix
 
     @property
-    def enough_vertices(self) -> np.ndarray:
-        usable = np.ascontiguousarray(self.patterns.usable.T)
-        return np.array([usable[own].sum(0).max() >= FEWEST_VERTICES for own in self.neighborhoods])
-
-    def region_name(self, region: str) -> str:
-        return f"{self.source}_{region}{self.suffix}"
+    def n_too_small(self) -> int:
+        """How many searchlights have too few usable vertices in every subject."""
+        usable = np.ascontiguousarray(self.patterns.usable.T)  # vertices × subjects
+        return int(sum(usable[vertices].sum(0).max() < FEWEST_VERTICES for vertices in self.neighborhoods))
 
     @property
     def named_regions(self) -> dict[str, np.ndarray]:
@@ -56,35 +55,14 @@ class Cortex:
         regions = {self.region_name(region): centres for region, centres in self.regions.items()}
         return regions | {EVERYWHERE: np.ones(len(self.neighborhoods), bool)}
 
-    @property
-    def these_subjects(self) -> str:
-        """Whom a test over the stimuli alone speaks for."""
-        n_subjects = len(self.responses.subjects)
-        return "this one subject" if n_subjects == 1 else f"these {n_subjects} subjects"
+    def region_name(self, region: str) -> str:
+        """Return a region's name in the results."""
+        return f"{self.source}_{region}{self.suffix}"
 
     def describe(self, centre: int) -> str:
+        """Say where a searchlight lies."""
         return self.responses.space.describe(int(np.flatnonzero(self.responses.mask)[centre]))
 
-    def everywhere(self, maps: np.ndarray) -> np.ndarray:
-        """Spread maps × centres over all places, with NaN outside the mask."""
-        values = np.full((len(maps), self.responses.space.size), np.nan, np.float32)
-        values[:, self.responses.mask] = maps
-        return values
-
-    def writer(self, maps: np.ndarray, names: Sequence[str], stem: str) -> Callable[[Path], object]:
-        def write(folder: Path) -> None:
-            (folder / "maps").mkdir(exist_ok=True)
-            self.responses.space.write(self.everywhere(maps), names, folder / "maps" / stem)
-
-        return write
-
-    def drawing(
-        self,
-        maps: np.ndarray,
-        titles: Sequence[str],
-        label: str,
-        outlined: np.ndarray | None = None,
-        centre: float | None = 0,
-    ) -> Callable[[], Figure]:
-        flags = None if outlined is None else self.everywhere(outlined) == 1
-        return partial(map_figure, self.responses.space, self.everywhere(maps), titles, label, flags, centre)
+    def add_maps(self, maps: np.ndarray, names: Sequence[str], stem: str) -> None:
+        """Have maps × centres written, each under its name, to `maps/<stem>`."""
+        self.outputs.add_maps(self.responses.space, self.responses.mask, maps, names, stem)

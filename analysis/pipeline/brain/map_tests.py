@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from analysis.brain.searchlight.maps import SearchlightResult, compute_maps
-from analysis.io.rdm_files import ALL
 from analysis.pipeline.brain.cortex import Cortex
 from analysis.pipeline.brain.scopes import Scope
 from analysis.rdm import mean_of_present, pair_count
@@ -32,6 +31,7 @@ class MapTests:
 
     @property
     def passing_fwe(self) -> np.ndarray:
+        """Flags for the centres that pass the family-wise error."""
         return self.p_fwe <= FWE
 
     @property
@@ -42,6 +42,8 @@ class MapTests:
 
 @dataclass
 class Maps:
+    """All the maps of one scope."""
+
     scope: Scope
     alpha: np.ndarray
     r: np.ndarray  # the scope's rows × centres
@@ -51,16 +53,13 @@ class Maps:
 
     @property
     def significant(self) -> np.ndarray | None:
+        """Flags for the centres of the shown maps that pass either test, if they were tested."""
         return None if self.tests is None else self.tests.passing_fdr | self.tests.passing_fwe
-
-
-def within_words(scope: str) -> str:
-    return "over all stimuli" if scope == ALL else f"within each {scope}"
 
 
 def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
     """Map every model of a scope, and test each one's best and final layer against `permutations` shuffles."""
-    sets, title = scope.patterns(cortex.patterns), f"{cortex.name} {within_words(scope.name)}"
+    sets, title = scope.patterns(cortex.patterns), f"{cortex.name} ({scope.name})"
     run = partial(compute_maps, sets, cortex.neighborhoods, seed=cortex.seed, runner=cortex.runner)
     n_maps = len(scope.rows)
     pairs = sum(pair_count(len(stimuli)) + PAIRS_PER_SET for stimuli in scope.sets)

@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from analysis.brain.regions import RegionRDMs, region_draws, region_rdms
 from analysis.io.rdm_files import ALL
 from analysis.pipeline.brain.cortex import Cortex
 from analysis.pipeline.brain.map_tests import Maps
-from analysis.pipeline.brain.results import BrainResults, RegionDifference
+from analysis.pipeline.brain.results import BrainResults
+from analysis.pipeline.differences import RegionDifference
 from analysis.pipeline.fitting import ModelFit, best_against_ceiling, ceiling_row
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, mean_of_present
@@ -20,9 +22,14 @@ from analysis.stats.fit import DrawSettings, Fit
 from analysis.stats.intervals import means_without_each
 from analysis.stats.metrics import similarities
 
+MOST_MASKS_DRAWN = 6
+MOST_PEAKS_NAMED = 5
+
 
 @dataclass
 class Region:
+    """A region with its subjects' RDMs."""
+
     source: Source
     centres: np.ndarray  # flags
     rdms: RegionRDMs
@@ -30,11 +37,49 @@ class Region:
 
 @dataclass
 class RegionFit:
+    """One region within one scope."""
+
     fit: Fit  # to all of a scope's layers
     in_searchlight: np.ndarray  # subjects × layers: each subject's r in a typical searchlight of the region
 
 
-def regions_of(cortex: Cortex, template: Source) -> dict[str, Region]:
+def add_regions(
+    results: BrainResults,
+    cortex: Cortex,
+    template: Source,
+    all_maps: list[Maps],
+    pairs: list[tuple[str, str]],
+    draw_settings: DrawSettings,
+) -> None:
+    """Add a cortex's regions to the `results`, with the fits of its masks and the differences within the `pairs`."""
+    regions = {}
+    for name, region in _regions_of(cortex, template).items():
+        if len(region.rdms.subjects):
+            regions[name] = region
+        else:
+            cortex.outputs.notes.append(f"{region.source.name} was left out: no subject has usable data there.")
+    results.regions += [region.source for region in regions.values()]
+    usable_pairs = [pair for pair in pairs if set(pair) <= set(regions)]
+    _fit_regions(results, cortex, regions, all_maps, usable_pairs, draw_settings)
+
+
+def region_overview(cortex: Cortex) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """Return each region's size and peak, and flags over the centres that show where they lie, by title."""
+    rows = []
+    for region, centres in cortex.regions.items():
+        peak = cortex.describe(int(centres.argmax())) if region in cortex.peaks else ""
+        rows.append((cortex.region_name(region), centres.sum(), peak))
+    masks = [region for region in cortex.regions if region not in cortex.peaks]
+    maps = {region: cortex.regions[region] for region in masks[:MOST_MASKS_DRAWN]}
+    peaks = [region for region in cortex.regions if region in cortex.peaks]
+    if peaks:
+        members = np.concatenate([cortex.neighborhoods[cortex.regions[region].argmax()] for region in peaks])
+        title = ", ".join(peaks) if len(peaks) <= MOST_PEAKS_NAMED else f"the searchlights at {len(peaks)} peaks"
+        maps[title] = np.isin(np.arange(len(cortex.neighborhoods)), members)
+    return pd.DataFrame(rows, columns=["region", "searchlights", "peak"]), maps
+
+
+def _regions_of(cortex: Cortex, template: Source) -> dict[str, Region]:
     """Return each region with its subjects' RDMs. Each is a source with the groupings of the `template`."""
     if not cortex.regions:
         return {}
@@ -53,13 +98,13 @@ def regions_of(cortex: Cortex, template: Source) -> dict[str, Region]:
     return regions
 
 
-def fit_regions(
+def _fit_regions(
     results: BrainResults,
     cortex: Cortex,
     regions: dict[str, Region],
     all_maps: list[Maps],
     pairs: list[tuple[str, str]],
-    plan: DrawSettings,
+    draw_settings: DrawSettings,
 ) -> None:
     """Add the fits and ceilings of the masks, and the differences within `pairs` of regions, to the `results`."""
     masks = [name for name, region in regions.items() if region.source.averaged]
@@ -67,7 +112,7 @@ def fit_regions(
     ceilings: dict[tuple[str, str], dict[str, object]] = {}
     for maps in all_maps:
         scope = maps.scope
-        fits = _fit_scope(cortex, wanted, maps, plan) if wanted and len(maps.r) else {}
+        fits = _fit_scope(cortex, wanted, maps, draw_settings) if wanted and len(maps.r) else {}
         for name in masks:
             source = regions[name].source
             of_mask = [
@@ -76,7 +121,7 @@ def fit_regions(
             ]
             results.masks.fits += of_mask
             if (name, scope.name) not in ceilings:
-                ceilings[name, scope.name] = _mask_ceiling(regions[name], maps, of_mask, plan)
+                ceilings[name, scope.name] = _mask_ceiling(regions[name], maps, of_mask, draw_settings)
         for first, second in pairs if fits else []:
             difference = _difference(fits[first], fits[second])
             names = regions[first].source.name, regions[second].source.name
@@ -88,26 +133,28 @@ def fit_regions(
     results.masks.ceilings += ceilings.values()
 
 
-def _mask_ceiling(region: Region, maps: Maps, fits: list[ModelFit], plan: DrawSettings) -> dict[str, object]:
+def _mask_ceiling(region: Region, maps: Maps, fits: list[ModelFit], draw_settings: DrawSettings) -> dict[str, object]:
     """`alpha` and `r_ceiling` are means over the searchlights, as r is. The rest is of the region's mean RDM."""
     sets = [region.rdms.subjects.over(stimuli) for stimuli in maps.scope.sets]
-    row = ceiling_row(region.source.name, maps.scope.name, sets, replace(plan, metric="pearson"))
+    row = ceiling_row(region.source.name, maps.scope.name, sets, replace(draw_settings, metric="pearson"))
     alphas = maps.alpha[region.centres]
     row |= {"alpha": float(mean_of_present(alphas)), "r_ceiling": r_ceiling_of(alphas)}
     return row | best_against_ceiling(sets, fits, {model.name: model for model in maps.scope.models})
 
 
-def _fit_scope(cortex: Cortex, regions: dict[str, Region], maps: Maps, plan: DrawSettings) -> dict[str, RegionFit]:
+def _fit_scope(
+    cortex: Cortex, regions: dict[str, Region], maps: Maps, draw_settings: DrawSettings
+) -> dict[str, RegionFit]:
     sets, models = maps.scope.patterns(cortex.patterns), maps.scope.rdms()
     centres = {name: region.centres for name, region in regions.items()}
-    counts = plan.permutations, plan.bootstraps
-    draws = region_draws(sets, cortex.neighborhoods, centres, models, *counts, plan.seed, cortex.runner)
+    counts = draw_settings.permutations, draw_settings.bootstraps
+    draws = region_draws(sets, cortex.neighborhoods, centres, models, *counts, draw_settings.seed, cortex.runner)
     matching = [patterns.matching(rdms)[0] for patterns, rdms in zip(sets, models, strict=True)]
-    return {name: _fit(cortex, region, maps, matching, draws[name], plan) for name, region in regions.items()}
+    return {name: _fit(cortex, region, maps, matching, draws[name], draw_settings) for name, region in regions.items()}
 
 
 def _fit(
-    cortex: Cortex, region: Region, maps: Maps, models: list[RDMs], draws: np.ndarray, plan: DrawSettings
+    cortex: Cortex, region: Region, maps: Maps, models: list[RDMs], draws: np.ndarray, draw_settings: DrawSettings
 ) -> RegionFit:
     subjects = cortex.responses.subjects
     rows = [subjects.index(subject) for subject in region.rdms.subjects.labels]
@@ -123,7 +170,7 @@ def _fit(
     # The group's r is the subjects' mean r, times how much their noise shrinks when they are averaged.
     alpha = np.nan_to_num(mean_of_present(maps.alpha[region.centres])).clip(0, 1)
     contributions = in_searchlight * np.sqrt(len(rows) - alpha * (len(rows) - 1))
-    null, resampled = np.split(draws, [1 + plan.permutations])
+    null, resampled = np.split(draws, [1 + draw_settings.permutations])
     sizes = [len(layers.stimuli) for layers in models]
     individual_by_set, no_folds = mean_of_present(of_mean_rdm, 1), draws[:0]
     fit = Fit(

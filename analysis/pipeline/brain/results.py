@@ -1,11 +1,11 @@
-"""What the brain sources add to an analysis."""
+"""What the brain sources hand to the rest of an analysis."""
 
 from dataclasses import dataclass, field
 
+from analysis.pipeline.details import BrainSummary
+from analysis.pipeline.differences import RegionDifference
 from analysis.pipeline.fitting import Fitted
 from analysis.pipeline.sources import Source
-from analysis.report.findings import Findings
-from analysis.stats.draws import Draws
 
 
 @dataclass(frozen=True)
@@ -18,20 +18,10 @@ class Families:
 
 
 @dataclass
-class RegionDifference:
-    """How much better one model's layers fit the first of two regions than the second, within one scope."""
-
-    first: str
-    second: str
-    model: str
-    scope: str
-    sides: tuple[Draws, Draws]  # the mean r of each region's searchlights
-    difference: Draws
-
-
-@dataclass
 class BrainResults:
+    """The results of all brain sources that gave patterns or scans."""
+
     regions: list[Source] = field(default_factory=list)  # every region, with each subject's RDM
     masks: Fitted = field(default_factory=Fitted)  # of the regions that are `averaged`
     differences: list[RegionDifference] = field(default_factory=list)
-    findings: list[Findings] = field(default_factory=list)
+    summaries: list[BrainSummary] = field(default_factory=list)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.brain.patterns import FEWEST_STIMULI, Patterns
-from analysis.pipeline.comparisons import comparisons_of, own_scopes
+from analysis.pipeline.comparisons import comparisons_of, target_scopes
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, pair_count
 from analysis.study.file import Study
@@ -22,6 +22,7 @@ class Scope:
 
     @property
     def rows(self) -> pd.DataFrame:
+        """The `model` and the `layer` of each RDM that is compared."""
         layers = [(model.name, layer) for model in self.models for layer in model.layers()[0].labels]
         return pd.DataFrame(layers, columns=["model", "layer"])
 
@@ -35,6 +36,7 @@ class Scope:
         }
 
     def patterns(self, patterns: Patterns) -> list[Patterns]:
+        """Cut a source's patterns into this scope's sets."""
         return [patterns.of_stimuli(stimuli) for stimuli in self.sets]
 
     def rdms(self, rows: list[int] | None = None) -> list[RDMs]:
@@ -45,20 +47,20 @@ class Scope:
         for stimuli in self.sets:
             parts = [np.empty((0, pair_count(len(stimuli))))]
             for model, sets in zip(self.models, layers, strict=True):
-                own = min((rdms for rdms in sets if set(stimuli) <= set(rdms.stimuli)), key=lambda r: len(r.stimuli))
-                labels = kept.loc[kept["model"] == model.name, "layer"].tolist()
-                values = own.values[[own.labels.index(label) for label in labels]]
-                parts.append(RDMs(values, own.stimuli, labels).over(stimuli).values)
+                covering = [rdms for rdms in sets if set(stimuli) <= set(rdms.stimuli)]
+                smallest = min(covering, key=lambda rdms: len(rdms.stimuli))
+                parts.append(smallest.pick(*kept.loc[kept["model"] == model.name, "layer"]).over(stimuli).values)
             stacked.append(RDMs(np.concatenate(parts), stimuli, kept.index))
         return stacked
 
 
 def scopes_of(study: Study, target: Source, models: list[Source]) -> list[Scope]:
     """The source's own scopes come first. A model that lacks some stimuli is compared on those that it has."""
-    scopes = [Scope(scope, [sorted(r.stimuli) for r in sets]) for scope, sets in own_scopes(study, target).items()]
+    scopes = [Scope(scope, [sorted(r.stimuli) for r in sets]) for scope, sets in target_scopes(study, target).items()]
     for _, model, scope_name, cuts in comparisons_of(study, target, models):
         known = {stimulus for rdms in model.sets.values() for stimulus in rdms.stimuli}
-        sets = [shared for rdms in cuts if len(shared := sorted(known & set(rdms.stimuli))) >= FEWEST_STIMULI]
+        shared = [sorted(known & set(rdms.stimuli)) for rdms in cuts]
+        sets = [stimuli for stimuli in shared if len(stimuli) >= FEWEST_STIMULI]
         if not any((scope.name, scope.sets) == (scope_name, sets) for scope in scopes):
             scopes.append(Scope(scope_name, sets))
         next(scope for scope in scopes if (scope.name, scope.sets) == (scope_name, sets)).models.append(model)

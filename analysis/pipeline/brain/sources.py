@@ -2,30 +2,35 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from analysis.compute.blocks import Runner
 from analysis.pipeline.brain.results import BrainResults, Families
+from analysis.pipeline.brain.run import OpenBrain, open_brain, run_brain
+from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
 from analysis.study.file import Study
-
-if TYPE_CHECKING:
-    from analysis.pipeline.brain.run import OpenBrain
 
 
 @dataclass
 class BrainInputs:
-    brains: list["OpenBrain"]
+    """All those sources, with their files checked."""
+
+    brains: list[OpenBrain]
 
     @property
     def files(self) -> list[Path]:
+        """Every file that they read."""
         return [file for brain in self.brains for file in brain.files]
 
     @property
     def region_names(self) -> list[str]:
+        """The names that their regions may have in the results."""
         return [name for brain in self.brains for name in brain.region_names]
 
-    def run(self, models: list[Source], cache: Path, device: str, scheduler: str | None) -> BrainResults:
-        """Compare every source with the behavioural and network sources, which are the `models`."""
+    def run(
+        self, outputs: Outputs, models: list[Source], cache: Path, device: str, scheduler: str | None
+    ) -> BrainResults:
+        """Compare every source with the `models`, and add its tables and maps to the `outputs`."""
         families = Families(
             maps=sum(len(brain.radii) for brain in self.brains for scope in brain.scopes(models) if scope.models),
             decodings=sum(brain.settings.decodes for brain in self.brains),
@@ -33,17 +38,14 @@ class BrainInputs:
         )
         results = BrainResults()
         for brain in self.brains:
-            brain.run(results, models, families, cache / "brain", device, scheduler)
+            settings = brain.settings
+            runner = Runner(device, scheduler, settings.memory, settings.workers, cache / "brain" / brain.name)
+            run_brain(brain, models, runner, families, outputs, results)
         return results
 
 
 def open_brains(study: Study) -> BrainInputs:
     """Check every brain input, so that a fault shows before any long work."""
-    names = [name for name, brain in study.brain.items() if not brain.rdms]
-    if not names:
-        return BrainInputs([])
-    from analysis.pipeline.brain.run import open_brain  # imports nibabel, which a server does not install
-
-    inputs = BrainInputs([open_brain(study, name) for name in names])
+    inputs = BrainInputs([open_brain(study, name) for name, brain in study.brain.items() if not brain.rdms])
     study.require_distinct(study.source_names() + inputs.region_names)
     return inputs

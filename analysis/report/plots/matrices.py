@@ -9,7 +9,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
-from scipy.cluster.hierarchy import leaves_list, linkage
 
 from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs
@@ -30,15 +29,6 @@ from analysis.stats.mds import mds_positions
 MOST_NAMED = 24
 MOST_EXACT_CELLS = 200  # a larger heat map is resampled, to keep the page small
 MOST_CATEGORIES = 12
-
-
-def similar_first(rdm: RDMs) -> list[str]:
-    """Order stimuli by clustering, so that a heat map shows its structure."""
-    values = rdm.values[0]
-    if len(rdm.stimuli) < 3 or np.isnan(values).all():
-        return rdm.stimuli
-    tree = linkage(np.nan_to_num(values, nan=float(np.nanmean(values))) - np.nanmin(values), "average")
-    return [rdm.stimuli[index] for index in leaves_list(tree)]
 
 
 def _limits(values: np.ndarray) -> tuple[float, float]:

@@ -15,13 +15,13 @@ MEASURES = {
 def run_quality(runs: pd.DataFrame) -> Figure:
     """One point for each run, above its subject; or for a single subject above its own name."""
     key = "subject" if runs["subject"].nunique() > 1 else "run"
-    places, names = pd.factorize(runs[key])
+    positions, names = pd.factorize(runs[key])
     measures = [measure for measure in MEASURES if runs[measure].notna().any()]
     figure = Figure(figsize=(min(WIDTH, 2.6 + 0.3 * len(names)), 0.9 + 1.5 * len(measures)), layout="constrained")
     all_axes = figure.subplots(len(measures), sharex=True, squeeze=False)[:, 0]
     order, count = runs.groupby(key).cumcount(), runs.groupby(key)[key].transform("size")
     for axes, measure in zip(all_axes, measures, strict=True):
-        axes.scatter(places + 0.6 * ((order + 0.5) / count - 0.5), runs[measure], 12, COLOURS[0], linewidths=0)
+        axes.scatter(positions + 0.6 * ((order + 0.5) / count - 0.5), runs[measure], 12, COLOURS[0], linewidths=0)
         axes.set(ylabel=MEASURES[measure], ylim=(0, 1.15 * runs[measure].max() or 1))
     ticks = np.arange(len(names))[:: 1 + len(names) // MOST_TICKS]
     all_axes[-1].set_xticks(ticks, names[ticks], rotation=45, ha="right", rotation_mode="anchor")
@@ -30,7 +30,7 @@ def run_quality(runs: pd.DataFrame) -> Figure:
 
 
 def alignment_gain(subjects: pd.DataFrame, maps: np.ndarray) -> Figure:
-    """`maps` has the mean over subjects at each place, before and after."""
+    """Draw the rows of `hyperalignment.csv`. `maps` has the mean over subjects at each vertex, before and after."""
     figure = Figure(figsize=(6, 2.9), layout="constrained")
     paired, cloud = figure.subplots(1, 2, width_ratios=[2, 3])
     values = subjects[["before", "after"]].to_numpy()

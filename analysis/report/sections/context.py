@@ -1,58 +1,59 @@
 """What every section of the report may draw on."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import pandas as pd
 
-from analysis.pipeline.sources import Kind, Source
+from analysis.pipeline.details import Details, Sources, SourceSummary
+from analysis.pipeline.results import Results
 from analysis.study.file import Study
-
-FEW_REGIONS = 4  # up to this many regions are shown and described one by one
 
 
 @dataclass
 class Context:
-    study: Study
-    sources: dict[str, Source]
-    labels: pd.DataFrame  # stimuli × attributes, with an empty text for no label
-    attributes: pd.DataFrame  # the same, with numbers as numbers
-    rsa: pd.DataFrame
-    ceilings: pd.DataFrame
+    """A study's results, with the look-ups that several sections need."""
 
-    def of_kind(self, kind: Kind) -> list[Source]:
-        return [source for source in self.sources.values() if source.kind == kind]
+    results: Results
 
-    @cached_property
-    def tasks(self) -> list[Source]:
-        """The behavioural sources that judge similarity, as opposed to the questions of a rating task."""
-        return [source for source in self.of_kind("behavior") if source.task != "rating"]
+    @property
+    def study(self) -> Study:
+        """The study, with the settings that it was analysed with."""
+        return self.results.study
 
-    @cached_property
-    def questions(self) -> list[Source]:
-        return [source for source in self.of_kind("behavior") if source.task == "rating"]
+    @property
+    def details(self) -> Details:
+        """All that was found beside the tables."""
+        return self.results.details
 
-    @cached_property
-    def featured(self) -> list[Source]:
-        """The targets that get sentences and figures of their own."""
-        regions = self.of_kind("brain")
-        masks = [region for region in regions if region.averaged][:FEW_REGIONS]
-        return (self.tasks + (regions if len(regions) <= FEW_REGIONS else masks)) or self.questions
+    @property
+    def sources(self) -> Sources:
+        """The tasks, networks and regions."""
+        return self.details.sources
 
-    @cached_property
-    def unordered(self) -> set[str]:
-        return {name for name, source in self.sources.items() if source.unordered}
+    @property
+    def rsa(self) -> pd.DataFrame:
+        """The table `rsa.csv`."""
+        return self.results.rsa
 
-    def fits_of(self, target: str) -> pd.DataFrame:
+    def source(self, name: object) -> SourceSummary:
+        """Return the source of this name."""
+        return self.sources.by_name[str(name)]
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Return one of the results' tables, or one with no rows and no columns if the analysis made none."""
+        return self.results.tables.get(name, pd.DataFrame())
+
+    def rows_of(self, name: str, source: str) -> pd.DataFrame:
+        """Return the rows of a table that belong to one brain source."""
+        table = self.table(name)
+        return table[table["source"] == source] if len(table) else table
+
+    def fits_of(self, target: object) -> pd.DataFrame:
+        """Return one target's rows of `rsa.csv`."""
         return self.rsa[self.rsa["target"] == target]
 
     def r_ceilings(self, scope: str) -> dict[str, float]:
         """Return the bound on each target's r within a scope, where there is one."""
-        rows = self.ceilings[(self.ceilings["scope"] == scope) & (self.ceilings["r_ceiling"] > 0)]
+        ceilings = self.results.ceilings
+        rows = ceilings[(ceilings["scope"] == scope) & (ceilings["r_ceiling"] > 0)]
         return dict(zip(rows["target"], rows["r_ceiling"], strict=True))
-
-    def best_layer(self, network: Source) -> str:
-        """Return the layer that fits the first target best, or the final one."""
-        best = self.rsa[(self.rsa["model"] == network.name) & self.rsa["best"]]
-        featured = best[best["target"].isin([source.name for source in self.featured])]
-        return next(iter([*featured["layer"], *best["layer"]]), network.labels[-1])

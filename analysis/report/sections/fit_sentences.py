@@ -2,34 +2,36 @@
 
 import pandas as pd
 
-from analysis.pipeline.sources import Source
-from analysis.report.findings import layer_name
-from analysis.report.sections.context import FEW_REGIONS, Context
+from analysis.pipeline.details import FEW_REGIONS, SourceSummary
+from analysis.report.sections.context import Context
 from analysis.report.sections.verdicts import corrected_p, interval, passes_shuffles, reach, strongest_first
-from analysis.report.sections.words import SYMBOLS, count, number, series, within
+from analysis.report.sections.words import SYMBOLS, count, layer_name, number, series, within
 
 
 def fit_sentences(context: Context) -> list[str]:
     """Describe the tasks one by one, and the rating questions and regions too unless there are many."""
-    many_questions, many_regions = len(context.questions) > FEW_REGIONS, len(context.of_kind("brain")) > FEW_REGIONS
-    regions = [source for source in context.featured if source.kind == "brain"]
+    many_questions, many_regions = (
+        len(context.sources.questions) > FEW_REGIONS,
+        len(context.sources.of_kind("brain")) > FEW_REGIONS,
+    )
+    regions = [source for source in context.sources.featured if source.kind == "brain"]
     sentences = []
-    for target in [*context.tasks, *([] if many_questions else context.questions), *regions]:
+    for target in [*context.sources.tasks, *([] if many_questions else context.sources.questions), *regions]:
         rows = context.fits_of(target.name).dropna(subset="r")
         if len(rows):
             first = rows[rows["scope"] == rows["scope"].iloc[0]]
             sentences.append(_sentence(context, target, first) + _other_scopes(context, rows.drop(first.index)))
     if many_questions:
-        sentences += _summary(context, context.questions, "rating question")
+        sentences += _summary(context, context.sources.questions, "rating question")
     if many_regions:
-        sentences += _summary(context, context.of_kind("brain"), "brain region")
+        sentences += _summary(context, context.sources.of_kind("brain"), "brain region")
     return sentences
 
 
 def leading_rows(context: Context, rows: pd.DataFrame) -> pd.DataFrame:
     """Return each network's strongest layer, strongest first. In a list of unrelated models, each counts by itself."""
     rows = strongest_first(rows, "r")
-    return rows[~rows.duplicated(["target", "scope", "model"]) | rows["model"].isin(context.unordered)]
+    return rows[~rows.duplicated(["target", "scope", "model"]) | rows["model"].isin(context.sources.unordered)]
 
 
 def _name(row: pd.Series) -> str:
@@ -40,7 +42,7 @@ def _brief(rows: pd.DataFrame) -> str:
     return series((f"{_name(row)} ({number(row['r'])})" for _, row in rows.iterrows()), 5)
 
 
-def _sentence(context: Context, target: Source, rows: pd.DataFrame) -> str:
+def _sentence(context: Context, target: SourceSummary, rows: pd.DataFrame) -> str:
     """`rows` are all the fits of one scope."""
     rows = leading_rows(context, rows)
     top, others = rows.iloc[0], rows.iloc[1:]
@@ -74,7 +76,9 @@ def _other_scopes(context: Context, rows: pd.DataFrame) -> str:
     for scope, of_scope in rows.groupby("scope", sort=False):
         of_scope = leading_rows(context, of_scope)
         matched = of_scope[of_scope["significant"]]
-        tasks = of_scope[~of_scope["significant"] & of_scope["model"].isin([task.name for task in context.tasks])]
+        tasks = of_scope[
+            ~of_scope["significant"] & of_scope["model"].isin([task.name for task in context.sources.tasks])
+        ]
         if len(matched):
             but_not = f", but not significantly by {_brief(tasks)}" if len(tasks) else ""
             text += f" Within each {scope}, it is matched by {_brief(matched)}{but_not}."
@@ -83,7 +87,7 @@ def _other_scopes(context: Context, rows: pd.DataFrame) -> str:
     return text
 
 
-def _summary(context: Context, targets: list[Source], noun: str) -> list[str]:
+def _summary(context: Context, targets: list[SourceSummary], noun: str) -> list[str]:
     rows = strongest_first(context.rsa[context.rsa["target"].isin([target.name for target in targets])], "r")
     if rows.empty:
         return []

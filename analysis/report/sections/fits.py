@@ -5,14 +5,12 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.pipeline.fit_tables import individual_table
-from analysis.pipeline.fitting import Fitted
-from analysis.pipeline.sources import Source
+from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import bars_width, draw_bars
 from analysis.report.plots.curves import as_layers, layer_rows, plot_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
-from analysis.report.sections.context import FEW_REGIONS, Context
+from analysis.report.sections.context import Context
 from analysis.report.sections.fit_sentences import fit_sentences
 from analysis.report.sections.verdicts import FILLED, INTERVALS, RULE, passes_shuffles
 from analysis.report.sections.words import chunks, file_name, number, scope_name, series, within
@@ -23,17 +21,16 @@ HOW_TO_READ = f"Higher is a closer match. {INTERVALS} {FILLED}"
 CEILING = " The ceiling is the r that a perfect model would reach, given the noise in the data."
 
 
-def fit_findings(context: Context, fitted: Fitted) -> Findings:
-    """Describe and draw `rsa.csv`, and add each participant's fits."""
-    tables = {"rsa.csv": context.rsa, "individual.csv": individual_table(fitted.fits)}
-    findings = Findings("Which models match", tables=tables, notes=fitted.notes)
+def fit_findings(context: Context) -> Findings:
+    """Describe and draw `rsa.csv`."""
+    findings = Findings("Which models match")
     best = context.rsa[context.rsa["best"]]
     if best.empty:
         return findings
     findings.sentences += fit_sentences(context)
 
-    regions = context.of_kind("brain")
-    groups = [(source.name, [source]) for source in context.tasks] + [("ratings", context.questions)]
+    regions = context.sources.of_kind("brain")
+    groups = [(source.name, [source]) for source in context.sources.tasks] + [("ratings", context.sources.questions)]
     singles = [region for region in regions if not region.averaged]
     groups += [(region.name, [region]) for region in singles] if len(singles) <= FEW_REGIONS else [("regions", singles)]
     for name, targets in groups:
@@ -51,10 +48,12 @@ def fit_findings(context: Context, fitted: Fitted) -> Findings:
 
 
 def _ceiling_caption(rows: pd.DataFrame, alphas: dict[str, float]) -> str:
-    return CEILING * any(alphas.get(target, 0) > 0 for target in rows["target"].unique())
+    return CEILING if rows["target"].isin(alphas).any() else ""
 
 
-def _by_scope(context: Context, targets: list[Source], most: int) -> list[tuple[str, pd.DataFrame, dict[str, float]]]:
+def _by_scope(
+    context: Context, targets: list[SourceSummary], most: int
+) -> list[tuple[str, pd.DataFrame, dict[str, float]]]:
     """Return the rows for each figure, and the squares of their targets' ceilings."""
     table, parts = context.rsa[context.rsa["target"].isin([target.name for target in targets])], []
     for scope, rows in table.groupby("scope", sort=False):
@@ -64,7 +63,7 @@ def _by_scope(context: Context, targets: list[Source], most: int) -> list[tuple[
     return parts
 
 
-def _curve_panels(context: Context, name: str, targets: list[Source]) -> list[Panel]:
+def _curve_panels(context: Context, name: str, targets: list[SourceSummary]) -> list[Panel]:
     panels = []
     for scope, rows, alphas in _by_scope(context, targets, MOST_ROWS):
         if len(targets) > FEW_REGIONS and not rows["layer"].any():
@@ -75,17 +74,17 @@ def _curve_panels(context: Context, name: str, targets: list[Source]) -> list[Pa
                 file_name("layers", name, scope),
                 f"How well each model matches {what}{within(scope)}",
                 f"{HOW_TO_READ} A star marks a best layer that is significant.{_ceiling_caption(rows, alphas)}",
-                partial(layer_rows, rows, alphas, context.unordered),
+                partial(layer_rows, rows, alphas, context.sources.unordered),
                 rows,
             )
         )
     return panels
 
 
-def _mask_panels(context: Context, masks: list[Source]) -> list[Panel]:
+def _mask_panels(context: Context, masks: list[SourceSummary]) -> list[Panel]:
     def draw(rows: pd.DataFrame, alphas: dict[str, float]) -> Figure:
         width, height = size_for(as_layers(rows))
-        return figure_of(plot_layers(rows, blank(width + 1, height + 0.5), alphas, context.unordered))
+        return figure_of(plot_layers(rows, blank(width + 1, height + 0.5), alphas, context.sources.unordered))
 
     return [
         Panel(
@@ -97,7 +96,7 @@ def _mask_panels(context: Context, masks: list[Source]) -> list[Panel]:
             rows,
         )
         for scope, rows, alphas in _by_scope(context, masks, MOST_LINES)
-        if rows["layer"].any() or len(context.of_kind("brain")) == 1  # otherwise the bars show these
+        if rows["layer"].any() or len(context.sources.of_kind("brain")) == 1  # otherwise the bars show these
     ]
 
 
@@ -114,7 +113,7 @@ def _bar_panels(context: Context, best: pd.DataFrame) -> list[Panel]:
         panels.append(
             Panel(
                 file_name("bars", "regions", str(scope)),
-                f"Each model's best match in each region{within(str(scope))}",
+                f"Each model's best match in each region{within(scope)}",
                 f"Each model's best layer, with its 95% interval. {FILLED} A dashed line is the region's ceiling: the "
                 "r that a perfect model would reach.",
                 partial(draw, rows),

@@ -1,18 +1,14 @@
-"""The stimuli's labels, from the stimulus table and from what raters agreed on."""
+"""The labels that raters agreed on."""
 
-from collections.abc import Mapping
 from functools import partial
 
 import pandas as pd
 
-from analysis.behavior.answers import Ratings
-from analysis.behavior.consensus import rater_reliability
 from analysis.io.stimuli import natural_order
-from analysis.pipeline.labels import consensus_of, stimulus_labels
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import label_counts
+from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, number, series
-from analysis.study.file import Study
 
 MEASURES = {
     "alpha": "Cronbach's alpha in each set (by pingouin, with each option of a choice as a case)",
@@ -21,29 +17,27 @@ MEASURES = {
 }
 
 
-def label_findings(study: Study, ratings: Mapping[str, Ratings]) -> tuple[pd.DataFrame, Findings]:
-    findings, consensus = Findings("What the raters said"), consensus_of(study, ratings)
-    labels = stimulus_labels(study, consensus)
+def label_findings(context: Context) -> Findings:
+    """Describe and draw `labels.csv` and `raters.csv`."""
+    findings, consensus, raters = Findings("What the raters said"), context.table("labels"), context.table("raters")
     if consensus.empty:
         findings.notes.append("There are no consensus labels. They come from a rating task, or a table of its answers.")
-        return labels, findings
-    raters = pd.concat([rater_reliability(own.table, own.choices).assign(task=task) for task, own in ratings.items()])
-    tallies = consensus.assign(ties=consensus["tied"] != "").groupby(["task", "question"], sort=False)
-    raters = raters.join(tallies.agg(agreement=("agreement", "mean"), ties=("ties", "sum")), on=["task", "question"])
-    raters = raters[["task", *raters.columns.drop("task")]].reset_index(drop=True)
-    findings.tables = {"labels.csv": consensus, "raters.csv": raters}
-
+        return findings
     for task, rows in raters.groupby("task", sort=False):
         findings.sentences += _sentences(str(task), rows)
         votes = consensus.loc[consensus["task"] == task, "votes"]
         findings.methods.append(
-            f"In {task}, {count(ratings[str(task)].table['participant'].nunique(), 'participant')} answered "
+            f"In {task}, {count(context.details.n_raters[str(task)], 'participant')} answered "
             f"{count(len(rows), 'question')} about {count(rows['stimuli'].max(), 'stimulus', 'stimuli')}, with a "
             f"median of {votes.median():g} answers each. A label was the most chosen answer, and a tie "
             f"({rows['ties'].sum():,} of {len(votes):,}) gave none."
         )
         counts = consensus[consensus["task"] == task].groupby(["question", "label"], sort=False).size()
-        ordered = [(q, label) for q in rows["question"] for label in sorted(counts[q].index, key=_ties_last)]
+        ordered = [
+            (question, label)
+            for question in rows["question"]
+            for label in sorted(counts[question].index, key=_ties_last)
+        ]
         table = counts[ordered].rename("stimuli").reset_index()
         findings.panels.append(
             Panel(
@@ -54,14 +48,17 @@ def label_findings(study: Study, ratings: Mapping[str, Ratings]) -> tuple[pd.Dat
                 table,
             )
         )
-    if measures := [text for column, text in MEASURES.items() if raters[column].notna().any()]:
+    measures = [text for column, text in MEASURES.items() if raters[column].notna().any()]
+    if measures:
         findings.methods.append(f"Rater reliability was {series(measures)}.")
-    if len(unknown := raters.loc[raters["alpha"].isna(), "question"]):
+    unknown = raters.loc[raters["alpha"].isna(), "question"]
+    if len(unknown):
         findings.notes.append(
             f"There is no raters' alpha for {series(unknown)}: that takes two or more raters whose answers vary, and "
             "every two of a set must have rated some of the same stimuli."
         )
-    if len(scales := raters.loc[raters["kind"] == "scale", "question"]):
+    scales = raters.loc[raters["kind"] == "scale", "question"]
+    if len(scales):
         findings.notes.append(
             f"Questions with only numbers are scales, and give no attribute: {series(scales)}. If the numbers name "
             "categories, list the question in `choices`."
@@ -71,7 +68,7 @@ def label_findings(study: Study, ratings: Mapping[str, Ratings]) -> tuple[pd.Dat
         "How well the raters agree. α and the ICC are the reliability of their mean answer, and κ is the agreement "
         "of two raters beyond chance. 1 is perfect."
     ] = raters.dropna(axis=1, how="all").rename(columns=lambda name: titles.get(name, name.capitalize()))
-    return labels, findings
+    return findings
 
 
 def _ties_last(label: str) -> tuple[bool, object]:
@@ -80,14 +77,16 @@ def _ties_last(label: str) -> tuple[bool, object]:
 
 def _sentences(task: str, rows: pd.DataFrame) -> list[str]:
     sentences = []
-    if len(choices := rows[rows["kind"] == "choice"]):
+    choices = rows[rows["kind"] == "choice"]
+    if len(choices):
         shares = [f"{share:.0%} for {question}" for question, share in choices[["question", "agreement"]].to_numpy()]
         ties = choices["ties"].sum()
         sentences.append(
             f"In {task}, the share of raters who chose a stimulus's label averaged {series(shares)}. "
             + (f"{count(ties, 'tie')} left a label out." if ties else "There were no ties.")
         )
-    if len(scales := rows[rows["kind"] == "scale"].dropna(subset="alpha")):
+    scales = rows[rows["kind"] == "scale"].dropna(subset="alpha")
+    if len(scales):
         alphas = [f"{number(alpha)} for {question}" for question, alpha in scales[["question", "alpha"]].to_numpy()]
         sentences.append(f"In {task}, the reliability of the mean rating was {series(alphas)}.")
     return sentences

@@ -1,55 +1,58 @@
-"""A brain source's maps of r and alpha: their files, their sentences and their figures."""
+"""A brain source's maps of r and alpha: their sentences and their figures."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from analysis.pipeline.brain.cortex import Cortex, file_name
-from analysis.pipeline.brain.map_tests import FDR, FWE, Maps, within_words
+from analysis.pipeline.brain.cortex import file_stem
+from analysis.pipeline.brain.map_tests import FDR, FWE
+from analysis.pipeline.details import BrainSummary, RadiusSummary, ScopeMaps
 from analysis.rdm import mean_of_present
-from analysis.report.findings import Findings, Panel, layer_name
+from analysis.report.findings import Findings, Panel
 from analysis.report.plots.brain_charts import map_curves
+from analysis.report.sections.context import Context
+from analysis.report.sections.cortex import map_drawing
+from analysis.report.sections.words import layer_name, scope_phrase, these_subjects
 
 MAPS_IN_A_FIGURE = 6
 
 
-def add_maps(findings: Findings, cortex: Cortex, all_maps: list[Maps]) -> None:
-    alphas: dict[str, np.ndarray] = {}
-    for maps in all_maps:
-        alphas.setdefault(maps.scope.name, maps.alpha)
-    _add_alpha(findings, cortex, alphas)
-    compared = [maps for maps in all_maps if len(maps.r)]
+def add_maps(findings: Findings, context: Context, brain: BrainSummary, of_radius: RadiusSummary, sum_up: bool) -> None:
+    """Add one radius's maps to its section. With `sum_up`, they get a sentence among the findings."""
+    name = of_radius.name
+    _add_alpha(findings, brain, of_radius)
+    compared = [maps for maps in of_radius.scopes if len(maps.rows)]
     for maps in compared:
-        _add_files(findings, cortex, maps)
-        _add_panels(findings, cortex, maps)
-        _add_notes(findings, cortex, maps)
-    if compared:
-        findings.sentences += [] if cortex.suffix else _sentence(cortex, compared)
-        findings.methods += _methods(cortex, compared)
-        findings.tables["maps.csv"] = pd.concat([maps.summary for maps in compared])
-    if undefined := int((~cortex.enough_vertices).sum()):
+        findings.panels += _map_panels(brain, name, maps) + _layer_panels(context, name, maps)
+        if maps.significant is not None:
+            findings.methods.append(_methods(brain, maps))
+            findings.notes += _limited_by_shuffles(brain, name, maps)
+    if compared and sum_up:
+        findings.sentences += _sentence(brain, compared)
+    if of_radius.n_too_small:
         findings.notes.append(
-            f"{cortex.name}: {undefined:,} of {len(cortex.neighborhoods):,} searchlights have under three usable "
-            "vertices or voxels in every subject, and are NaN in the maps."
+            f"{name}: {of_radius.n_too_small:,} of {brain.mask.sum():,} searchlights have under three usable vertices "
+            "or voxels in every subject, and are NaN in the maps."
         )
 
 
-def _add_alpha(findings: Findings, cortex: Cortex, alphas: dict[str, np.ndarray]) -> None:
-    values = np.array(list(alphas.values()))
-    for scope, alpha in alphas.items():
-        findings.writers.append(cortex.writer(alpha[None], ["alpha"], file_name(cortex.name, scope, "alpha")))
+def _add_alpha(findings: Findings, brain: BrainSummary, of_radius: RadiusSummary) -> None:
+    alphas: dict[str, np.ndarray] = {}
+    for maps in of_radius.scopes:
+        alphas.setdefault(maps.scope, maps.alpha)
+    values = np.array(list(alphas.values()))  # scopes × centres
     if np.isnan(values).all():
-        findings.notes.append(f"{cortex.name} has no map of reliability: that takes two subjects.")
+        findings.notes.append(f"{of_radius.name} has no map of reliability: that takes two subjects.")
         return
     findings.panels.append(
         Panel(
-            f"alpha.{cortex.name}",
+            f"alpha.{of_radius.name}",
             "Where the subjects agree",
             "Cronbach's alpha of the subjects' RDMs in each searchlight. It is the share of the mean RDM's variance "
             "that any model could explain; its square root bounds r. Grey was not measured, and values under 0 are "
             "drawn as 0.",
-            cortex.drawing(values.clip(0), [within_words(scope) for scope in alphas], "Cronbach's α", centre=None),
+            map_drawing(brain, values.clip(0), list(map(scope_phrase, alphas)), "Cronbach's α", centre=None),
             pd.DataFrame(
                 {"scope": list(alphas), "mean": mean_of_present(values, 1), "peak": np.fmax.reduce(values, 1)}
             ),
@@ -57,108 +60,97 @@ def _add_alpha(findings: Findings, cortex: Cortex, alphas: dict[str, np.ndarray]
     )
 
 
-def _add_files(findings: Findings, cortex: Cortex, maps: Maps) -> None:
-    """A model's layers share a file, and `maps.csv` gives the place of each in it."""
-    summary, tested = maps.summary, maps.summary.loc[maps.shown].reset_index(drop=True)
-    summary["stem"] = [file_name(cortex.name, maps.scope.name, model) for model in summary["model"]]
-    summary["index"] = summary.groupby("model").cumcount()
-    if maps.tests:
-        summary["test_index"] = pd.Series(tested.groupby("model").cumcount().tolist(), maps.shown, "Int64")
-    for model, stem in dict(zip(summary["model"], summary["stem"], strict=True)).items():
-        stacks = {"r": (maps.r, summary)}
-        stacks |= {name: (getattr(maps.tests, name), tested) for name in ("p", "q", "p_fwe") if maps.tests}
-        for name, (values, table) in stacks.items():
-            if len(own := table[table["model"] == model]):
-                layers = [layer or model for layer in own["layer"]]
-                findings.writers.append(cortex.writer(values[own.index], layers, f"{stem}_{name}"))
+def _map_title(model: str, layer: str, best: bool) -> str:
+    if not layer:
+        return model
+    return f"{layer_name(model, layer)} ({'best' if best else 'final'})"
 
 
-def _add_panels(findings: Findings, cortex: Cortex, maps: Maps) -> None:
-    shown, scope, significant = maps.summary.loc[maps.shown], maps.scope.name, maps.significant
-    titles = [
-        layer_name(row.model, row.layer) + (" (best)" if row.best else " (final)") * bool(row.layer)
-        for row in shown.itertuples()
-    ]
+def _map_panels(brain: BrainSummary, name: str, maps: ScopeMaps) -> list[Panel]:
+    shown = maps.rows.loc[maps.shown]
+    titles = list(map(_map_title, shown["model"], shown["layer"], shown["best"]))
     caption = (
         "Pearson's r between the subjects' mean RDM in each searchlight and the model's RDM. Grey was not measured."
     )
-    if maps.tests:
+    if maps.significant is not None:
         caption += (
             f" Black lines enclose what passes a family-wise error of {FWE} over all the study's maps, and, in a map "
             f"where something does, what passes a false discovery rate of {FDR}."
         )
+    panels = []
     for start in range(0, len(shown), MAPS_IN_A_FIGURE):
         part = slice(start, start + MAPS_IN_A_FIGURE)
-        outlined = None if significant is None else significant[part]
-        findings.panels.append(
+        outlined = None if maps.significant is None else maps.significant[part]
+        panels.append(
             Panel(
-                f"maps.{cortex.name}.{file_name(scope, shown['model'].iloc[start], shown['layer'].iloc[start])}",
-                f"Where each model fits, {within_words(scope)}",
+                f"maps.{name}.{file_stem(maps.scope, shown['model'].iloc[start], shown['layer'].iloc[start])}",
+                f"Where each model fits, {scope_phrase(maps.scope)}",
                 caption,
-                cortex.drawing(maps.r[maps.shown][part], titles[part], "Pearson's r", outlined),
+                map_drawing(brain, maps.r[part], titles[part], "Pearson's r", outlined=outlined),
                 shown.iloc[part],
             )
         )
-    layered = maps.summary[maps.summary["model"].duplicated(keep=False)]
-    if len(layered):
-        findings.panels.append(
-            Panel(
-                f"map-layers.{cortex.name}.{file_name(scope, layered['model'].iloc[0])}",
-                f"Every layer's map, {within_words(scope)}",
-                "The mean r of each layer's highest 1% of searchlights, by which the best layer (ring) is chosen, and "
-                "of all searchlights. The first is above zero even in noise, so compare layers with it and read "
-                "significance from the maps.",
-                partial(map_curves, layered, cortex.unordered),
-                layered,
-            )
-        )
+    return panels
 
 
-def _sentence(cortex: Cortex, compared: list[Maps]) -> list[str]:
+def _layer_panels(context: Context, name: str, maps: ScopeMaps) -> list[Panel]:
+    layered = maps.rows[maps.rows["model"].duplicated(keep=False)]
+    if layered.empty:
+        return []
+    panel = Panel(
+        f"map-layers.{name}.{file_stem(maps.scope, layered['model'].iloc[0])}",
+        f"Every layer's map, {scope_phrase(maps.scope)}",
+        "The mean r of each layer's highest 1% of searchlights, by which the best layer (ring) is chosen, and "
+        "of all searchlights. The first is above zero even in noise, so compare layers with it and read "
+        "significance from the maps.",
+        partial(map_curves, layered, context.sources.unordered),
+        layered,
+    )
+    return [panel]
+
+
+def _sentence(brain: BrainSummary, compared: list[ScopeMaps]) -> list[str]:
     """Name the map that peaks highest among those with an effect, or say that there is none."""
-    shown = pd.concat([maps.summary.loc[maps.shown] for maps in compared], ignore_index=True)
+    shown = pd.concat([maps.rows.loc[maps.shown] for maps in compared], ignore_index=True)
     if shown.empty:
         return []
-    passing = shown[shown["passing_fwe"].fillna(0) > 0] if "passing_fwe" in shown else shown.iloc[:0]
-    rows = passing if len(passing) else shown
+    tested = "passing_fwe" in shown
+    rows = shown[shown["passing_fwe"].fillna(0) > 0] if tested else shown
+    if rows.empty:
+        return [f"In {brain.name}, no searchlight of any map is significant after correction."]
     top = rows[rows["scope"] == rows["scope"].iloc[0]].sort_values("peak_r").iloc[-1]
-    name, peak = layer_name(top["model"], top["layer"]), f"r = {top['peak_r']:.2f} ({top['peak']})"
-    where = f"{cortex.name}, {within_words(top['scope'])}"
-    if "passing_fwe" not in shown:
-        return [f"In {where}, the map of {name} peaks highest, at {peak}. The maps were not tested."]
-    if passing.empty:
-        return [f"In {cortex.name}, no searchlight of any map is significant after correction."]
+    subject = f"In {brain.name}, {scope_phrase(top['scope'])}, the map of {layer_name(top['model'], top['layer'])}"
+    peak = f"r = {top['peak_r']:.2f} ({top['peak']})"
+    if not tested:
+        return [f"{subject} peaks highest, at {peak}. The maps were not tested."]
     return [
-        f"In {where}, the map of {name} is significant in {top['passing_fwe']:,} of {top['searchlights']:,} "
-        f"searchlights, corrected over all centres and maps, and peaks at {peak}. A map is tested for "
-        f"{cortex.these_subjects} only, and its peak is an overestimate."
+        f"{subject} is significant in {top['passing_fwe']:,} of {top['searchlights']:,} searchlights, corrected over "
+        f"all centres and maps, and peaks at {peak}. A map is tested for {these_subjects(brain.n_subjects)} only, and "
+        "its peak is an overestimate."
     ]
 
 
-def _methods(cortex: Cortex, compared: list[Maps]) -> list[str]:
-    sentences = []
-    for maps in compared:
-        if maps.tests:
-            how = "by the maximum statistic over centres and layers"
-            if not maps.tests.every_layer:
-                how = "by the maximum statistic over centres, with an exponential tail, and by the number of layers"
-            if cortex.families.maps > 1:
-                how += f", and multiplied by the study's {cortex.families.maps} sets of maps"
-            sentences.append(
-                f"The maps of each model's best and final layer were tested against "
-                f"{maps.summary['permutations'].max():,} shuffles of the stimulus labels. Their p was corrected {how}. "
-                f"In a map where some centre passed, the extent was also given at a false discovery rate of {FDR}."
-            )
-    return sentences
+def _methods(brain: BrainSummary, maps: ScopeMaps) -> str:
+    how = "by the maximum statistic over centres and layers"
+    if not maps.every_layer_shuffled:
+        how = "by the maximum statistic over centres, with an exponential tail, and by the number of layers"
+    if brain.n_map_families > 1:
+        how += f", and multiplied by the study's {brain.n_map_families} sets of maps"
+    return (
+        f"The maps of each model's best and final layer were tested against {brain.n_shuffles:,} shuffles of the "
+        f"stimulus labels. Their p was corrected {how}. In a map where some centre passed, the extent was also given "
+        f"at a false discovery rate of {FDR}."
+    )
 
 
-def _add_notes(findings: Findings, cortex: Cortex, maps: Maps) -> None:
-    shown = maps.summary.loc[maps.shown]
-    if maps.tests and len(limited := shown[shown["limited_by_shuffles"].astype(bool)]):
-        count = int(limited["permutations"].iloc[0])
-        names = "; ".join(layer_name(row.model, row.layer) for row in limited.itertuples())
-        findings.notes.append(
-            f"{cortex.name}, {within_words(maps.scope.name)} ({names}): some searchlights beat all {count:,} shuffles "
-            f"and still miss the false discovery rate of {FDR}, so the number of shuffles limits that test. Raise "
-            f"brain.{cortex.source}.permutations, or use the family-wise error, which is not limited."
-        )
+def _limited_by_shuffles(brain: BrainSummary, name: str, maps: ScopeMaps) -> list[str]:
+    shown = maps.rows.loc[maps.shown]
+    limited = shown[shown["limited_by_shuffles"].astype(bool)]
+    if limited.empty:
+        return []
+    layers = "; ".join(map(layer_name, limited["model"], limited["layer"]))
+    return [
+        f"{name}, {scope_phrase(maps.scope)} ({layers}): some searchlights beat all {brain.n_shuffles:,} shuffles "
+        f"and still miss the false discovery rate of {FDR}, so the number of shuffles limits that test. Raise "
+        f"brain.{brain.name}.permutations, or use the family-wise error, which is not limited."
+    ]

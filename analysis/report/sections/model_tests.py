@@ -5,26 +5,23 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.pipeline.fit_tables import paired_table, selection_table
-from analysis.pipeline.fitting import Fitted
-from analysis.report.findings import Findings, Panel, layer_name
+from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import draw_differences
 from analysis.report.plots.figures import blank, figure_of, short
 from analysis.report.sections.context import Context
-from analysis.report.sections.words import file_name, number, p_value, scope_name, within
+from analysis.report.sections.words import file_name, layer_name, number, p_value, scope_name, within
 
 MOST_DRAWN = 24
 
 
-def model_test_findings(context: Context, fitted: Fitted) -> Findings:
+def model_test_findings(context: Context) -> Findings:
     """Describe the paired tests and the cross-validation of the fits."""
     findings = Findings("Whether the differences are real")
-    featured = [source.name for source in context.featured]
-    if len(paired := paired_table(fitted)):
-        findings.tables["paired.csv"] = paired
+    featured = [source.name for source in context.sources.featured]
+    paired, selection = context.table("paired"), context.table("cross_validation")
+    if len(paired):
         _add_paired(findings, context, paired[paired["target"].isin(featured)])
-    if len(selection := selection_table(fitted.fits)):
-        findings.tables["cross_validation.csv"] = selection
+    if len(selection):
         _add_selection(findings, context, selection, featured)
     settings = context.study.analysis
     if not settings.permutations:
@@ -52,18 +49,18 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
     )
     for (target, scope), rows in paired.dropna(subset="se").groupby(["target", "scope"], sort=False):
         between = rows["model"] != rows["other_model"]
-        final = rows["other_layer"] == rows["model"].map(lambda name: context.sources[name].labels[-1])
+        final = rows["other_layer"] == rows["model"].map(lambda name: context.source(name).labels[-1])
         # In a list of unrelated models, the runner-up says more than the last one.
         closest = rows["difference"] == rows[~between].groupby("model")["difference"].transform("min").reindex(
             rows.index
         )
-        rows = rows[between | closest.where(rows["model"].isin(context.unordered), final)].iloc[:MOST_DRAWN]
+        rows = rows[between | closest.where(rows["model"].isin(context.sources.unordered), final)].iloc[:MOST_DRAWN]
         if rows.empty:
             continue
         findings.panels.append(
             Panel(
                 file_name("paired", str(target), str(scope)),
-                f"Differences in the match to {target}{within(str(scope))}",
+                f"Differences in the match to {target}{within(scope)}",
                 "Each model's best layer against the others' best, and against its own final layer (in a list of "
                 "models, its runner-up). A filled point is significant after allowing for the choice of the "
                 "best layers, and for all other comparisons. The intervals do not allow for that. paired.csv has "
@@ -75,10 +72,10 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
         fits = context.fits_of(str(target))
         fits = fits[fits["scope"] == scope]
         leads = rows[rows["model"] == fits["model"].iloc[int(fits["r"].argmax())]]
-        if len(leads) and scope == context.sources[str(target)].scope:
+        if len(leads) and scope == context.source(target).scope:
             row = leads.iloc[int(leads["difference"].argmin())]
             verdict = "fits reliably" if row["significant"] else "was not shown to fit"
-            alone = ", which has one participant" if len(context.sources[str(target)].labels) == 1 else ""
+            alone = ", which has one participant" if len(context.source(target).labels) == 1 else ""
             findings.sentences.append(
                 f"For {target}{alone}, {_names(row)[0]} {verdict} better than {_names(row)[1]} (a difference of "
                 f"{number(row['difference'])}{p_value(row['p_family'], 'corrected p')})."

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from analysis.report.findings import Findings, Panel, layer_name
+from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import bars_width, plot_ceilings
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
-from analysis.report.sections.words import count, number, p_value, scope_name, series
+from analysis.report.sections.words import count, layer_name, number, p_value, scope_name, series
 from analysis.stats.ceilings import CRONBACH, SPLIT_HALF, WITHIN_PAIR
 
 KINDS = {CRONBACH: "Cronbach", WITHIN_PAIR: "within pairs", SPLIT_HALF: "split halves"}
@@ -20,15 +20,17 @@ METHODS = {
 
 def reliability_findings(context: Context) -> Findings:
     """Describe and draw `ceilings.csv`."""
-    table = context.ceilings
-    findings = Findings("How reliable the data are", tables={"ceilings.csv": table})
+    table = context.results.ceilings
+    findings = Findings("How reliable the data are")
     known = table.dropna(subset="alpha")
     for alone, rows in table[~table["target"].isin(known["target"])].groupby(table["participants"] < 2):
         why = "two participants" if alone else "two participants whose answers vary on three or more of the same pairs"
         findings.notes.append(f"There is no noise ceiling for {series(rows['target'].unique())}: that takes {why}.")
     if known.empty:
         return findings
-    featured = known[known["target"].isin([source.name for source in context.featured])].drop_duplicates("target")
+    featured = known[known["target"].isin([source.name for source in context.sources.featured])].drop_duplicates(
+        "target"
+    )
     if len(featured):
         parts = [
             f"{number(alpha)} in {target} ({count(int(people), 'participant')})"
@@ -37,7 +39,7 @@ def reliability_findings(context: Context) -> Findings:
         findings.sentences.append(
             f"The reliability of the group's RDM, where 1 is free of noise and 0 is all noise, is {series(parts)}."
         )
-        if any(context.sources[target].averaged for target in featured["target"]):
+        if any(context.source(target).averaged for target in featured["target"]):
             findings.sentences[-1] += " For a mask, that is the mean over its searchlights."
         findings.sentences += _against_ceilings(context, featured)
     if len(known) > 1:

@@ -2,24 +2,18 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.pipeline.fit_tables import joined
-from analysis.pipeline.partitions import StudyPartition, partition_of
-from analysis.pipeline.references import UnavailableError, chooses_a_layer
-from analysis.rdm import mean_of_present
+from analysis.pipeline.details import PartitionChoice
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import plot_variance, variance_height
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import p_value, series
 from analysis.stats.claims import LEVEL
-from analysis.stats.correlation import permutation_p
-from analysis.stats.variance import TOTAL, partition_variance
+from analysis.stats.variance import TOTAL
 
-COLUMNS = ["partition", "component", "adjusted_r2", "share", "together", "sets", "reason", "p", "p_family"]
 CHOICES = {
     "": "",
     "set": " Each set took the best layers of the other sets.",
@@ -28,51 +22,29 @@ CHOICES = {
 
 
 def variance_findings(context: Context) -> Findings:
-    """Run every `[variance.*]` section. The tests of their totals are one family."""
-    findings, study = Findings("What explains the variance"), context.study
-    found, tables = {}, {}
-    for name, settings in study.variance.items():
-        try:
-            found[name] = partition_of(study, settings, context.sources)
-            tables[name] = found[name].partition.table
-        except UnavailableError as reason:
-            tables[name] = partition_variance([], dict.fromkeys(settings.predictors, ())).assign(reason=str(reason))
-    p, p_family = _tests(found)
-    for name, table in tables.items():
-        total = table["component"] == TOTAL
-        table = table.assign(partition=name, p=np.nan, p_family=np.nan)
-        table.loc[total, ["p", "p_family"]] = p.get(name, np.nan), p_family.get(name, np.nan)
-        tables[name] = table[COLUMNS]
-        done, why = table["sets"].iloc[0] > 0, table["reason"].iloc[0]
-        if why:
-            findings.notes.append(f"The variance partition {name} is {'incomplete' if done else 'undefined'}: {why}.")
-        if done:
-            _describe(findings, context, name, found[name], tables[name])
-    if not tables:
+    """Describe and draw each partition in `variance.csv`."""
+    findings = Findings("What explains the variance")
+    if not context.study.variance:
         findings.notes.append(
             "No variance was partitioned. Add a [variance.*] section with a `target` and `predictors`."
         )
+    for name, table in context.results.variance.groupby("partition", sort=False):
+        choice, reason = context.details.partitions.get(str(name)), table["reason"].iloc[0]
+        if reason:
+            findings.notes.append(
+                f"The variance partition {name} is {'incomplete' if choice else 'undefined'}: {reason}."
+            )
+        if choice:
+            _describe(findings, context, str(name), choice, table)
     if findings.panels:
-        tested = " The total was tested against the shuffles of the stimuli." if study.analysis.permutations else ""
-        findings.methods.insert(
-            0,
+        method = (
             "Variance was partitioned from the adjusted R² of every subset of the predictors, in each set. The unique "
-            "and shared parts were averaged over sets before dividing by the total, and negative parts were "
-            f"kept.{tested}",
+            "and shared parts were averaged over sets before dividing by the total, and negative parts were kept."
         )
-    findings.tables["variance.csv"] = joined(list(tables.values()), COLUMNS)
+        if context.study.analysis.permutations:
+            method += " The total was tested against the shuffles of the stimuli."
+        findings.methods.insert(0, method)
     return findings
-
-
-def _tests(found: dict[str, StudyPartition]) -> tuple[dict[str, float], dict[str, float]]:
-    """Return the p of each partition's total, alone and corrected over all of them."""
-    if not found:
-        return {}, {}
-    totals = np.column_stack([result.partition.shuffles for result in found.values()])
-    # R² is above 0 by chance, and by more with more predictors.
-    totals -= mean_of_present(totals)
-    p, p_family = permutation_p(totals[0], totals[1:])
-    return dict(zip(found, p, strict=True)), dict(zip(found, p_family, strict=True))
 
 
 def _draw(table: pd.DataFrame) -> Figure:
@@ -86,12 +58,12 @@ def _sentence(context: Context, name: str, table: pd.DataFrame) -> str:
     parts, predictors = table.set_index("component"), list(settings.predictors)
     total, p, unique = parts["adjusted_r2"][TOTAL], parts["p_family"][TOTAL], parts["share"][predictors]
     subject = f"In the partition {name}, {series(predictors)} {'explains' if len(predictors) == 1 else 'explain'}"
-    of_participants = context.sources[settings.target.partition("/")[0]].kind != "network"
+    of_participants = context.source(settings.target.partition("/")[0]).is_target
     target = f"these participants' mean RDM in {settings.target}" if of_participants else settings.target
     if p > LEVEL or total <= 0:
         return f"{subject} no significant part of {target}{p_value(p, 'corrected p')}."
     text = f"{subject} {total:.1%} of the variance of {target}{p_value(p, 'corrected p')}."
-    ceilings = context.ceilings[context.ceilings["target"] == settings.target]
+    ceilings = context.results.ceilings[context.results.ceilings["target"] == settings.target]
     scope = settings.sets or next(iter(ceilings["scope"]), "")
     for alpha in ceilings.loc[(ceilings["scope"] == scope) & (ceilings["alpha_rdm"] > 0), "alpha_rdm"]:
         text += f" A perfect model would explain about {alpha:.0%}."
@@ -102,11 +74,11 @@ def _sentence(context: Context, name: str, table: pd.DataFrame) -> str:
     return text
 
 
-def _describe(findings: Findings, context: Context, name: str, found: StudyPartition, table: pd.DataFrame) -> None:
+def _describe(findings: Findings, context: Context, name: str, found: PartitionChoice, table: pd.DataFrame) -> None:
     settings, described = context.study.variance[name], []
     for predictor, references in settings.predictors.items():
         members = [
-            f"{reference}, most often {full}" if chooses_a_layer(reference, context.sources) else full
+            f"{reference}, most often {full}" if reference in found.chosen else full
             for reference, full in zip(references, found.used[predictor], strict=True)
         ]
         listed = f"the mean of {series(members, 20)}" if len(members) > 1 else members[0]
@@ -127,4 +99,3 @@ def _describe(findings: Findings, context: Context, name: str, found: StudyParti
         )
     )
     findings.methods.append(f"The partition {name} explained {settings.target} by {used}.{choice}")
-    findings.provenance.setdefault("variance", {})[name] = found.used  # type: ignore[index]

@@ -11,7 +11,9 @@ SYMBOLS = {"pearson": "r", "spearman": "rho", "rho-a": "rho-a", "tau-a": "tau-a"
 
 
 def number(value: float) -> str:
-    return f"{value:z.{3 if abs(value) < 0.0995 else 2}f}".replace("-", "−")
+    """Write two decimals, or three under 0.1, with a true minus sign."""
+    decimals = 3 if abs(value) < 0.0995 else 2
+    return f"{value:z.{decimals}f}".replace("-", "−")
 
 
 def p_value(value: float, name: str = "p") -> str:
@@ -22,30 +24,49 @@ def p_value(value: float, name: str = "p") -> str:
 
 
 def count(amount: int, noun: str, plural: str = "") -> str:
+    """Write an amount with its noun. The plural adds an s, unless it is given."""
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
 def series(items: Iterable[object], most: int = 8) -> str:
+    """Write "a, b and c". Past `most` items, the rest are only counted."""
     texts = [str(item) for item in items]
     if len(texts) > most:
         texts = [*texts[: most - 1], f"{len(texts) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
+def layer_name(model: object, layer: object) -> str:
+    """Write "model/layer", or only the model if it is a task and so has no layer."""
+    return f"{model}/{layer}" if layer else str(model)
+
+
 def scope_name(scope: str) -> str:
+    """Name a scope in a table's cell."""
     return "all stimuli" if scope == ALL else f"each {scope}"
 
 
-def within(scope: str) -> str:
+def scope_phrase(scope: str) -> str:
+    """Name a scope in a sentence."""
+    return "over all stimuli" if scope == ALL else f"within each {scope}"
+
+
+def within(scope: object) -> str:
     """Return a clause to append, which is empty for all stimuli."""
     return "" if scope == ALL else f", within each {scope}"
 
 
-def file_name(*parts: str) -> str:
-    return ".".join([*parts[:2], *(part for part in parts[2:] if part != ALL)])
+def these_subjects(n_subjects: int) -> str:
+    """Say whom a test over the stimuli alone speaks for."""
+    return "this one subject" if n_subjects == 1 else f"these {n_subjects} subjects"
+
+
+def file_name(kind: str, name: object, *scopes: object) -> str:
+    """Name a figure's file. The scope of all stimuli is left out."""
+    return ".".join([kind, str(name), *(str(scope) for scope in scopes if scope != ALL)])
 
 
 def chunks(items: Sequence[Item], most: int) -> Iterator[list[Item]]:
-    """Split into the fewest parts of near-equal size."""
+    """Split into the fewest parts of near-equal size, with at most `most` items each."""
     size = math.ceil(len(items) / max(1, math.ceil(len(items) / most)))
     return (list(items[start : start + size]) for start in range(0, len(items), size or 1))

@@ -13,20 +13,22 @@ from analysis.recordings.responses import Responses
 from analysis.study.brain import Brain, Region
 from analysis.study.file import Study
 
-FARTHEST_PEAK = 10  # millimetres from the nearest analysed place
+FARTHEST_PEAK = 10  # millimetres from the nearest analysed vertex
 FSAVERAGE5_VERTICES = 10_242
 SIDE_OF = {word: side for side, word in SIDES.items()}
 
 
 @dataclass
-class Places:
-    masks: dict[str, np.ndarray] = field(default_factory=dict)  # flags over all places
-    peaks: dict[str, int] = field(default_factory=dict)
+class Definitions:
+    """Regions as the study or a localizer gives them."""
+
+    masks: dict[str, np.ndarray] = field(default_factory=dict)  # flags over all vertices
+    peaks: dict[str, int] = field(default_factory=dict)  # a vertex
 
 
-def listed_places(study: Study, name: str, brain: Brain, responses: Responses) -> Places:
+def listed_regions(study: Study, name: str, brain: Brain, responses: Responses) -> Definitions:
     """Read the study's own regions. `outside` is applied later, since it may name what a localizer finds."""
-    places, known = Places(), [*responses.region_names, *brain.regions]
+    definitions, known = Definitions(), [*responses.region_names, *brain.regions]
     for key, region in brain.regions.items():
         where = f"{study.path}: brain.{name}.regions.{key}"
         if key in responses.region_names:
@@ -35,24 +37,27 @@ def listed_places(study: Study, name: str, brain: Brain, responses: Responses) -
             if other not in known[: known.index(key)]:
                 raise UserError(f"{where}: no region '{other}' comes before it. {suggestion(other, known)}")
         if region.peak is not None:
-            places.peaks[key] = _peak(region, responses, where)
+            definitions.peaks[key] = _peak(region, responses, where)
         else:
-            places.masks[key] = _mask(study, region, responses, where) & responses.mask
-            if not places.masks[key].any():
+            definitions.masks[key] = _mask(study, region, responses, where) & responses.mask
+            if not definitions.masks[key].any():
                 raise UserError(f"{where}: it holds no analysed vertex or voxel. Check its file and `above`.")
-    for other in (other for pair in brain.differences for other in pair if other not in known):
-        raise UserError(f"{study.path}: brain.{name}.differences: there is no '{other}'. {suggestion(other, known)}")
-    return places
+    for pair in brain.differences:
+        for other in pair:
+            if other not in known:
+                where = f"{study.path}: brain.{name}.differences"
+                raise UserError(f"{where}: there is no '{other}'. {suggestion(other, known)}")
+    return definitions
 
 
-def centres_of(brain: Brain, places: Places, mask: np.ndarray) -> dict[str, np.ndarray]:
-    """Return each region as flags over the analysed places."""
-    flags = {key: own[mask] for key, own in places.masks.items()}
-    flags |= {key: np.flatnonzero(mask) == place for key, place in places.peaks.items()}
+def centres_of(brain: Brain, definitions: Definitions, mask: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each region as flags over the analysed definitions."""
+    regions = {key: flags[mask] for key, flags in definitions.masks.items()}
+    regions |= {key: np.flatnonzero(mask) == vertex for key, vertex in definitions.peaks.items()}
     for key, region in brain.regions.items():
-        for other in set(region.outside) & set(flags):
-            flags[key] = flags[key] & ~flags[other]
-    return flags
+        for other in set(region.outside) & set(regions):
+            regions[key] = regions[key] & ~regions[other]
+    return regions
 
 
 def _mask(study: Study, region: Region, responses: Responses, where: str) -> np.ndarray:
@@ -81,17 +86,20 @@ def _labelled(atlas: Path, region: Region, responses: Responses, side: str, wher
     """Each hemisphere's file has its own table of names, so one number may mean two things."""
     flags, seen = np.zeros(responses.space.size, bool), set()
     known: list[str] = []
-    for own_side, file in open_hemispheres(atlas).items():
-        values = laid_out(responses.space, responses.mask, {own_side: file}, side)
+    for file_side, file in open_hemispheres(atlas).items():
+        values = laid_out(responses.space, responses.mask, {file_side: file}, side)
         names = file.labels
         known += names.values()
         for label in region.labels:
             numbers = [label] if isinstance(label, int) else [key for key, text in names.items() if text == label]
-            flags |= (found := np.isin(values, numbers))
-            seen |= {label} if found.any() else set()
-    for label in (label for label in region.labels if label not in seen):
-        remedy = suggestion(str(label), dict.fromkeys(known)) if known else "Give a number that the file holds."
-        raise UserError(f"{where}: {atlas.name} has no label '{label}'. {remedy}")
+            found = np.isin(values, numbers)
+            flags |= found
+            if found.any():
+                seen.add(label)
+    for label in region.labels:
+        if label not in seen:
+            remedy = suggestion(str(label), dict.fromkeys(known)) if known else "Give a number that the file holds."
+            raise UserError(f"{where}: {atlas.name} has no label '{label}'. {remedy}")
     return flags
 
 

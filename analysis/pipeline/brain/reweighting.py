@@ -1,7 +1,7 @@
-"""Reweighting for a study: what to run, and its maps, tables and figures."""
+"""Reweighting for a study: what to run, and its maps and tables."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,12 @@ from analysis.brain.reweighting import FEWEST_RUNS, Reweighted, reweight
 from analysis.brain.searchlight.maps import compute_maps
 from analysis.errors import UserError, suggestion
 from analysis.io.rdm_files import ALL
-from analysis.pipeline.brain.cortex import Cortex, file_name
+from analysis.pipeline.brain.cortex import Cortex, file_stem
 from analysis.pipeline.brain.map_tests import Maps
+from analysis.pipeline.details import ReweightedMaps
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, mean_of_present
 from analysis.recordings.responses import Responses
-from analysis.report.findings import Findings, Panel, layer_name
-from analysis.report.plots.brain_charts import reweighting_summary
-from analysis.stats.claims import LEVEL
 from analysis.stats.correlation import deviation
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings
@@ -37,10 +35,6 @@ class _Layer:
     runs: list[list[str]]
     n_candidates: int  # how many layers it was chosen from, on these same data
 
-    @property
-    def name(self) -> str:
-        return layer_name(self.network, self.rdm.labels[0])
-
 
 def runs_for_reweighting(study: Study, name: str, brain: Brain, responses: Responses) -> list[list[str]]:
     """Return the stimuli of each fold, and refuse now what could not be reweighted later."""
@@ -49,13 +43,19 @@ def runs_for_reweighting(study: Study, name: str, brain: Brain, responses: Respo
         if network not in study.networks:
             raise UserError(f"{where}: there is no network '{network}'. {suggestion(network, study.networks)}")
     groups = responses.runs or (study.stimulus_set.groups(brain.sets[0], where) if brain.sets else {})
-    runs = [own for run in groups.values() if len(own := sorted(set(run) & set(responses.stimuli))) >= FEWEST_STIMULI]
+    runs = _runs_over(groups.values(), responses.stimuli)
     if brain.reweighting and len(runs) < FEWEST_RUNS:
         raise UserError(
             f"{where}: it takes {FEWEST_RUNS} or more runs of different stimuli. "
             "List the stimulus table's column of runs first in `sets`."
         )
     return runs
+
+
+def _runs_over(runs: Iterable[list[str]], stimuli: list[str]) -> list[list[str]]:
+    """Keep these stimuli of each run, and the runs that have enough of them."""
+    shared = [sorted(set(run) & set(stimuli)) for run in runs]
+    return [run for run in shared if len(run) >= FEWEST_STIMULI]
 
 
 def reweighted_layer(study: Study, name: str, wanted: str, models: list[Source]) -> tuple[Source, str]:
@@ -71,14 +71,13 @@ def reweighted_layer(study: Study, name: str, wanted: str, models: list[Source])
 
 
 def add_reweighting(
-    findings: Findings,
     cortex: Cortex,
     runs: list[list[str]],
     layers: list[tuple[Source, str]],
     all_maps: list[Maps],
     pairs: list[tuple[str, str]],
-    plan: DrawSettings,
-) -> None:
+    draw_settings: DrawSettings,
+) -> list[ReweightedMaps]:
     """Reweight each of the `layers` over the `runs`, test the regions and the `pairs` of them, and add the results."""
     summaries = [maps.summary for maps in all_maps if maps.scope.name == ALL]
     best = {row.model: str(row.layer) for summary in summaries for row in summary.itertuples() if row.best}
@@ -89,50 +88,45 @@ def add_reweighting(
         else:
             chosen.setdefault((model.name, best.get(model.name)), (model, len(model.labels)))
 
-    tables, differences = [], []
+    shown = []
     for (network, label), (model, n_candidates) in chosen.items():
         rdms = model.sets[ALL]
-        shared = [sorted(set(run) & set(rdms.stimuli)) for run in runs]
-        shared = [run for run in shared if len(run) >= FEWEST_STIMULI]
+        shared = _runs_over(runs, rdms.stimuli)
         if label is None or len(shared) < FEWEST_RUNS or np.isnan(rdms.pick(label).values).any():
-            findings.notes.append(f"{network} was not reweighted: that takes every pair of three runs' stimuli.")
+            cortex.outputs.notes.append(f"{network} was not reweighted: that takes every pair of three runs' stimuli.")
             continue
         # 1 - r is, but for a constant, minus the Gram matrix of features that are standardised for each stimulus.
         gram = model.grams.get(label, -rdms.pick(label).square())
         layer = _Layer(network, rdms.pick(label), gram, shared, n_candidates)
-        methods = _both_methods(cortex, layer, plan)
-        tables.append(_region_table(cortex, layer, methods, plan))
-        differences += [_difference_table(cortex, layer, methods, pair, plan) for pair in pairs]
-        _add_figures(findings, cortex, layer, methods, tables[-1])
-        findings.sentences += _sentence(cortex, layer, tables[-1])
-        features = "its features" if label in model.grams else "the standardised features that its RDM implies"
-        findings.methods.append(
-            f"For {layer.name}, each of {len(shared)} runs' mean patterns were predicted from {features} by ridge "
-            "regression on the components of the covariance between features and vertices, with the number of "
-            "components and the penalty chosen by leaving out each of the other runs. Each held-out run's stimuli "
-            f"were shuffled {plan.permutations:,} times and resampled {plan.bootstraps:,} times."
-        )
-    if tables:
-        findings.tables["reweighting.csv"] = pd.concat(tables)
-    if differences:
-        findings.tables["reweighting_differences.csv"] = pd.concat(differences)
+        methods = _both_methods(cortex, layer, draw_settings)
+        cortex.outputs.add_table("reweighting", _region_table(cortex, layer, methods, draw_settings))
+        for pair in pairs:
+            table = _difference_table(cortex, layer, methods, pair, draw_settings)
+            cortex.outputs.add_table("reweighting_differences", table)
+        maps = {method: mean_of_present(found.r) for method, found in methods.items()}
+        stem = f"{cortex.name}_reweighting_{file_stem(network, label)}"
+        cortex.add_maps(np.array(list(maps.values())), list(maps), stem)
+        shown.append(ReweightedMaps(network, label, len(shared), label in model.grams, maps))
+    return shown
 
 
-def _both_methods(cortex: Cortex, layer: _Layer, plan: DrawSettings) -> dict[str, Reweighted]:
+def _both_methods(cortex: Cortex, layer: _Layer, draw_settings: DrawSettings) -> dict[str, Reweighted]:
     sets, regions = [cortex.patterns.of_stimuli(run) for run in layer.runs], cortex.named_regions
     neighborhoods, runner = cortex.neighborhoods, cortex.runner
     plain = [compute_maps([run], neighborhoods, [layer.rdm], 0, 0, runner, "Run-wise maps").r[0] for run in sets]
-    counts = plan.permutations, plan.bootstraps
-    draws = region_draws(sets, neighborhoods, regions, [layer.rdm] * len(sets), *counts, plan.seed, runner)
+    counts = draw_settings.permutations, draw_settings.bootstraps
+    draws = region_draws(sets, neighborhoods, regions, [layer.rdm] * len(sets), *counts, draw_settings.seed, runner)
     return {
         "plain": Reweighted(np.array(plain), {region: values[:, 0] for region, values in draws.items()}),
-        "reweighted": reweight(sets, neighborhoods, layer.gram, layer.rdm.stimuli, runner, regions, plan),
+        "reweighted": reweight(sets, neighborhoods, layer.gram, layer.rdm.stimuli, runner, regions, draw_settings),
     }
 
 
-def _tested(cortex: Cortex, layer: _Layer, columns: list[np.ndarray], plan: DrawSettings) -> dict[str, np.ndarray]:
+def _tested(
+    cortex: Cortex, layer: _Layer, columns: list[np.ndarray], draw_settings: DrawSettings
+) -> dict[str, np.ndarray]:
     """Test some means together. Each of the `columns` is as observed, then the shuffles, then the resamples."""
-    null, resampled = np.split(np.column_stack(columns), [1 + plan.permutations])
+    null, resampled = np.split(np.column_stack(columns), [1 + draw_settings.permutations])
     draws = Draws([], [], null[:0], null, resampled, null[:0], sum(map(len, layer.runs)))
     (p, p_fwe), uncertainty = draws.shuffle_p(), draws.uncertainty()
     return {
@@ -144,7 +138,9 @@ def _tested(cortex: Cortex, layer: _Layer, columns: list[np.ndarray], plan: Draw
     }
 
 
-def _region_table(cortex: Cortex, layer: _Layer, methods: dict[str, Reweighted], plan: DrawSettings) -> pd.DataFrame:
+def _region_table(
+    cortex: Cortex, layer: _Layer, methods: dict[str, Reweighted], draw_settings: DrawSettings
+) -> pd.DataFrame:
     rows, columns = [], []
     for method, found in methods.items():
         for region, centres in cortex.named_regions.items():
@@ -153,58 +149,14 @@ def _region_table(cortex: Cortex, layer: _Layer, methods: dict[str, Reweighted],
             rows.append((cortex.source, layer.network, layer.rdm.labels[0], region, method, found.draws[region][0], se))
             columns.append(found.draws[region])
     table = pd.DataFrame(rows, columns=["source", "model", "layer", "region", "method", "r", "se"])
-    return table.assign(**_tested(cortex, layer, columns, plan))
+    return table.assign(**_tested(cortex, layer, columns, draw_settings))
 
 
 def _difference_table(
-    cortex: Cortex, layer: _Layer, methods: dict[str, Reweighted], pair: tuple[str, str], plan: DrawSettings
+    cortex: Cortex, layer: _Layer, methods: dict[str, Reweighted], pair: tuple[str, str], draw_settings: DrawSettings
 ) -> pd.DataFrame:
     first, second = map(cortex.region_name, pair)
     columns = [found.draws[first] - found.draws[second] for found in methods.values()]
     names = {"source": cortex.source, "model": layer.network, "layer": layer.rdm.labels[0]}
     table = pd.DataFrame({**names, "first": first, "second": second, "method": list(methods)})
-    return table.assign(difference=[column[0] for column in columns], **_tested(cortex, layer, columns, plan))
-
-
-def _sentence(cortex: Cortex, layer: _Layer, table: pd.DataFrame) -> list[str]:
-    reweighted = table[table["method"] == "reweighted"].dropna(subset="r")
-    if reweighted.empty:
-        return []
-    passing = reweighted[reweighted["p_fwe"] <= LEVEL]
-    if passing.empty and reweighted["p_fwe"].notna().any():
-        return [f"Reweighted, {layer.name} does not significantly predict the held-out runs of {cortex.name}."]
-    top = (reweighted if passing.empty else passing).sort_values("r").iloc[-1]
-    plain = table.loc[(table["method"] == "plain") & (table["region"] == top["region"]), "r"].iloc[0]
-    fits = f"r = {top['r']:.2f} in {top['region']}, beside {plain:.2f} without reweighting"
-    if passing.empty:
-        return [f"Reweighted, {layer.name} reaches a run-wise {fits}. That was not tested."]
-    return [
-        f"Reweighted, {layer.name} predicts held-out runs of {cortex.these_subjects} better than chance (corrected "
-        f"p = {top['p_fwe']:.2g}), with {fits}."
-    ]
-
-
-def _add_figures(
-    findings: Findings, cortex: Cortex, layer: _Layer, methods: dict[str, Reweighted], table: pd.DataFrame
-) -> None:
-    maps = {method: mean_of_present(found.r) for method, found in methods.items()}
-    stem, stack = file_name(layer.network, layer.rdm.labels[0]), np.array(list(maps.values()))
-    findings.writers.append(cortex.writer(stack, list(maps), f"{cortex.name}_reweighting_{stem}"))
-    findings.panels += [
-        Panel(
-            f"reweighting.{cortex.name}.{stem}",
-            f"Reweighting {layer.name}",
-            "Pearson's r within each run, averaged over the runs: with the layer's own RDM (plain), and with the RDM "
-            "of the patterns that its features predict, fitted on the other runs (reweighted).",
-            cortex.drawing(stack, list(maps), "Pearson's r"),
-            table,
-        ),
-        Panel(
-            f"reweighting-regions.{cortex.name}.{stem}",
-            f"Reweighting {layer.name}, by searchlight and region",
-            "Left: how many searchlights have each r. Right: each region's mean, with its 95% interval over stimuli. A "
-            f"filled point beats shuffled stimuli in {cortex.these_subjects}, after correction.",
-            partial(reweighting_summary, maps, table),
-            table,
-        ),
-    ]
+    return table.assign(difference=[column[0] for column in columns], **_tested(cortex, layer, columns, draw_settings))

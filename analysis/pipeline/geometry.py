@@ -1,0 +1,46 @@
+"""How the sources relate to each other: layer by layer, and region by region."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.pipeline.outputs import Outputs
+from analysis.pipeline.sources import Source
+from analysis.rdm import RDMs
+from analysis.stats.mds import mds_positions
+from analysis.stats.second_order import second_order_rsa
+
+FEWEST_MAPPED_REGIONS = 3
+
+
+def add_correlations(outputs: Outputs, sources: list[Source]) -> pd.DataFrame | None:
+    """Add `correlations.csv`: first between all layers, then between all tasks and regions.
+
+    Returns
+    -------
+    DataFrame or None
+        The regions' MDS positions, if there are enough regions.
+    """
+    networks = [source for source in sources if not source.role.is_target]
+    if sum(len(network.labels) for network in networks) > 1:
+        outputs.add_table("correlations", _correlate(networks))
+    targets = [source for source in sources if source.role.is_target]
+    if len(targets) < 2:
+        return None
+    table = _correlate(targets)
+    outputs.add_table("correlations", table)
+    return _region_positions(table, [source for source in targets if source.kind == "brain"])
+
+
+def _correlate(sources: list[Source]) -> pd.DataFrame:
+    return second_order_rsa({source.name: source.layers() for source in sources})
+
+
+def _region_positions(correlations: pd.DataFrame, regions: list[Source]) -> pd.DataFrame | None:
+    # A mask overlaps the named regions, so those are mapped by themselves where there are enough.
+    names = [region.name for region in regions if not region.averaged]
+    if len(names) < FEWEST_MAPPED_REGIONS:
+        names = [region.name for region in regions]
+    if len(names) < FEWEST_MAPPED_REGIONS:
+        return None
+    square = correlations.pivot(index="source", columns="other_source", values="r").loc[names, names].to_numpy()
+    return mds_positions(RDMs(1 - square[np.triu_indices(len(names), 1)], names, [""]))

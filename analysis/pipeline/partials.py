@@ -1,0 +1,64 @@
+"""Every fit again, beyond the study's control RDMs."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.compute.progress import progress
+from analysis.pipeline.comparisons import bundled_comparisons, draw_settings_of
+from analysis.pipeline.outputs import Outputs
+from analysis.pipeline.references import UnavailableError, resolve
+from analysis.pipeline.sources import Source
+from analysis.stats.claims import CLAIM_COLUMNS, judge
+from analysis.stats.fit import Fit
+from analysis.stats.partial import fit_partially, partial_metric
+from analysis.study.file import Study
+
+COLUMNS = [
+    *("target", "model", "layer", "scope", "metric", "controls", "r", "se", "p", "p_fwe", "ci_low", "ci_high", "sets"),
+    *("r_linear", "participants", *CLAIM_COLUMNS),
+]
+
+
+def add_partial_fits(outputs: Outputs, study: Study, sources: dict[str, Source], rsa: pd.DataFrame) -> None:
+    """Add `partial.csv`, if the study has controls. All its fits are one family. `rsa` says which layers are best."""
+    if not study.analysis.controls:
+        return
+    found = []
+    for target in progress([source for source in sources.values() if source.role.is_target], "Partial correlations"):
+        try:
+            found += _fits_of(study, target, sources, rsa[rsa["target"] == target.name])
+        except UnavailableError as reason:
+            outputs.notes.append(f"{target.name} has no partial correlations: {reason}.")
+    if found:
+        table = pd.concat([rows for rows, _ in found], ignore_index=True)
+        verdicts = judge([fit.evidence() for _, fit in found], study.seed)
+        outputs.add_table("partial", table.join(verdicts)[COLUMNS])
+
+
+def _fits_of(
+    study: Study, target: Source, sources: dict[str, Source], rsa: pd.DataFrame
+) -> list[tuple[pd.DataFrame, Fit]]:
+    references = [name for name in study.analysis.controls if name != target.name]
+    controls = dict(resolve(name, sources, rsa) for name in references)
+    if not controls:
+        raise UnavailableError("it is the only control")
+    # A control from participants has noise, and then neither test would hold its level.
+    has_noise = any(name in sources and not sources[name].role.has_layers for name in references)
+    settings, found = draw_settings_of(study), []
+    for scope, sets, bundle in bundled_comparisons(study, target, list(sources.values()), {}):
+        of_bundle, r_linear = fit_partially(sets, bundle.sets, list(controls.values()), settings)
+        if has_noise:
+            of_bundle.shuffles[:] = np.nan
+            of_bundle.by_participant[:] = np.nan
+        for model, fit in bundle.split(of_bundle).items():
+            rows = fit.table().assign(
+                target=target.name,
+                model=model,
+                scope=scope,
+                controls=", ".join(controls),
+                metric=partial_metric(settings.metric),
+                participants=len(fit.participants),
+                r_linear=r_linear[bundle.columns[model]],
+            )
+            found.append((rows, fit))
+    return found

@@ -1,0 +1,37 @@
+"""A sheet of the aligned faces that the networks saw."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+from analysis.report.plots.figures import COLOURS, WIDTH
+
+MOST_COLUMNS = 15
+LABEL_LETTERS = 12
+
+
+def contact_sheet(rows: pd.DataFrame, portraits: Mapping[str, np.ndarray]) -> Figure:
+    """Draw some rows of `faces.csv`. `portraits` has each stimulus's crop, as height × width × 3."""
+    columns = min(MOST_COLUMNS, max(8, math.ceil(math.sqrt(2 * len(rows)))))
+    side = 112 if columns < MOST_COLUMNS else 64  # a large study's page would otherwise weigh tens of megabytes
+    across, down = round(side * 1.06), round(side * 1.32)
+    sheet = Image.new("RGB", (across * columns, down * math.ceil(len(rows) / columns)), "white")
+    figure = Figure(figsize=(WIDTH, WIDTH * sheet.height / sheet.width))
+    axes = figure.add_axes((0, 0, 1, 1))
+    font_size = 6 if columns > 11 else 8
+    for index, (stimulus, share) in enumerate(zip(rows["stimulus"], rows["share_used"], strict=True)):
+        x, y = index % columns * across, index // columns * down
+        sheet.paste(Image.fromarray(portraits[stimulus]).resize((side, side)), (x, y))
+        label = stimulus if len(stimulus) <= LABEL_LETTERS else f"{stimulus[:4]}…{stimulus[5 - LABEL_LETTERS :]}"
+        axes.text(x + side / 2, y + side * 1.04, label, ha="center", va="top", size=font_size)
+        if share < 1:
+            badge = {"facecolor": "white", "edgecolor": COLOURS[1], "pad": 1.5}
+            percent = f"{math.floor(share * 100)}%"
+            axes.text(x + side * 0.06, y + side * 0.06, percent, va="top", size=font_size, bbox=badge)
+    axes.imshow(sheet, interpolation="none")
+    axes.set_axis_off()
+    return figure

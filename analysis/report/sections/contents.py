@@ -1,0 +1,48 @@
+"""The report's sections, in their order."""
+
+from analysis.pipeline.results import Results
+from analysis.report.findings import Findings
+from analysis.report.sections.attributes import attribute_findings
+from analysis.report.sections.context import Context
+from analysis.report.sections.data import data_findings, software_findings
+from analysis.report.sections.differences import difference_findings
+from analysis.report.sections.exclusions import exclusion_findings
+from analysis.report.sections.fits import fit_findings
+from analysis.report.sections.geometry import geometry_findings
+from analysis.report.sections.labels import label_findings
+from analysis.report.sections.model_tests import model_test_findings
+from analysis.report.sections.networks import network_findings
+from analysis.report.sections.partial import partial_findings
+from analysis.report.sections.pictures import picture_findings
+from analysis.report.sections.reliability import reliability_findings
+from analysis.report.sections.scans import scan_findings
+from analysis.report.sections.searchlights import searchlight_findings
+from analysis.report.sections.variance import variance_findings
+
+
+def all_sections(results: Results) -> list[Findings]:
+    """Return every section in the report's order, which is also the order of the methods paragraph."""
+    context = Context(results)
+    of_data, of_networks = data_findings(context), network_findings(context)
+    of_brains = []
+    for brain in results.details.brains:
+        of_brains += scan_findings(context, brain) + searchlight_findings(context, brain)
+    return [
+        # The data are described first in the methods, but their tables come last on the page.
+        Findings("", methods=of_data.methods + of_networks.methods, notes=results.details.notes),
+        fit_findings(context),
+        reliability_findings(context),
+        exclusion_findings(context),
+        model_test_findings(context),
+        difference_findings(context),
+        partial_findings(context),
+        label_findings(context),
+        attribute_findings(context),
+        variance_findings(context),
+        *of_brains,
+        geometry_findings(context),
+        picture_findings(context),
+        of_networks,
+        of_data,
+        software_findings(context),
+    ]

@@ -1,0 +1,76 @@
+"""What the networks saw, and how their features became RDMs."""
+
+import math
+from collections import defaultdict
+from functools import partial
+
+import pandas as pd
+
+from analysis.errors import listing
+from analysis.networks.weights import INSIGHTFACE_TERMS
+from analysis.pipeline.details import FaceSummary
+from analysis.report.findings import Findings, Panel
+from analysis.report.plots.contact_sheet import contact_sheet
+from analysis.report.sections.context import Context
+from analysis.stats.distances import DISTANCES
+
+ON_A_SHEET = 150
+LOW_SHARE = 0.5
+MOST_LISTED = 10
+
+
+def network_findings(context: Context) -> Findings:
+    """Show the faces that were found, and name each network's distance."""
+    findings, networks = Findings("Faces"), context.details.networks
+    if networks.faces:
+        _add_faces(findings, networks.faces, context.table("faces"))
+    if networks.stride > 1:
+        findings.methods.append(f"The networks saw one frame in every {networks.stride}.")
+    findings.methods += _distance_sentences(networks.distances)
+    return findings
+
+
+def _add_faces(findings: Findings, faces: FaceSummary, table: pd.DataFrame) -> None:
+    used, total = table["frames_used"].sum(), table["frames"].sum()
+    worst_first = table.sort_values("share_used", kind="stable")
+    n_sheets = math.ceil(len(faces.portraits) / ON_A_SHEET)
+    caption = (
+        f"One aligned crop from the middle of each stimulus. The face was found in {used:,} of {total:,} frames "
+        f"({used / total:.1%}). Stimuli with frames left out come first, with the share that was used."
+    )
+    for sheet in range(n_sheets):
+        rows = worst_first.iloc[sheet * ON_A_SHEET : (sheet + 1) * ON_A_SHEET]
+        title = f"What the networks saw, {sheet + 1} of {n_sheets}" if n_sheets > 1 else "What the networks saw"
+        findings.panels.append(
+            Panel(f"faces_{sheet + 1}", title, caption, partial(contact_sheet, rows, faces.portraits), rows)
+        )
+    incomplete = worst_first[worst_first["share_used"] < 1]
+    if len(incomplete):
+        caption = "The stimuli with the most frames left out (all are in faces.csv)"
+        findings.shown[caption] = incomplete.iloc[:MOST_LISTED, :5]
+    findings.methods.append(
+        f"Faces and five landmarks were detected with insightface ({faces.detector}), "
+        "followed through each clip, and aligned to ArcFace's 112 px template. "
+        f"Frames without the face were left out ({total - used:,} of {total:,}). {INSIGHTFACE_TERMS}"
+    )
+    doubts = {
+        "The face was found in under half the frames of": table["share_used"] < LOW_SHARE,
+        "Of several faces, the one seen longest, largest and most central was used in": table["most_faces"] > 1,
+        "The face was found only after turning": table["turned_degrees"] > 0,
+    }
+    for doubt, applies in doubts.items():
+        if applies.any():
+            findings.notes.append(f"{doubt} {listing(table.loc[applies, 'stimulus'])}. Check the contact sheet.")
+
+
+def _distance_sentences(distances: dict[str, dict[str, str]]) -> list[str]:
+    users = defaultdict(list)
+    for network, by_layer in distances.items():
+        used = dict.fromkeys(by_layer.values())
+        for distance in used:
+            layers = listing(layer for layer, other in by_layer.items() if other == distance)
+            users[distance].append(network if len(used) == 1 else f"{network} ({layers})")
+    return [
+        f"In {', '.join(names)}, the dissimilarity of two stimuli was {DISTANCES[distance].words}."
+        for distance, names in users.items()
+    ]

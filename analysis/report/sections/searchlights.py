@@ -1,0 +1,61 @@
+"""A brain source's searchlights, with one section for each radius."""
+
+import numpy as np
+
+from analysis.brain.spaces.volume import Volume
+from analysis.pipeline.details import BrainSummary, RadiusSummary
+from analysis.report.findings import Findings, Panel
+from analysis.report.sections.context import Context
+from analysis.report.sections.cortex import map_drawing
+from analysis.report.sections.maps import add_maps
+from analysis.report.sections.predictions import add_decoding, add_reweighting
+
+
+def searchlight_findings(context: Context, brain: BrainSummary) -> list[Findings]:
+    """Describe the maps at each radius, and at the first also the regions, decoding and reweighting."""
+    sections = []
+    for of_radius in brain.radii:
+        findings = Findings(f"Searchlights of {of_radius.radius:g} mm: {brain.name}")
+        is_first = of_radius is brain.radii[0]
+        if is_first:
+            findings.methods.append(_methods(brain))
+            findings.notes += _skipped(context, brain)
+        add_maps(findings, context, brain, of_radius, sum_up=is_first)
+        findings.panels += _region_panels(brain, of_radius)
+        if of_radius.decoding:
+            add_decoding(findings, context, brain, of_radius.decoding)
+        for reweighted in of_radius.reweighted:
+            add_reweighting(findings, context, brain, reweighted)
+        sections.append(findings)
+    return sections
+
+
+def _methods(brain: BrainSummary) -> str:
+    centres, extent = "vertices", "by Dijkstra distance on the surface"
+    if isinstance(brain.space, Volume):
+        centres, extent = "voxels", "in a sphere"
+    radii = ", ".join(f"{of_radius.radius:g}" for of_radius in brain.radii)
+    return (
+        f"For {brain.name} ({brain.n_subjects} subjects, {brain.n_stimuli} stimuli), searchlights of {radii} mm "
+        f"({extent}) were centred on each of {brain.mask.sum():,} {centres}. The subjects' RDMs (1 − Pearson's r) were "
+        "averaged and correlated with each model by Pearson's r. A mask's r is the mean over its searchlights."
+    )
+
+
+def _skipped(context: Context, brain: BrainSummary) -> list[str]:
+    name, settings, notes = brain.name, context.study.brain[brain.name], []
+    if not brain.has_regions:
+        notes.append(f"{name} has no regions. List masks, atlas labels or peaks in brain.{name}.regions.")
+    if not settings.decodes and brain.n_subjects > 1:
+        notes.append(f"{name} was not decoded. For aligned subjects, set brain.{name}.decoding = true.")
+    if not settings.reweighting and brain.n_runs > 2:
+        notes.append(f"No layer was reweighted for {name}. Name one in brain.{name}.reweighting.")
+    return notes
+
+
+def _region_panels(brain: BrainSummary, of_radius: RadiusSummary) -> list[Panel]:
+    if not of_radius.region_maps:
+        return []
+    drawing = map_drawing(brain, np.array(list(of_radius.region_maps.values())), list(of_radius.region_maps), "")
+    caption = "Each region is in red. Dark grey was not measured."
+    return [Panel(f"regions.{of_radius.name}", "Where the regions lie", caption, drawing, of_radius.regions)]
