@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint api
 
 demo: .venv/installed
 	$(BIN)/python manage.py demo
@@ -13,7 +13,11 @@ lint: .venv/installed-dev node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	npx biome ci
+
+api: .venv/installed
+	$(BIN)/python -m docs.write_api
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
