@@ -38,6 +38,7 @@ def _by_model(
 
 
 def map_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
+    """Draw rows of `maps.csv`: the mean r of each layer's highest searchlights, and of all of them."""
     figure = Figure(layout="constrained")
     for axes, x, panel, line in _by_model(figure, rows, unordered):
         axes.plot(x, panel["top_r"], f".{line}", color=FIRST, label="highest 1% of searchlights")
@@ -47,6 +48,7 @@ def map_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
 
 
 def difference_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
+    """Draw the rows of `differences.csv` for one pair of regions and one scope."""
     figure = Figure(layout="constrained")
     for axes, x, panel, line in _by_model(figure, rows, unordered):
         for side, colour, shift in (("first", FIRST, -0.08), ("second", SECOND, 0.08)):
@@ -74,6 +76,7 @@ def _dots(axes: Axes, table: pd.DataFrame, series: str, value: str, reference: f
 
 
 def region_dots(table: pd.DataFrame, series: str, value: str, reference: float) -> Figure:
+    """Draw each region's `value` for the two kinds in the column `series`, with a line at the `reference`."""
     figure = Figure(figsize=(5, 1.2 + 0.24 * table["region"].nunique()), layout="constrained")
     _dots(figure.add_subplot(), table, series, value, reference)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
@@ -81,6 +84,7 @@ def region_dots(table: pd.DataFrame, series: str, value: str, reference: float) 
 
 
 def reweighting_summary(maps: Mapping[str, np.ndarray], table: pd.DataFrame) -> Figure:
+    """Draw a histogram of each method's map, beside its rows of `reweighting.csv`."""
     figure = Figure(figsize=(7.5, max(2.6, 1.2 + 0.24 * table["region"].nunique())), layout="constrained")
     counts, regions = figure.subplots(1, 2)
     defined = [values[~np.isnan(values)] for values in maps.values()]

@@ -25,7 +25,7 @@ def map_figure(
     outlined: np.ndarray | None = None,
     centre: float | None = 0,
 ) -> Figure:
-    """Draw maps × places, one map to a row, on one colour scale. NaN is grey. With no `label`, no scale.
+    """Draw maps × vertices, one map to a row, on one colour scale. NaN is grey. With no `label`, no scale.
 
     `outlined` has flags of the same shape, which get a black line around them. The scale diverges from `centre`;
     with None it rises from the lowest value.

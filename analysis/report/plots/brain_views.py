@@ -1,4 +1,4 @@
-"""Pictures of a cortex or a volume, as the places that each pixel shows. Any number of maps then cost a lookup."""
+"""Pictures of a cortex or a volume, as the vertices that each pixel shows. Any number of maps then cost a lookup."""
 
 from dataclasses import dataclass
 
@@ -23,16 +23,20 @@ CAMERAS = {
 
 @dataclass
 class View:
+    """One side of a hemisphere, or one slice, as the vertices that each pixel shows."""
+
     title: str
-    places: np.ndarray  # rows × columns × corners
+    vertices: np.ndarray  # rows × columns × corners
     weights: np.ndarray  # of each corner
     light: np.ndarray  # rows × columns, from 0 to 1; NaN where there is no brain
 
     def sample(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray((values[self.places] * self.weights).sum(-1))
+        """Turn a value for each vertex into rows × columns."""
+        return np.asarray((values[self.vertices] * self.weights).sum(-1))
 
 
 def views_of(space: Space, maps: np.ndarray) -> list[View]:
+    """Return the views of a surface, or the slices of a volume in which maps × vertices are best seen."""
     if isinstance(space, Volume):
         return _slices(space, maps)
     assert isinstance(space, Surface)
@@ -44,7 +48,7 @@ def views_of(space: Space, maps: np.ndarray) -> list[View]:
     ]
 
 
-def _photograph(title: str, mesh: Mesh, first_place: int, camera: np.ndarray) -> View:
+def _photograph(title: str, mesh: Mesh, first_vertex: int, camera: np.ndarray) -> View:
     towards = np.cross(*camera) / np.linalg.norm(np.cross(*camera))
     points = mesh.inflated @ camera.T * (1, -1)
     points += 2 - points.min(0)
@@ -65,28 +69,30 @@ def _photograph(title: str, mesh: Mesh, first_place: int, camera: np.ndarray) ->
     normals = np.zeros_like(mesh.inflated)
     np.add.at(normals, mesh.faces, np.cross(edges[:, 0], edges[:, 1])[:, None])
     facing = abs(normals @ towards) / np.linalg.norm(normals, axis=1).clip(1e-12)
-    return View(title, corners + first_place, view.weights, np.where(seen < 0, np.nan, 0.6 + 0.4 * view.sample(facing)))
+    return View(
+        title, corners + first_vertex, view.weights, np.where(seen < 0, np.nan, 0.6 + 0.4 * view.sample(facing))
+    )
 
 
 def _slices(volume: Volume, maps: np.ndarray) -> list[View]:
     """Cut across the third axis, unless the volume is one slice. One cut goes through the highest value."""
     turn = nibabel.io_orientation(volume.affine)
-    places = nibabel.apply_orientation(np.arange(volume.size).reshape(volume.shape, order="F"), turn)
+    vertices = nibabel.apply_orientation(np.arange(volume.size).reshape(volume.shape, order="F"), turn)
     sizes = nibabel.affines.voxel_sizes(volume.affine)[np.argsort(turn[:, 0])]
     filled = ~np.isnan(maps).all(0)
     if filled.any():
-        places = places[tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(filled[places]))]
-    axis = places.shape.index(1) if 1 in places.shape[:2] else 2
-    places, sizes = np.moveaxis(places, axis, 0), np.delete(sizes, axis)
-    count = min(MOST_SLICES, len(places))
-    cuts = ((np.arange(count) + 0.5) * len(places) / count).astype(int)
-    peak = np.nan_to_num(np.fmax.reduce(maps), nan=-np.inf)[places].max((1, 2)).argmax()
+        vertices = vertices[tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(filled[vertices]))]
+    axis = vertices.shape.index(1) if 1 in vertices.shape[:2] else 2
+    vertices, sizes = np.moveaxis(vertices, axis, 0), np.delete(sizes, axis)
+    count = min(MOST_SLICES, len(vertices))
+    cuts = ((np.arange(count) + 0.5) * len(vertices) / count).astype(int)
+    peak = np.nan_to_num(np.fmax.reduce(maps), nan=-np.inf)[vertices].max((1, 2)).argmax()
     cuts[abs(cuts - peak).argmin()] = peak
 
-    zoom = np.maximum(1, (PIXELS * 0.7 * sizes / (sizes * places.shape[1:]).max()).round()).astype(int)
+    zoom = np.maximum(1, (PIXELS * 0.7 * sizes / (sizes * vertices.shape[1:]).max()).round()).astype(int)
     views = []
     for cut in cuts:
-        shown = places[cut].repeat(zoom[0], 0).repeat(zoom[1], 1).T[::-1]
-        title = f"{'xyz'[axis]} = {round(volume.coordinates[places[cut], axis].mean())} mm"
+        shown = vertices[cut].repeat(zoom[0], 0).repeat(zoom[1], 1).T[::-1]
+        title = f"{'xyz'[axis]} = {round(volume.coordinates[vertices[cut], axis].mean())} mm"
         views.append(View(title, shown[..., None], np.ones(1), np.where(filled[shown], 1.0, np.nan)))
     return views

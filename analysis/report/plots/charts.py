@@ -18,6 +18,7 @@ MOST_LABELS = 12
 
 
 def bars_width(table: pd.DataFrame) -> float:
+    """Return the width, in inches, that a bar for each row needs."""
     return max(4.2, 1.6 + 0.22 * len(table))
 
 
@@ -45,8 +46,8 @@ def draw_bars(
     axes.axhline(0, color="0.3", linewidth=0.8)
     if len(groups) == 1:  # the bars can be named directly
         axes.set_title(short(groups[0]))
-        places = (np.arange(len(lines)) - (len(lines) - 1) / 2) * width
-        axes.set_xticks(places, [short(line) for line in lines], rotation=30, ha="right", rotation_mode="anchor")
+        positions = (np.arange(len(lines)) - (len(lines) - 1) / 2) * width
+        axes.set_xticks(positions, [short(line) for line in lines], rotation=30, ha="right", rotation_mode="anchor")
         return
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(groups) > 3 else {}
     axes.set_xticks(range(len(groups)), [short(group) for group in groups], **slanted)  # type: ignore[arg-type]
@@ -55,9 +56,22 @@ def draw_bars(
 
 
 def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None, unordered: Collection[str] = ()) -> Axes:
-    """Draw the table of `attribute_contrasts`, or rows of `attributes.csv` in one scope.
+    """Draw attribute contrasts: a curve for each attribute over layers, and bars for other sources.
 
-    Layers get a curve for each attribute, and other sources bars. Both have 95% intervals, and filled is significant.
+    Both have 95% intervals, and filled is significant.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `attribute_contrasts`, or rows of `attributes.csv` in one scope.
+    ax : Axes, optional
+        Where to draw. By default, a new figure is made.
+    unordered : collection of str
+        The models whose layers are not joined by a line.
+
+    Returns
+    -------
+    Axes
     """
     layers = as_layers(table, "source")
     if layers["layer"].nunique() > 1 and (table["layer"].fillna("") != "").any():
@@ -71,11 +85,24 @@ def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None, unordered: Colle
 
 
 def variance_height(table: pd.DataFrame) -> float:
+    """Return the height, in inches, that one partition's bars need."""
     return 0.9 + 0.24 * (min(len(table), MOST_COMPONENTS) + (~table["component"].str.contains("&")).sum())
 
 
 def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw one partition: the total, each predictor by itself, and the unique and shared parts with their shares."""
+    """Draw one partition: the total, each predictor by itself, and the unique and shared parts with their shares.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `partition_variance`, or one partition's rows of `variance.csv`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Axes
+    """
     axes = axes_or_new(ax, 6, variance_height(table))
     total, parts = table[table["component"] == TOTAL], table[table["component"] != TOTAL]
     single = parts[~parts["component"].str.contains("&")]
@@ -106,7 +133,19 @@ def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_ceilings(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw the rows of `ceilings.csv`: each target's reliability in each scope."""
+    """Draw each target's reliability in each scope.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Rows of `ceilings.csv`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Axes
+    """
     axes = axes_or_new(ax, bars_width(table), 2.8)
     scopes = table["scope"].map(lambda scope: "all stimuli" if scope == "all" else f"within each {scope}")
     plain_bars = table.assign(scope=scopes, ci_low=np.nan, ci_high=np.nan, significant=True)
@@ -117,6 +156,7 @@ def plot_ceilings(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def draw_differences(axes: Axes, table: pd.DataFrame, names: list[str]) -> None:
+    """Draw rows of `paired.csv` with their intervals, each under its name."""
     y = np.arange(len(table))
     axes.axvline(0, color="0.5", linewidth=0.8)
     axes.hlines(y, table["ci_low"], table["ci_high"], COLOURS[0])

@@ -33,11 +33,24 @@ def plot_layers(
     alpha: float | Mapping[str, float] | None = None,
     unordered: Collection[str] = (),
 ) -> Axes:
-    """Draw r over the layers, from the table of `rsa` or rows of `rsa.csv` in one scope. Each target gets a line.
+    """Draw r over the layers, with a line for each target.
 
-    `alpha` is the reliability, or each target's, whose root is drawn as the ceiling. The layers of the `unordered`
-    models are not joined by a line. Bands are 95% intervals. Filled points are significant, and a star marks
-    the best layer if it is.
+    Bands are 95% intervals. Filled points are significant, and a star marks the best layer if it is.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `rsa`, or rows of `rsa.csv` in one scope.
+    ax : Axes, optional
+        Where to draw. By default, a new figure is made.
+    alpha : float, or mapping of target to float, optional
+        The reliability, whose root is drawn as the ceiling.
+    unordered : collection of str
+        The models whose layers are not joined by a line.
+
+    Returns
+    -------
+    Axes
     """
     table = as_layers(table)
     series = "target" if "target" in table and table["target"].nunique() > 1 else None
@@ -57,9 +70,9 @@ def plot_layers(
     axes.autoscale(axis="y")
     if not series and not math.isnan(ceilings[0]):
         text = f"ceiling\n{ceilings[0]:.2f}" + ("" if near else " ↑")
-        place = axes.get_yaxis_transform() if near else axes.transAxes
+        transform = axes.get_yaxis_transform() if near else axes.transAxes
         at = (1, ceilings[0] if near else 1)
-        axes.annotate(text, at, (3, 0), place, "offset points", va="center", size=7, color="0.3")
+        axes.annotate(text, at, (3, 0), transform, "offset points", va="center", size=7, color="0.3")
     return axes
 
 
@@ -75,6 +88,7 @@ def as_layers(table: pd.DataFrame, model: str = "model") -> pd.DataFrame:
 
 
 def size_for(table: pd.DataFrame) -> tuple[float, float]:
+    """Return the width and height, in inches, that a table's layers need."""
     counts = table.groupby("model")["layer"].nunique()
     return min(WIDTH, max(4.2, 1.6 + 0.2 * counts.sum() + 0.6 * len(counts))), 3.3
 
@@ -95,23 +109,23 @@ def draw_curves(
     axes.axhline(0, color="0.75", linewidth=0.8, zorder=0)
     for index, (name, rows) in enumerate(models.items()):
         layers = rows["layer"].unique()
-        places = np.linspace(edges[index], edges[index + 1], len(layers) + 2)
-        gap, place_of = places[1] - places[0], dict(zip(layers, places[1:-1], strict=True))
+        positions = np.linspace(edges[index], edges[index + 1], len(layers) + 2)
+        gap, position_of = positions[1] - positions[0], dict(zip(layers, positions[1:-1], strict=True))
         joined = name not in {*unordered, BEHAVIOUR}
-        for line, own in enumerate([rows[rows[series] == line] for line in lines] or [rows]):
+        for line, points in enumerate([rows[rows[series] == line] for line in lines] or [rows]):
             apart = 0 if joined or not series else (line - (len(lines) - 1) / 2) * 0.6 * gap / len(lines)
-            x = own["layer"].map(place_of).to_numpy(float) + apart
+            x = points["layer"].map(position_of).to_numpy(float) + apart
             look = (colour(line), marker(line)) if series else (tints.get(name, "0.3"), "o")
-            _draw_line(axes, x, own, value, *look, joined, size=float(np.clip(gap * inches * 130, 7, 24)))
-            if not series and len(layers) > 1 and own["significant"].any():
-                _mark_best(axes, x, own, value, named=gap * inches < INCHES_PER_LABEL)
+            _draw_line(axes, x, points, value, *look, joined, size=float(np.clip(gap * inches * 130, 7, 24)))
+            if not series and len(layers) > 1 and points["significant"].any():
+                _mark_best(axes, x, points, value, named=gap * inches < INCHES_PER_LABEL)
         shown = layers[::-1][:: math.ceil(INCHES_PER_LABEL / (gap * inches))]
-        ticks |= {place_of[layer]: short(layer, 24) for layer in shown}
-        title = wrapped(name, max(7, int((len(places) - 1) * gap * inches / 0.07)))
+        ticks |= {position_of[layer]: short(layer, 24) for layer in shown}
+        title = wrapped(name, max(7, int((len(positions) - 1) * gap * inches / 0.07)))
         lift = max(lift, 0.18 + 0.14 * title.count("\n"))
         above = axes.get_xaxis_transform()
         axes.annotate(
-            title, (places.mean(), 1), (0, 3), above, "offset points", ha="center", weight="bold", gid="model"
+            title, (positions.mean(), 1), (0, 3), above, "offset points", ha="center", weight="bold", gid="model"
         )
         if index:
             axes.axvline(edges[index], color="0.85", linewidth=0.8, zorder=0)

@@ -24,14 +24,17 @@ MOST_TICKS = 45
 
 
 def colour(index: int) -> str:
+    """Return the colour of the series with this index."""
     return COLOURS[index % len(COLOURS)]
 
 
 def marker(index: int) -> str:
+    """Return the marker of the series with this index."""
     return MARKERS[index % len(MARKERS)]
 
 
 def short(label: object, most: int = 28) -> str:
+    """Cut the middle out of a label that has more than `most` letters."""
     text = str(label)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
@@ -42,7 +45,7 @@ def wrapped(label: object, most: int) -> str:
     if len(text) <= most:
         return text
     breaks = [found.end() for found in re.finditer(r"[ _-]", text[:-1])] or [len(text) // 2]
-    cut = min(breaks, key=lambda place: abs(place - len(text) / 2))
+    cut = min(breaks, key=lambda index: abs(index - len(text) / 2))
     return f"{short(text[:cut].strip(), most)}\n{short(text[cut:], most)}"
 
 
@@ -61,16 +64,19 @@ def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
 
 
 def figure_of(axes: Axes) -> Figure:
+    """Return the figure that some axes belong to."""
     figure = axes.get_figure(root=True)
     assert figure
     return figure
 
 
 def inches_across(axes: Axes) -> float:
+    """Return the width of some axes."""
     return figure_of(axes).get_figwidth() * axes.get_position().width
 
 
 def grid(n_panels: int, most_columns: int, most_inches: float, shape: float = 0.93) -> tuple[Figure, list[Axes]]:
+    """Return a figure with the axes of its panels, each at most `most_inches` wide and `shape` times as high."""
     rows = math.ceil(n_panels / most_columns)
     columns = math.ceil(n_panels / rows)
     side = min(most_inches, WIDTH / columns)
@@ -83,5 +89,5 @@ def legend_above(axes: Axes, handles: list, labels: list[str], lift: float = 0) 
     widths = sorted(0.45 + 0.06 * len(label) for label in labels)
     columns = max(1, int((np.cumsum(widths[::-1]) <= inches_across(axes)).sum()))
     height = figure_of(axes).get_figheight() * axes.get_position().height
-    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1 + lift / height), "borderaxespad": 0.2}
-    axes.legend(handles, labels, ncols=columns, frameon=False, columnspacing=1.2, handletextpad=0.5, **place)
+    position: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1 + lift / height), "borderaxespad": 0.2}
+    axes.legend(handles, labels, ncols=columns, frameon=False, columnspacing=1.2, handletextpad=0.5, **position)

@@ -42,7 +42,25 @@ def plot_rdm(
     limits: tuple[float, float] | None = None,
     colorbar: bool = True,
 ) -> Axes:
-    """Draw the mean of the RDMs. With `labels`, a category for each stimulus id, they are sorted and named by those."""
+    """Draw a group RDM as a heat map.
+
+    Parameters
+    ----------
+    rdms : RDMs
+        Their mean is drawn.
+    ax : Axes, optional
+        Where to draw. By default, a new figure is made.
+    labels : Series, optional
+        A category for each stimulus id, by which the stimuli are sorted and named.
+    limits : (float, float), optional
+        Of the colour scale. By default, they are the 1st and the 99th percentile.
+    colorbar : bool
+        Whether to draw that scale.
+
+    Returns
+    -------
+    Axes
+    """
     axes, rdm = axes_or_new(ax, 4.6, 3.8), rdms.mean()
     if labels is not None:
         labels = labels.reindex(rdm.stimuli).fillna("").astype(str)
@@ -68,13 +86,15 @@ def plot_rdm(
 
 def heat_maps(panels: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series | None = None) -> Figure:
     """Draw each panel's RDM in its own order of stimuli. A single one is labelled with the `labels`."""
-    alone, own_bars = len(panels) == 1, not shared_scale and len(panels) <= 4
-    figure, all_axes = grid(len(panels), 4 if own_bars else 6, 4.6 if alone else 2.6, 0.8 if alone or own_bars else 1)
+    alone, separate_bars = len(panels) == 1, not shared_scale and len(panels) <= 4
+    figure, all_axes = grid(
+        len(panels), 4 if separate_bars else 6, 4.6 if alone else 2.6, 0.8 if alone or separate_bars else 1
+    )
     limits = _limits(np.concatenate([rdm.values[0] for rdm in panels.values()])) if shared_scale else None
     for axes, (title, rdm) in zip(all_axes, panels.items(), strict=True):
-        plot_rdm(rdm, axes, labels if alone else None, limits, colorbar=own_bars or alone)
+        plot_rdm(rdm, axes, labels if alone else None, limits, colorbar=separate_bars or alone)
         axes.set_title(wrapped(title, 18), size=8)
-    if not (own_bars or alone):
+    if not (separate_bars or alone):
         bar = figure.colorbar(all_axes[0].images[0], ax=all_axes, shrink=0.6, aspect=30, label="dissimilarity")
         if not shared_scale:
             bar.set_ticks(all_axes[0].images[0].get_clim(), labels=["low", "high"])
@@ -82,7 +102,19 @@ def heat_maps(panels: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series 
 
 
 def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw the table of `second_order_rsa` as a square, with a block for each source."""
+    """Draw the correlations between RDMs as a square, with a block for each source.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `second_order_rsa`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure is made.
+
+    Returns
+    -------
+    Axes
+    """
     rows = table[["source", "layer"]].fillna("").drop_duplicates()
     n, axes = len(rows), axes_or_new(ax, 6.4, 5.4)
     square = table["r"].to_numpy(float).reshape(n, n)
@@ -95,8 +127,8 @@ def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ticks = dict(enumerate(rows["source"]))
     else:
         step = math.ceil(room)
-        places = [p for _, (low, high, _) in blocks.iterrows() for p in range(int(high), int(low) + step - 2, -step)]
-        ticks = {place: rows["layer"].iloc[place] or rows["source"].iloc[place] for place in places}
+        indices = [p for _, (low, high, _) in blocks.iterrows() for p in range(int(high), int(low) + step - 2, -step)]
+        ticks = {index: rows["layer"].iloc[index] or rows["source"].iloc[index] for index in indices}
         for name, (low, high, middle) in blocks.iterrows():
             letters = int((high - low + 1) / (0.5 * room))
             title, upright = (wrapped(name, letters), 0) if letters >= 7 else (short(name, 18), 90)
@@ -124,9 +156,24 @@ def plot_mds(
     pictures: Mapping[str, Image.Image] | None = None,
     legend: bool = True,
 ) -> Axes:
-    """Draw the stimuli where MDS of the mean RDM, or the table of `mds_positions`, puts them.
+    """Draw the stimuli where multidimensional scaling puts them.
 
-    They are coloured by `labels` (a category for each stimulus id), shown as `pictures`, or else named.
+    Parameters
+    ----------
+    rdms : RDMs or DataFrame
+        RDMs, whose mean is scaled, or the result of `mds_positions`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure is made.
+    labels : Series, optional
+        A category for each stimulus id, to colour them by.
+    pictures : mapping of stimulus id to Image, optional
+        Shown in index of points, if there are no labels. With neither, the stimuli are named.
+    legend : bool
+        Whether to name the categories.
+
+    Returns
+    -------
+    Axes
     """
     positions = mds_positions(rdms) if isinstance(rdms, RDMs) else rdms
     axes, ids, points = axes_or_new(ax, 4.6, 4.6), positions["stimulus"].tolist(), positions[["x", "y"]].to_numpy()
@@ -155,9 +202,10 @@ def _scatter_categories(
 ) -> None:
     """Colours come from all the labels, so that they agree between panels with different stimuli."""
     categories = sorted(labels[labels != ""].value_counts().index[:MOST_CATEGORIES], key=natural_order)
-    own = labels.reindex(ids).to_numpy()
-    looks = [(name, own == name, colour(index), marker(index)) for index, name in enumerate(categories)]
-    if (others := ~pd.Series(own).isin(categories).to_numpy()).any():
+    cells = labels.reindex(ids).to_numpy()
+    looks = [(name, cells == name, colour(index), marker(index)) for index, name in enumerate(categories)]
+    others = ~pd.Series(cells).isin(categories).to_numpy()
+    if others.any():
         looks.append(("none or other", others, "0.8", "."))
     handles = [
         axes.scatter(points[chosen, 0], points[chosen, 1], s=size, color=tint, marker=shape, linewidths=0, alpha=0.9)
@@ -194,6 +242,7 @@ def mds_panels(
     labels: pd.Series | None = None,
     pictures: Mapping[str, Image.Image] | None = None,
 ) -> Figure:
+    """Draw each view's positions in a panel of its own. `labels` and `pictures` are those of `plot_mds`."""
     figure, all_axes = grid(len(views), 3 if labels is None else 6, 4.4, shape=1 if labels is None else 1.15)
     for axes, (title, positions) in zip(all_axes, views.items(), strict=True):
         plot_mds(positions, axes, labels, pictures, legend=axes is all_axes[-1])
