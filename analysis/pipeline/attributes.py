@@ -59,7 +59,8 @@ def attribute_table(
 
     questions = consensus[["task", "question", "attribute"]].drop_duplicates().to_numpy()
     circular = {(question_source(task, question), attribute) for task, question, attribute in questions}
-    tables, family = [], []
+    tables = []
+    family = []
     for source, scope, contrasts in found:
         if (source, contrasts.attribute) in circular:  # the labels were made from these very answers
             contrasts = _untested(contrasts)

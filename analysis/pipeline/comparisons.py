@@ -95,7 +95,17 @@ def comparisons_of(study: Study, target: Source, sources: list[Source]) -> Itera
 def bundled_comparisons(
     study: Study, target: Source, sources: list[Source], made: Bundles
 ) -> Iterator[tuple[str, list[RDMs], Bundle]]:
-    """Yield a scope, the target's RDMs in its sets, and models to compare with them."""
+    """Yield a scope, the target's RDMs in its sets, and models to compare with them.
+
+    Parameters
+    ----------
+    study : Study
+    target : Source
+    sources : list of Source
+        Those that are no model for the target are passed over.
+    made : dict
+        The bundles of earlier calls. New ones are added to it.
+    """
     scopes: dict[str, tuple[list[RDMs], list[Source]]] = {}
     for _, model, scope, sets in comparisons_of(study, target, sources):
         scopes.setdefault(scope, (sets, []))[1].append(model)

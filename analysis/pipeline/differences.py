@@ -30,7 +30,8 @@ def difference_table(differences: Sequence[RegionDifference], seed: int) -> pd.D
 
 def _rows(found: RegionDifference) -> pd.DataFrame:
     draws = found.difference
-    difference, uncertainty = draws.shuffles[0], draws.uncertainty()
+    difference = draws.shuffles[0]
+    uncertainty = draws.uncertainty()
     p, p_fwe = draws.shuffle_p()
     names = {"first": found.first, "second": found.second, "model": found.model}
     table = pd.DataFrame({**names, "layer": draws.layers, "scope": found.scope, "metric": "pearson"})

@@ -48,7 +48,8 @@ class Fitted:
 
 def fit_targets(study: Study, targets: Sequence[Source], sources: list[Source]) -> Fitted:
     """Compare each of the `targets` with those of the `sources` that are models for it."""
-    settings, models = draw_settings_of(study), {source.name: source for source in sources}
+    settings = draw_settings_of(study)
+    models = {source.name: source for source in sources}
     made: Bundles = {}
     fitted = Fitted()
     for target in progress(targets, "Comparing RDMs"):
@@ -73,7 +74,16 @@ def fit_targets(study: Study, targets: Sequence[Source], sources: list[Source]) 
 
 
 def ceiling_row(target: str, scope: str, sets: list[RDMs], settings: DrawSettings) -> dict[str, object]:
-    """Return a target's ceilings in one scope, as a row of `ceilings.csv`."""
+    """Return a target's ceilings in one scope, as a row of `ceilings.csv`.
+
+    Parameters
+    ----------
+    target, scope : str
+        Their names.
+    sets : list of RDMs
+        For each set, participants × pairs.
+    settings : DrawSettings
+    """
     ceiling = noise_ceiling(sets, settings.seed)
     row: dict[str, object] = {"target": target, "scope": scope, **asdict(ceiling), "alpha_rdm": ceiling.alpha}
     if settings.metric != "pearson":
@@ -134,10 +144,11 @@ def _why_no_correlation(target: str, sets: list[RDMs], model: Source, fit: Fit) 
     undefined = np.flatnonzero(np.isnan(fit.r))
     if not len(undefined):
         return []
+    # For each set: the group's RDM, and layers × pairs.
     cells = [(people.mean().values[0], layers.values) for people, layers in overlaps(sets, model.layers())]
     reasons: dict[str, list[str]] = {}
     for index in undefined:
-        both = [np.array([group, layers[index]])[:, ~np.isnan(group + layers[index])] for group, layers in cells]
+        both = [_measured_in_both(group, layers[index]) for group, layers in cells]
         both = [values for values in both if values.shape[1] >= FEWEST_PAIRS]
         if not both:
             reason = "they share under three measured pairs in a set"
@@ -153,6 +164,12 @@ def _why_no_correlation(target: str, sets: list[RDMs], model: Source, fit: Fit) 
         which = f" ({listing(layers)})" if len(layers) < len(fit.layers) else ""
         notes.append(f"{target} has no correlation with {model.name}{which}: {reason}.")
     return notes
+
+
+def _measured_in_both(group: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    """Return 2 × pairs, for the pairs that both RDMs have."""
+    both = np.array([group, layer])
+    return both[:, ~np.isnan(both).any(axis=0)]
 
 
 def _is_constant(values: np.ndarray) -> bool:

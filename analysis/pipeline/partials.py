@@ -20,7 +20,16 @@ COLUMNS = [
 
 
 def add_partial_fits(outputs: Outputs, study: Study, sources: dict[str, Source], rsa: pd.DataFrame) -> None:
-    """Add `partial.csv`, if the study has controls. All its fits are one family. `rsa` says which layers are best."""
+    """Add `partial.csv`, if the study has controls. All its fits are one family.
+
+    Parameters
+    ----------
+    outputs : Outputs
+    study : Study
+    sources : dict of Source, by name
+    rsa : DataFrame
+        The table `rsa.csv`, which says which layer a control's `/best` means.
+    """
     if not study.analysis.controls:
         return
     found = []
@@ -44,7 +53,8 @@ def _fits_of(
         raise UnavailableError("it is the only control")
     # A control from participants has noise, and then neither test would hold its level.
     has_noise = any(name in sources and not sources[name].role.has_layers for name in references)
-    settings, found = draw_settings_of(study), []
+    settings = draw_settings_of(study)
+    found = []
     for scope, sets, bundle in bundled_comparisons(study, target, list(sources.values()), {}):
         of_bundle, r_linear = fit_partially(sets, bundle.sets, list(controls.values()), settings)
         if has_noise:

@@ -1,7 +1,7 @@
 """A study's variance partitions. A `best` layer is chosen on other stimuli than it is scored on."""
 
-from collections import Counter
 from collections.abc import Mapping
+from statistics import mode
 
 import numpy as np
 
@@ -24,14 +24,17 @@ COLUMNS = ["partition", "component", "adjusted_r2", "share", "together", "sets",
 
 def add_partitions(outputs: Outputs, study: Study, sources: Mapping[str, Source]) -> dict[str, PartitionChoice]:
     """Add `variance.csv`, and return what each partition that could run used. Their totals' tests are one family."""
-    tables, totals, choices = {}, {}, {}
+    tables = {}
+    totals = {}  # each partition's R², as observed and then shuffled
+    choices = {}
     for name, settings in study.variance.items():
         try:
             partition, choice = _partition(study, settings, sources)
         except UnavailableError as reason:
             tables[name] = partition_variance([], dict.fromkeys(settings.predictors, ())).assign(reason=str(reason))
             continue
-        tables[name], totals[name] = partition.table, partition.shuffles
+        tables[name] = partition.table
+        totals[name] = partition.shuffles
         if partition.table["sets"].iloc[0] > 0:
             choices[name] = choice
             outputs.provenance["variance"][name] = choice.used
@@ -63,7 +66,8 @@ def _partition(study: Study, settings: Variance, sources: Mapping[str, Source]) 
     held_out = "set" if chosen else ""
     if chosen and not all(_others(parts, index) for index in range(len(parts))):
         halves = split_stimuli([part.stimuli for part in parts], 2, study.seed)
-        parts, held_out = within_sets(parts, [halves.index[halves == half].tolist() for half in (0, 1)]), "half"
+        parts = within_sets(parts, [halves.index[halves == half].tolist() for half in (0, 1)])
+        held_out = "half"
     names = {reference: [reference] * len(parts) for reference in references}  # for each part
     for reference in chosen:
         names[reference] = _chosen_elsewhere(parts, sources[reference.partition("/")[0]], study.analysis.metric)
@@ -75,13 +79,14 @@ def _partition(study: Study, settings: Variance, sources: Mapping[str, Source]) 
             [found[names[reference][index]][1] for reference in listed] for listed in settings.predictors.values()
         ]
         cells += overlaps(part, *(_mean(part, sets) for sets in members))
-    used = {
-        predictor: [found[Counter(names[reference]).most_common(1)[0][0]][0] for reference in listed]
-        for predictor, listed in settings.predictors.items()
-    }
-    return partition_cells(cells, list(settings.predictors), draw_settings_of(study)), PartitionChoice(
-        used, chosen, held_out
-    )
+    used: dict[str, list[str]] = {predictor: [] for predictor in settings.predictors}
+    for predictor, listed in settings.predictors.items():
+        for reference in listed:
+            most_chosen = mode(names[reference])
+            full_name, _ = found[most_chosen]
+            used[predictor].append(full_name)
+    partition = partition_cells(cells, list(settings.predictors), draw_settings_of(study))
+    return partition, PartitionChoice(used, chosen, held_out)
 
 
 def _target_sets(study: Study, settings: Variance, sources: Mapping[str, Source]) -> list[RDMs]:

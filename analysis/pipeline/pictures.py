@@ -175,7 +175,8 @@ def _add_attribute_maps(pictures: Pictures, study: Study, cast: _Cast) -> None:
         set_title = "" if name == ALL else f"{source.grouping} {name}"
         shared = sorted(set(example) & set(rdms.stimuli))
         if name == ALL and len(shared) > 2:
-            rdm, set_title = rdm.over(shared), pictures.example_set
+            rdm = rdm.over(shared)
+            set_title = pictures.example_set
         return f"{source.name}\n{', '.join(filter(None, [layer, set_title]))}".strip(), rdm
 
     layers = [

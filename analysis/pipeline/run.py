@@ -73,10 +73,26 @@ def prepare_analysis(
     collection: Collection,
     notes: Sequence[str],
 ) -> Analysis:
-    """Read and check all of a study's inputs, and then run its networks. The parameters are those of `analyze`."""
+    """Read and check all of a study's inputs, and then run its networks.
+
+    Parameters
+    ----------
+    study : Study
+    out : Path
+        The results folder, which also holds the cache.
+    device, scheduler
+        As for `analyze`.
+    collected : mapping of Collected
+        The server's answers, by task.
+    collection : Collection
+        What the server says of them.
+    notes : sequence of str
+        What the caller has already skipped, and why.
+    """
     # Making a Runner tries the device out, so that a wrong one is refused before any long work.
     Runner(device, scheduler if study.brain else None).check_workers()
-    inputs, brains = load_inputs(study, collected, collection), open_brains(study)
+    inputs = load_inputs(study, collected, collection)
+    brains = open_brains(study)
     check_references(study, inputs.sources, brains.region_names)
     if not (inputs.sources or inputs.ratings or study.networks or study.brain):
         raise UserError(
@@ -84,15 +100,17 @@ def prepare_analysis(
             "Collect answers, or add a [behavior.*], [networks.*] or [brain.*] section."
         )
 
-    cache, outputs = out / ".cache", Outputs(notes=[*notes, *inputs.notes])
-    files, stimulus_files = study.input_paths() + brains.files, study.stimulus_set.files
+    cache = out / ".cache"
+    outputs = Outputs(notes=[*notes, *inputs.notes])
+    files = study.input_paths() + brains.files
+    stimulus_files = study.stimulus_set.files
     hashes = file_hashes([*files, *stimulus_files.values()], cache / "input_hashes.json")
     stimulus_hashes = {stimulus: hashes[file] for stimulus, file in stimulus_files.items()}
     networks, network_summary = run_networks(study, stimulus_hashes, cache, device, outputs)
     rank = {name: index for index, name in enumerate(study.source_names())}
-    sources = sorted(
-        inputs.sources + networks, key=lambda source: -1 if source.kind == "behavior" else rank[source.name]
-    )
+    tasks = [source for source in inputs.sources if source.kind == "behavior"]
+    others = [source for source in inputs.sources + networks if source.kind != "behavior"]
+    sources = tasks + sorted(others, key=lambda source: rank[source.name])
     check_references(study, sources, brains.region_names)  # now the networks' layers are known
 
     provenance = _provenance(study, sources, {file: hashes[file] for file in files})
@@ -145,7 +163,15 @@ def compute_results(analysis: Analysis) -> tuple[Results, list[Source]]:
 
 
 def write_results(folder: Path, analysis: Analysis, results: Results, sources: list[Source]) -> None:
-    """Write the tables, RDMs, maps and provenance into an empty folder."""
+    """Write the tables, RDMs, maps and provenance into an empty folder.
+
+    Parameters
+    ----------
+    folder : Path
+    analysis : Analysis
+    results, sources
+        What `compute_results` returned for it.
+    """
     analysis.outputs.write(folder)
     for source in progress(sources, "Writing RDMs", delay=2):
         write_sets(source.sets, folder / "rdms", source.name)

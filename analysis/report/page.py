@@ -43,7 +43,17 @@ class Section:
 
 
 def write_report(study: Study, findings: list[Findings], provenance: dict[str, object], folder: Path) -> None:
-    """Draw the panels of all `findings` under `figures/` in the `folder`, and write `report.html` there."""
+    """Draw the panels of all `findings` under `figures/` in the `folder`, and write `report.html` there.
+
+    Parameters
+    ----------
+    study : Study
+    findings : list of Findings
+        One for each section, in the page's order.
+    provenance : dict
+        What `provenance.json` holds.
+    folder : Path
+    """
     sections: dict[str, Section] = {}
     for part in findings:
         section = sections.setdefault(part.title, Section())

@@ -64,5 +64,14 @@ class Cortex:
         return self.responses.space.describe(int(np.flatnonzero(self.responses.mask)[centre]))
 
     def add_maps(self, maps: np.ndarray, names: Sequence[str], stem: str) -> None:
-        """Have maps × centres written, each under its name, to `maps/<stem>`."""
+        """Add a file of maps to the outputs.
+
+        Parameters
+        ----------
+        maps : (n_maps, n_centres) array
+        names : sequence of str
+            Of each map.
+        stem : str
+            The file's name under `maps/`, without its extension.
+        """
         self.outputs.add_maps(self.responses.space, self.responses.mask, maps, names, stem)

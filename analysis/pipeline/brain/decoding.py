@@ -16,7 +16,8 @@ def add_decoding(cortex: Cortex) -> DecodingMaps | None:
     if n_subjects < 2:
         cortex.outputs.notes.append(f"{cortex.name} has no between-subject decoding: that takes two subjects.")
         return None
-    halves, each_subject = half_splits(n_subjects, cortex.seed), np.eye(n_subjects, dtype=bool)
+    halves = half_splits(n_subjects, cortex.seed)
+    each_subject = np.eye(n_subjects, dtype=bool)
     accuracy = decode(cortex.patterns, cortex.neighborhoods, [halves, each_subject], cortex.runner)  # schemes × centres
     table = pd.DataFrame(
         {"source": cortex.source, "region": region, "scheme": scheme, "accuracy": value}

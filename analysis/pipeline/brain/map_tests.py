@@ -59,7 +59,8 @@ class Maps:
 
 def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
     """Map every model of a scope, and test each one's best and final layer against `permutations` shuffles."""
-    sets, title = scope.patterns(cortex.patterns), f"{cortex.name} ({scope.name})"
+    sets = scope.patterns(cortex.patterns)
+    title = f"{cortex.name} ({scope.name})"
     run = partial(compute_maps, sets, cortex.neighborhoods, seed=cortex.seed, runner=cortex.runner)
     n_maps = len(scope.rows)
     pairs = sum(pair_count(len(stimuli)) + PAIRS_PER_SET for stimuli in scope.sets)
@@ -97,12 +98,25 @@ def tail_p(z: np.ndarray, peaks: np.ndarray) -> np.ndarray:
 
     A p that will be multiplied by hundreds of layers must be able to fall below 1 / shuffles. So the highest peaks are
     continued by an exponential tail, which falls more slowly than that of a maximum of correlations.
+
+    Parameters
+    ----------
+    z : (n_centres,) array
+        One map, in SDs of its shuffles.
+    peaks : (n_shuffles,) array
+        The highest z of each shuffled map.
+
+    Returns
+    -------
+    (n_centres,) array
     """
-    p, n_highest = p_of_peaks(z, peaks), int(TAIL_SHARE * len(peaks))
+    p = p_of_peaks(z, peaks)
+    n_highest = int(TAIL_SHARE * len(peaks))
     if n_highest < FEWEST_IN_TAIL:
         return p
     highest = np.sort(peaks)[-n_highest - 1 :]
-    start, decay = highest[0], (highest[1:] - highest[0]).mean()
+    start = highest[0]
+    decay = (highest[1:] - highest[0]).mean()
     if not decay > 0:
         return p
     return np.where(z > start, TAIL_SHARE * np.exp(-(z - start).clip(0) / decay), p)

@@ -27,8 +27,18 @@ class Definitions:
 
 
 def listed_regions(study: Study, name: str, brain: Brain, responses: Responses) -> Definitions:
-    """Read the study's own regions. `outside` is applied later, since it may name what a localizer finds."""
-    definitions, known = Definitions(), [*responses.region_names, *brain.regions]
+    """Read the study's own regions. `outside` is applied later, since it may name what a localizer finds.
+
+    Parameters
+    ----------
+    study : Study
+    name, brain
+        The source's name, and its section of the study file.
+    responses : Responses
+        Its opened files, which give the space and the analysed vertices.
+    """
+    definitions = Definitions()
+    known = [*responses.region_names, *brain.regions]
     for key, region in brain.regions.items():
         where = f"{study.path}: brain.{name}.regions.{key}"
         if key in responses.region_names:
@@ -51,7 +61,20 @@ def listed_regions(study: Study, name: str, brain: Brain, responses: Responses) 
 
 
 def centres_of(brain: Brain, definitions: Definitions, mask: np.ndarray) -> dict[str, np.ndarray]:
-    """Return each region as flags over the analysed definitions."""
+    """Say which searchlights belong to each region.
+
+    Parameters
+    ----------
+    brain : Brain
+        The source's section of the study file, which says what lies `outside` what.
+    definitions : Definitions
+    mask : (n_vertices,) array of bool
+        The analysed vertices. Each is the centre of one searchlight.
+
+    Returns
+    -------
+    dict of (n_centres,) arrays of bool, by region
+    """
     regions = {key: flags[mask] for key, flags in definitions.masks.items()}
     regions |= {key: np.flatnonzero(mask) == vertex for key, vertex in definitions.peaks.items()}
     for key, region in brain.regions.items():
@@ -61,7 +84,8 @@ def centres_of(brain: Brain, definitions: Definitions, mask: np.ndarray) -> dict
 
 
 def _mask(study: Study, region: Region, responses: Responses, where: str) -> np.ndarray:
-    space, side = responses.space, SIDE_OF.get(region.hemisphere or "", "")
+    space = responses.space
+    side = SIDE_OF.get(region.hemisphere or "", "")
     flags = np.ones(space.size, bool)
     if region.mask:
         values = laid_out(space, responses.mask, open_hemispheres(study.resolve(region.mask)), side)
@@ -84,7 +108,8 @@ def _mask(study: Study, region: Region, responses: Responses, where: str) -> np.
 
 def _labelled(atlas: Path, region: Region, responses: Responses, side: str, where: str) -> np.ndarray:
     """Each hemisphere's file has its own table of names, so one number may mean two things."""
-    flags, seen = np.zeros(responses.space.size, bool), set()
+    flags = np.zeros(responses.space.size, bool)
+    seen = set()
     known: list[str] = []
     for file_side, file in open_hemispheres(atlas).items():
         values = laid_out(responses.space, responses.mask, {file_side: file}, side)
@@ -112,7 +137,9 @@ def _span(surface: Surface, side: str, where: str) -> np.ndarray:
 
 
 def _peak(region: Region, responses: Responses, where: str) -> int:
-    space, peak, side = responses.space, region.peak, SIDE_OF.get(region.hemisphere or "", "")
+    space = responses.space
+    peak = region.peak
+    side = SIDE_OF.get(region.hemisphere or "", "")
     if isinstance(peak, tuple):
         distances = np.where(responses.mask, np.linalg.norm(space.coordinates - peak, axis=1), np.inf)
         if distances.min() > FARTHEST_PEAK:
@@ -124,7 +151,9 @@ def _peak(region: Region, responses: Responses, where: str) -> int:
         if peak not in PAPER_REGIONS:
             raise UserError(f"{where}: the paper has no region '{peak}'. {suggestion(peak, PAPER_REGIONS)}")
         side, peak = PAPER_REGIONS[peak]
-        if len(_span(space, side, where)) < FSAVERAGE5_VERTICES or len(_span(space, side, where)) % 10_240 != 2:
+        # fsaverage5 and its finer meshes have 10,240 × 4ⁿ + 2 vertices, and all begin with the same ones.
+        n_vertices = len(_span(space, side, where))
+        if n_vertices < FSAVERAGE5_VERTICES or n_vertices % 10_240 != 2:
             raise UserError(f"{where}: the paper's regions lie on fsaverage, and {space.name} is another mesh.")
     span = _span(space, side, where)
     assert peak is not None

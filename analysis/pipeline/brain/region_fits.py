@@ -51,7 +51,21 @@ def add_regions(
     pairs: list[tuple[str, str]],
     draw_settings: DrawSettings,
 ) -> None:
-    """Add a cortex's regions to the `results`, with the fits of its masks and the differences within the `pairs`."""
+    """Add a cortex's regions to the `results`, with the fits of its masks and the differences within the `pairs`.
+
+    Parameters
+    ----------
+    results : BrainResults
+        Is changed in place.
+    cortex : Cortex
+    template : Source
+        What all the regions have in common as sources.
+    all_maps : list of Maps
+        One for each scope.
+    pairs : list of (str, str)
+        The regions to compare.
+    draw_settings : DrawSettings
+    """
     regions = {}
     for name, region in _regions_of(cortex, template).items():
         if len(region.rdms.subjects):
@@ -85,10 +99,10 @@ def _regions_of(cortex: Cortex, template: Source) -> dict[str, Region]:
         return {}
     subjects = cortex.responses.subjects
     regions = {}
-    for name, rdms in region_rdms(
-        cortex.patterns, cortex.neighborhoods, cortex.regions, subjects, cortex.runner
-    ).items():
-        centres, averaged = cortex.regions[name], name not in cortex.peaks
+    by_region = region_rdms(cortex.patterns, cortex.neighborhoods, cortex.regions, subjects, cortex.runner)
+    for name, rdms in by_region.items():
+        centres = cortex.regions[name]
+        averaged = name not in cortex.peaks
         description = f"The {cortex.radius:g} mm searchlight at {cortex.describe(int(centres.argmax()))}."
         if averaged:
             description = f"The mean of {centres.sum():,} searchlights of {cortex.radius:g} mm."
@@ -122,7 +136,9 @@ def _fit_regions(
             results.masks.fits += of_mask
             if (name, scope.name) not in ceilings:
                 ceilings[name, scope.name] = _mask_ceiling(regions[name], maps, of_mask, draw_settings)
-        for first, second in pairs if fits else []:
+        if not fits:
+            continue
+        for first, second in pairs:
             difference = _difference(fits[first], fits[second])
             names = regions[first].source.name, regions[second].source.name
             for model, columns in scope.columns.items():
@@ -145,7 +161,8 @@ def _mask_ceiling(region: Region, maps: Maps, fits: list[ModelFit], draw_setting
 def _fit_scope(
     cortex: Cortex, regions: dict[str, Region], maps: Maps, draw_settings: DrawSettings
 ) -> dict[str, RegionFit]:
-    sets, models = maps.scope.patterns(cortex.patterns), maps.scope.rdms()
+    sets = maps.scope.patterns(cortex.patterns)
+    models = maps.scope.rdms()
     centres = {name: region.centres for name, region in regions.items()}
     counts = draw_settings.permutations, draw_settings.bootstraps
     draws = region_draws(sets, cortex.neighborhoods, centres, models, *counts, draw_settings.seed, cortex.runner)
@@ -158,7 +175,9 @@ def _fit(
 ) -> RegionFit:
     subjects = cortex.responses.subjects
     rows = [subjects.index(subject) for subject in region.rdms.subjects.labels]
-    of_mean_rdm, of_searchlight = np.full((2, len(models), len(subjects), len(models[0])), np.nan)
+    shape = len(models), len(subjects), len(models[0])  # sets × subjects × layers
+    of_mean_rdm = np.full(shape, np.nan)
+    of_searchlight = np.full(shape, np.nan)
     for index, layers in enumerate(models):
         values = region.rdms.subjects.over(layers.stimuli).values
         r = similarities(values, layers.values)
@@ -172,7 +191,8 @@ def _fit(
     contributions = in_searchlight * np.sqrt(len(rows) - alpha * (len(rows) - 1))
     null, resampled = np.split(draws, [1 + draw_settings.permutations])
     sizes = [len(layers.stimuli) for layers in models]
-    individual_by_set, no_folds = mean_of_present(of_mean_rdm, 1), draws[:0]
+    individual_by_set = mean_of_present(of_mean_rdm, 1)  # sets × layers
+    no_folds = np.empty((0, draws.shape[1]))
     fit = Fit(
         layers=models[0].labels,
         participants=subjects,

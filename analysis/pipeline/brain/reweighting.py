@@ -37,7 +37,16 @@ class _Layer:
 
 
 def runs_for_reweighting(study: Study, name: str, brain: Brain, responses: Responses) -> list[list[str]]:
-    """Return the stimuli of each fold, and refuse now what could not be reweighted later."""
+    """Return the stimuli of each fold, and refuse now what could not be reweighted later.
+
+    Parameters
+    ----------
+    study : Study
+    name, brain
+        The source's name, and its section of the study file.
+    responses : Responses
+        Its opened files. Scans know their runs, and patterns take them from the stimulus table.
+    """
     where = f"{study.path}: brain.{name}.reweighting"
     for network in (wanted.partition("/")[0] for wanted in brain.reweighting):
         if network not in study.networks:
@@ -59,9 +68,25 @@ def _runs_over(runs: Iterable[list[str]], stimuli: list[str]) -> list[list[str]]
 
 
 def reweighted_layer(study: Study, name: str, wanted: str, models: list[Source]) -> tuple[Source, str]:
-    """Find what "network/layer" names. Its layer may still be "best", which only the maps can tell."""
+    """Find what "network/layer" names. Its layer may still be "best", which only the maps can tell.
+
+    Parameters
+    ----------
+    study : Study
+    name : str
+        Of the brain source, for messages.
+    wanted : str
+        An entry of its `reweighting`.
+    models : list of Source
+
+    Returns
+    -------
+    model : Source
+    layer : str
+    """
     network, _, layer = wanted.partition("/")
-    where, model = f"{study.path}: brain.{name}.reweighting", next(m for m in models if m.name == network)
+    where = f"{study.path}: brain.{name}.reweighting"
+    model = next(m for m in models if m.name == network)
     if model.scope != ALL:
         raise UserError(f"{where}: {network} has RDMs within sets only. Give it one RDM file for all stimuli.")
     labels = model.sets[ALL].labels
@@ -78,7 +103,26 @@ def add_reweighting(
     pairs: list[tuple[str, str]],
     draw_settings: DrawSettings,
 ) -> list[ReweightedMaps]:
-    """Reweight each of the `layers` over the `runs`, test the regions and the `pairs` of them, and add the results."""
+    """Reweight each of the `layers` over the `runs`, test the regions and the `pairs` of them, and add the results.
+
+    Parameters
+    ----------
+    cortex : Cortex
+    runs : list of list of str
+        The stimuli of each fold.
+    layers : list of (Source, str)
+        From `reweighted_layer`.
+    all_maps : list of Maps
+        They say which layer is best.
+    pairs : list of (str, str)
+        The regions to compare.
+    draw_settings : DrawSettings
+
+    Returns
+    -------
+    list of ReweightedMaps
+        One for each layer that could be reweighted.
+    """
     summaries = [maps.summary for maps in all_maps if maps.scope.name == ALL]
     best = {row.model: str(row.layer) for summary in summaries for row in summary.itertuples() if row.best}
     chosen: dict[tuple[str, str | None], tuple[Source, int]] = {}
@@ -111,7 +155,8 @@ def add_reweighting(
 
 
 def _both_methods(cortex: Cortex, layer: _Layer, draw_settings: DrawSettings) -> dict[str, Reweighted]:
-    sets, regions = [cortex.patterns.of_stimuli(run) for run in layer.runs], cortex.named_regions
+    sets = [cortex.patterns.of_stimuli(run) for run in layer.runs]
+    regions = cortex.named_regions
     neighborhoods, runner = cortex.neighborhoods, cortex.runner
     plain = [compute_maps([run], neighborhoods, [layer.rdm], 0, 0, runner, "Run-wise maps").r[0] for run in sets]
     counts = draw_settings.permutations, draw_settings.bootstraps
@@ -128,7 +173,8 @@ def _tested(
     """Test some means together. Each of the `columns` is as observed, then the shuffles, then the resamples."""
     null, resampled = np.split(np.column_stack(columns), [1 + draw_settings.permutations])
     draws = Draws([], [], null[:0], null, resampled, null[:0], sum(map(len, layer.runs)))
-    (p, p_fwe), uncertainty = draws.shuffle_p(), draws.uncertainty()
+    (p, p_fwe) = draws.shuffle_p()
+    uncertainty = draws.uncertainty()
     return {
         "se_stimuli": uncertainty.se_stimuli,
         "ci_low": null[0] - uncertainty.margin,
@@ -141,7 +187,8 @@ def _tested(
 def _region_table(
     cortex: Cortex, layer: _Layer, methods: dict[str, Reweighted], draw_settings: DrawSettings
 ) -> pd.DataFrame:
-    rows, columns = [], []
+    rows = []
+    columns = []
     for method, found in methods.items():
         for region, centres in cortex.named_regions.items():
             by_run = mean_of_present(found.r[:, centres], 1)

@@ -59,7 +59,8 @@ class OpenBrain:
     @property
     def files(self) -> list[Path]:
         """Every file that this source reads."""
-        brain, files = self.settings, list(self.responses.files)
+        brain = self.settings
+        files = list(self.responses.files)
         of_regions = [region.mask or region.atlas for region in brain.regions.values()]
         for pattern in filter(None, [brain.mesh, brain.inflated, brain.mask, *of_regions]):
             for by_hemisphere in find_files(self.study.resolve(pattern)).values():
@@ -108,7 +109,19 @@ def _takes_runs_from_scans(study: Study, brain: Brain) -> bool:
 def run_brain(
     brain: OpenBrain, models: list[Source], runner: Runner, families: Families, outputs: Outputs, results: BrainResults
 ) -> None:
-    """Compare one source with the `models` at each radius, and add what is found to the `outputs` and `results`."""
+    """Compare one source with the `models` at each radius, and add what is found to the `outputs` and `results`.
+
+    Parameters
+    ----------
+    brain : OpenBrain
+    models : list of Source
+    runner : Runner
+        Computes the blocks of searchlights.
+    families : Families
+        How many tests of each kind the whole study makes, which each p is corrected for.
+    outputs, results
+        Are changed in place.
+    """
     study, settings, responses = brain.study, brain.settings, brain.responses
     reweighted = [reweighted_layer(study, brain.name, wanted, models) for wanted in settings.reweighting]
     scopes = brain.scopes(models)

@@ -20,7 +20,16 @@ CONTRASTS = {
 
 
 def add_scan_results(outputs: Outputs, name: str, brain: Brain, responses: Responses, loaded: Loaded) -> None:
-    """Add what cleaning, hyperalignment and the localizer found for the source `name`, if it had scans."""
+    """Add what cleaning, hyperalignment and the localizer found for the source `name`, if it had scans.
+
+    Parameters
+    ----------
+    outputs : Outputs
+    name, brain
+        The source's name, and its section of the study file.
+    responses, loaded
+        Its opened files, and what was computed from them.
+    """
     scans = loaded.scans
     if scans is None:
         return
@@ -57,7 +66,17 @@ def _add_localizer(
 
 
 def add_order_shares(outputs: Outputs, name: str, order: TrialOrder, scopes: list[Scope]) -> None:
-    """Add to `order.csv` how much of each model the source's order of trials explains."""
+    """Add to `order.csv` how much of each model the source's order of trials explains.
+
+    Parameters
+    ----------
+    outputs : Outputs
+    name : str
+        Of the source.
+    order : TrialOrder
+    scopes : list of Scope
+        Each gives a row for each of its layers, averaged over its sets.
+    """
     for scope in scopes:
         if scope.models:
             by_set = [order.over(rdms.stimuli).explained_share(rdms.values) for rdms in scope.rdms()]

@@ -61,7 +61,9 @@ def scopes_of(study: Study, target: Source, models: list[Source]) -> list[Scope]
         known = {stimulus for rdms in model.sets.values() for stimulus in rdms.stimuli}
         shared = [sorted(known & set(rdms.stimuli)) for rdms in cuts]
         sets = [stimuli for stimuli in shared if len(stimuli) >= FEWEST_STIMULI]
-        if not any((scope.name, scope.sets) == (scope_name, sets) for scope in scopes):
-            scopes.append(Scope(scope_name, sets))
-        next(scope for scope in scopes if (scope.name, scope.sets) == (scope_name, sets)).models.append(model)
+        same = [scope for scope in scopes if scope.name == scope_name and scope.sets == sets]
+        if same:
+            same[0].models.append(model)
+        else:
+            scopes.append(Scope(scope_name, sets, [model]))
     return [scope for scope in scopes if scope.sets]

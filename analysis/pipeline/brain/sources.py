@@ -30,7 +30,22 @@ class BrainInputs:
     def run(
         self, outputs: Outputs, models: list[Source], cache: Path, device: str, scheduler: str | None
     ) -> BrainResults:
-        """Compare every source with the `models`, and add its tables and maps to the `outputs`."""
+        """Compare every source with the `models`, and add its tables and maps to the `outputs`.
+
+        Parameters
+        ----------
+        outputs : Outputs
+        models : list of Source
+        cache : Path
+            The folder that keeps finished blocks between runs.
+        device, scheduler
+            As for `analyze`.
+
+        Returns
+        -------
+        BrainResults
+            The regions as sources, with what the later steps need of the maps.
+        """
         families = Families(
             maps=sum(len(brain.radii) for brain in self.brains for scope in brain.scopes(models) if scope.models),
             decodings=sum(brain.settings.decodes for brain in self.brains),

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from analysis.report.plots.figures import COLOURS, MOST_TICKS, WIDTH
 from analysis.stats.claims import LEVEL
 
-FIRST, SECOND = COLOURS[1], "0.45"
+FIRST = COLOURS[1]
+SECOND = "0.45"
 
 
 def _by_model(
@@ -76,7 +77,17 @@ def _dots(axes: Axes, table: pd.DataFrame, series: str, value: str, reference: f
 
 
 def region_dots(table: pd.DataFrame, series: str, value: str, reference: float) -> Figure:
-    """Draw each region's `value` for the two kinds in the column `series`, with a line at the `reference`."""
+    """Draw each region's `value` for the two kinds in the column `series`, with a line at the `reference`.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A row for each `region` and kind.
+    series, value : str
+        The columns with the kind and with the number.
+    reference : float
+        What chance gives.
+    """
     figure = Figure(figsize=(5, 1.2 + 0.24 * table["region"].nunique()), layout="constrained")
     _dots(figure.add_subplot(), table, series, value, reference)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
@@ -84,7 +95,13 @@ def region_dots(table: pd.DataFrame, series: str, value: str, reference: float) 
 
 
 def reweighting_summary(maps: Mapping[str, np.ndarray], table: pd.DataFrame) -> Figure:
-    """Draw a histogram of each method's map, beside its rows of `reweighting.csv`."""
+    """Draw a histogram of each method's map, beside its rows of `reweighting.csv`.
+
+    Parameters
+    ----------
+    maps : mapping of (n_centres,) arrays, by method
+    table : DataFrame
+    """
     figure = Figure(figsize=(7.5, max(2.6, 1.2 + 0.24 * table["region"].nunique())), layout="constrained")
     counts, regions = figure.subplots(1, 2)
     defined = [values[~np.isnan(values)] for values in maps.values()]

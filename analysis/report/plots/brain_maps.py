@@ -25,10 +25,21 @@ def map_figure(
     outlined: np.ndarray | None = None,
     centre: float | None = 0,
 ) -> Figure:
-    """Draw maps × vertices, one map to a row, on one colour scale. NaN is grey. With no `label`, no scale.
+    """Draw one map to a row, all on one colour scale.
 
-    `outlined` has flags of the same shape, which get a black line around them. The scale diverges from `centre`;
-    with None it rises from the lowest value.
+    Parameters
+    ----------
+    space : Space
+    maps : (n_maps, n_vertices) array
+        NaN is grey.
+    titles : sequence of str
+        Of each map.
+    label : str
+        Of the colour scale. With an empty one, no scale is drawn.
+    outlined : (n_maps, n_vertices) array of bool, or None
+        These vertices get a black line around them.
+    centre : float or None
+        The scale diverges from it. With None, it rises from the lowest value.
     """
     maps = np.asarray(maps, float)
     finite = maps[np.isfinite(maps)] if np.isfinite(maps).any() else np.array([centre or 0])

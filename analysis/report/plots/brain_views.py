@@ -13,7 +13,8 @@ from analysis.brain.spaces.volume import Volume
 PIXELS = 440  # along a hemisphere
 MOST_SLICES = 6
 # The directions, in RAS, of the picture's right and of its top.
-FROM_LEFT, FROM_RIGHT = ((0, -1, 0), (0, 0, 1)), ((0, 1, 0), (0, 0, 1))
+FROM_LEFT = ((0, -1, 0), (0, 0, 1))
+FROM_RIGHT = ((0, 1, 0), (0, 0, 1))
 CAMERAS = {
     "L": {"lateral": FROM_LEFT, "medial": FROM_RIGHT, "ventral": ((0, -1, 0), (-1, 0, 0))},
     "R": {"ventral": ((0, 1, 0), (1, 0, 0)), "medial": FROM_LEFT, "lateral": FROM_RIGHT},
@@ -31,12 +32,27 @@ class View:
     light: np.ndarray  # rows × columns, from 0 to 1; NaN where there is no brain
 
     def sample(self, values: np.ndarray) -> np.ndarray:
-        """Turn a value for each vertex into rows × columns."""
+        """Turn a value for each vertex into a picture.
+
+        Parameters
+        ----------
+        values : (n_vertices,) array
+
+        Returns
+        -------
+        (n_rows, n_columns) array
+        """
         return np.asarray((values[self.vertices] * self.weights).sum(-1))
 
 
 def views_of(space: Space, maps: np.ndarray) -> list[View]:
-    """Return the views of a surface, or the slices of a volume in which maps × vertices are best seen."""
+    """Return the views of a surface, or the slices of a volume in which the maps are best seen.
+
+    Parameters
+    ----------
+    space : Space
+    maps : (n_maps, n_vertices) array
+    """
     if isinstance(space, Volume):
         return _slices(space, maps)
     assert isinstance(space, Surface)
@@ -54,7 +70,8 @@ def _photograph(title: str, mesh: Mesh, first_vertex: int, camera: np.ndarray) -
     points += 2 - points.min(0)
     # Paint the triangles' numbers from the back to the front.
     canvas = Image.new("I", tuple((points.max(0) + 3).astype(int).tolist()), -1)
-    pen, outlines = ImageDraw.Draw(canvas), points[mesh.faces].reshape(-1, 6).round().tolist()
+    pen = ImageDraw.Draw(canvas)
+    outlines = points[mesh.faces].reshape(-1, 6).round().tolist()
     for face in np.argsort((mesh.inflated @ towards)[mesh.faces].sum(1)).tolist():
         pen.polygon(outlines[face], fill=face)
     seen = np.asarray(canvas)
@@ -83,7 +100,8 @@ def _slices(volume: Volume, maps: np.ndarray) -> list[View]:
     if filled.any():
         vertices = vertices[tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(filled[vertices]))]
     axis = vertices.shape.index(1) if 1 in vertices.shape[:2] else 2
-    vertices, sizes = np.moveaxis(vertices, axis, 0), np.delete(sizes, axis)
+    vertices = np.moveaxis(vertices, axis, 0)
+    sizes = np.delete(sizes, axis)
     count = min(MOST_SLICES, len(vertices))
     cuts = ((np.arange(count) + 0.5) * len(vertices) / count).astype(int)
     peak = np.nan_to_num(np.fmax.reduce(maps), nan=-np.inf)[vertices].max((1, 2)).argmax()

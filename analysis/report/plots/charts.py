@@ -30,8 +30,20 @@ def draw_bars(
     value: str,
     marks: Mapping[str, float] | None = None,
 ) -> None:
-    """Draw a group of bars for each value of `along`, hollow unless significant, and a dashed mark over each."""
-    groups, lines = table[along].unique().tolist(), table[series].unique().tolist()
+    """Draw a group of bars for each value of `along`, hollow unless significant, and a dashed mark over each.
+
+    Parameters
+    ----------
+    axes : Axes
+    table : DataFrame
+        A row for each bar.
+    along, series, value : str
+        The columns that give a bar its group, its colour and its height.
+    marks : mapping of float, or None
+        The height of each group's mark, such as its noise ceiling.
+    """
+    groups = table[along].unique().tolist()
+    lines = table[series].unique().tolist()
     width = 0.8 / len(lines)
     for index, line in enumerate(lines):
         rows = table[table[series] == line]
@@ -114,7 +126,8 @@ def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ([f"unique to {name}" for name in single["component"]], single["adjusted_r2"], COLOURS[0]),
         ([f"shared by {name.replace('&', ', ')}" for name in shared["component"]], shared["adjusted_r2"], COLOURS[4]),
     ]
-    whole, start = total["adjusted_r2"].iloc[0], 0.0
+    whole = total["adjusted_r2"].iloc[0]
+    start = 0.0
     ticks: dict[float, str] = {}
     for names, values, tint in blocks:
         y = start + np.arange(len(names))

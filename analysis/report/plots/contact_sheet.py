@@ -15,7 +15,15 @@ LABEL_LETTERS = 12
 
 
 def contact_sheet(rows: pd.DataFrame, portraits: Mapping[str, np.ndarray]) -> Figure:
-    """Draw some rows of `faces.csv`. `portraits` has each stimulus's crop, as height × width × 3."""
+    """Draw the face that was found in each of some stimuli.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        Of `faces.csv`.
+    portraits : mapping of (height, width, 3) arrays
+        Each stimulus's crop.
+    """
     columns = min(MOST_COLUMNS, max(8, math.ceil(math.sqrt(2 * len(rows)))))
     side = 112 if columns < MOST_COLUMNS else 64  # a large study's page would otherwise weigh tens of megabytes
     across, down = round(side * 1.06), round(side * 1.32)
@@ -24,7 +32,8 @@ def contact_sheet(rows: pd.DataFrame, portraits: Mapping[str, np.ndarray]) -> Fi
     axes = figure.add_axes((0, 0, 1, 1))
     font_size = 6 if columns > 11 else 8
     for index, (stimulus, share) in enumerate(zip(rows["stimulus"], rows["share_used"], strict=True)):
-        x, y = index % columns * across, index // columns * down
+        x = index % columns * across
+        y = index // columns * down
         sheet.paste(Image.fromarray(portraits[stimulus]).resize((side, side)), (x, y))
         label = stimulus if len(stimulus) <= LABEL_LETTERS else f"{stimulus[:4]}…{stimulus[5 - LABEL_LETTERS :]}"
         axes.text(x + side / 2, y + side * 1.04, label, ha="center", va="top", size=font_size)

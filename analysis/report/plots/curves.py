@@ -96,7 +96,22 @@ def size_for(table: pd.DataFrame) -> tuple[float, float]:
 def draw_curves(
     axes: Axes, table: pd.DataFrame, value: str, series: str | None, unordered: Collection[str], notes: list[str]
 ) -> None:
-    """Colour tells the `series` apart, or the models if there is only one line. `notes` go in the legend."""
+    """Draw a value over the layers of some models.
+
+    Parameters
+    ----------
+    axes : Axes
+    table : DataFrame
+        A row for each layer of each line.
+    value : str
+        The column to draw.
+    series : str or None
+        The column that colour tells apart. With only one line for each model, colour tells the models apart.
+    unordered : collection of str
+        The models whose RDMs are not the layers of one network.
+    notes : list of str
+        More lines for the legend.
+    """
     models = {str(name): rows for name, rows in table.groupby("model", sort=False)}
     lines = table[series].unique().tolist() if series else []
     # Behaviour takes no colour, so that a network keeps its own in figures with and without it.
@@ -104,13 +119,15 @@ def draw_curves(
     # A model with few layers gets more than its share of the width, to have room for its name.
     widths = np.array([(rows["layer"].nunique() + 1.0) ** 0.7 for rows in models.values()])
     edges = np.append(0, widths.cumsum()) / widths.sum()
-    inches, lift = inches_across(axes), 0.0
+    inches = inches_across(axes)
+    lift = 0.0
     ticks: dict[float, str] = {}
     axes.axhline(0, color="0.75", linewidth=0.8, zorder=0)
     for index, (name, rows) in enumerate(models.items()):
         layers = rows["layer"].unique()
         positions = np.linspace(edges[index], edges[index + 1], len(layers) + 2)
-        gap, position_of = positions[1] - positions[0], dict(zip(layers, positions[1:-1], strict=True))
+        gap = positions[1] - positions[0]
+        position_of = dict(zip(layers, positions[1:-1], strict=True))
         joined = name not in {*unordered, BEHAVIOUR}
         for line, points in enumerate([rows[rows[series] == line] for line in lines] or [rows]):
             apart = 0 if joined or not series else (line - (len(lines) - 1) / 2) * 0.6 * gap / len(lines)

@@ -76,7 +76,16 @@ def inches_across(axes: Axes) -> float:
 
 
 def grid(n_panels: int, most_columns: int, most_inches: float, shape: float = 0.93) -> tuple[Figure, list[Axes]]:
-    """Return a figure with the axes of its panels, each at most `most_inches` wide and `shape` times as high."""
+    """Return a figure with the axes of its panels.
+
+    Parameters
+    ----------
+    n_panels, most_columns : int
+    most_inches : float
+        The greatest width of a panel.
+    shape : float
+        A panel's height over its width.
+    """
     rows = math.ceil(n_panels / most_columns)
     columns = math.ceil(n_panels / rows)
     side = min(most_inches, WIDTH / columns)
@@ -85,7 +94,16 @@ def grid(n_panels: int, most_columns: int, most_inches: float, shape: float = 0.
 
 
 def legend_above(axes: Axes, handles: list, labels: list[str], lift: float = 0) -> None:
-    """Labels are passed by hand, because Matplotlib drops those that start with an underscore."""
+    """Put a legend above the axes.
+
+    Parameters
+    ----------
+    axes : Axes
+    handles, labels : list
+        Labels are passed by hand, because Matplotlib drops those that start with an underscore.
+    lift : float
+        Inches of room to leave between the axes and the legend.
+    """
     widths = sorted(0.45 + 0.06 * len(label) for label in labels)
     columns = max(1, int((np.cumsum(widths[::-1]) <= inches_across(axes)).sum()))
     height = figure_of(axes).get_figheight() * axes.get_position().height

@@ -61,11 +61,13 @@ def plot_rdm(
     -------
     Axes
     """
-    axes, rdm = axes_or_new(ax, 4.6, 3.8), rdms.mean()
+    axes = axes_or_new(ax, 4.6, 3.8)
+    rdm = rdms.mean()
     if labels is not None:
         labels = labels.reindex(rdm.stimuli).fillna("").astype(str)
         rdm = rdm.over(sorted(rdm.stimuli, key=lambda stimulus: natural_order(labels[stimulus])))
-    square, n = rdm.square(), len(rdm.stimuli)
+    square = rdm.square()
+    n = len(rdm.stimuli)
     np.fill_diagonal(square, np.nan)
     low, high = limits or _limits(rdm.values[0])
     colours = colormaps["viridis"].with_extremes(bad="0.9")
@@ -86,7 +88,8 @@ def plot_rdm(
 
 def heat_maps(panels: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series | None = None) -> Figure:
     """Draw each panel's RDM in its own order of stimuli. A single one is labelled with the `labels`."""
-    alone, separate_bars = len(panels) == 1, not shared_scale and len(panels) <= 4
+    alone = len(panels) == 1
+    separate_bars = not shared_scale and len(panels) <= 4
     figure, all_axes = grid(
         len(panels), 4 if separate_bars else 6, 4.6 if alone else 2.6, 0.8 if alone or separate_bars else 1
     )
@@ -116,7 +119,8 @@ def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     Axes
     """
     rows = table[["source", "layer"]].fillna("").drop_duplicates()
-    n, axes = len(rows), axes_or_new(ax, 6.4, 5.4)
+    n = len(rows)
+    axes = axes_or_new(ax, 6.4, 5.4)
     square = table["r"].to_numpy(float).reshape(n, n)
     colours = colormaps["RdBu_r"].with_extremes(bad="0.75")
     image = axes.imshow(square, colours, vmin=-1, vmax=1, interpolation="none")
@@ -176,7 +180,9 @@ def plot_mds(
     Axes
     """
     positions = mds_positions(rdms) if isinstance(rdms, RDMs) else rdms
-    axes, ids, points = axes_or_new(ax, 4.6, 4.6), positions["stimulus"].tolist(), positions[["x", "y"]].to_numpy()
+    axes = axes_or_new(ax, 4.6, 4.6)
+    ids = positions["stimulus"].tolist()
+    points = positions[["x", "y"]].to_numpy()
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color="0.85")
     if not ids:

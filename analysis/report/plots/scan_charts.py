@@ -19,7 +19,8 @@ def run_quality(runs: pd.DataFrame) -> Figure:
     measures = [measure for measure in MEASURES if runs[measure].notna().any()]
     figure = Figure(figsize=(min(WIDTH, 2.6 + 0.3 * len(names)), 0.9 + 1.5 * len(measures)), layout="constrained")
     all_axes = figure.subplots(len(measures), sharex=True, squeeze=False)[:, 0]
-    order, count = runs.groupby(key).cumcount(), runs.groupby(key)[key].transform("size")
+    order = runs.groupby(key).cumcount()
+    count = runs.groupby(key)[key].transform("size")
     for axes, measure in zip(all_axes, measures, strict=True):
         axes.scatter(positions + 0.6 * ((order + 0.5) / count - 0.5), runs[measure], 12, COLOURS[0], linewidths=0)
         axes.set(ylabel=MEASURES[measure], ylim=(0, 1.15 * runs[measure].max() or 1))
@@ -30,7 +31,15 @@ def run_quality(runs: pd.DataFrame) -> Figure:
 
 
 def alignment_gain(subjects: pd.DataFrame, maps: np.ndarray) -> Figure:
-    """Draw the rows of `hyperalignment.csv`. `maps` has the mean over subjects at each vertex, before and after."""
+    """Draw how much more alike hyperalignment makes the subjects.
+
+    Parameters
+    ----------
+    subjects : DataFrame
+        The rows of `hyperalignment.csv`.
+    maps : (2, n_vertices) array
+        The mean over subjects at each vertex, before and after.
+    """
     figure = Figure(figsize=(6, 2.9), layout="constrained")
     paired, cloud = figure.subplots(1, 2, width_ratios=[2, 3])
     values = subjects[["before", "after"]].to_numpy()

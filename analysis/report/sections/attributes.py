@@ -18,7 +18,8 @@ MEANING = "how much further apart stimuli of different categories are than stimu
 
 def attribute_findings(context: Context) -> Findings:
     """Describe and draw `attributes.csv`."""
-    findings, table = Findings("Which attributes matter"), context.results.attributes
+    findings = Findings("Which attributes matter")
+    table = context.results.attributes
     if not context.details.labels.shape[1]:
         findings.notes.append(
             "There are no attribute contrasts. List columns of the stimulus table in stimuli.attributes, or add a "
@@ -76,7 +77,8 @@ def _why_undefined(context: Context, table: pd.DataFrame) -> list[str]:
 
 
 def _sentences(context: Context, table: pd.DataFrame) -> list[str]:
-    sentences, any_number = [], False
+    sentences = []
+    any_number = False
     networks = [
         network for network in context.sources.of_kind("network") if network.name not in context.sources.unordered
     ]

@@ -23,7 +23,8 @@ from analysis.report.sections.variance import variance_findings
 def all_sections(results: Results) -> list[Findings]:
     """Return every section in the report's order, which is also the order of the methods paragraph."""
     context = Context(results)
-    of_data, of_networks = data_findings(context), network_findings(context)
+    of_data = data_findings(context)
+    of_networks = network_findings(context)
     of_brains = []
     for brain in results.details.brains:
         of_brains += scan_findings(context, brain) + searchlight_findings(context, brain)

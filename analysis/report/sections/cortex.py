@@ -20,6 +20,14 @@ def map_drawing(
     outlined: np.ndarray | None = None,
     centre: float | None = 0,
 ) -> Callable[[], Figure]:
-    """Return a function that draws maps × centres. The other parameters are those of `map_figure`."""
+    """Return a function that draws some of a source's maps.
+
+    Parameters
+    ----------
+    brain : BrainSummary
+    maps : (n_maps, n_centres) array
+    titles, label, outlined, centre
+        As for `map_figure`, but over the centres.
+    """
     flags = None if outlined is None else over_all_vertices(outlined, brain.mask) == 1
     return partial(map_figure, brain.space, over_all_vertices(maps, brain.mask), titles, label, flags, centre)

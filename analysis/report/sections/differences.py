@@ -13,7 +13,8 @@ from analysis.report.sections.words import file_name, layer_name, number, within
 
 def difference_findings(context: Context) -> Findings:
     """Describe each pair of regions in `differences.csv`."""
-    findings, table = Findings("How the regions differ"), context.table("differences")
+    findings = Findings("How the regions differ")
+    table = context.table("differences")
     if table.empty:
         return findings
     findings.methods.append(
@@ -38,7 +39,9 @@ def difference_findings(context: Context) -> Findings:
 
 def _sentence(rows: pd.DataFrame) -> str:
     top = strongest_first(rows, "difference").iloc[0]
-    first, second, model = top["first"], top["second"], layer_name(top["model"], top["layer"])
+    first = top["first"]
+    second = top["second"]
+    model = layer_name(top["model"], top["layer"])
     numbers = (
         f"r = {number(top['r_first'])} against {number(top['r_second'])}{within(top['scope'])}; a difference of "
         f"{number(top['difference'])}{interval(top)}{corrected_p(top)}"

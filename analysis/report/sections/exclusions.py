@@ -9,7 +9,8 @@ from analysis.report.sections.words import count, layer_name, number, series
 
 def exclusion_findings(context: Context) -> Findings:
     """Describe `exclusions.csv`, if anyone was excluded."""
-    findings, table = Findings("Before and after exclusions"), context.table("exclusions")
+    findings = Findings("Before and after exclusions")
+    table = context.table("exclusions")
     if table.empty:
         return findings
     findings.methods.append(

@@ -10,10 +10,8 @@ from analysis.report.sections.words import SYMBOLS, count, layer_name, number, s
 
 def fit_sentences(context: Context) -> list[str]:
     """Describe the tasks one by one, and the rating questions and regions too unless there are many."""
-    many_questions, many_regions = (
-        len(context.sources.questions) > FEW_REGIONS,
-        len(context.sources.of_kind("brain")) > FEW_REGIONS,
-    )
+    many_questions = len(context.sources.questions) > FEW_REGIONS
+    many_regions = len(context.sources.of_kind("brain")) > FEW_REGIONS
     regions = [source for source in context.sources.featured if source.kind == "brain"]
     sentences = []
     for target in [*context.sources.tasks, *([] if many_questions else context.sources.questions), *regions]:
@@ -91,7 +89,8 @@ def _summary(context: Context, targets: list[SourceSummary], noun: str) -> list[
     rows = strongest_first(context.rsa[context.rsa["target"].isin([target.name for target in targets])], "r")
     if rows.empty:
         return []
-    top, everything = rows.iloc[0], count(rows["target"].nunique(), noun)
+    top = rows.iloc[0]
+    everything = count(rows["target"].nunique(), noun)
     fit = f"{top['target']} with {_name(top)}{within(top['scope'])} ({SYMBOLS[top['metric']]} = {number(top['r'])})"
     if pd.isna(top["p_family"]):
         return [f"Among {everything}, the highest fit is that of {fit}. None was tested."]

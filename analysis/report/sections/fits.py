@@ -55,7 +55,8 @@ def _by_scope(
     context: Context, targets: list[SourceSummary], most: int
 ) -> list[tuple[str, pd.DataFrame, dict[str, float]]]:
     """Return the rows for each figure, and the squares of their targets' ceilings."""
-    table, parts = context.rsa[context.rsa["target"].isin([target.name for target in targets])], []
+    table = context.rsa[context.rsa["target"].isin([target.name for target in targets])]
+    parts = []
     for scope, rows in table.groupby("scope", sort=False):
         alphas = {target: ceiling**2 for target, ceiling in context.r_ceilings(str(scope)).items()}
         for names in chunks(rows.dropna(subset="r")["target"].unique().tolist(), most):

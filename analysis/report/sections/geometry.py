@@ -21,7 +21,8 @@ HOW_TO_READ = (
 
 def geometry_findings(context: Context) -> Findings:
     """Draw `correlations.csv`, and the map of the regions."""
-    findings, table = Findings("How the sources relate"), context.table("correlations")
+    findings = Findings("How the sources relate")
+    table = context.table("correlations")
     regions = context.sources.of_kind("brain")
     if 0 < len(regions) < FEWEST_MAPPED_REGIONS:
         findings.notes.append("There is no MDS of the brain regions: that takes three. Add regions under [brain.*].")

@@ -19,7 +19,9 @@ MEASURES = {
 
 def label_findings(context: Context) -> Findings:
     """Describe and draw `labels.csv` and `raters.csv`."""
-    findings, consensus, raters = Findings("What the raters said"), context.table("labels"), context.table("raters")
+    findings = Findings("What the raters said")
+    consensus = context.table("labels")
+    raters = context.table("raters")
     if consensus.empty:
         findings.notes.append("There are no consensus labels. They come from a rating task, or a table of its answers.")
         return findings

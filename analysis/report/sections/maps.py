@@ -19,7 +19,18 @@ MAPS_IN_A_FIGURE = 6
 
 
 def add_maps(findings: Findings, context: Context, brain: BrainSummary, of_radius: RadiusSummary, sum_up: bool) -> None:
-    """Add one radius's maps to its section. With `sum_up`, they get a sentence among the findings."""
+    """Add one radius's maps to its section.
+
+    Parameters
+    ----------
+    findings : Findings
+        The section. It is changed in place.
+    context : Context
+    brain : BrainSummary
+    of_radius : RadiusSummary
+    sum_up : bool
+        Whether the maps also get a sentence among the report's findings.
+    """
     name = of_radius.name
     _add_alpha(findings, brain, of_radius)
     compared = [maps for maps in of_radius.scopes if len(maps.rows)]

@@ -21,7 +21,8 @@ MOST_LISTED = 10
 
 def network_findings(context: Context) -> Findings:
     """Show the faces that were found, and name each network's distance."""
-    findings, networks = Findings("Faces"), context.details.networks
+    findings = Findings("Faces")
+    networks = context.details.networks
     if networks.faces:
         _add_faces(findings, networks.faces, context.table("faces"))
     if networks.stride > 1:
@@ -31,7 +32,8 @@ def network_findings(context: Context) -> Findings:
 
 
 def _add_faces(findings: Findings, faces: FaceSummary, table: pd.DataFrame) -> None:
-    used, total = table["frames_used"].sum(), table["frames"].sum()
+    used = table["frames_used"].sum()
+    total = table["frames"].sum()
     worst_first = table.sort_values("share_used", kind="stable")
     n_sheets = math.ceil(len(faces.portraits) / ON_A_SHEET)
     caption = (

@@ -25,7 +25,9 @@ from analysis.stats.partial import partial_metric
 
 def partial_findings(context: Context) -> Findings:
     """Describe and draw `partial.csv`."""
-    findings, study, table = Findings("Beyond the controls"), context.study, context.table("partial")
+    findings = Findings("Beyond the controls")
+    study = context.study
+    table = context.table("partial")
     if not study.analysis.controls and context.rsa["r"].notna().any():
         findings.notes.append(
             "No partial correlations were computed. List the RDMs to hold fixed in analysis.controls."

@@ -26,7 +26,8 @@ MAP = "Stimuli that lie close together are alike (metric MDS). The directions me
 
 def picture_findings(context: Context) -> Findings:
     """Draw each source's RDMs and its map of the stimuli, and then those maps coloured by attribute."""
-    findings, pictures = Findings("The RDMs and their maps"), context.details.pictures
+    findings = Findings("The RDMs and their maps")
+    pictures = context.details.pictures
     for found in pictures.heat_maps:
         findings.panels.append(_heat_panel(context, found))
         if found.panels == "sets" and pictures.stimulus_maps[found.name]:
@@ -88,7 +89,8 @@ def _stimulus_panel(context: Context, name: str, views: dict[str, pd.DataFrame])
 
 
 def _attribute_panels(context: Context, pictures: Pictures) -> list[Panel]:
-    labels, panels = pictures.labels, []
+    labels = pictures.labels
+    panels = []
     caption = f"{MAP} An attribute that matters shows as clusters of one colour."
     subjects = {
         "people": "each task and region" if context.sources.of_kind("brain") else "each task",

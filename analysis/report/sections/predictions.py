@@ -17,7 +17,16 @@ from analysis.stats.claims import LEVEL
 
 
 def add_decoding(findings: Findings, context: Context, brain: BrainSummary, decoding: DecodingMaps) -> None:
-    """Add a source's decoding to its section."""
+    """Add a source's decoding to its section.
+
+    Parameters
+    ----------
+    findings : Findings
+        The section. It is changed in place.
+    context : Context
+    brain : BrainSummary
+    decoding : DecodingMaps
+    """
     table = context.rows_of("decoding", brain.name)
     findings.panels.append(
         Panel(
@@ -54,10 +63,20 @@ def _decoding_sentence(brain: BrainSummary, decoding: DecodingMaps) -> str:
 
 
 def add_reweighting(findings: Findings, context: Context, brain: BrainSummary, found: ReweightedMaps) -> None:
-    """Add one reweighted layer to its source's section."""
+    """Add one reweighted layer to its source's section.
+
+    Parameters
+    ----------
+    findings : Findings
+        The section. It is changed in place.
+    context : Context
+    brain : BrainSummary
+    found : ReweightedMaps
+    """
     table = context.rows_of("reweighting", brain.name)
     table = table[(table["model"] == found.network) & (table["layer"] == found.layer)]
-    layer, stem = layer_name(found.network, found.layer), f"{brain.name}.{file_stem(found.network, found.layer)}"
+    layer = layer_name(found.network, found.layer)
+    stem = f"{brain.name}.{file_stem(found.network, found.layer)}"
     findings.panels += [
         Panel(
             f"reweighting.{stem}",

@@ -89,7 +89,8 @@ def _against_ceilings(context: Context, ceilings: pd.DataFrame) -> list[str]:
     sentences = []
     for _, row in ceilings.dropna(subset="p_shortfall").iterrows():
         fits = context.fits_of(row["target"])
-        model, p = layer_name(row["best_model"], row["best_layer"]), p_value(row["p_shortfall"], "corrected p")
+        model = layer_name(row["best_model"], row["best_layer"])
+        p = p_value(row["p_shortfall"], "corrected p")
         if row["falls_short"]:
             sentences.append(
                 f"In {row['target']}, every model falls short of the lower ceiling: even {model} predicts a "

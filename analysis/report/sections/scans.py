@@ -20,7 +20,8 @@ PEAKS_SHOWN = 5  # of each category
 
 def scan_findings(context: Context, brain: BrainSummary) -> list[Findings]:
     """Return the sections of a source that had scans, and none for one with finished patterns."""
-    scans, settings = brain.scans, context.study.brain[brain.name]
+    scans = brain.scans
+    settings = context.study.brain[brain.name]
     if scans is None:
         return []
     sections = [_cleaning(context, brain.name, scans)]
@@ -32,7 +33,8 @@ def scan_findings(context: Context, brain: BrainSummary) -> list[Findings]:
 
 
 def _cleaning(context: Context, name: str, scans: ScanSummary) -> Findings:
-    findings, settings = Findings(f"From scans to patterns: {name}"), context.study.brain[name]
+    findings = Findings(f"From scans to patterns: {name}")
+    settings = context.study.brain[name]
     by_subject = scans.runs.groupby("subject", sort=False).agg(
         runs=("run", "size"),
         volumes=("volumes", "sum"),
@@ -154,7 +156,8 @@ def _localizer(context: Context, brain: BrainSummary, localizer: LocalizerSummar
             f"{name} has no {category} region: the highest t is {highest:.1f}, and `localizer.threshold` is "
             f"{threshold:g}."
         )
-    t, titles = np.array(list(localizer.t.values())), masks["contrast"].tolist()
+    t = np.array(list(localizer.t.values()))
+    titles = masks["contrast"].tolist()
     drawing = map_drawing(brain, t, titles, "mean t", outlined=t > threshold)
     caption = f"The mean of the subjects' t maps. A line surrounds each mask, where t > {threshold:g}."
     findings.panels.append(Panel(f"localizer.{name}", "Category-selective cortex", caption, drawing, masks))

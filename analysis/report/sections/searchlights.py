@@ -43,7 +43,9 @@ def _methods(brain: BrainSummary) -> str:
 
 
 def _skipped(context: Context, brain: BrainSummary) -> list[str]:
-    name, settings, notes = brain.name, context.study.brain[brain.name], []
+    name = brain.name
+    settings = context.study.brain[brain.name]
+    notes = []
     if not brain.has_regions:
         notes.append(f"{name} has no regions. List masks, atlas labels or peaks in brain.{name}.regions.")
     if not settings.decodes and brain.n_subjects > 1:

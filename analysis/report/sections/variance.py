@@ -29,7 +29,8 @@ def variance_findings(context: Context) -> Findings:
             "No variance was partitioned. Add a [variance.*] section with a `target` and `predictors`."
         )
     for name, table in context.results.variance.groupby("partition", sort=False):
-        choice, reason = context.details.partitions.get(str(name)), table["reason"].iloc[0]
+        choice = context.details.partitions.get(str(name))
+        reason = table["reason"].iloc[0]
         if reason:
             findings.notes.append(
                 f"The variance partition {name} is {'incomplete' if choice else 'undefined'}: {reason}."
@@ -55,8 +56,11 @@ def _draw(table: pd.DataFrame) -> Figure:
 
 def _sentence(context: Context, name: str, table: pd.DataFrame) -> str:
     settings = context.study.variance[name]
-    parts, predictors = table.set_index("component"), list(settings.predictors)
-    total, p, unique = parts["adjusted_r2"][TOTAL], parts["p_family"][TOTAL], parts["share"][predictors]
+    parts = table.set_index("component")
+    predictors = list(settings.predictors)
+    total = parts["adjusted_r2"][TOTAL]
+    p = parts["p_family"][TOTAL]
+    unique = parts["share"][predictors]
     subject = f"In the partition {name}, {series(predictors)} {'explains' if len(predictors) == 1 else 'explain'}"
     of_participants = context.source(settings.target.partition("/")[0]).is_target
     target = f"these participants' mean RDM in {settings.target}" if of_participants else settings.target
@@ -75,7 +79,8 @@ def _sentence(context: Context, name: str, table: pd.DataFrame) -> str:
 
 
 def _describe(findings: Findings, context: Context, name: str, found: PartitionChoice, table: pd.DataFrame) -> None:
-    settings, described = context.study.variance[name], []
+    settings = context.study.variance[name]
+    described = []
     for predictor, references in settings.predictors.items():
         members = [
             f"{reference}, most often {full}" if reference in found.chosen else full
@@ -83,7 +88,8 @@ def _describe(findings: Findings, context: Context, name: str, found: PartitionC
         ]
         listed = f"the mean of {series(members, 20)}" if len(members) > 1 else members[0]
         described.append(predictor if listed == predictor else f"{predictor} ({listed})")
-    used, choice = series(described), CHOICES[found.held_out]
+    used = series(described)
+    choice = CHOICES[found.held_out]
     n_sets = table["sets"].iloc[0]
     averaged = f", averaged over {n_sets} sets" if n_sets > 1 and found.held_out != "half" else ""
     findings.sentences.append(_sentence(context, name, table))
