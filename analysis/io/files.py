@@ -1,13 +1,10 @@
-"""Reading and hashing users' files, and writing ours whole or not at all."""
+"""Read users' files, up to a limit on their size."""
 
-import hashlib
-import json
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from analysis.compute.files import read_json_object as read_json_object
+from analysis.compute.files import replacing as replacing
+from analysis.compute.files import sha256_of as sha256_of
 from analysis.errors import UserError
 
 MOST_INPUT_BYTES = 2**30
@@ -15,6 +12,7 @@ MOST_TYPED_BYTES = 2**20  # of a study file, or of a text for workers
 
 
 def read_input(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> bytes:
+    """Return a file's contents. Refuse one that is missing or has more than `most_bytes`."""
     if not path.is_file():
         raise UserError(f"{path}: there is no such file. Check its path in the study file.")
     if path.stat().st_size > most_bytes:
@@ -23,34 +21,9 @@ def read_input(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> bytes:
 
 
 def read_text(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> str:
+    """Return a UTF-8 file's text with Unix line ends, under the same limits as `read_input`."""
     try:
         return read_input(path, most_bytes).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
-
-
-def read_json_object(path: Path) -> dict[str, Any]:
-    """Return one of Facespace's own records from `path`. One that is missing or damaged is empty."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden path beside `path`, which takes its place once the block has finished."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
