@@ -140,14 +140,14 @@ def test_no_id_in_a_reason_reaches_the_export_or_the_results(make_study, start):
     ],
 )
 def test_ids_go_and_other_words_stay(reason, exported):
-    from webapp.export.anonymity import without_ids
+    from webapp.collection.anonymity import without_ids
 
     assert without_ids(reason, ["ann", "1234"]) == exported
 
 
 @given(st.text("aB1 .(é"), st.text("09azAZ_.-", min_size=6), st.text("aB1 .)é"))
 def test_a_known_id_goes_wherever_it_stands(before, known, after):
-    from webapp.export.anonymity import without_ids
+    from webapp.collection.anonymity import without_ids
 
     assert known.lower() not in without_ids(before + known.swapcase() + after, [known]).lower()
 

@@ -11,7 +11,7 @@ from webapp.admin.reviews import latest_review
 from webapp.admin.view import chosen_pool, chosen_view, whole_number
 from webapp.collection import actions
 from webapp.collection.sessions import all_codes
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.export.waves import selected_designs
 from webapp.prolific.sync import deadlines_by_wave
 from webapp.recruiters import entry_links

@@ -11,7 +11,7 @@ from flask import Blueprint, Response, request, send_file
 from analysis.io.scratch import scratch_folder
 from analysis.io.tables import write_table
 from webapp.admin.view import chosen_pool
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.export.archive import write_archive
 from webapp.export.ids import recruiter_ids
 from webapp.export.rows import Selection

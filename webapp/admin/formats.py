@@ -4,7 +4,7 @@ import math
 
 from flask import Flask, request, url_for
 
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.prolific.sync import REVIEW_DAYS
 from webapp.wording import counted, moment, money
 

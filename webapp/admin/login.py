@@ -14,7 +14,7 @@ from sqlalchemy import delete, func, select
 
 from webapp.admin.password import is_password, password_version
 from webapp.admin.view import referring_page
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.storage.keys import is_signed, sign
 from webapp.storage.migrations import take_turns
 from webapp.storage.models import Login, LoginAttempt

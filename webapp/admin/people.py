@@ -14,8 +14,8 @@ from webapp.admin.reviews import latest_review
 from webapp.admin.view import chosen_view, whole_number
 from webapp.collection import actions
 from webapp.collection.plans import TRIAL_COLUMNS
-from webapp.collection.site import current_site
 from webapp.collection.standing import people_of
+from webapp.current import current_site
 from webapp.prolific.sync import first_deadline
 from webapp.storage.models import Action, AnswerRow, Bonus, DesignRow, Draft, Participant, TrialRow
 from webapp.tasks.base import Trial

@@ -6,8 +6,8 @@ from flask.typing import ResponseReturnValue
 from analysis.errors import UserError
 from webapp.admin.view import chosen_view, whole_number
 from webapp.collection.places import workers_needed
-from webapp.collection.site import current_site
 from webapp.collection.standing import people_of
+from webapp.current import current_site
 from webapp.prolific import draft as prolific_draft
 from webapp.prolific import pay as prolific_pay
 from webapp.prolific import review as prolific_review

@@ -8,7 +8,7 @@ from typing import cast
 
 from flask import current_app
 
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.export.review import Findings, review_design
 from webapp.processes import run_aside
 from webapp.storage.models import FINISHED, Participant

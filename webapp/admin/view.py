@@ -7,7 +7,7 @@ from flask import abort, request
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.storage.models import DesignRow, TaskRow
 from webapp.study.designs import Design, newest_design
 from webapp.study.file import POOLS

@@ -7,9 +7,9 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError
+from webapp.collection.anonymity import SHORTEST_ID, without_ids
 from webapp.collection.places import lock_task, store_statuses
 from webapp.collection.site import Site
-from webapp.export.anonymity import SHORTEST_ID, without_ids
 from webapp.storage.models import Action, AnswerRow, DesignRow, Draft, Participant, PlaceRow, TrialRow
 
 MOST_REASON_LENGTH = 500

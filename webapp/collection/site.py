@@ -2,9 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import cast
 
-from flask import current_app
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -114,7 +112,3 @@ class Site:
     def task_link(self, origin: str, task: str, pool: str = "live") -> str:
         link = f"{origin.rstrip('/')}/t/{task}"
         return link if pool == "live" else f"{link}?pool={pool}&key={sign(self.key, 'pool', task, pool)}"
-
-
-def current_site() -> Site:
-    return cast(Site, current_app.extensions["facespace"])

@@ -14,8 +14,8 @@ from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video
 from analysis.pipeline.collection import Collection
 from analysis.study.file import Behavior
+from webapp.collection.anonymity import without_ids
 from webapp.collection.site import Site
-from webapp.export.anonymity import without_ids
 from webapp.export.destination import EXPORT, people_in_archive, people_in_folder, require_nothing_lost
 from webapp.export.rows import Selection
 from webapp.export.tables import FORMAT, is_empty, write_export

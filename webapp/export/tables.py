@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session
 from analysis.compute.progress import progress
 from analysis.io.rdm_files import write_sets
 from analysis.io.tables import write_table
+from webapp.collection.anonymity import all_ids, ids_of, without_ids
 from webapp.collection.site import Site
 from webapp.collection.standing import people_of
-from webapp.export.anonymity import all_ids, ids_of, without_ids
 from webapp.export.codebook import PARTICIPANT_COLUMNS, codebook, table_file
 from webapp.export.review import Review
 from webapp.export.rows import Selection, answer_tables, columns_of, iso_times

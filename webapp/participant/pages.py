@@ -8,7 +8,7 @@ from flask import current_app, render_template, request
 
 from webapp.collection.entry import accepted_recruiters
 from webapp.collection.sessions import instructions_html, task_for_browser, to_html
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.recruiters import BUILT_IN, choose_recruiter
 from webapp.recruiters.base import BadLink, Query
 from webapp.study.designs import Design

@@ -17,7 +17,7 @@ from analysis.io.settings import describe_faults
 from webapp.collection import entry
 from webapp.collection.refusal import Refusal
 from webapp.collection.saving import DraftSubmission, Submission, save_answer, save_draft
-from webapp.collection.site import current_site
+from webapp.current import current_site
 from webapp.participant import pages
 from webapp.prolific.sync import free_abandoned_places
 from webapp.recruiters.base import Query

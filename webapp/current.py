@@ -1,0 +1,12 @@
+"""How a view finds the study that its application serves."""
+
+from typing import cast
+
+from flask import current_app
+
+from webapp.collection.site import Site
+
+
+def current_site() -> Site:
+    """Return the site of the application that is handling this request."""
+    return cast(Site, current_app.extensions["facespace"])
