@@ -107,6 +107,6 @@ def _load_graph(model: Model, device: torch.device) -> TappedNetwork:
     program = Program(graph, graph.arcface_layers(), device)
     size = graph.size or (CROP_PIXELS, CROP_PIXELS)
     weights = (model.files() or [path])[-1]
-    held = 5 * sum(value.nbytes for value in program.constants.values())  # with the kernels of `winograd`
+    held = sum(value.nbytes for value in program.constants.values())
     notes: dict[str, object] = {"terms": INSIGHTFACE_TERMS} if model.name else {}
     return TappedNetwork(program, device, size, mean, std, sha256_of(weights), held, notes=notes)

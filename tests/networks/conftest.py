@@ -11,7 +11,7 @@ from tests.networks.fake_arcface import random_arcface, write_mxnet
 
 
 @pytest.fixture(autouse=True)
-def own_weights(tmp_path, monkeypatch):
+def no_real_weights(tmp_path, monkeypatch):
     """No test sees a developer's own weights, or fetches published ones from anywhere but loopback."""
     monkeypatch.setattr("analysis.networks.weights.insightface_folder", lambda: tmp_path / "insightface")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
@@ -37,7 +37,7 @@ def detector(detector_file):
 
 @pytest.fixture(scope="session")
 def arcface():
-    """Few units, and few channels but in the third stage, which is wide enough for Winograd's convolution."""
+    """ArcFace's shape, with few units and few channels."""
     return random_arcface((1, 1, 2, 1), (4, 8, 96, 8))
 
 

@@ -17,7 +17,6 @@ from torch import nn
 
 from analysis import UserError
 from analysis.networks.faces.detector import onnxruntime
-from analysis.networks.graphs import winograd
 from analysis.networks.graphs.mxnet_files import read_params
 from tests.networks.fake_arcface import random_arcface, write_mxnet, write_onnx
 from tests.networks.helpers import arcface_layers, damaged, load, outputs_of
@@ -30,18 +29,6 @@ PIXELS = PICTURES.transpose(0, 3, 1, 2).astype(np.float32)
 def by_onnxruntime(path, pixels):
     session = onnxruntime.InferenceSession(path)
     return np.concatenate([session.run(None, {session.get_inputs()[0].name: one[None]})[0] for one in pixels])
-
-
-@given(st.integers(1, 18), st.integers(1, 3), st.integers(1, 5), st.integers(1, 5))
-def test_winograd_is_a_convolution(side, n_pictures, n_inputs, n_outputs):
-    torch.manual_seed(side)
-    x, weight, bias = (
-        torch.randn(n_pictures, n_inputs, side, side),
-        torch.randn(n_outputs, n_inputs, 3, 3),
-        torch.randn(n_outputs),
-    )
-    expected = nn.functional.conv2d(x.double(), weight.double(), bias.double(), padding=1)
-    np.testing.assert_allclose(winograd.convolve(x, winograd.transform_kernel(weight), bias), expected, atol=2e-4)
 
 
 def test_resnet100_has_the_papers_52_layers_in_both_formats(tmp_path):

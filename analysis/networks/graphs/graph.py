@@ -1,4 +1,9 @@
-"""Run a network that came as a graph, from MXNet or ONNX, on torch's CPU or GPU."""
+"""Run a network that came as a graph, from MXNet or ONNX, on torch's CPU or GPU.
+
+onnxruntime could hand over an ONNX network's layers too, and on a CPU it is about as fast. But its plain package
+cannot use an NVIDIA GPU, and `--device` holds for every network. Nor does it read MXNet, the format of the paper's
+ArcFace. So both formats become one `Graph`, which this small interpreter runs.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -7,7 +12,6 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from analysis.networks.graphs import winograd
 from analysis.networks.graphs.operators import OPERATORS, Attributes
 from analysis.networks.tapped import Tap
 
@@ -76,7 +80,6 @@ class Program:
         self.nodes = list(_with_scales_folded(needed_for(graph.nodes, layers), constants, layers))
         self.last_use = {name: index for index, node in enumerate(self.nodes) for name in node.inputs}
         self.constants = {name: _placed(value, device) for name, value in constants.items() if name in self.last_use}
-        self.kernels: dict[str, Tensor] = {}
 
     def __call__(self, batch: Tensor, tap: Tap) -> None:
         values = {self.input: batch}
@@ -84,27 +87,12 @@ class Program:
             inputs = [
                 (values[name] if name in values else self.constants[name]) if name else None for name in node.inputs
             ]
-            values[node.output] = self._compute(node, inputs)
+            values[node.output] = OPERATORS[node.operator](node.attributes, *inputs)
             if node.output in self.layers:
                 tap(self.layers[node.output], values[node.output])
             for name in node.inputs:
                 if self.last_use[name] == index:
                     values.pop(name, None)
-
-    def _compute(self, node: Node, inputs: list) -> Tensor:
-        if node.operator == "Conv" and node.inputs[1] in self.constants:
-            x, weight, bias = inputs[0], inputs[1], next(iter(inputs[2:]), None)
-            if _is_plain(node.attributes, weight) and winograd.suits(x, weight):
-                if node.output not in self.kernels:
-                    self.kernels[node.output] = winograd.transform_kernel(weight)
-                return winograd.convolve(x, self.kernels[node.output], bias)
-            inputs[0] = x.contiguous(memory_format=torch.channels_last)
-        return OPERATORS[node.operator](node.attributes, *inputs)
-
-
-def _is_plain(attributes: Attributes, weight: Tensor) -> bool:
-    steps = {*attributes.get("strides", ()), *attributes.get("dilations", ()), attributes.get("group", 1)}
-    return weight.shape[2:] == (3, 3) and steps | set(attributes.get("pads", [0])) == {1}
 
 
 def _placed(value: Tensor, device: torch.device) -> Tensor:

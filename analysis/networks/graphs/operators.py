@@ -18,9 +18,11 @@ def _padded(x: Tensor, attributes: Attributes, value: float = 0) -> tuple[Tensor
     return functional.pad(x, (left, right, top, bottom), value=value), (0, 0)
 
 
-def convolve(attributes: Attributes, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def _convolve(attributes: Attributes, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     x, padding = _padded(x, attributes)
-    strides, dilations = attributes.get("strides", 1), attributes.get("dilations", 1)
+    x = x.contiguous(memory_format=torch.channels_last)  # the order in which torch convolves fastest
+    strides = attributes.get("strides", 1)
+    dilations = attributes.get("dilations", 1)
     return functional.conv2d(x, weight, bias, strides, padding, dilations, attributes.get("group", 1))
 
 
@@ -112,7 +114,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Cast": lambda attributes, x: x.long() if attributes["to"] in {6, 7} else x.float(),
     "Clip": _clip,
     "Concat": lambda attributes, *parts: torch.cat(parts, attributes["axis"]),
-    "Conv": convolve,
+    "Conv": _convolve,
     "Div": lambda _, x, y: torch.div(x, y, rounding_mode=None if x.is_floating_point() else "trunc"),
     "Expand": lambda _, x, shape: x.expand(torch.broadcast_shapes(x.shape, shape.tolist())),
     "Flatten": lambda attributes, x: x.reshape(x.shape[: attributes.get("axis", 1)].numel(), -1),
