@@ -1,3 +1,5 @@
+"""`facespace verify`: how well networks tell whether two pictures show one person."""
+
 from pathlib import Path
 
 import click
@@ -29,7 +31,8 @@ def verify(
     """
     from analysis.compute.devices import check_device
     from analysis.errors import UserError
-    from analysis.io.publishing import require_free
+    from analysis.io.publishing import publishing, require_free
+    from analysis.io.tables import write_table
     from analysis.networks.catalog import find_model
     from analysis.networks.loading import load_network
     from analysis.networks.settings import Network
@@ -38,14 +41,16 @@ def verify(
         VERIFICATION,
         require_enough,
         similarities,
-        write_verification,
+        verification_tables,
     )
     from analysis.networks.verification.pairs import read_pairs
+    from analysis.report.plots.verification import save_roc
 
     check_device(device)
     found = {model: find_model(Network(model=model or "."), Path(), model) for model in models}
-    if tables := [name for name, model in found.items() if model.kind == "features"]:
-        raise UserError(f"{tables[0]}: this is a table, not a network. Give the pairs first, and then the networks.")
+    for name, model in found.items():
+        if model.kind == "features":
+            raise UserError(f"{name}: this is a table, not a network. Give the pairs first, and then the networks.")
     require_free(out, VERIFICATION, FILES)
     out.mkdir(parents=True, exist_ok=True)
     listed = read_pairs(pairs, images, face_crops(aligned, detector, out, device))
@@ -53,6 +58,12 @@ def verify(
     left_out = f" {listed.n_left_out:,} more had a picture with no face, and are left out." if listed.n_left_out else ""
     click.echo(f"{len(listed.same):,} pairs, {listed.same.sum():,} of one person.{left_out}")
     scores = {name: similarities(load_network(model, device), listed, mirror, name) for name, model in found.items()}
-    for name, row in write_verification(scores, listed.same, out).iterrows():
-        click.echo(f"{name}: accuracy {row.accuracy:.2%} (SE {row.se:.2%}), AUC {row.auc:.4f}")
+    tables = verification_tables(scores, listed.same)
+    with publishing(out, VERIFICATION) as folder:
+        write_table(tables.summary, folder / "verification.csv")
+        write_table(tables.folds, folder / "folds.csv")
+        write_table(tables.roc, folder / "roc.csv")
+        save_roc(tables.roc, tables.summary, folder)
+    for row in tables.summary.itertuples():
+        click.echo(f"{row.model!s}: accuracy {row.accuracy:.2%} (SE {row.se:.2%}), AUC {row.auc:.4f}")
     click.echo(f"ROC: {(out / 'roc.svg').resolve()}")

@@ -1,24 +1,21 @@
 """Ten-fold accuracy on pairs, with each fold's threshold chosen on the other nine, and the ROC."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from matplotlib import rc_context
-from matplotlib.figure import Figure
-from PIL import ImageOps
+from PIL import Image, ImageOps
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from analysis.compute.progress import progress
 from analysis.errors import UserError
-from analysis.io.publishing import Digests, Output, publishing
-from analysis.io.tables import write_table
+from analysis.io.publishing import Digests, Output
 from analysis.networks.tapped import TappedNetwork
 from analysis.networks.verification.pairs import Pairs
-from analysis.report.plots.figures import COLOURS, STYLE
 
 N_FOLDS = 10
 FILES = ["verification.csv", "folds.csv", "roc.csv", "roc.svg", "roc.png"]
@@ -34,37 +31,83 @@ def _without_manifest(out: Path) -> Digests:
 VERIFICATION = Output(".verified.json", FILES[0], _without_manifest)
 
 
+@dataclass
+class Verification:
+    """The tables of `facespace verify`. Each begins with the column `model`."""
+
+    summary: pd.DataFrame  # accuracy, se, auc
+    folds: pd.DataFrame  # fold, pairs, threshold, accuracy
+    roc: pd.DataFrame  # false_positive_rate, true_positive_rate
+
+
 def require_enough(pairs: Pairs, path: Path) -> None:
-    if min(n_same := int(pairs.same.sum()), len(pairs.same) - n_same) < N_FOLDS:
+    """Refuse the `pairs` of the file at `path` unless every fold gets one of each kind."""
+    n_same = int(pairs.same.sum())
+    n_different = len(pairs.same) - n_same
+    if min(n_same, n_different) < N_FOLDS:
         raise UserError(
             f"{path}: ten folds need ten pairs of each kind, but {n_same} show one person and "
-            f"{len(pairs.same) - n_same} show two ({pairs.n_left_out} had no face). "
+            f"{n_different} show two ({pairs.n_left_out} had no face). "
             "Add pairs, or --aligned if the pictures are crops already."
         )
 
 
 def similarities(network: TappedNetwork, pairs: Pairs, mirror: bool, title: str) -> np.ndarray:
-    """The cosine of each pair in the network's last layer. With `mirror`, a picture and its mirror image are added."""
-    last, (used, places) = list(network.widths)[-1], np.unique(pairs.indices, return_inverse=True)
+    """Compute the cosine of each pair of pictures in a network's last layer.
+
+    Parameters
+    ----------
+    network : TappedNetwork
+    pairs : Pairs
+    mirror : bool
+        Whether a picture's embedding is the sum of its own and its mirror image's.
+    title : str
+        Names the network in the progress bar.
+
+    Returns
+    -------
+    ndarray of shape (n_pairs,)
+    """
+    used, rows = np.unique(pairs.indices, return_inverse=True)  # a picture may be in several pairs
     pictures = iter(progress(map(pairs.picture, used), f"Running {title}", len(used)))
-    outputs: list[torch.Tensor] = []
+    batches = []
+    while batch := list(islice(pictures, network.batch_size)):
+        embeddings = _last_layer(network, batch)
+        if mirror:
+            embeddings = embeddings + _last_layer(network, [ImageOps.mirror(picture) for picture in batch])
+        batches.append(embeddings)
+    unit = torch.nn.functional.normalize(torch.cat(batches).double()).numpy()  # n_pictures × n_features
+    if not np.isfinite(unit).all():
+        raise UserError(f"{network.place}: its embeddings are not finite. Check the weights.")
+    return np.array([unit[first] @ unit[second] for first, second in rows.reshape(-1, 2)])
+
+
+def _last_layer(network: TappedNetwork, pictures: list[Image.Image]) -> torch.Tensor:
+    """Return n_pictures × n_features."""
+    last = list(network.widths)[-1]
+    outputs = []
 
     def keep(layer: str, output: torch.Tensor) -> None:
         if layer == last:
             outputs.append(output.flatten(1).to("cpu", copy=True))
 
-    while batch := list(islice(pictures, network.batch_size)):
-        for shown in [batch, [ImageOps.mirror(picture) for picture in batch]][: 1 + mirror]:
-            network.run([network.prepare(picture) for picture in shown], keep)
-    embeddings = sum(torch.cat(outputs[side :: 1 + mirror]) for side in range(1 + mirror))
-    unit = torch.nn.functional.normalize(torch.as_tensor(embeddings).double()).numpy()
-    if not np.isfinite(unit).all():
-        raise UserError(f"{network.place}: its embeddings are not finite. Check the weights.")
-    return np.array([unit[first] @ unit[second] for first, second in places.reshape(-1, 2)])
+    network.run([network.prepare(picture) for picture in pictures], keep)
+    return outputs[0]
 
 
 def folds_of(same: np.ndarray) -> np.ndarray:
-    """Each fold takes the next tenth of each kind of pair. For LFW's list these are LFW's own folds."""
+    """Give each fold the next tenth of each kind of pair. For LFW's list these are LFW's own folds.
+
+    Parameters
+    ----------
+    same : ndarray of bool, of shape (n_pairs,)
+        Whether each pair shows one person.
+
+    Returns
+    -------
+    ndarray of shape (n_pairs,)
+        Each pair's fold, from 0.
+    """
     folds = np.empty(len(same), int)
     for kind in (same, ~same):
         folds[kind] = np.arange(kind.sum()) * N_FOLDS // kind.sum()
@@ -72,68 +115,68 @@ def folds_of(same: np.ndarray) -> np.ndarray:
 
 
 def best_threshold(similarity: np.ndarray, same: np.ndarray) -> float:
-    """The cut, midway between two neighbouring values, above which to say "same"."""
-    values = np.unique(similarity)
-    cuts = np.concatenate([values[:1] - 1e-6, (values[1:] + values[:-1]) / 2, values[-1:] + 1e-6])
-    rejected, missed = (np.searchsorted(np.sort(similarity[kind]), cuts, "right") for kind in (~same, same))
-    return float(cuts[np.argmax(rejected - missed)])
-
-
-def cross_validate(similarity: np.ndarray, same: np.ndarray) -> pd.DataFrame:
-    rows, folds = [], folds_of(same)
-    for fold in range(N_FOLDS):
-        held = folds == fold
-        threshold = best_threshold(similarity[~held], same[~held])
-        rows.append((fold + 1, held.sum(), threshold, np.mean((similarity[held] > threshold) == same[held])))
-    return pd.DataFrame(rows, columns=["fold", "pairs", "threshold", "accuracy"])
-
-
-def write_verification(scores: Mapping[str, np.ndarray], same: np.ndarray, out: Path) -> pd.DataFrame:
-    """Write the folds, the ROC and its figure, in place of the last run's and of nobody else's files.
+    """Find the similarity above which to say "same", so as to be right most often.
 
     Parameters
     ----------
-    scores : mapping
-        Each model's similarities, of shape (n_pairs,).
-    same : ndarray of shape (n_pairs,)
-        Whether each pair shows one person.
-    out : Path
-        The folder to write in.
+    similarity, same : ndarray of shape (n_pairs,)
+        Each pair's cosine, and whether it shows one person.
+
+    Returns
+    -------
+    float
+        It lies midway between two neighbouring values.
+    """
+    values = np.unique(similarity)
+    cuts = np.concatenate([values[:1] - 1e-6, (values[1:] + values[:-1]) / 2, values[-1:] + 1e-6])
+    correct_rejections = np.searchsorted(np.sort(similarity[~same]), cuts, "right")  # n_cuts
+    misses = np.searchsorted(np.sort(similarity[same]), cuts, "right")
+    return float(cuts[np.argmax(correct_rejections - misses)])
+
+
+def cross_validate(similarity: np.ndarray, same: np.ndarray) -> pd.DataFrame:
+    """Score each fold with the best threshold of the others.
+
+    Parameters
+    ----------
+    similarity, same : ndarray of shape (n_pairs,)
+        Each pair's cosine, and whether it shows one person.
 
     Returns
     -------
     DataFrame
-        Each model's `accuracy`, `se` and `auc`.
+        A row for each `fold`, with its number of `pairs`, its `threshold` and its `accuracy`.
+    """
+    folds = folds_of(same)
+    rows = []
+    for fold in range(N_FOLDS):
+        held_out = folds == fold
+        threshold = best_threshold(similarity[~held_out], same[~held_out])
+        is_right = (similarity[held_out] > threshold) == same[held_out]
+        rows.append((fold + 1, held_out.sum(), threshold, is_right.mean()))
+    return pd.DataFrame(rows, columns=["fold", "pairs", "threshold", "accuracy"])
+
+
+def verification_tables(scores: Mapping[str, np.ndarray], same: np.ndarray) -> Verification:
+    """Compute each model's accuracy and ROC.
+
+    Parameters
+    ----------
+    scores : mapping of str to ndarray of shape (n_pairs,)
+        Each model's similarities.
+    same : ndarray of shape (n_pairs,)
+        Whether each pair shows one person.
+
+    Returns
+    -------
+    Verification
     """
     folds = pd.concat({name: cross_validate(values, same) for name, values in scores.items()}, names=["model"])
     summary = folds.groupby("model", sort=False).agg(accuracy=("accuracy", "mean"), se=("accuracy", "sem"))
     summary["auc"] = [roc_auc_score(same, values) for values in scores.values()]
-    columns = ["false_positive_rate", "true_positive_rate"]
-    curves = {
-        name: pd.DataFrame(np.transpose(roc_curve(same, values)[:2]), columns=columns)
-        for name, values in scores.items()
-    }
-    tables = {"verification": summary, "folds": folds, "roc": pd.concat(curves, names=["model"])}
-    with publishing(out, VERIFICATION) as folder, rc_context(STYLE):  # type: ignore[arg-type]
-        for name, table in tables.items():
-            write_table(table.reset_index("model"), folder / f"{name}.csv")
-        figure = roc_figure(curves, summary)
-        for suffix in ("svg", "png"):
-            figure.savefig(folder / f"roc.{suffix}", dpi=200)
-    return summary
-
-
-def roc_figure(curves: Mapping[str, pd.DataFrame], summary: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(4.2, 4.2 + 0.17 * len(curves)), layout="constrained")
-    axes = figure.subplots()
-    axes.plot([0, 1], [0, 1], color="0.7", linestyle=":", linewidth=1)
-    lines = [
-        axes.plot(
-            *curve.to_numpy().T, color=COLOURS[index % len(COLOURS)], linestyle="--" if index // len(COLOURS) else "-"
-        )[0]
-        for index, curve in enumerate(curves.values())
-    ]
-    labels = [f"{name}: {row.accuracy:.2%} ± {row.se:.2%}, AUC {row.auc:.3f}" for name, row in summary.iterrows()]
-    figure.legend(lines, labels, loc="outside lower center", frameon=False, title="Accuracy ± SE over ten folds")
-    axes.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal", xlim=(-0.02, 1), ylim=(0, 1.02))
-    return figure
+    curves = {}
+    for name, values in scores.items():
+        false_positives, true_positives, _ = roc_curve(same, values)
+        curves[name] = pd.DataFrame({"false_positive_rate": false_positives, "true_positive_rate": true_positives})
+    roc = pd.concat(curves, names=["model"])
+    return Verification(summary.reset_index("model"), folds.reset_index("model"), roc.reset_index("model"))
