@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from analysis.errors import suggestion
 from webapp.recruiters.base import BadLink, Query, Recruiter
@@ -12,6 +12,7 @@ from webapp.recruiters.prolific import Prolific
 
 KINDS: dict[str, type[Recruiter]] = {"prolific": Prolific, "mturk": MTurk, "link": Link}
 BUILT_IN = {name: kind(kind=name) for name, kind in KINDS.items()}
+FRAMING_SITES = " ".join(site for kind in KINDS.values() for site in kind.FRAMING_SITES)
 NAME_PARAMETER = "recruiter"  # in the links of recruiters that nothing else tells apart
 
 
@@ -47,7 +48,7 @@ def choose_recruiter(query: Query, accepted: Mapping[str, Recruiter], others: Ma
     """
     claims = [name for name, recruiter in accepted.items() if recruiter.recognises(query)]
     if not claims:
-        strangers = {"prolific": BUILT_IN["prolific"], "mturk": BUILT_IN["mturk"], **others}
+        strangers = {name: recruiter for name, recruiter in BUILT_IN.items() if recruiter.IS_GLOBAL} | dict(others)
         for name, recruiter in strangers.items():
             if recruiter.recognises(query):
                 raise BadLink(f"this task takes no workers from the recruiter '{name}'")
@@ -58,7 +59,7 @@ def choose_recruiter(query: Query, accepted: Mapping[str, Recruiter], others: Ma
 
 def _takers_of_bare_links(accepted: Mapping[str, Recruiter]) -> list[str]:
     """Those with no site to send people back to come first. If none takes such a link, the first will say why."""
-    names = [name for name, found in accepted.items() if isinstance(found, Link) and not found.require_id]
+    names = [name for name, recruiter in accepted.items() if recruiter.takes_bare_links]
     return sorted(names, key=lambda name: accepted[name].completion_address is not None) or list(accepted)
 
 
@@ -80,13 +81,8 @@ def entry_links(accepted: Mapping[str, Recruiter], task_url: str) -> dict[str, s
     links = {}
     for name, recruiter in accepted.items():
         link = recruiter.entry_link(task_url)
-        if isinstance(recruiter, Link):
-            query = dict(parse_qsl(urlsplit(link).query.lower()))
-            # Without a placeholder, the site or the researcher may add an id to the link.
-            forms = [query, query | {recruiter.id_parameter.lower(): "1"}]
-            if recruiter.require_id:
-                forms = forms[1:]
-            if any(choose_recruiter(form, accepted, {}) != name for form in forms):
-                link += f"{'&' if query else '?'}{NAME_PARAMETER}={name}"
+        if any(choose_recruiter(query, accepted, {}) != name for query in recruiter.ambiguous_queries(link)):
+            separator = "&" if urlsplit(link).query else "?"
+            link += f"{separator}{NAME_PARAMETER}={name}"
         links[name] = link
     return links

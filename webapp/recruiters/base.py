@@ -26,6 +26,10 @@ def link_value(query: Query, name: str) -> str:
 
 class Recruiter(Section):
     GIVES_BACK: ClassVar[bool] = False  # whether a worker who does not finish should return the task there
+    # Whether its links and ids mean the same in every study. Two other sites may both have a worker number 1234.
+    IS_GLOBAL: ClassVar[bool] = False
+    # The sites that may frame the task and receive its last form, as a content security policy lists them.
+    FRAMING_SITES: ClassVar[tuple[str, ...]] = ()
 
     kind: str
 
@@ -38,6 +42,19 @@ class Recruiter(Section):
     def completion_address(self) -> str | None:
         """The study file's address for those who finish. It may lead to another project in the next wave."""
         return None
+
+    @property
+    def takes_bare_links(self) -> bool:
+        """Whether someone may enter by a link that has no id."""
+        return False
+
+    def issuer(self, name: str) -> str:
+        """Return the name under which its workers' ids are unique. `name` is its name in the study file."""
+        return self.kind if self.IS_GLOBAL else name
+
+    def ambiguous_queries(self, link: str) -> list[Query]:
+        """Return the parameters that may arrive by its entry `link`, if another recruiter could take them as theirs."""
+        return []
 
     @abstractmethod
     def recognises(self, query: Query) -> bool: ...

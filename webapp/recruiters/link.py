@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any, Self
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from pydantic import model_validator
 
@@ -42,6 +42,18 @@ class Link(Recruiter):
     @property
     def completion_address(self) -> str | None:
         return self.return_url
+
+    @property
+    def takes_bare_links(self) -> bool:
+        """Whether someone may enter with no id. Their browser then makes one up."""
+        return not self.require_id
+
+    def ambiguous_queries(self, link: str) -> list[Query]:
+        """Return the parameters of `link` with an id, and as they are if it needs none."""
+        query = dict(parse_qsl(urlsplit(link).query.lower()))
+        # Without a placeholder, the site or the researcher may add an id to the link.
+        with_id = query | {self.id_parameter.lower(): "1"}
+        return [with_id] if self.require_id else [query, with_id]
 
     def recognises(self, query: Query) -> bool:
         return self.id_parameter.lower() in query

@@ -14,6 +14,8 @@ FRAME_HEIGHT = 700
 
 class MTurk(Recruiter):
     GIVES_BACK: ClassVar[bool] = True
+    IS_GLOBAL: ClassVar[bool] = True
+    FRAMING_SITES: ClassVar[tuple[str, ...]] = (SITES,)
 
     def recognises(self, query: Query) -> bool:
         return "hitid" in query or "turksubmitto" in query or {"workerid", "assignmentid"} <= set(query)

@@ -30,6 +30,7 @@ def _signing_keys(origin: str, token: str | None) -> jwt.PyJWKClient:
 
 class Prolific(Recruiter):
     GIVES_BACK: ClassVar[bool] = True
+    IS_GLOBAL: ClassVar[bool] = True
 
     signed: bool = False
     workspace: str | None = None

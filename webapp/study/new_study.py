@@ -14,11 +14,12 @@ from webapp.study.budget import longest_minutes
 from webapp.study.designs import Design
 from webapp.study.media import Medium
 from webapp.study.words import CONSENT
-from webapp.tasks import parse_task
+from webapp.tasks import parse_task, task_kinds
+from webapp.tasks.base import Starter
 
-MOST_MINUTES = 28
+MAX_MINUTES = 28
+MIN_STIMULI = 3
 PAPER_SECONDS = 4.0
-LARGEST_SETS = {"arrangement": 59, "rating": 60, "pairwise": 20}
 
 DURATION = f"duration = {PAPER_SECONDS}               # seconds of each clip, for workers and networks alike\n"
 TEMPLATE = """\
@@ -32,24 +33,7 @@ folder = {folder}
 {duration}# table = "stimuli.csv"      # a `stimulus` column and any others; a task's `sets` may name one
 # attributes = ["gender"]    # its columns that hold categories
 
-[tasks.arrange]              # drag the faces into a circle, by similarity
-kind = "arrangement"
-sets = {arrangement}
-sets_per_participant = {sets_each}
-participants_per_set = 10
-# reward = 5.00              # in any task: what a worker earns
-# recruiter = "prolific"     # in any task: let nobody in without a Prolific id
-
-[tasks.rate]                 # gender, age, ethnicity, expression and head orientation
-kind = "rating"
-sets = {rating}
-participants_per_set = 8
-
-[tasks.pairs]                # rate every pair of a set twice, on a slider
-kind = "pairwise"
-sets = {pairwise}
-participants_per_set = 10
-
+{tasks}
 [networks.resnet18]          # downloads 47 MB on first use
 model = "timm/resnet18.a1_in1k"
 """
@@ -63,41 +47,67 @@ def _clip_seconds(file: Path) -> float:
         raise UserError(f"{file}: the file cannot be decoded ({error.strerror}). Replace or remove it.") from error
 
 
-def _minutes(kind: str, set_size: int, sets_each: int, seconds: float) -> float:
-    sets = {str(n): [f"{n}/{i}" for i in range(set_size)] for n in range(sets_each)}
-    task = parse_task({"kind": kind, "sets_per_participant": sets_each})
-    media = {"": Medium(sha256="", file="", thumbnail="", seconds=seconds)}
-    return longest_minutes(Design("", task, sets, media, None, 0))
+def _fits(kind: str, set_size: int, n_sets: int, clip_seconds: float) -> bool:
+    """Say whether one worker can do `n_sets` sets of a task with the default settings in `MAX_MINUTES`."""
+    sets = {str(number): [f"{number}/{index}" for index in range(set_size)] for number in range(n_sets)}
+    task = parse_task({"kind": kind, "sets_per_participant": n_sets})
+    media = {"": Medium(sha256="", file="", thumbnail="", seconds=clip_seconds)}
+    design = Design(name="", task=task, sets=sets, media=media, duration=None, seed=0)
+    return longest_minutes(design) <= MAX_MINUTES
+
+
+def _task_section(kind: str, starter: Starter, n_stimuli: int, clip_seconds: float) -> str:
+    """Fill in the fewest sets that are short enough, and give each worker as many of them as fit."""
+    sizes = range(starter.max_set_size, MIN_STIMULI - 1, -1)
+    largest = next(size for size in sizes if _fits(kind, size, 1, clip_seconds))
+    n_sets = math.ceil(n_stimuli / largest)
+    set_size = math.ceil(n_stimuli / n_sets)
+    several = range(2, min(starter.max_sets_per_participant, n_sets) + 1)
+    sets_each = max((count for count in several if _fits(kind, set_size, count, clip_seconds)), default=1)
+    return starter.section.format(sets=n_sets, sets_per_participant=sets_each)
+
+
+def _task_sections(n_stimuli: int, clip_seconds: float) -> str:
+    starters = {kind: task.STARTER for kind, task in task_kinds().items() if task.STARTER}
+    in_order = sorted(starters, key=lambda kind: starters[kind].rank)
+    return "\n".join(_task_section(kind, starters[kind], n_stimuli, clip_seconds) for kind in in_order)
 
 
 def write_new_study(study: Path, stimuli: Path) -> Path:
+    """Write a study file with a task of each kind that has a `STARTER`, and a consent text beside it.
+
+    Parameters
+    ----------
+    study : Path
+        The study's folder, or its `.toml` file, which must not exist yet.
+    stimuli : Path
+        A folder of videos or images.
+
+    Returns
+    -------
+    Path
+        The study file.
+    """
     file = study if study.suffix.lower() == ".toml" else study / "study.toml"
     if file.exists():
         raise UserError(f"{file}: there is a study here already. Edit it, or choose another folder.")
     files = list(find_media(stimuli).values())
-    if len(files) < 3:
-        raise UserError(f"{stimuli}: a study needs at least 3 stimuli, and this has {len(files)}. Add more.")
-    longest = max((_clip_seconds(path) for path in files if is_video(path)), default=0)
-    seconds = min(longest, PAPER_SECONDS)
+    if len(files) < MIN_STIMULI:
+        raise UserError(
+            f"{stimuli}: a study needs at least {MIN_STIMULI} stimuli, and this has {len(files)}. Add more."
+        )
+    longest_clip = max((_clip_seconds(path) for path in files if is_video(path)), default=0)
 
-    counts = {}
-    for kind, largest in LARGEST_SETS.items():
-        size = next(size for size in range(largest, 2, -1) if _minutes(kind, size, 1, seconds) <= MOST_MINUTES)
-        counts[kind] = math.ceil(len(files) / size)
-    size = math.ceil(len(files) / counts["arrangement"])
-    sets_each = max(
-        n for n in (1, 2, 3) if n <= counts["arrangement"] and _minutes("arrangement", size, n, seconds) <= MOST_MINUTES
-    )
-
-    home, folder = file.parent.resolve(), stimuli.resolve()
+    home = file.parent.resolve()
+    folder = stimuli.resolve()
     # A relative path lets the study move together with stimuli that lie in or beside it.
-    shown = Path(os.path.relpath(folder, home)) if folder.is_relative_to(home.parent) else folder
+    if folder.is_relative_to(home.parent):
+        folder = Path(os.path.relpath(folder, home))
     text = TEMPLATE.format(
         name=json.dumps(home.name if file.name == "study.toml" else file.stem, ensure_ascii=False),
-        folder=json.dumps(shown.as_posix(), ensure_ascii=False),
-        duration=DURATION if longest else "",
-        sets_each=sets_each,
-        **counts,
+        folder=json.dumps(folder.as_posix(), ensure_ascii=False),
+        duration=DURATION if longest_clip else "",
+        tasks=_task_sections(len(files), min(longest_clip, PAPER_SECONDS)),
     )
     for path, content in {home / "consent.md": CONSENT, file: text}.items():
         if not path.exists():

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from analysis.study.file import Behavior
-from webapp.tasks.base import Answer, Hints, History, Place, Strict, Task, Trial
+from webapp.tasks.base import Answer, Hints, History, Place, Starter, Strict, Task, Trial
 from webapp.tasks.rounds import MOST_ROUNDS, Series, expected_seconds
 
 if TYPE_CHECKING:
@@ -26,6 +26,16 @@ WAITING_AREA = 4700  # that a thumbnail takes outside the circle, with the space
 MOST_COVERED = 0.9  # of the circle, by all thumbnails together
 SMALLEST_RADIUS = 80
 BAR_HEIGHT = 84  # with the prompt on a line of its own
+
+STARTER_SECTION = """\
+[tasks.arrange]              # drag the faces into a circle, by similarity
+kind = "arrangement"
+sets = {sets}
+sets_per_participant = {sets_per_participant}
+participants_per_set = 10
+# reward = 5.00              # in any task: what a worker earns
+# recruiter = "prolific"     # in any task: let nobody in without a Prolific id
+"""
 
 Point = Annotated[list[float], Field(min_length=2, max_length=2)]
 
@@ -43,6 +53,9 @@ class Arranged(Strict):
 
 class Arrangement(Task):
     FEWEST_STIMULI: ClassVar[int] = 3
+    PLAYS_EVERY_TRIAL: ClassVar[bool] = False  # later rounds need no clip to be played again
+    IS_SPATIAL: ClassVar[bool] = True
+    STARTER: ClassVar = Starter(rank=1, section=STARTER_SECTION, max_set_size=59, max_sets_per_participant=3)
     TABLES: ClassVar = {
         "": {
             "stimulus": "The stimulus's id.",

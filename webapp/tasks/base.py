@@ -50,6 +50,15 @@ class Hints(NamedTuple):
     touch: Sequence[str] = ()
 
 
+class Starter(NamedTuple):
+    """A kind's section in the study file that `facespace init` writes."""
+
+    rank: int  # the sections are written in this order
+    section: str  # TOML, in which {sets} and {sets_per_participant} are filled in
+    max_set_size: int
+    max_sets_per_participant: int = 1
+
+
 class Strict(BaseModel):
     """Something that a browser sends."""
 
@@ -72,6 +81,11 @@ class Task(Section):
     WORDS: ClassVar[dict[str, str]] = {}
     WORDED_SETTINGS: ClassVar[tuple[str, ...]] = ("instructions",)  # those whose defaults are in English
     FEWEST_STIMULI: ClassVar[int] = 2
+    # Whether every trial makes a worker wait for its clips, so that a quicker answer is a sign of a script.
+    PLAYS_EVERY_TRIAL: ClassVar[bool] = True
+    # Whether the main table has `stimulus`, `x` and `y`, which the admin pages draw in a circle.
+    IS_SPATIAL: ClassVar[bool] = False
+    STARTER: ClassVar[Starter | None] = None  # without one, `facespace init` leaves the kind out
 
     kind: str
     title: str | None = None

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from analysis.io.settings import WholeScale
 from analysis.rdm import pair_count
 from analysis.study.file import Behavior
-from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
+from webapp.tasks.base import Answer, Hints, Place, Starter, Strict, Task, Trial
 from webapp.tasks.keys import answer_keys
 from webapp.tasks.sampling import pair_sample
 
@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 
 MOST_PAIRS = 2500
 MOST_STEPS = 100
-SECONDS_PER_ANSWER, SECONDS_PER_LOOK = 2.0, 1.5
+SECONDS_PER_ANSWER = 2.0
+SECONDS_PER_LOOK = 1.5
+
+STARTER_SECTION = """\
+[tasks.pairs]                # rate every pair of a set twice, on a slider
+kind = "pairwise"
+sets = {sets}
+participants_per_set = 10
+"""
 
 
 class Rated(Strict):
@@ -29,6 +37,7 @@ class Rated(Strict):
 
 
 class Pairwise(Task):
+    STARTER: ClassVar = Starter(rank=3, section=STARTER_SECTION, max_set_size=20)
     TABLES: ClassVar = {
         "": {
             "left": "The stimulus on the left.",

@@ -11,14 +11,22 @@ from pydantic import Field, model_validator
 from analysis.io.settings import Name, Section, WholeScale
 from analysis.io.tables import label_key
 from analysis.study.file import Behavior
-from webapp.tasks.base import Answer, Hints, Place, Strict, Task, Trial
+from webapp.tasks.base import Answer, Hints, Place, Starter, Strict, Task, Trial
 from webapp.tasks.keys import answer_keys, can_go_on
 
 if TYPE_CHECKING:
     from analysis.datasets.synthetic.observers import Observer
 
 MOST_OPTIONS = 21
-SECONDS_PER_QUESTION, SECONDS_PER_LOOK = 2.2, 1.5
+SECONDS_PER_QUESTION = 2.2
+SECONDS_PER_LOOK = 1.5
+
+STARTER_SECTION = """\
+[tasks.rate]                 # gender, age, ethnicity, expression and head orientation
+kind = "rating"
+sets = {sets}
+participants_per_set = 8
+"""
 
 
 class Question(Section):
@@ -72,6 +80,7 @@ class Chosen(Strict):
 
 class Rating(Task):
     FEWEST_STIMULI: ClassVar[int] = 1
+    STARTER: ClassVar = Starter(rank=2, section=STARTER_SECTION, max_set_size=60)
     TABLES: ClassVar = {
         "": {
             "stimulus": "The stimulus's id.",
