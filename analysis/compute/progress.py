@@ -8,6 +8,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+Tick = Callable[[float], None]  # reports an amount of work as done
 
 
 def _bar(items: Iterable[Any] | None, title: str, total: float | None, **options: Any) -> Any:
@@ -18,17 +19,19 @@ def _bar(items: Iterable[Any] | None, title: str, total: float | None, **options
 
 
 def progress(items: Iterable[Item], title: str, total: int | None = None, delay: float = 1) -> Iterable[Item]:
+    """Yield the items, with a bar after `delay` seconds. `total` is their number, where they have no length."""
     bar: Iterable[Item] = _bar(items, title, total, delay=delay)
     return bar
 
 
 @contextmanager
-def shared_progress(title: str, total: float, done: float) -> Iterator[Callable[[float], None]]:
+def shared_progress(title: str, total: float, done: float) -> Iterator[Tick]:
     """Yield a function by which any thread reports work. A bare compute node has no tqdm, and shows nothing."""
     if not find_spec("tqdm"):
         yield lambda _: None
         return
-    lock, layout = Lock(), "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
+    lock = Lock()
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
     with _bar(None, title, total, initial=done, delay=1, smoothing=0, bar_format=layout) as bar:
 
         def advance(amount: float) -> None:

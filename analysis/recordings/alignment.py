@@ -9,12 +9,11 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from analysis.brain.hyperalignment import Series, fit_transforms
-from analysis.brain.patterns import digest_of
-from analysis.brain.searchlight.kernel import Tick
 from analysis.brain.spaces.neighborhoods import ROUNDING, surface_searchlights
 from analysis.brain.spaces.surface import Surface
-from analysis.compute.blocks import save_result
-from analysis.compute.progress import progress
+from analysis.compute.cache import save_result
+from analysis.compute.digests import digest_of
+from analysis.compute.progress import Tick, progress
 from analysis.io.files import replacing
 from analysis.recordings.averaging import read_patterns
 from analysis.recordings.cleaning import unit_columns
@@ -81,7 +80,7 @@ def subject_transforms(work: Workspace, settings: Hyperalignment) -> Files:
     work.for_subjects(MOVIE, movies, store, "Cleaning the movie", 4 * n_volumes * work.mask.sum())
     members, distances = searchlights(work, settings.radius, spacing)
     closeness = [1 - own / settings.radius for own in distances]
-    runner = replace(work.runner, cache=work.folder / "patches", used=set())
+    runner = replace(work.runner, cache=work.folder / "patches")
     transforms = fit_transforms(
         Series(list(movies.values())),
         int(work.mask.sum()),

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.brain.searchlight.kernel import Tick
-from analysis.compute.blocks import save_result
+from analysis.compute.cache import save_result
+from analysis.compute.progress import Tick
 from analysis.recordings.plan import MAIN
 from analysis.recordings.workspace import Workspace
 

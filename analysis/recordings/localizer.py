@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from analysis.brain.searchlight.kernel import Tick
-from analysis.compute.blocks import load_result, save_result
+from analysis.compute.cache import load_result, save_result
+from analysis.compute.progress import Tick
 from analysis.rdm import mean_of_present
 from analysis.recordings.alignment import project
 from analysis.recordings.plan import LOCALIZER, Scan, ScanPlan

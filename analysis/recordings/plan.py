@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from analysis.brain.patterns import digest_of
+from analysis.compute.digests import digest_of
 from analysis.recordings.headers import Header
 from analysis.recordings.runs import Run
 

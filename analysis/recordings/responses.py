@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.brain.patterns import Patterns
 from analysis.brain.spaces.space import Space
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.recordings.summary import ScanSummary
 from analysis.stats.order import TrialOrder
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.spaces.space import Space, over_all_vertices
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.io.stimuli import natural_order
 from analysis.recordings.alignment import aligned_patterns, between_subjects, subject_transforms, write_transforms
 from analysis.recordings.averaging import read_patterns, subject_patterns

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.brain.patterns import digest_of
-from analysis.brain.searchlight.kernel import Tick
 from analysis.brain.spaces.space import Space
-from analysis.compute.blocks import Result, Runner, load_result, save_result
+from analysis.compute.cache import Cache, Result
+from analysis.compute.digests import digest_of
+from analysis.compute.progress import Tick
+from analysis.compute.runner import Runner
 from analysis.errors import UserError
 from analysis.io.brain_files import BrainFile, open_brain_file
 from analysis.recordings.bids import FSAVERAGE
@@ -95,7 +96,7 @@ class Workspace:
 
     def remembered(self, file: Path, work: Callable[[], Result]) -> Result:
         self.used.add(file)
-        return load_result(file) if file.exists() else save_result(work(), file)
+        return Cache(file.parent).remembered(file.stem, work)
 
     def forget_unused(self) -> None:
         """After a whole run, drop the results of inputs that have since changed, and the cleaned movies."""
