@@ -1,45 +1,74 @@
-"""RDMs and agreement from the answers to one question about each stimulus."""
+"""Answers to questions about each stimulus. A question is a scale or a choice, and is a source of its own."""
 
+import re
 from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic import model_validator
 
-from analysis.behavior.one_part import require_one
-from analysis.io.tables import MISSING, to_numbers
+from analysis.behavior.base import CONSTANT, AnswerKind, SourceRDMs, TableSettings, sameness
+from analysis.behavior.parts import by_set, require_one
+from analysis.behavior.scales import without_anchors
+from analysis.errors import UserError, listing, suggestion
+from analysis.io.tables import MISSING, is_missing, number_column, to_labels, to_numbers
 from analysis.rdm import RDMs, ScaleRDMs, mean_of_present
 
+SCALE_SHARE = 0.8  # a question with over this share of numbers is a scale, and its other answers are slips
+MIN_POINTS = 3  # two points give the same RDM as two choices
+MAX_QUESTION_LENGTH = 60  # in a source's name, which becomes a file's name
 
-def questions_of(table: pd.DataFrame, choices: Collection[str] = ()) -> Iterator[tuple[str, pd.DataFrame, bool]]:
-    """Yield each question, its answers, and whether it is a scale: one with only numbers that is not in `choices`."""
-    for question, rows in table.dropna(subset="answer").groupby("question", sort=False):
-        cells = rows["answer"].astype(str)
-        numbers = to_numbers(cells)
-        is_scale = question not in choices and bool((numbers.notna() | cells.str.lower().isin(MISSING)).all())
-        rows = rows.assign(answer=numbers)[numbers.notna()] if is_scale else rows.assign(answer=cells)[cells != ""]
-        if len(rows):
-            yield str(question), rows, is_scale
+
+class RatingSettings(TableSettings):
+    """The keys for a table of answers to questions."""
+
+    choices: list[str] = []  # questions whose numbers name categories
+    scales: list[str] = []  # questions that are scales, though every number has words beside it
+    not_missing: list[str] = []  # answers to the `choices` that count, though they look like marks of no answer
+
+    @model_validator(mode="after")
+    def _questions_are_clear(self) -> Self:
+        if self.not_missing and not self.choices:
+            raise ValueError("`not_missing` applies to the questions in `choices`. List them there")
+        both = sorted(set(self.choices) & set(self.scales))
+        if both:
+            raise ValueError(f"{listing(both)} is in `choices` and in `scales`. Remove it from one")
+        return self
 
 
 def rating_rdms(table: pd.DataFrame, is_scale: bool) -> RDMs:
-    """Return an RDM for each participant, from `participant, stimulus, answer` of one set and question.
+    """Return an RDM for each participant, from their answers to one question about one set.
 
-    A pair is 0 or 1 for the same or another choice, and the absolute difference on a scale. Someone who
-    answered twice counts with their mean on a scale, and with the share of differing choices otherwise.
+    Someone who answered twice counts with their mean on a scale, and with the share of differing choices otherwise.
+
+    Parameters
+    ----------
+    table : DataFrame of shape (n_answers, n_columns)
+        Has `participant, stimulus, answer`.
+    is_scale : bool
+        Whether the answers are numbers on a scale. Otherwise they name categories.
+
+    Returns
+    -------
+    RDMs
+        With values of shape (n_participants, n_pairs): the absolute difference on a scale, and otherwise 0 or 1 for
+        the same or another choice.
     """
     require_one(table, "question")
     shown, stimuli = pd.factorize(table["stimulus"], sort=True)
     person, participants = pd.factorize(table["participant"], sort=True)
     if is_scale:
-        answers = table["answer"].to_numpy(float)[:, None]
+        answers = table["answer"].to_numpy(float)[:, None]  # (n_answers, 1)
     else:
         choice, options = pd.factorize(table["answer"])
-        answers = np.eye(len(options))[choice]
+        answers = np.eye(len(options))[choice]  # (n_answers, n_options), with a 1 for the option chosen
     sums = np.zeros((len(participants), len(stimuli), answers.shape[1]))
     counts = np.zeros((len(participants), len(stimuli), 1))
     np.add.at(sums, (person, shown), answers)
     np.add.at(counts, (person, shown), 1)
-    means = sums / np.where(counts, counts, np.nan)
+    means = sums / np.where(counts, counts, np.nan)  # (n_participants, n_stimuli, 1 or n_options)
 
     if is_scale:
         return ScaleRDMs(means[:, :, 0], stimuli, participants)
@@ -47,10 +76,131 @@ def rating_rdms(table: pd.DataFrame, is_scale: bool) -> RDMs:
     return RDMs([1 - (shares @ shares.T)[first, second] for shares in means], stimuli, participants)
 
 
+def questions_of(table: pd.DataFrame, choices: Collection[str] = ()) -> Iterator[tuple[str, pd.DataFrame, bool]]:
+    """Go through the questions that have any answer.
+
+    Parameters
+    ----------
+    table : DataFrame of shape (n_answers, n_columns)
+        Has `question` and `answer`.
+    choices : collection of str
+        Questions that are no scale, even if they have only numbers.
+
+    Yields
+    ------
+    question : str
+    answers : DataFrame
+        Its rows that hold an answer: a number on a scale, and otherwise text.
+    is_scale : bool
+    """
+    for question, rows in table.dropna(subset="answer").groupby("question", sort=False):
+        cells = rows["answer"].astype(str)
+        numbers = to_numbers(cells)
+        is_scale = question not in choices and bool((numbers.notna() | cells.str.lower().isin(MISSING)).all())
+        answers = rows.assign(answer=numbers)[numbers.notna()] if is_scale else rows.assign(answer=cells)[cells != ""]
+        if len(answers):
+            yield str(question), answers, is_scale
+
+
+def question_source(task: str, question: str) -> str:
+    """Return the name of the source that one question of a task gives."""
+    return task + "_" + re.sub(r"[^\w-]+", "_", question)[:MAX_QUESTION_LENGTH]
+
+
 def pair_agreement(table: pd.DataFrame) -> float:
-    """Return the share of pairs of raters who gave a stimulus the same answer, averaged over stimuli."""
-    votes = pd.crosstab(table["stimulus"], table["answer"]).to_numpy()
-    raters = votes.sum(axis=1)
-    return float(
-        mean_of_present((votes * (votes - 1)).sum(axis=1) / np.where(raters > 1, raters * (raters - 1), np.nan))
-    )
+    """Return the share of pairs of raters who gave a `stimulus` the same `answer`, averaged over stimuli."""
+    votes = pd.crosstab(table["stimulus"], table["answer"]).to_numpy()  # (n_stimuli, n_options)
+    n_raters = votes.sum(axis=1)
+    agreeing_pairs = (votes * (votes - 1)).sum(axis=1)
+    all_pairs = np.where(n_raters > 1, n_raters * (n_raters - 1), np.nan)
+    return float(mean_of_present(agreeing_pairs / all_pairs))
+
+
+def _check(table: pd.DataFrame, path: Path, settings: RatingSettings) -> pd.DataFrame:
+    """Drop the rows that hold no answer, and give each answer one spelling. A scale's are plain numbers, as text."""
+    questions = set(table["question"].unique())
+    if not questions:
+        return table
+    for key, named in [("choices", settings.choices), ("scales", settings.scales)]:
+        unknown = [question for question in named if question not in questions]
+        if unknown:
+            raise UserError(f"{path}: `{key}` names no question '{unknown[0]}'. {suggestion(unknown[0], questions)}")
+    parts = []
+    for question, rows in table.groupby("question"):
+        given = rows[~is_missing(rows["answer"], _marks_of_missing(str(question), settings))]
+        if _is_scale(given["answer"], str(question), path, settings):
+            parts.append(_points(given, str(question), path))
+        else:
+            parts.append(to_labels(given["answer"]))
+    answers = pd.concat(parts).sort_index()
+    return table.loc[answers.index].assign(answer=answers)
+
+
+def _marks_of_missing(question: str, settings: RatingSettings) -> set[str]:
+    marks = settings.marks_of_missing()
+    if question in settings.choices:
+        return marks - {cell.strip().lower() for cell in settings.not_missing}
+    return marks
+
+
+def _is_scale(answers: pd.Series, question: str, path: Path, settings: RatingSettings) -> bool:
+    if question in settings.choices or question in settings.scales:
+        return question in settings.scales
+    numbers = to_numbers(without_anchors(answers))
+    n_points = numbers.nunique()
+    n_words = answers[numbers.isna()].nunique()
+    if to_numbers(answers).notna().any():
+        # Words among many numbers are slips, or ends that lost their numbers. They do not make a scale a choice.
+        return bool(numbers.notna().mean() > SCALE_SHARE or (n_points >= MIN_POINTS and n_points > n_words))
+    if n_points >= MIN_POINTS and not n_words:
+        raise UserError(
+            f"{path}: the answers to '{question}' ({listing(sorted(answers.unique()), 3)}) may be points on a scale "
+            "or numbered categories. List the question in `scales` or in `choices`."
+        )
+    return False
+
+
+def _points(given: pd.DataFrame, question: str, path: Path) -> pd.Series:
+    try:
+        return number_column(given.assign(answer=without_anchors(given["answer"])), "answer", path).astype(str)
+    except UserError as error:
+        raise UserError(
+            f"{error} If it stands for no answer, list it in `missing`. If '{question}' is no scale, list that in "
+            "`choices`."
+        ) from error
+
+
+def _rdms(task: str, table: pd.DataFrame, settings: RatingSettings) -> SourceRDMs:
+    sources: SourceRDMs = {}
+    for question, answers, is_scale in questions_of(table, settings.choices):
+        source = question_source(task, question)
+        if source.lower() in map(str.lower, sources):  # two questions may differ only in what a name cannot hold
+            source += f"_{len(sources) + 1}"
+        sources[source] = {name: rating_rdms(rows, is_scale) for name, rows in by_set(answers).items()}
+    return sources
+
+
+def _measures(table: pd.DataFrame) -> dict[str, pd.Series]:
+    answers_of_trial = table.groupby(["participant", "trial"])["answer"].agg("\n".join)
+    return {"sameness": sameness(answers_of_trial)}
+
+
+def _agreement(task: str, table: pd.DataFrame) -> dict[tuple[str, str], float]:
+    return {
+        (question_source(task, str(question)), str(set_name)): pair_agreement(rows)
+        for (question, set_name), rows in table.groupby(["question", "set"])
+    }
+
+
+RATING = AnswerKind(
+    columns=("participant", "stimulus", "question", "answer"),
+    stimulus_columns=("stimulus",),
+    check=_check,
+    rdms=_rdms,
+    method="Each rating question also gave an RDM: 0 or 1 for the same or another choice, and the absolute "
+    "difference between two ratings on a scale.",
+    measures=_measures,
+    flags=(CONSTANT,),
+    agreement=_agreement,
+    has_questions=True,
+)

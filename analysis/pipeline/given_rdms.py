@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from analysis.behavior.kinds import Behavior
 from analysis.errors import UserError, listing
 from analysis.io.ids import is_statistic, is_total
 from analysis.io.rdm_files import read_rdms, set_files
@@ -15,7 +16,7 @@ from analysis.io.tables import read_table
 from analysis.networks.settings import Network
 from analysis.rdm import RDMs
 from analysis.study.brain import Brain
-from analysis.study.file import Behavior, Study
+from analysis.study.file import Study
 
 MOST_UNORDERED = 10  # a short file whose labels name no layers is more likely a list of models
 LAYER_NAME = re.compile(

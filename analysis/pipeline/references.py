@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from analysis.behavior.kinds import has_questions
 from analysis.errors import UserError, suggestion
 from analysis.pipeline.sources import RUN, Source
 from analysis.rdm import RDMs
@@ -27,7 +28,7 @@ def _references(study: Study) -> Iterator[tuple[str, str]]:
 def check_references(study: Study, sources: Sequence[Source], coming: Sequence[str] = ()) -> None:
     """Refuse a name or a grouping that can never be found. `coming` names the regions that are yet to be computed."""
     loaded = {source.name: source for source in sources}
-    ratings = [name for name in study.behavior if study.behavior[name].kind == "rating"]
+    ratings = [name for name, behavior in study.behavior.items() if has_questions(behavior.kind)]
     searchlights = [name for name, brain in study.brain.items() if not brain.rdms]
     known = {*study.source_names(), *study.task_names, *loaded, *coming} - {*ratings, *searchlights}
     for key, reference in _references(study):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.behavior.answers import Collected, Ratings, answer_rdms, read_answers
+from analysis.behavior.kinds import answer_kind, has_questions
 from analysis.behavior.size import require_room
 from analysis.errors import UserError
 from analysis.io.rdm_files import ALL
@@ -67,6 +68,11 @@ class Source:
         return self.given_role or ROLES[self.kind]
 
     @property
+    def has_varied_sets(self) -> bool:
+        """False where its kind of task usually has sets of stimuli that are alike."""
+        return self.task is None or answer_kind(self.task).has_varied_sets
+
+    @property
     def scope(self) -> str:
         """The name of the scope that its own sets make."""
         return ALL if list(self.sets) == [ALL] else self.grouping
@@ -123,7 +129,7 @@ def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected, exclu
     assert behavior.file
     file = study.resolve(behavior.file)
     table = read_answers(file, behavior, study.stimulus_set)
-    if behavior.kind == "rating" and len(table):
+    if has_questions(behavior.kind) and len(table):
         inputs.ratings[name] = Ratings(table, behavior.choices)
         try:
             require_room(table, ["stimulus"], Path(file.name), MOST_RATING_VALUES)
@@ -149,7 +155,7 @@ def _before_exclusions(study: Study, name: str, task: Collected, excluded: set[s
         table = table[table["included"] | table["participant"].isin(excluded)]
     if table["included"].all():
         return []
-    if task.behavior.kind == "rating":
+    if has_questions(task.behavior.kind):
         require_room(table, ["stimulus"], Path(file.name), MOST_RATING_VALUES)
     return _sources_of(name, table, task)
 

@@ -7,11 +7,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PrivateAttr, model_validator
 
+from analysis.behavior.kinds import Behavior
 from analysis.errors import UserError, listing
 from analysis.io.rdm_files import source_files
-from analysis.io.settings import Encoding, Name, Scale, Section, read_toml, validate
+from analysis.io.settings import Encoding, Name, Section, read_toml, validate
 from analysis.io.stimuli import Stimuli, load_stimuli
-from analysis.io.tables import MISSING, column_key
+from analysis.io.tables import column_key
 from analysis.networks.settings import Faces, Network
 from analysis.study.brain import Brain
 
@@ -19,7 +20,6 @@ SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "tex
 MOST_RESAMPLES = 100_000
 
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
-Cell = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class StimuliSection(Section):
@@ -35,37 +35,6 @@ class StimuliSection(Section):
         attributes = set(map(column_key, self.attributes))
         if others := [name for name in self.categories if column_key(name) not in attributes]:
             raise ValueError(f"`categories` has {listing(others)}, which `attributes` lacks. Add it there too")
-        return self
-
-
-class Behavior(Section):
-    kind: Literal["arrangement", "pairwise", "rating"] | None = None
-    file: Path | None = None
-    rdms: Path | None = None
-    encoding: Encoding = "utf-8"
-    similarities: bool | None = None  # of `rdms`; by default, those that look so are refused
-    diameter: PositiveFloat = 2.0
-    scale: Scale = (1, 10)
-    choices: list[str] = []  # rating questions whose numbers name categories
-    scales: list[str] = []  # rating questions that are scales, though every number has words beside it
-    missing: list[Cell] = []  # cells that stand for no answer, beside the usual marks such as NA
-    not_missing: list[str] = []  # answers to the `choices` that count, though they look like those marks
-
-    def marks_of_missing(self, question: str | None = None) -> set[str]:
-        """Return the cells, in lower case, that stand for no answer: to a rating `question`, or else to a pair."""
-        marks = MISSING | {cell.strip().lower() for cell in self.missing}
-        return marks - {cell.strip().lower() for cell in self.not_missing} if question in self.choices else marks
-
-    @model_validator(mode="after")
-    def _one_input(self) -> Self:
-        if (self.file is None) == (self.rdms is None) or (self.file and not self.kind):
-            raise ValueError("give either `kind` and `file` (a table of answers), or `rdms`")
-        if self.file and self.similarities is not None:
-            raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
-        if self.not_missing and not self.choices:
-            raise ValueError("`not_missing` applies to the questions in `choices`. List them there")
-        if both := sorted(set(self.choices) & set(self.scales)):
-            raise ValueError(f"{listing(both)} is in `choices` and in `scales`. Remove it from one")
         return self
 
 

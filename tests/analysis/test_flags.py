@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
-from analysis.behavior.quality import flag, group_agreement, own_measures
+from analysis.behavior.quality import answer_measures, flag, group_agreement
 from analysis.rdm import RDMs
 from benchmarks.minorities import Case, disagreeing_shares
 
@@ -35,4 +35,4 @@ def test_a_few_small_tight_rounds_do_not_make_a_wide_arrangement_piled():
     rng = np.random.default_rng(0)
     rounds = [rng.uniform(-0.7, 0.7, (40, 2)), *rng.uniform(-0.02, 0.02, (5, 3, 2))]
     table = pd.concat(pd.DataFrame(points, columns=["x", "y"]).assign(trial=n) for n, points in enumerate(rounds))
-    assert flag(own_measures(table.assign(participant="p", rt_ms=60_000, locked_ms=0), "arrangement")) == {}
+    assert flag(answer_measures(table.assign(participant="p", rt_ms=60_000, locked_ms=0), "arrangement")) == {}

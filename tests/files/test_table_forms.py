@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from analysis import UserError
 from analysis.behavior.answers import answer_rdms, read_answers
+from analysis.behavior.kinds import Behavior
 from analysis.io.stimuli import load_stimuli
 from analysis.io.tables import number_column, read_grid, read_table
-from analysis.study.file import Behavior
 from webapp.study.file import load_server_study
 
 fuzzed = settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from analysis.behavior.automation import clocked_trials, script_signs
-from analysis.behavior.quality import own_measures
+from analysis.behavior.kinds import answer_kind
+from analysis.behavior.quality import answer_measures
 from webapp.storage.models import Participant
 from webapp.study.designs import Design
 
@@ -32,14 +33,15 @@ def participant_measures(
     failed = checks.loc[checks["passed"].eq(False), "participant"].value_counts()
     # Simulated workers stand in for people, and claim a person's times without waiting them out.
     if people[0].pool == "simulated":
-        return own_measures(table, kind).assign(checks_failed=failed)
+        return answer_measures(table, kind).assign(checks_failed=failed)
 
     started_at = pd.Series({person.pseudonym: person.started_at for person in people})
     trials = clocked_trials(pd.concat([table, checks]) if len(checks) else table, started_at)
     clocked = table.join(trials["clocked_ms"], on=["participant", "trial"])
-    measures = own_measures(clocked.assign(rt_ms=clocked["clocked_ms"]), kind)
-    # An arrangement's later rounds need no clip to be played again.
-    clip_seconds = 0 if kind == "arrangement" else min(medium["seconds"] for medium in design.media.values())
+    measures = answer_measures(clocked.assign(rt_ms=clocked["clocked_ms"]), kind)
+    clip_seconds = 0
+    if answer_kind(kind).replays_clips:
+        clip_seconds = min(medium["seconds"] for medium in design.media.values())
     main_trials = trials[trials.index.isin(pd.MultiIndex.from_frame(table[["participant", "trial"]]))]
     signs = script_signs(main_trials, clip_ms=1000 * clip_seconds)
     return measures.assign(checks_failed=failed, script_signs=signs.sum(axis=1))
