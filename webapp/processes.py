@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 
 def end_with_parent() -> None:
-    """A killed server must not leave a process behind that holds its port."""
+    """Make this process exit when its parent does. A killed server must leave nothing that holds its port."""
     if parent := multiprocessing.parent_process():
 
         def wait() -> None:

@@ -21,26 +21,36 @@ from webapp.tasks.base import Trial
 
 PATIENCE_SECONDS = 60  # how long a server may be away
 
+Message = dict[str, Any]  # the JSON of a request or a reply, as static/worker/ sends and reads it
+
 
 @dataclass
 class Crowd:
+    """How many simulated workers there are, and how they behave."""
+
     participants: int
     pool: str = "simulated"
-    careless: float = 0
-    dropout: float = 0
+    careless: float = 0  # the share who answer at random or always alike
+    dropout: float = 0  # the share who stop part-way
     pace: float = 0  # 1 is a human's
     at_once: int = 8
     name: str = field(default_factory=lambda: secrets.token_hex(4))  # the same name means the same people
 
 
 class Simulation:
+    """The workers of one crowd in one task. `client` reaches the server, and `work` may run in many threads."""
+
     def __init__(self, site: Site, design: Design, crowd: Crowd, client: httpx.Client) -> None:
-        self.site, self.design, self.crowd, self.client = site, design, crowd, client
+        self.site = site
+        self.design = design
+        self.crowd = crowd
+        self.client = client
         study = site.study
         self.space = planted_space(study.stimulus_set, study.stimuli.attributes, study.seed)
         self.stimulus_of_file = {medium["file"]: stimulus for stimulus, medium in design.media.items()}
 
-    def call(self, method: str, path: str, body: dict[str, Any], token: str = "") -> dict[str, Any]:
+    def call(self, method: str, path: str, body: Message, token: str = "") -> Message:
+        """Send a request and return its reply. As a browser does, try again while the server is away."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
             try:
@@ -61,45 +71,46 @@ class Simulation:
             f"{self.client.base_url} did not answer for {PATIENCE_SECONDS} s. Check --url, and that the server is up."
         )
 
-    def enter(self, number: int) -> dict[str, Any]:
-        task, pool = self.design.name, self.crowd.pool
+    def enter(self, number: int) -> Message:
+        """Open the task's link as the worker with this `number`, and take a place unless they have one."""
+        task = self.design.name
+        pool = self.crowd.pool
         query = {
             "participant": f"sim-{self.crowd.name}-{number}",
             "pool": pool,
             "key": sign(self.site.key, "pool", task, pool),
         }
         reply = self.call("POST", f"/api/tasks/{task}/arrive", {"query": query})
-        return (
-            self.call("POST", f"/api/tasks/{task}/join", {"ticket": reply["ticket"]})
-            if reply["state"] == "new"
-            else reply
-        )
+        if reply["state"] != "new":
+            return reply
+        return self.call("POST", f"/api/tasks/{task}/join", {"ticket": reply["ticket"]})
+
+    def _as_trial(self, planned: Message, media: Message) -> Trial:
+        """Put the stimuli's ids back into a trial. Browsers know only their keys and their prepared files."""
+        files = [media[str(key)]["file"] for key in planned["stimuli"]]
+        if not set(files) <= set(self.stimulus_of_file):
+            raise UserError("The server shows stimuli that this study lacks. Simulate with the study that it serves.")
+        stimuli = [self.stimulus_of_file[file] for file in files]
+        return Trial(planned["set"], planned["role"], stimuli, planned["detail"])
 
     def work(self, number: int) -> str:
         """Play one worker, and return how it ended for them."""
         rng = generator(self.design.seed, self.design.name, self.crowd.name, number)
         observer = Observer(self.site.study.stimulus_set, self.space, rng, careless=rng.random() < self.crowd.careless)
-        stops_at = rng.random() if rng.random() < self.crowd.dropout else 1
-        haste = rng.lognormal(0, 0.25) * (0.15 if observer.careless and rng.random() < 0.5 else 1)
-        if (entered := self.enter(number))["state"] != "session":
+        stops_at = rng.random() if rng.random() < self.crowd.dropout else 1  # a share of the trials
+        slowness = rng.lognormal(0, 0.25)
+        if observer.careless and rng.random() < 0.5:  # half of the careless also rush
+            slowness *= 0.15
+        entered = self.enter(number)
+        if entered["state"] != "session":
             return f"turned away ({entered['reason']})"
         state = entered["session"]
         while not state.get("ending"):
             if (state["done"] + 1) / len(state["trials"]) > stops_at:
                 return "dropped out"
             planned = state["trials"][state["done"]]
-            files = [state["media"][str(key)]["file"] for key in planned["stimuli"]]
-            if not set(files) <= set(self.stimulus_of_file):
-                raise UserError(
-                    "The server shows stimuli that this study lacks. Simulate with the study that it serves."
-                )
-            trial = Trial(
-                planned["set"],
-                planned["role"],
-                [self.stimulus_of_file[file] for file in files],
-                planned["detail"],
-            )
-            seconds = self.design.task.seconds(trial, self.design.clip_seconds) * haste * rng.lognormal(0, 0.3)
+            trial = self._as_trial(planned, state["media"])
+            seconds = self.design.task.seconds(trial, self.design.clip_seconds) * slowness * rng.lognormal(0, 0.3)
             time.sleep(seconds * self.crowd.pace)
             body = {
                 "stimuli": planned["stimuli"],
@@ -116,7 +127,22 @@ class Simulation:
 
 
 def simulate(site: Site, task: str, crowd: Crowd, url: str | None = None) -> Counter[str]:
-    """Send a crowd through a task: to the server at `url`, or else to the application in this process."""
+    """Send a crowd through a task.
+
+    Parameters
+    ----------
+    site : Site
+    task : str
+        The task's name.
+    crowd : Crowd
+    url : str, optional
+        A running server of this study. Without it, the application runs in this process.
+
+    Returns
+    -------
+    Counter of str
+        How many finished, dropped out, or were turned away for each reason.
+    """
     site.study.require_task(task)
     design = next(design for design in draft_designs(site.study) if design.name == task)
     if url:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from queue import SimpleQueue
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-MOST_BODY_BYTES = 2**20  # more than any route takes
+MAX_BODY_BYTES = 2**20  # more than any route takes
 
 
 def receiving_first(app: WSGIApplication, at_once: int) -> WSGIApplication:
@@ -14,17 +14,21 @@ def receiving_first(app: WSGIApplication, at_once: int) -> WSGIApplication:
     Parameters
     ----------
     app : WSGI application
-        It must refuse bodies of over `MOST_BODY_BYTES`, which it gets only in part.
+        It must refuse bodies of over `MAX_BODY_BYTES`, which it gets only in part.
     at_once : int
         How many requests it works on together.
+
+    Returns
+    -------
+    WSGI application
     """
     turns: SimpleQueue[int] = SimpleQueue()  # a semaphore, but ten times as quick as the one in `threading`
     for turn in range(at_once):
         turns.put(turn)
 
     def receive_and_run(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        is_too_large = int(environ.get("CONTENT_LENGTH") or 0) > MOST_BODY_BYTES
-        body = b"" if is_too_large else environ["wsgi.input"].read(MOST_BODY_BYTES + 1)
+        is_too_large = int(environ.get("CONTENT_LENGTH") or 0) > MAX_BODY_BYTES
+        body = b"" if is_too_large else environ["wsgi.input"].read(MAX_BODY_BYTES + 1)
         environ["wsgi.input"] = io.BytesIO(body)
         turn = turns.get()
         try:

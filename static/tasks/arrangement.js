@@ -56,7 +56,7 @@ export async function show({ root, tools, trial, media, settings, record, signal
   board.arena.append(caption);
   const enlarged = new Enlarged(board, media, record, signal);
   const { pick, replay } = showOnDemand(board, enlarged, record, signal);
-  followPointer(board, { onPress: pick, onDrag: (place) => enlarged.makeWay(place) });
+  followPointer(board, { onPress: pick, onDrag: (position) => enlarged.makeWay(position) });
   followKeyboard(board, signal, replay);
 
   const asks = trial.role === "attention";
@@ -74,7 +74,7 @@ export async function show({ root, tools, trial, media, settings, record, signal
   root.focus(); // so that Tab begins with the first face
   const resizing = new ResizeObserver(() => {
     board.fit();
-    if (enlarged.index >= 0) enlarged.moveClearOf(board.placeOf(enlarged.index));
+    if (enlarged.index >= 0) enlarged.moveClearOf(board.positionOf(enlarged.index));
   });
   resizing.observe(board.stage);
   signal.addEventListener("abort", () => resizing.disconnect());

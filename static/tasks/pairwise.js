@@ -6,7 +6,7 @@ import { isolated, showForm } from "../worker/form.js";
 import { element, say } from "../worker/page.js";
 import { followTyping } from "../worker/typing.js";
 
-const MOST_TICKS = 15;
+const MAX_TICKS = 15;
 const MOVING_KEYS = /^(Arrow|Page|Home$|End$| $)/;
 
 export const files = (media) => media.map((medium) => medium.file);
@@ -15,7 +15,7 @@ export async function show(context) {
   const { trial, settings, signal } = context;
   const [lowest, highest] = settings.scale;
   const values = Array.from({ length: highest - lowest + 1 }, (_, index) => lowest + index);
-  const ticks = (values.length <= MOST_TICKS ? values : [lowest, highest]).map((value) =>
+  const ticks = (values.length <= MAX_TICKS ? values : [lowest, highest]).map((value) =>
     element("span", {}, String(value)),
   );
   const readout = element("span", { className: "chosen" });
@@ -36,7 +36,7 @@ export async function show(context) {
       "div",
       { className: "ticks", "aria-hidden": true },
       ticks[0],
-      values.length > MOST_TICKS && readout,
+      values.length > MAX_TICKS && readout,
       ...ticks.slice(1),
     ),
     element("div", { className: "ends" }, element("span", {}, settings.low), element("span", {}, settings.high)),

@@ -4,9 +4,9 @@ import { fetchWithin, Outage, persist } from "./network.js";
 import { element } from "./page.js";
 
 const AT_ONCE = 3; // browsers open six connections to a host
-const MOST_KEPT = 400;
+const MAX_KEPT = 400;
 const TIMEOUT_MS = 120000;
-const MOST_BAD_REPLIES = 3;
+const MAX_BAD_REPLIES = 3;
 
 const files = new Map();
 let queue = [];
@@ -18,7 +18,7 @@ function entryFor(name) {
   entry.ready.catch(() => {}); // a failed preload matters only once the file is needed
   files.delete(name); // a Map keeps its order, so the least recently wanted comes first
   files.set(name, entry);
-  if (files.size > MOST_KEPT) discard(files.keys().next().value);
+  if (files.size > MAX_KEPT) discard(files.keys().next().value);
   return entry;
 }
 
@@ -44,7 +44,7 @@ function download(entry) {
     if (entry.url) return entry.url;
     entry.cache = "reload";
     badReplies++;
-    if (badReplies < MOST_BAD_REPLIES && response.status !== 404) throw new Outage("offline");
+    if (badReplies < MAX_BAD_REPLIES && response.status !== 404) throw new Outage("offline");
     throw new Error(`the download gave status ${response.status} and ${body.type || "no type"}, not the file`);
   });
 }

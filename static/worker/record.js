@@ -2,7 +2,7 @@
 
 import { Stopwatch } from "./stopwatch.js";
 
-const MOST_ERROR_TEXT = 1000;
+const MAX_ERROR_TEXT = 1000;
 const LONGEST_MS = 2 ** 31 - 1;
 
 const whole = (ms) => Math.min(Math.round(ms), LONGEST_MS);
@@ -68,7 +68,7 @@ export class Record {
     this.fields.playback_errors = [this.fields.playback_errors, plain]
       .filter(Boolean)
       .join("; ")
-      .slice(-MOST_ERROR_TEXT);
+      .slice(-MAX_ERROR_TEXT);
     this.#onError();
   }
 

@@ -2,7 +2,7 @@
 // No position or key is kept, only the counts.
 
 const FAR_PIXELS = 100;
-const MOST_MOVES_OF_A_JUMP = 2; // a hand needs a tenth of a second for that way, in which a mouse reports six times
+const MAX_MOVES_OF_A_JUMP = 2; // a hand needs a tenth of a second for that way, in which a mouse reports six times
 
 // The mouse's way from its last press, which may lie in the trial before.
 let lastPress = null;
@@ -18,7 +18,7 @@ function countMousePress(signs, event) {
   // A press with no move at all is how screen readers click.
   if (isFar && moves > 0) {
     signs.mouse_presses++;
-    if (moves <= MOST_MOVES_OF_A_JUMP) signs.mouse_jumps++;
+    if (moves <= MAX_MOVES_OF_A_JUMP) signs.mouse_jumps++;
   }
   lastPress = { x: event.clientX, y: event.clientY };
   moves = 0;

@@ -34,7 +34,7 @@ surplus_option = click.option(
 def open_site(study: Path) -> Site:
     """Read the study at the path `study`. Nothing is written."""
     from webapp.collection.site import Site
-    from webapp.storage.data_folder import require_no_lost_data
+    from webapp.study.data_folder import require_no_lost_data
     from webapp.study.file import load_server_study
 
     loaded = load_server_study(study)
@@ -43,6 +43,7 @@ def open_site(study: Path) -> Site:
 
 
 def require_tasks(site: Site) -> Site:
+    """Return `site`, or raise a UserError if its study has no tasks."""
     if not site.study.tasks:
         raise UserError(f"{site.study.path}: the study has no tasks. Add a [tasks.NAME] section.")
     return site
@@ -50,7 +51,7 @@ def require_tasks(site: Site) -> Site:
 
 def site_with_tables(study: Path) -> Site:
     """Open the study at the path `study` for its stored data. An edited design never stands in the way of those."""
-    from webapp.storage.data_folder import require_answers_not_next_door
+    from webapp.study.data_folder import require_answers_not_next_door
 
     site = open_site(study)
     if not site.has_tables():

@@ -26,7 +26,8 @@ def serve(study: Path, host: str, port: int, processes: int) -> None:
     address = free_address(host, port)
     site.take_over()
     secret_key(site.study.data_folder)  # a damaged one is refused here, and not in each of the server's processes
-    origin = str(site.study.url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
+    host_in_url = f"[{host}]" if ":" in host else host  # an IPv6 address
+    origin = str(site.study.url or f"http://{host_in_url}:{port}").rstrip("/")
     click.echo(f"Database: {site.database}")
     if site.database.warning:
         click.echo(f"Warning: {site.database.warning}")

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from analysis.behavior.answers import Collected
+from analysis.behavior.kinds import Behavior
 from analysis.errors import UserError, listing
 from analysis.io.files import read_text, sha256_of
 from analysis.io.publishing import names_in, publishing
 from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video
 from analysis.pipeline.collection import Collection
-from analysis.study.file import Behavior
 from webapp.collection.anonymity import without_ids
 from webapp.collection.site import Site
 from webapp.export.destination import EXPORT, people_in_archive, people_in_folder, require_nothing_lost

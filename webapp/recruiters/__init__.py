@@ -17,6 +17,7 @@ NAME_PARAMETER = "recruiter"  # in the links of recruiters that nothing else tel
 
 
 def parse_recruiter(table: Any) -> Recruiter:
+    """Return the recruiter that a `[recruiters.NAME]` table describes. An unknown `kind` is a ValueError."""
     kind = table.get("kind") if isinstance(table, dict) else None
     if not isinstance(kind, str) or kind not in KINDS:
         problem = f"unknown kind '{kind}'" if kind else "a recruiter needs a `kind`"

@@ -9,7 +9,9 @@ from analysis.io.settings import Section
 
 Query = Mapping[str, str]  # a link's parameters, with lower-case names
 Ids = dict[str, str]  # `worker`, and where the recruiter has them `submission`, `study` and others
+WayBack = dict[str, Any]  # JSON for the last page: any of `code`, `url` and `form`
 
+FINISHED_OUTCOMES = {"complete", "failed_checks"}  # both are paid
 USABLE_ID = re.compile(r"[^\x00-\x1f{}%\[\]<>]{1,128}")  # brackets and % mark a placeholder that nobody filled
 
 
@@ -18,6 +20,7 @@ class BadLink(ValueError):
 
 
 def link_value(query: Query, name: str) -> str:
+    """Return the parameter `name` of a link. Raise BadLink if it is missing, or cannot be an id."""
     value = query.get(name.lower(), "").strip()
     if not USABLE_ID.fullmatch(value):
         raise BadLink(f"the link has no usable {name}")
@@ -25,6 +28,8 @@ def link_value(query: Query, name: str) -> str:
 
 
 class Recruiter(Section):
+    """A `[recruiters.NAME]` section of the study file. Each kind is a subclass, listed in `KINDS`."""
+
     GIVES_BACK: ClassVar[bool] = False  # whether a worker who does not finish should return the task there
     # Whether its links and ids mean the same in every study. Two other sites may both have a worker number 1234.
     IS_GLOBAL: ClassVar[bool] = False
@@ -57,19 +62,51 @@ class Recruiter(Section):
         return []
 
     @abstractmethod
-    def recognises(self, query: Query) -> bool: ...
+    def recognises(self, query: Query) -> bool:
+        """Say whether a link has this recruiter's parameters, whatever their values."""
 
     @abstractmethod
     def identify(self, query: Query, browser_id: str, host: str) -> Ids | None:
-        """Return the worker's ids, or None for someone who is only looking. Raise BadLink otherwise."""
+        """Read who a worker is from their link.
+
+        Parameters
+        ----------
+        query : mapping of str to str
+            The link's parameters, with lower-case names.
+        browser_id : str
+            A random id that the browser keeps, for links with none.
+        host : str
+            This server's public host, for which a signed link must have been made.
+
+        Returns
+        -------
+        Ids or None
+            None for someone who is only looking.
+
+        Raises
+        ------
+        BadLink
+        """
 
     @abstractmethod
     def entry_link(self, task_url: str) -> str:
         """Return the link that a researcher gives to the recruiter."""
 
     @abstractmethod
-    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> dict[str, Any]:
-        """Return any of `code`, `url` and `form` for the last page.
+    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> WayBack:
+        """Return how a worker leaves the last page.
 
-        `codes` has the code of `complete`, and of each other outcome that the recruiter is known to accept.
+        Parameters
+        ----------
+        outcome : str
+            How it ended for them, such as `complete` or `no_consent`.
+        codes : mapping of str to str
+            The code of `complete`, and of each other outcome that the recruiter is known to accept.
+        ids : Ids
+            From `identify`.
+
+        Returns
+        -------
+        dict
+            Any of a `code` to show, a `url` to go to and a `form` to submit.
         """

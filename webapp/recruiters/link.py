@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from pydantic import model_validator
 
 from analysis.errors import suggestion
 from analysis.io.settings import Name
-from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, link_value
+from webapp.recruiters.base import FINISHED_OUTCOMES, BadLink, Ids, Query, Recruiter, WayBack, link_value
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
 class Link(Recruiter):
+    """A site whose links and return addresses the study file describes."""
+
     id_parameter: Name = "participant"
     id_placeholder: str = ""  # what the site replaces with the id, such as %SURVEY_CODE%
     other_parameters: list[Name] = []
@@ -37,10 +39,12 @@ class Link(Recruiter):
 
     @property
     def is_shared_computer(self) -> bool:
+        """Whether the study file says that people take turns at one browser."""
         return self.shared_computer
 
     @property
     def completion_address(self) -> str | None:
+        """The `return_url`, with its placeholders."""
         return self.return_url
 
     @property
@@ -56,9 +60,11 @@ class Link(Recruiter):
         return [with_id] if self.require_id else [query, with_id]
 
     def recognises(self, query: Query) -> bool:
+        """Say whether the link has the `id_parameter`."""
         return self.id_parameter.lower() in query
 
     def identify(self, query: Query, browser_id: str, host: str) -> Ids:
+        """Return the link's ids, or else the browser's if the link may have none."""
         if self.recognises(query) or self.require_id:
             others = {name: link_value(query, name) for name in self.other_parameters if name.lower() in query}
             return {**others, "worker": link_value(query, self.id_parameter)}
@@ -67,12 +73,15 @@ class Link(Recruiter):
         return {"worker": f"browser-{browser_id}"}
 
     def entry_link(self, task_url: str) -> str:
+        """Return the task's address, with the site's placeholder for the id if it has one."""
         return f"{task_url}?{self.id_parameter}={self.id_placeholder}" if self.id_placeholder else task_url
 
-    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> dict[str, Any]:
-        finished = outcome in {"complete", "failed_checks"}
-        way: dict[str, Any] = {"code": codes["complete"]} if finished else {}
-        if template := self.return_url if finished else self.screen_out_url:
+    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> WayBack:
+        """Return the code of someone who finished, and the address for the outcome with its placeholders filled."""
+        finished = outcome in FINISHED_OUTCOMES
+        way: WayBack = {"code": codes["complete"]} if finished else {}
+        template = self.return_url if finished else self.screen_out_url
+        if template:
             values = {**ids, "id": ids["worker"], "code": way.get("code", codes.get(outcome, ""))}
             way["url"] = PLACEHOLDER.sub(lambda found: quote(values.get(found[1], ""), safe=""), template)
         return way

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 from urllib.parse import urlsplit
 
 import jwt
 from pydantic import model_validator
 
-from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, link_value
+from webapp.recruiters.base import BadLink, Ids, Query, Recruiter, WayBack, link_value
 
 PARAMETERS = {"worker": "PROLIFIC_PID", "study": "STUDY_ID", "submission": "SESSION_ID"}
 COMPLETION_URL = "https://app.prolific.com/submissions/complete?cc="
@@ -18,6 +18,7 @@ CLOCK_LEEWAY_SECONDS = 30
 
 
 def api_origin() -> str:
+    """Return the address of Prolific's API, which PROLIFIC_API_URL replaces."""
     return os.environ.get("PROLIFIC_API_URL", "https://api.prolific.com").rstrip("/")
 
 
@@ -29,6 +30,8 @@ def _signing_keys(origin: str, token: str | None) -> jwt.PyJWKClient:
 
 
 class Prolific(Recruiter):
+    """Prolific, as far as its links go. Studies and payment are in `webapp.prolific`."""
+
     GIVES_BACK: ClassVar[bool] = True
     IS_GLOBAL: ClassVar[bool] = True
 
@@ -44,9 +47,11 @@ class Prolific(Recruiter):
         return self
 
     def recognises(self, query: Query) -> bool:
+        """Say whether the link has a Prolific id."""
         return "prolific_pid" in query
 
     def identify(self, query: Query, browser_id: str, host: str) -> Ids:
+        """Return the link's ids, after checking its signature if links are `signed`."""
         ids = {
             key: link_value(query, name)
             for key, name in PARAMETERS.items()
@@ -80,8 +85,10 @@ class Prolific(Recruiter):
             raise BadLink("Prolific's signature is for another link")
 
     def entry_link(self, task_url: str) -> str:
+        """Return the task's address with Prolific's placeholders, such as {{%PROLIFIC_PID%}}."""
         return f"{task_url}?" + "&".join(f"{name}={{{{%{name}%}}}}" for name in PARAMETERS.values())
 
-    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> dict[str, Any]:
+    def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> WayBack:
+        """Return the outcome's code and the address that submits it, if Prolific knows one."""
         code = codes.get(outcome, codes["complete"] if outcome == "failed_checks" else None)
         return {"code": code, "url": COMPLETION_URL + code} if code else {}

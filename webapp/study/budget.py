@@ -16,7 +16,7 @@ HOURLY_PAY = 12  # for an estimate, until a task has a `reward`
 
 
 def workers_for(task: Task, open_places: list[int]) -> int:
-    """A worker fills at most one place of each set."""
+    """Return how many workers fill `open_places`, a count for each set. Each fills at most one place of a set."""
     return max(*open_places, math.ceil(sum(open_places) / task.sets_per_participant))
 
 
@@ -31,16 +31,20 @@ def longest_minutes(design: Design) -> float:
 
 @dataclass
 class Budget:
+    """How many workers a design needs, and the time and pay of each."""
+
     workers: int
     minutes: int
     reward: Decimal
 
     @property
     def cost(self) -> Decimal:
+        """The pay of all workers, before the recruiter's fees."""
         return self.workers * self.reward
 
 
 def budget(design: Design) -> Budget:
+    """Return a design's budget, from the task's `minutes` and `reward` or else from estimates."""
     task = design.task
     minutes = task.minutes or math.ceil(longest_minutes(design))
     workers = workers_for(task, [task.participants_per_set] * len(design.sets))
@@ -48,12 +52,25 @@ def budget(design: Design) -> Budget:
 
 
 def workers_per_pair(design: Design) -> np.ndarray:
-    """Return how many workers measure each pair within the sets, once all places are filled."""
-    task, parts = design.task, []
+    """Return how many workers measure each pair within the sets, once all places are filled.
+
+    Parameters
+    ----------
+    design : Design
+
+    Returns
+    -------
+    ndarray of int, shape (n_pairs,)
+        The pairs of one set after another.
+    """
+    task = design.task
+    parts = []
     for name, members in design.sets.items():
         counts = np.zeros(pair_count(len(members)), int)
+        # Without samples all places are alike, so the first stands for them all.
         for slot in range(task.participants_per_set if task.sampled else 1):
-            counts[pair_index(*task.pairs_of(Place(name, slot), len(members), design.seed), len(members))] += 1
+            first, second = task.pairs_of(Place(name, slot), len(members), design.seed)
+            counts[pair_index(first, second, len(members))] += 1
         parts.append(counts if task.sampled else counts * task.participants_per_set)
     return np.concatenate(parts)
 

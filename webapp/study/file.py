@@ -1,6 +1,7 @@
 """The whole study file: the analysis's sections, plus tasks and recruiters."""
 
 import time
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
@@ -19,7 +20,15 @@ POOLS: tuple[Pool, ...] = get_args(Pool)
 EXPORT_TABLES = {"participants", "codebook"}
 
 
+def _require_known(where: str, used: Iterable[str], known: Collection[str]) -> None:
+    for name in sorted(used):
+        if name not in known:
+            raise ValueError(f"{where}: unknown name '{name}'. {suggestion(name, sorted(known))}")
+
+
 class ServerStudy(Study):
+    """A study with the keys that only the server reads. docs/study-file.md explains them."""
+
     pool: Pool = "live"
     url: HttpUrl | None = None
     currency: str = "USD"
@@ -34,27 +43,21 @@ class ServerStudy(Study):
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         words = {*WORDS, *(word for kind in task_kinds().values() for word in kind.WORDS)}
-        references = [("text", list(self.text), words)]
-        for name, task in self.tasks.items():
+        for name in self.tasks:
             if name.lower() in EXPORT_TABLES:
                 raise ValueError(f"tasks.{name}: the export has a table of that name. Rename the task")
-            references += [
-                (f"tasks.{name}.text", list(task.text), words),
-                (f"tasks.{name}.exclude_workers_of", task.exclude_workers_of, set(self.tasks)),
-                (
-                    f"tasks.{name}.recruiter",
-                    [task.recruiter] if task.recruiter else [],
-                    {*BUILT_IN, *self.recruiters},
-                ),
-            ]
-        for place, used, known in references:
-            for unknown in sorted(set(used) - known):
-                raise ValueError(f"{place}: unknown name '{unknown}'. {suggestion(unknown, sorted(known))}")
+        _require_known("text", self.text, words)
+        for name, task in self.tasks.items():
+            _require_known(f"tasks.{name}.text", task.text, words)
+            _require_known(f"tasks.{name}.exclude_workers_of", task.exclude_workers_of, self.tasks)
+            if task.recruiter:
+                _require_known(f"tasks.{name}.recruiter", [task.recruiter], {*BUILT_IN, *self.recruiters})
         if self.url and (self.url.path or "/") != "/":
             raise ValueError("url: give only the server's address, such as https://faces.example.edu")
         return self
 
     def source_names(self) -> list[str]:
+        """Return the names of the tasks, and of the sources that the analysis's sections add."""
         return [*self.tasks, *super().source_names()]
 
     @property
@@ -68,28 +71,41 @@ class ServerStudy(Study):
         return self.path.exists() and self._read_at < self.path.stat().st_mtime <= time.time()
 
     def recruiters_of(self, task: Task) -> dict[str, Recruiter]:
-        """A task takes workers from its own recruiter, or else from the study's, or else from any."""
+        """Return by name the recruiter that `task` names, or else those of the study, or else the built-in ones."""
         if task.recruiter:
             return {task.recruiter: self.recruiter(task.recruiter)}
         return self.recruiters or BUILT_IN
 
     def recruiter(self, name: str) -> Recruiter:
+        """Return the recruiter through which somebody came.
+
+        A name in the study file is checked when that is read. But a participant or a ticket may outlast their
+        recruiter's section, and must still get their code, so a name that has left the file gives a plain link.
+        """
         return self.recruiters.get(name) or BUILT_IN.get(name) or BUILT_IN["link"]
 
     def markdown(self, value: str | None) -> str | None:
-        """A setting holds Markdown, or the name of a `.md` file."""
+        """Return the text of a setting that holds Markdown, or the name of a `.md` file."""
         if value and "\n" not in value and value.lower().endswith(".md"):
             file = self.resolve(value)
-            if not (value := read_text(file, MOST_TYPED_BYTES)).strip():
+            value = read_text(file, MOST_TYPED_BYTES)
+            if not value.strip():
                 raise UserError(f"{file}: the file is empty. Write the text that workers should read.")
         return value and "\n".join(value.strip().splitlines())
 
     def require_task(self, name: str) -> Task:
+        """Return the task that a user named, or raise a UserError that suggests another."""
         if name not in self.tasks:
             raise UserError(f"{self.path}: there is no task '{name}'. {suggestion(name, self.tasks)}")
         return self.tasks[name]
 
 
 def load_server_study(path: Path | str) -> ServerStudy:
+    """Read and check the study at `path`, a `.toml` file or a folder with a `study.toml`."""
     file = study_file(path)
     return ServerStudy.from_table(read_toml(file), file)
+
+
+def file_to_create(path: Path) -> Path:
+    """Return the study file that `path` stands for, which need not exist: itself, or `study.toml` in that folder."""
+    return path if path.suffix.lower() == ".toml" else path / "study.toml"

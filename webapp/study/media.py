@@ -19,14 +19,17 @@ from analysis.io.stimuli import is_video
 from webapp.storage.keys import private_folder
 from webapp.study.file import ServerStudy
 
-RECIPE = 2  # raise this when a change to the code changes the prepared files
+# Stored designs and open pages hold the names that this goes into, so it cannot follow the code as a cache key does.
+RECIPE = 2
 LONGEST_SIDE = 720
 THUMBNAIL_PIXELS = 160
 TEST_CLIP = "playback-test.mp4"
-MOST_FAULTS_SHOWN = 10
+MAX_FAULTS_SHOWN = 10
 
 
 class Medium(TypedDict):
+    """One stimulus as browsers get it. `file` and `thumbnail` are names in the media folder."""
+
     sha256: str  # of the original
     file: str
     thumbnail: str
@@ -34,6 +37,7 @@ class Medium(TypedDict):
 
 
 def media_folder(study: ServerStudy) -> Path:
+    """Return the folder of the prepared files, which the server offers under /media/."""
     return study.data_folder / "media"
 
 
@@ -45,8 +49,7 @@ def prepare_media(study: ServerStudy) -> dict[str, Medium]:
     private_folder(study.data_folder)
     folder = private_folder(media_folder(study))
     if not _has_content(folder / TEST_CLIP):
-        with replacing(folder / TEST_CLIP) as draft:
-            write_clip(((Image.new("RGB", (160, 120), (150 + 9 * n,) * 3), n / 30) for n in range(1, 10)), draft, 160)
+        _write_test_clip(folder / TEST_CLIP)
 
     def attempt(file: Path) -> Medium | UserError:
         try:
@@ -59,10 +62,21 @@ def prepare_media(study: ServerStudy) -> dict[str, Medium]:
         outcomes = list(progress(pool.map(attempt, files.values()), "Preparing media", len(files), delay=0.3))
     finally:
         pool.shutdown(cancel_futures=True)
-    if faults := [str(outcome) for outcome in outcomes if isinstance(outcome, UserError)]:
-        more = [f"And {len(faults) - MOST_FAULTS_SHOWN} more."] if len(faults) > MOST_FAULTS_SHOWN else []
-        raise UserError("\n".join(faults[:MOST_FAULTS_SHOWN] + more))
+    faults = [str(outcome) for outcome in outcomes if isinstance(outcome, UserError)]
+    if faults:
+        more = [f"And {len(faults) - MAX_FAULTS_SHOWN} more."] if len(faults) > MAX_FAULTS_SHOWN else []
+        raise UserError("\n".join(faults[:MAX_FAULTS_SHOWN] + more))
     return {stimulus: medium for stimulus, medium in zip(files, outcomes, strict=True) if isinstance(medium, dict)}
+
+
+def _write_test_clip(file: Path) -> None:
+    """Write nine grey frames at 30 a second, with which the device check tries playback."""
+    timed_frames = []
+    for number in range(1, 10):
+        grey = 150 + 9 * number
+        timed_frames.append((Image.new("RGB", (160, 120), (grey, grey, grey)), number / 30))
+    with replacing(file) as draft:
+        write_clip(iter(timed_frames), draft, 160)
 
 
 def _has_content(file: Path) -> bool:
@@ -72,23 +86,26 @@ def _has_content(file: Path) -> bool:
 
 def _prepare(source: Path, folder: Path, duration: float | None) -> Medium:
     content = sha256_of(source)
-    name = hashlib.sha256(repr((RECIPE, content, is_video(source) and duration)).encode()).hexdigest()[:24]
+    cut = duration if is_video(source) else False  # an image's name must not depend on it
+    name = hashlib.sha256(repr((RECIPE, content, cut)).encode()).hexdigest()[:24]
     record = folder / f"{name}.json"  # written last, so it vouches for the others
     known = cast(Medium, read_json_object(record))
     if known and _has_content(folder / known["file"]) and _has_content(folder / known["thumbnail"]):
         return known
 
     decoded = frames(source, duration)
-    first, second = next(decoded), next(decoded, None)
+    first = next(decoded)
+    second = next(decoded, None)
+    picture, _ = first
     medium = Medium(sha256=content, file=f"{name}.{'mp4' if second else 'jpg'}", thumbnail=f"{name}-s.jpg", seconds=0)
     with replacing(folder / medium["thumbnail"]) as draft:
-        draft.write_bytes(jpeg_bytes(thumbnail(first[0], THUMBNAIL_PIXELS), 85))
+        draft.write_bytes(jpeg_bytes(thumbnail(picture, THUMBNAIL_PIXELS), 85))
     with replacing(folder / medium["file"]) as draft:
         if second:
             medium["seconds"] = round(write_clip(chain([first, second], decoded), draft, LONGEST_SIDE), 3)
         else:  # an image, or a GIF that does not move
-            first[0].thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
-            draft.write_bytes(jpeg_bytes(first[0], 92))
+            picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
+            draft.write_bytes(jpeg_bytes(picture, 92))
     with replacing(record) as draft:
         draft.write_text(json.dumps(medium))
     return medium

@@ -12,6 +12,7 @@ from analysis.io.files import replacing
 from analysis.io.stimuli import find_media, is_video
 from webapp.study.budget import longest_minutes
 from webapp.study.designs import Design
+from webapp.study.file import file_to_create
 from webapp.study.media import Medium
 from webapp.study.words import CONSENT
 from webapp.tasks import parse_task, task_kinds
@@ -88,7 +89,7 @@ def write_new_study(study: Path, stimuli: Path) -> Path:
     Path
         The study file.
     """
-    file = study if study.suffix.lower() == ".toml" else study / "study.toml"
+    file = file_to_create(study)
     if file.exists():
         raise UserError(f"{file}: there is a study here already. Edit it, or choose another folder.")
     files = list(find_media(stimuli).values())

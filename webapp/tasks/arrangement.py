@@ -5,25 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from analysis.study.file import Behavior
-from webapp.tasks.base import Answer, Hints, History, Place, Starter, Strict, Task, Trial
-from webapp.tasks.rounds import MOST_ROUNDS, Series, expected_seconds
+from analysis.behavior.kinds import Behavior
+from webapp.tasks.base import Answer, BrowserSettings, Hints, History, Place, Row, Starter, Strict, Task, Trial
+from webapp.tasks.rounds import MAX_ROUNDS, RoundSchedule, expected_seconds
 
 if TYPE_CHECKING:
     from analysis.datasets.synthetic.observers import Observer
 
-CROWDED_SCREEN, MOST_ON_SCREEN = 60, 120
-MOST_MOVES = 4000
+CROWDED_SCREEN = 60
+MAX_ON_SCREEN = 120
+MAX_MOVES = 4000
 RIM = 1.001  # the browser rounds positions
 
 # What the page needs, in CSS pixels. static/tasks/arrangement/layout.js fills a window of that size.
 THUMBNAIL = 48
 WAITING_AREA = 4700  # that a thumbnail takes outside the circle, with the space around it
-MOST_COVERED = 0.9  # of the circle, by all thumbnails together
+MAX_COVERED = 0.9  # of the circle, by all thumbnails together
 SMALLEST_RADIUS = 80
 BAR_HEIGHT = 84  # with the prompt on a line of its own
 
@@ -41,18 +42,24 @@ Point = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class Move(Strict):
-    face: int = Field(ge=0)
-    to: Point | None
+    """One face being put down."""
+
+    face: int = Field(ge=0)  # an index into the trial's stimuli
+    to: Point | None  # None is outside the circle
     ms: int = Field(ge=0, lt=2**31)
 
 
 class Arranged(Strict):
-    positions: list[Point]
-    moves: list[Move] = Field([], max_length=MOST_MOVES)
+    """The answer to a trial: where the faces ended, and how they got there."""
+
+    positions: list[Point]  # in the order of the trial's stimuli
+    moves: list[Move] = Field([], max_length=MAX_MOVES)
 
 
 class Arrangement(Task):
-    FEWEST_STIMULI: ClassVar[int] = 3
+    """One arrangement of each set or, if `adaptive`, a series of rounds that each show a part of it."""
+
+    MIN_STIMULI: ClassVar[int] = 3
     PLAYS_EVERY_TRIAL: ClassVar[bool] = False  # later rounds need no clip to be played again
     IS_SPATIAL: ClassVar[bool] = True
     STARTER: ClassVar = Starter(rank=1, section=STARTER_SECTION, max_set_size=59, max_sets_per_participant=3)
@@ -102,74 +109,85 @@ class Arrangement(Task):
     min_window: tuple[PositiveInt, PositiveInt] = (740, 540)
     adaptive: bool = False
     budget_minutes: PositiveFloat = 15
-    stimuli_per_trial: int = Field(60, ge=3, le=MOST_ON_SCREEN)
+    stimuli_per_trial: int = Field(60, ge=3, le=MAX_ON_SCREEN)
 
     def _on_screen(self, set_size: int) -> int:
         """Return the most faces that a worker sees at once."""
         return min(self.sample_size(set_size), self.stimuli_per_trial) if self.adaptive else self.sample_size(set_size)
 
-    def _series(self, set_size: int, clip_seconds: float) -> Series:
-        return Series(self.sample_size(set_size), self.stimuli_per_trial, clip_seconds, 60 * self.budget_minutes)
+    def _schedule(self, set_size: int, clip_seconds: float) -> RoundSchedule:
+        return RoundSchedule(self.sample_size(set_size), self.stimuli_per_trial, clip_seconds, 60 * self.budget_minutes)
 
     def least_window(self, set_size: int) -> tuple[int, int]:
+        """Return the width and height that hold the circle, with all faces of a trial waiting beside it."""
         count = self._on_screen(set_size)
-        radius = max(SMALLEST_RADIUS, THUMBNAIL * math.sqrt(count / (math.pi * MOST_COVERED)))
+        radius = max(SMALLEST_RADIUS, THUMBNAIL * math.sqrt(count / (math.pi * MAX_COVERED)))
         stage_height = 2 * radius + THUMBNAIL + 8  # a face on the rim stays on the stage
         width = 2 * radius + count * WAITING_AREA / stage_height
         needed_width, needed_height = (10 * math.ceil(side / 10) for side in (width, stage_height + BAR_HEIGHT))
         return max(self.min_window[0], needed_width), max(self.min_window[1], needed_height)
 
     def fault_with(self, set_size: int) -> str | None:
-        if self._on_screen(set_size) > MOST_ON_SCREEN:
+        """Refuse more faces than fit one screen."""
+        if self._on_screen(set_size) > MAX_ON_SCREEN:
             return (
-                f"{set_size} stimuli do not fit one screen (the limit is {MOST_ON_SCREEN}). "
+                f"{set_size} stimuli do not fit one screen (the limit is {MAX_ON_SCREEN}). "
                 "Use more `sets`, `stimuli_per_participant` or `adaptive = true`"
             )
         return super().fault_with(set_size)
 
     def warnings_for(self, set_size: int, clip_seconds: float) -> list[str]:
+        """Warn of a crowded screen, and of a budget in which not every pair is shown."""
         warnings = []
         if self._on_screen(set_size) > CROWDED_SCREEN:
             warnings.append(
                 f"With over {CROWDED_SCREEN} faces at once, workers with a small laptop may be turned away."
             )
         if self.assured_share(set_size, clip_seconds) < 1:
-            warnings.append(self._budget_warning(self._series(set_size, clip_seconds)))
+            warnings.append(self._budget_warning(self._schedule(set_size, clip_seconds)))
         return warnings
 
-    def _budget_warning(self, series: Series) -> str:
-        problem = f"A budget of {self.budget_minutes:g} minutes cannot cover a set of {series.n_stimuli} stimuli"
-        needed = series.whole_cover()
+    def _budget_warning(self, schedule: RoundSchedule) -> str:
+        problem = f"A budget of {self.budget_minutes:g} minutes cannot cover a set of {schedule.n_stimuli} stimuli"
+        needed = schedule.whole_cover()
         if needed.share < 1:
-            return f"{problem}, which needs over {MOST_ROUNDS} rounds. Use more `sets`, or raise `stimuli_per_trial`."
+            return f"{problem}, which needs over {MAX_ROUNDS} rounds. Use more `sets`, or raise `stimuli_per_trial`."
         return (
             f"{problem}: showing every pair takes {needed.rounds} rounds. "
             f"Set `budget_minutes = {math.ceil(needed.seconds / 60)}`, or use more `sets`."
         )
 
     def assured_share(self, set_size: int, clip_seconds: float) -> float:
-        return self._series(set_size, clip_seconds).assured_cover().share if self.adaptive else 1
+        """Return the share of pairs in the rounds that every worker gets."""
+        return self._schedule(set_size, clip_seconds).assured_cover().share if self.adaptive else 1
 
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
+        """Return the set's only trial, or the first of its rounds."""
         shown = rng.sample(self.stimuli_of(place, stimuli, seed), self._on_screen(len(stimuli)))
-        return [Trial(place.set, "main", shown, {"round": 1, "budget_used": 0} if self.adaptive else None)]
+        detail = {"round": 1, "budget_used": 0} if self.adaptive else None
+        return [Trial(place.set, "main", shown, detail)]
 
     @property
     def adapts(self) -> bool:
+        """Whether each round is chosen from the answers to those before it."""
         return self.adaptive
 
     def follow_up(
         self, stimuli: Sequence[str], history: History, rng: Random, *, clip_seconds: float = 0
     ) -> Trial | None:
-        return self._series(len(stimuli), clip_seconds).next_trial(stimuli, history, rng)
+        """Return the set's next round, or None when its time or its need for evidence has run out."""
+        return self._schedule(len(stimuli), clip_seconds).next_trial(stimuli, history, rng)
 
     def example(self, stimuli: list[str], rng: Random) -> list[str]:
+        """Return up to four faces."""
         return rng.sample(stimuli, min(4, len(stimuli)))
 
     def instruction(self, rng: Random) -> str:
+        """Return the half of the circle in which all faces must lie."""
         return rng.choice(["left", "right"])
 
     def default_instructions(self, has_video: bool) -> str:
+        """Explain looking, dragging and what distance means."""
         looking = "watch its clip to the end" if has_video else "see it enlarged"
         return (
             "You will see faces around a white circle.\n\n"
@@ -179,13 +197,15 @@ class Arrangement(Task):
             "Use the whole circle. There are no right or wrong answers."
         )
 
-    def browser_settings(self) -> dict[str, Any]:
+    def browser_settings(self) -> BrowserSettings:
+        """Return the prompt and the hints."""
         hints = Hints(
             always=["rounds"] if self.adaptive else [], mouse=["arrangement_controls"], touch=["arrangement_touch"]
         )
         return {"prompt": self.prompt, "hints": hints._asdict()}
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
+        """Require a position inside the circle for every face."""
         arranged = Arranged.model_validate(answer)
         if len(arranged.positions) != len(trial.stimuli):
             raise ValueError(f"the trial has {len(trial.stimuli)} stimuli, not {len(arranged.positions)}")
@@ -196,30 +216,40 @@ class Arrangement(Task):
             raise ValueError("a position is outside the arena")
 
     def passes(self, trial: Trial, answer: Answer) -> bool:
-        return all((x > 0) == (trial.detail == "right") for x, _ in answer["positions"])
+        """Say whether every face is in the half that was asked for."""
+        wants_right = trial.detail == "right"
+        return all((x > 0) == wants_right for x, _ in answer["positions"])
 
-    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]:
+    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[Row]:
+        """Return a row for each face, or for each move in the table `moves`."""
         if table == "moves":
-            moves = enumerate(answer.get("moves", []), 1)
-            return [(n, trial.stimuli[move["face"]], *(move["to"] or (None, None)), move["ms"]) for n, move in moves]
+            rows = []
+            for number, move in enumerate(answer.get("moves", []), 1):
+                x, y = move["to"] or (None, None)
+                rows.append((number, trial.stimuli[move["face"]], x, y, move["ms"]))
+            return rows
         return [(stimulus, *point) for stimulus, point in zip(trial.stimuli, answer["positions"], strict=True)]
 
     def behavior(self, file: str) -> Behavior:
+        """Describe the table as arrangements in the unit circle."""
         return Behavior.model_validate({"kind": "arrangement", "file": file})
 
     def seconds(self, trial: Trial, clip_seconds: float) -> float:
+        """Estimate the time to move every face, and to watch those that no earlier round showed."""
         known = trial.detail.get("known", []) if isinstance(trial.detail, dict) else []
         return expected_seconds(len(trial.stimuli), len(trial.stimuli) - len(known), clip_seconds)
 
     def follow_up_seconds(self, set_size: int, clip_seconds: float) -> float:
+        """Estimate the time of the rounds after the first."""
         if not self.adaptive:
             return 0
-        series = self._series(set_size, clip_seconds)
+        schedule = self._schedule(set_size, clip_seconds)
         first_round = expected_seconds(self._on_screen(set_size), self._on_screen(set_size), clip_seconds)
-        return max(series.budget_seconds, series.assured_cover().seconds) - first_round
+        return max(schedule.budget_seconds, schedule.assured_cover().seconds) - first_round
 
     def simulate(self, trial: Trial, observer: Observer) -> Answer:
-        points = observer.arrange(trial.stimuli)
+        """Return the observer's layout, shrunk into one half for an attention check."""
+        points = observer.arrange(trial.stimuli)  # (n_stimuli, 2)
         if trial.role == "attention" and not observer.careless:
             points = points * 0.4 + (0.5 if trial.detail == "right" else -0.5, 0)
         return {"positions": points.round(4).tolist()}

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from analysis.behavior.kinds import Behavior
 from analysis.io.settings import Name, Section
-from analysis.study.file import Behavior
 from webapp.tasks.sampling import stimulus_sample
 
 if TYPE_CHECKING:
@@ -22,14 +22,18 @@ READING_SECONDS = 90  # consent and instructions
 
 Role = Literal["main", "practice", "attention", "catch"]
 Outcome = Literal["complete", "failed_checks", "no_consent", "device", "unavailable"]
-Answer = dict[str, Any]
+Answer = dict[str, Any]  # JSON, as the kind's script sends it
+BrowserSettings = dict[str, Any]  # JSON, as the kind's script takes it
+Row = tuple[Any, ...]  # the cells of the columns that `Task.TABLES` lists
 
 
 class Trial(NamedTuple):
+    """One screen that a worker answers. Only those whose role is `main` are analysed."""
+
     set: str
     role: Role
     stimuli: list[str]
-    detail: Any = None  # the kind's own, such as the answer that an attention check asks for
+    detail: Any = None  # whatever else the kind needs, such as the answer that an attention check asks for
 
 
 History = Sequence[tuple[Trial, Answer, float]]  # each answered trial, with the seconds spent in its window
@@ -66,10 +70,27 @@ class Strict(BaseModel):
 
 
 class Task(Section):
+    """A `[tasks.NAME]` section of the study file, and all that the server knows about its kind.
+
+    The fields are its keys, which docs/tasks.md explains. A kind is a subclass that sets `TABLES` and fills in
+    the abstract methods. The other constants and methods have defaults that suit a fixed list of trials.
+    """
+
     # These may change while a wave runs. All others give the stored answers their meaning.
     FREE_TO_CHANGE: ClassVar = {
-        *("participants_per_set", "consent", "language", "text", "idle_minutes", "min_window"),
-        *("exclude_workers_of", "recruiter", "reward", "minutes", "codes", "target_reliability", "title"),
+        "participants_per_set",
+        "consent",
+        "language",
+        "text",
+        "idle_minutes",
+        "min_window",
+        "exclude_workers_of",
+        "recruiter",
+        "reward",
+        "minutes",
+        "codes",
+        "target_reliability",
+        "title",
     }
     # The export's tables by suffix, each with its columns after `participant, set, trial` and what they mean.
     TABLES: ClassVar[dict[str, dict[str, str]]]
@@ -78,9 +99,9 @@ class Task(Section):
         "watched_ms": "Milliseconds for which the stimulus played, or a picture was shown, in this trial. "
         "Time in a hidden tab or behind the instructions is left out. Empty if it was not recorded."
     }
-    WORDS: ClassVar[dict[str, str]] = {}
+    WORDS: ClassVar[dict[str, str]] = {}  # that only this kind shows; `[text]` in the study file replaces them
     WORDED_SETTINGS: ClassVar[tuple[str, ...]] = ("instructions",)  # those whose defaults are in English
-    FEWEST_STIMULI: ClassVar[int] = 2
+    MIN_STIMULI: ClassVar[int] = 2  # that a worker must get of a set
     # Whether every trial makes a worker wait for its clips, so that a quicker answer is a sign of a script.
     PLAYS_EVERY_TRIAL: ClassVar[bool] = True
     # Whether the main table has `stimulus`, `x` and `y`, which the admin pages draw in a circle.
@@ -110,6 +131,7 @@ class Task(Section):
 
     @property
     def sampled(self) -> bool:
+        """Whether each place gets a different sample of its set."""
         return self.stimuli_per_participant is not None
 
     @property
@@ -122,11 +144,25 @@ class Task(Section):
         return min(self.stimuli_per_participant or set_size, set_size)
 
     def stimuli_of(self, place: Place, stimuli: Sequence[str], seed: int) -> list[str]:
-        """Return what the holder of this place sees of its set."""
+        """Return the ids that the holder of `place` sees, of the `stimuli` of its set. `seed` is the study's."""
         return [stimuli[index] for index in self._sample(place, len(stimuli), seed)]
 
     def pairs_of(self, place: Place, n_stimuli: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return both ends of each pair that the holder of this place measures, as indices into its set."""
+        """Return the pairs that the holder of a place measures.
+
+        Parameters
+        ----------
+        place : Place
+        n_stimuli : int
+            The size of its set.
+        seed : int
+            The study's.
+
+        Returns
+        -------
+        first, second : ndarray of int, shape (n_pairs,)
+            The two ends of each pair, as indices into the set.
+        """
         sample = np.array(self._sample(place, n_stimuli, seed))
         first, second = np.triu_indices(len(sample), 1)
         return sample[first], sample[second]
@@ -135,18 +171,37 @@ class Task(Section):
         return stimulus_sample(n_stimuli, self.sample_size(n_stimuli), place.slot, f"{seed}/{place.set}")
 
     def plan(self, places: Sequence[Place], sets: Mapping[str, Sequence[str]], seed: int, rng: Random) -> list[Trial]:
-        """Return one worker's trials in order: practice, then each set, with the checks spread among them."""
+        """Return one worker's trials in order: practice, then each set, with the checks spread among them.
+
+        Parameters
+        ----------
+        places : sequence of Place
+            Those that the worker holds, at least one.
+        sets : mapping of str to sequence of str
+            The ids of each set's stimuli.
+        seed : int
+            The study's, which decides each place's sample.
+        rng : Random
+            The worker's, which decides the order.
+
+        Returns
+        -------
+        list of Trial
+        """
         trials = [trial for place in places for trial in self.main_trials(place, sets[place.set], seed, rng)]
-        first = self.stimuli_of(places[0], sets[places[0].set], seed)
-        checks = self.checks(places[0].set, first, rng)
+        first_set = places[0].set
+        first_stimuli = self.stimuli_of(places[0], sets[first_set], seed)
+        checks = self.checks(first_set, first_stimuli, rng)
         rng.shuffle(checks)
-        main_count = len(trials)
+        n_main = len(trials)
+        # Each check lands at random in one of equal stretches. Going backwards keeps the earlier indices right.
         for index, check in reversed(list(enumerate(checks))):
-            trials.insert(1 + int((index + rng.random()) * main_count / len(checks)), check)
-        practice = [Trial(places[0].set, "practice", self.example(first, rng))] if self.practice else []
+            trials.insert(1 + int((index + rng.random()) * n_main / len(checks)), check)
+        practice = [Trial(first_set, "practice", self.example(first_stimuli, rng))] if self.practice else []
         return practice + trials
 
     def checks(self, set_name: str, stimuli: list[str], rng: Random) -> list[Trial]:
+        """Return a worker's attention checks and catch trials, made of their `stimuli` of one set."""
         return [
             Trial(set_name, "attention", self.example(stimuli, rng), self.instruction(rng))
             for _ in range(self.attention_checks)
@@ -188,6 +243,7 @@ class Task(Section):
         return 1
 
     def total_seconds(self, trials: Sequence[Trial], clip_seconds: float) -> float:
+        """Estimate how long a careful worker takes to read the instructions and do `trials`."""
         return READING_SECONDS + sum(self.seconds(trial, clip_seconds) for trial in trials)
 
     def least_window(self, set_size: int) -> tuple[int, int]:
@@ -227,8 +283,8 @@ class Task(Section):
 
     def fault_with(self, set_size: int) -> str | None:
         """Say why a worker could not do a set of this size."""
-        if self.sample_size(set_size) < self.FEWEST_STIMULI:
-            return f"a worker needs at least {self.FEWEST_STIMULI} stimuli. Use fewer sets or more stimuli"
+        if self.sample_size(set_size) < self.MIN_STIMULI:
+            return f"a worker needs at least {self.MIN_STIMULI} stimuli. Use fewer sets or more stimuli"
         return None
 
     def warnings_for(self, set_size: int, clip_seconds: float) -> list[str]:
@@ -249,7 +305,23 @@ class Task(Section):
         return []
 
     @abstractmethod
-    def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]: ...
+    def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
+        """Return the trials of one place, in the order in which its holder does them.
+
+        Parameters
+        ----------
+        place : Place
+        stimuli : sequence of str
+            The whole set. `stimuli_of` and `pairs_of` give the place's sample of it.
+        seed : int
+            The study's, which decides that sample.
+        rng : Random
+            The worker's, which decides the order.
+
+        Returns
+        -------
+        list of Trial
+        """
 
     @abstractmethod
     def example(self, stimuli: list[str], rng: Random) -> list[str]:
@@ -260,10 +332,12 @@ class Task(Section):
         """Return the answer that an attention check asks for."""
 
     @abstractmethod
-    def default_instructions(self, has_video: bool) -> str: ...
+    def default_instructions(self, has_video: bool) -> str:
+        """Return the Markdown that workers read if the task has no `instructions`."""
 
     @abstractmethod
-    def browser_settings(self) -> dict[str, Any]: ...
+    def browser_settings(self) -> BrowserSettings:
+        """Return what the kind's script gets as `settings`. Its key `hints` holds a `Hints` as a dict."""
 
     @abstractmethod
     def check_answer(self, trial: Trial, answer: Answer) -> None:
@@ -274,7 +348,22 @@ class Task(Section):
         """Judge the answer to an attention check or a catch trial."""
 
     @abstractmethod
-    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]: ...
+    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[Row]:
+        """Return what one answer adds to an exported table.
+
+        Parameters
+        ----------
+        table : str
+            A key of `TABLES`. The main table's is empty.
+        trial : Trial
+        answer : Answer
+            One that `check_answer` has accepted.
+
+        Returns
+        -------
+        iterable of tuple
+            Each row has a cell for each column of `TABLES[table]`.
+        """
 
     @abstractmethod
     def behavior(self, file: str) -> Behavior:
@@ -285,4 +374,5 @@ class Task(Section):
         """Estimate how long a careful worker takes. An image's `clip_seconds` is 0."""
 
     @abstractmethod
-    def simulate(self, trial: Trial, observer: Observer) -> Answer: ...
+    def simulate(self, trial: Trial, observer: Observer) -> Answer:
+        """Return what the browser would send if the simulated `observer` did the trial."""

@@ -9,7 +9,7 @@ LEADING_NUMBER = re.compile(r"(-?\d+)( \(.*\))?", re.ASCII)  # "3", or "1 (not a
 def answer_keys(answers: Sequence[str]) -> list[str]:
     """Return what to type for each answer.
 
-    Answers that are numbers are typed as themselves, and others by their place in the list, from 1. Where that gives
+    Answers that are numbers are typed as themselves, and others by their position in the list, from 1. Where that gives
     the numbers up to 10 and no 0, the key 0 stands for 10, so that one press is enough for each answer.
 
     Parameters

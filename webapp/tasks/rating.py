@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from analysis.behavior.kinds import Behavior
 from analysis.io.settings import Name, Section, WholeScale
 from analysis.io.tables import label_key
-from analysis.study.file import Behavior
-from webapp.tasks.base import Answer, Hints, Place, Starter, Strict, Task, Trial
+from webapp.tasks.base import Answer, BrowserSettings, Hints, Place, Row, Starter, Strict, Task, Trial
 from webapp.tasks.keys import answer_keys, can_go_on
 
 if TYPE_CHECKING:
     from analysis.datasets.synthetic.observers import Observer
 
-MOST_OPTIONS = 21
+MAX_OPTIONS = 21
 SECONDS_PER_QUESTION = 2.2
 SECONDS_PER_LOOK = 1.5
 
@@ -30,6 +30,8 @@ participants_per_set = 8
 
 
 class Question(Section):
+    """A choice among `options`, or a `scale` whose ends are labelled `low` and `high`."""
+
     name: Name
     prompt: str
     options: list[str] | None = None
@@ -42,20 +44,24 @@ class Question(Section):
         if (self.options is None) == (self.scale is None):
             raise ValueError("give either `options` (a choice) or `scale` (such as [1, 7])")
         count = self.scale[1] - self.scale[0] + 1 if self.scale else len(self.answers)
-        if not 2 <= count <= MOST_OPTIONS or len(set(map(label_key, self.answers)) - {""}) != count:
-            raise ValueError(f"give 2 to {MOST_OPTIONS} different answers")
+        if not 2 <= count <= MAX_OPTIONS or len(set(map(label_key, self.answers)) - {""}) != count:
+            raise ValueError(f"give 2 to {MAX_OPTIONS} different answers")
         return self
 
     @property
     def answers(self) -> list[str]:
-        return [str(value) for value in range(self.scale[0], self.scale[1] + 1)] if self.scale else self.options or []
+        """The options, or the scale's values as text."""
+        if self.scale:
+            low, high = self.scale
+            return [str(value) for value in range(low, high + 1)]
+        return self.options or []
 
     @property
     def keys(self) -> list[str]:
         """What to type for each answer."""
         return answer_keys(self.answers)
 
-    def for_browser(self) -> dict[str, Any]:
+    def for_browser(self) -> BrowserSettings:
         """Return the question as static/tasks/rating.js takes it."""
         shown = self.model_dump(include={"prompt", "low", "high"})
         return shown | {"answers": self.answers, "keys": self.keys, "isScale": bool(self.scale)}
@@ -75,11 +81,15 @@ PAPER_QUESTIONS = [
 
 
 class Chosen(Strict):
+    """The answer to a trial."""
+
     choices: list[int]  # for each question, the index of its answer
 
 
 class Rating(Task):
-    FEWEST_STIMULI: ClassVar[int] = 1
+    """The same questions about each face of a set, by default those of the paper."""
+
+    MIN_STIMULI: ClassVar[int] = 1
     STARTER: ClassVar = Starter(rank=2, section=STARTER_SECTION, max_set_size=60)
     TABLES: ClassVar = {
         "": {
@@ -110,21 +120,26 @@ class Rating(Task):
 
     @property
     def source_count(self) -> int:
+        """Each question gives an RDM."""
         return len(self.questions)
 
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
+        """Return a trial for each face, in a random order."""
         sample = self.stimuli_of(place, stimuli, seed)
         return [Trial(place.set, "main", [stimulus]) for stimulus in rng.sample(sample, len(sample))]
 
     def example(self, stimuli: list[str], rng: Random) -> list[str]:
+        """Return one face."""
         return [rng.choice(stimuli)]
 
     def instruction(self, rng: Random) -> dict[str, int]:
+        """Return the indices of a question and of the answer that it must get."""
         # The question with most options is the hardest to pass by luck.
         question = max(range(len(self.questions)), key=lambda index: len(self.questions[index].answers))
         return {"question": question, "choice": rng.randrange(len(self.questions[question].answers))}
 
     def default_instructions(self, has_video: bool) -> str:
+        """Ask for how the person appears, and for a guess when unsure."""
         looking = "Watch its clip to the end" if has_video else "Look at it"
         return (
             "You will see one face at a time.\n\n"
@@ -133,7 +148,8 @@ class Rating(Task):
             "If you are unsure, give your best guess."
         )
 
-    def browser_settings(self) -> dict[str, Any]:
+    def browser_settings(self) -> BrowserSettings:
+        """Return the prompt, the questions and the hints."""
         questions = [question.for_browser() for question in self.questions]
         return {"prompt": self.prompt, "questions": questions, "hints": Hints(mouse=self._key_hints())._asdict()}
 
@@ -146,6 +162,7 @@ class Rating(Task):
         return hints
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
+        """Require one of its answers for every question."""
         choices = Chosen.model_validate(answer).choices
         if len(choices) != len(self.questions):
             raise ValueError(f"the trial has {len(self.questions)} questions, not {len(choices)}")
@@ -154,9 +171,11 @@ class Rating(Task):
                 raise ValueError(f"the question '{question.name}' has no such option")
 
     def passes(self, trial: Trial, answer: Answer) -> bool:
+        """Say whether the named question got the answer that was asked for."""
         return bool(answer["choices"][trial.detail["question"]] == trial.detail["choice"])
 
-    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[tuple[Any, ...]]:
+    def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[Row]:
+        """Return a row for each question."""
         chosen = zip(self.questions, answer["choices"], strict=True)
         return [(trial.stimuli[0], question.name, question.answers[choice]) for question, choice in chosen]
 
@@ -164,15 +183,18 @@ class Rating(Task):
         return [tuple(times)] * len(self.questions)
 
     def behavior(self, file: str) -> Behavior:
+        """Describe the table as ratings, in which an offered option such as "None" is an answer and no gap."""
         choices = [question.name for question in self.questions if question.options]
         offered = [option for question in self.questions for option in question.options or []]
         return Behavior.model_validate({"kind": "rating", "file": file, "choices": choices, "not_missing": offered})
 
     def seconds(self, trial: Trial, clip_seconds: float) -> float:
+        """Estimate the time to watch the face, and to answer every question."""
         return max(clip_seconds, SECONDS_PER_LOOK) + SECONDS_PER_QUESTION * len(self.questions)
 
     def simulate(self, trial: Trial, observer: Observer) -> Answer:
-        choices = [observer.choose(trial.stimuli[0], q.name, q.answers) for q in self.questions]
+        """Return the observer's choices, with the one that a check asks for."""
+        choices = [observer.choose(trial.stimuli[0], question.name, question.answers) for question in self.questions]
         if trial.role == "attention" and not observer.careless:
             choices[trial.detail["question"]] = trial.detail["choice"]
         return {"choices": choices}

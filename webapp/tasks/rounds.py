@@ -17,7 +17,7 @@ from analysis.behavior.covering import covering_rounds
 from analysis.rdm import pair_count
 from webapp.tasks.base import Answer, History, Trial
 
-MOST_ROUNDS = 500
+MAX_ROUNDS = 500
 SECONDS_PER_PLACEMENT = 4.0
 LONGEST_PAUSE_SECONDS = 120
 
@@ -50,11 +50,11 @@ class Cover(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Series:
+class RoundSchedule:
     """One worker's rounds of one set."""
 
     n_stimuli: int
-    most_stimuli: int  # in one round
+    max_stimuli: int  # in one round
     clip_seconds: float
     budget_seconds: float
 
@@ -72,8 +72,9 @@ class Series:
     def _covers(self) -> Iterator[Cover]:
         """Yield the totals after each covering round."""
         together = np.zeros((self.n_stimuli, self.n_stimuli), bool)
-        n_pairs = n_placed = 0
-        for number, shown in enumerate(islice(covering_rounds([], self.n_stimuli, self.most_stimuli), MOST_ROUNDS), 1):
+        n_pairs = 0
+        n_placed = 0
+        for number, shown in enumerate(islice(covering_rounds([], self.n_stimuli, self.max_stimuli), MAX_ROUNDS), 1):
             n_pairs += int(np.triu(~together[np.ix_(shown, shown)], 1).sum())
             n_placed += len(shown)
             together[np.ix_(shown, shown)] = True  # its diagonal holds the faces that have been shown
@@ -97,9 +98,10 @@ class Series:
         Trial or None
             None when the set is done.
         """
-        if len(history) >= MOST_ROUNDS:
+        if len(history) >= MAX_ROUNDS:
             return None
-        order = _order(stimuli, history[0][0].stimuli)
+        first_trial, _, _ = history[0]
+        order = _order(stimuli, first_trial.stimuli)
         index = {stimulus: number for number, stimulus in enumerate(order)}
         rounds = [
             Round([index[stimulus] for stimulus in trial.stimuli], np.array(answer["positions"]))
@@ -108,14 +110,15 @@ class Series:
         known = {stimulus for trial, _, _ in history for stimulus in trial.stimuli}
         seconds = sum(self._worked_seconds(answer, elapsed) for _, answer, elapsed in history)
 
-        chosen = next(covering_rounds([shown for shown, _ in rounds], self.n_stimuli, self.most_stimuli), None)
+        chosen = next(covering_rounds([shown for shown, _ in rounds], self.n_stimuli, self.max_stimuli), None)
         if chosen is not None:
+            # Being slow must not cost a worker the covering rounds, so their time counts at most as an ordinary one.
             n_placed = sum(len(shown) for shown, _ in rounds)
             seconds = min(seconds, expected_seconds(n_placed, len(known), self.clip_seconds))
         if seconds >= self.budget_seconds:
             return None
         if chosen is None:
-            chosen = refining_round(rounds, self.n_stimuli, self.most_stimuli)
+            chosen = refining_round(rounds, self.n_stimuli, self.max_stimuli)
         if chosen is None:
             return None
 
@@ -126,7 +129,7 @@ class Series:
             "budget_used": round(max(seconds / self.budget_seconds, finished_share(rounds, self.n_stimuli)), 3),
             "known": [position for position, stimulus in enumerate(shown) if stimulus in known],
         }
-        return Trial(history[0][0].set, "main", shown, detail)
+        return Trial(first_trial.set, "main", shown, detail)
 
     def _worked_seconds(self, answer: Answer, seconds: float) -> float:
         """Shorten long pauses between moves: someone who walks away from the page leaves it in focus."""
@@ -140,7 +143,7 @@ class Series:
 
 
 def _order(stimuli: Sequence[str], first_round: Sequence[str]) -> list[str]:
-    """Number the stimuli so that the first round comes first, as in the rounds that `Series` counts ahead.
+    """Number the stimuli so that the first round comes first, as in the rounds that `RoundSchedule` counts ahead.
 
     The rest are shuffled, in the same way at every call, so that different workers leave different pairs for last.
     """

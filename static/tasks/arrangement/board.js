@@ -3,7 +3,7 @@
 import { element, say } from "../../worker/page.js";
 import { layout } from "./layout.js";
 
-const MOST_MOVES = 4000; // the server's limit
+const MAX_MOVES = 4000; // the server's limit
 const MIDDLE_LAYER = 20000;
 const AWAITED_LIFT = 50000; // a face that keeps Next locked lies above all that do not
 
@@ -42,13 +42,13 @@ export class Board {
     for (const index of this.faces.keys()) this.draw(index);
   }
 
-  /** A face's place in arena units, whether it is in the circle or waiting outside. */
-  placeOf(index) {
-    return this.state.positions[index] ?? this.placeAt(this.homes[index]);
+  /** A face's position in arena units, whether it is in the circle or waiting outside. */
+  positionOf(index) {
+    return this.state.positions[index] ?? this.positionAt(this.homes[index]);
   }
 
   /** From pixels, which count from the stage's centre with y down, to arena units. */
-  placeAt([x, y]) {
+  positionAt([x, y]) {
     return [x / this.radius, -y / this.radius];
   }
 
@@ -65,15 +65,15 @@ export class Board {
     return this.faces.indexOf(event.target.closest(".face"));
   }
 
-  put(node, place) {
-    const [x, y] = this.pixelsOf(place).map(Math.round);
+  put(node, position) {
+    const [x, y] = this.pixelsOf(position).map(Math.round);
     node.style.transform = `translate(${x}px, ${y}px)`;
   }
 
   draw(index) {
     const [face, position] = [this.faces[index], this.state.positions[index]];
     const [x, y] = (position ?? []).map((value) => Math.round(100 * value));
-    this.put(face, this.placeOf(index));
+    this.put(face, this.positionOf(index));
     face.setAttribute("aria-label", say(position ? "face_inside" : "face_outside", { number: index + 1, x, y }));
   }
 
@@ -146,7 +146,7 @@ export class Board {
   #apply(changes) {
     for (const [face, to] of changes) {
       this.state.positions[face] = to;
-      if (this.state.moves.length < MOST_MOVES) this.state.moves.push({ face, to, ms: this.record.elapsed });
+      if (this.state.moves.length < MAX_MOVES) this.state.moves.push({ face, to, ms: this.record.elapsed });
       this.draw(face);
     }
     this.onChange(true);

@@ -32,11 +32,11 @@ export class Enlarged {
     signal.addEventListener("abort", () => this.hide());
   }
 
-  /** Take a spot that leaves `place` (arena units) in view: on its side, and over as few waiting faces as can be. */
-  moveClearOf(place) {
+  /** Take a spot that leaves `position` (arena units) in view: on its side, and over as few waiting faces as can be. */
+  moveClearOf(position) {
     const { board } = this;
     const { side, spots } = enlargedSpots(board, board.stage.clientWidth, board.stage.clientHeight);
-    const face = board.pixelsOf(place);
+    const face = board.pixelsOf(position);
     const waiting = board.homes.filter((_, index) => !board.state.positions[index]);
     const hides = (spot, other) => overlaps(spot, side, other, board.size);
     const distance = ([x, y]) => Math.hypot(x - face[0], y - face[1]);
@@ -47,12 +47,12 @@ export class Enlarged {
     this.#spot = clear[0] ?? spots[0];
     this.#side = side;
     Object.assign(this.box.style, { width: `${side}px`, height: `${side}px` });
-    board.put(this.box, board.placeAt(this.#spot));
+    board.put(this.box, board.positionAt(this.#spot));
   }
 
-  /** Whether the player lies over a place in arena units, or over a square of `size` pixels around it. */
-  covers(place, size = 0) {
-    return this.index >= 0 && overlaps(this.#spot, this.#side, this.board.pixelsOf(place), size);
+  /** Whether the player lies over a position in arena units, or over a square of `size` pixels around it. */
+  covers(position, size = 0) {
+    return this.index >= 0 && overlaps(this.#spot, this.#side, this.board.pixelsOf(position), size);
   }
 
   async show(index, { isDeliberate }) {
@@ -62,7 +62,7 @@ export class Enlarged {
     const isClip = this.media[index].seconds > 0;
     Object.assign(this, { index, isDeliberate });
     this.#since = performance.now();
-    this.moveClearOf(this.board.placeOf(index));
+    this.moveClearOf(this.board.positionOf(index));
     player.load(this.media[index]);
     player.stopwatch = this.stopwatches[index];
     this.box.replaceChildren(player.element);
@@ -113,10 +113,10 @@ export class Enlarged {
     if (this.#isGlance || this.#isPictureUp) this.hide();
   }
 
-  /** The face that was pressed is being dragged, and is at `place`. */
-  makeWay(place) {
+  /** The face that was pressed is being dragged, and is at `position`. */
+  makeWay(position) {
     if (this.#isPictureUp) this.hide();
-    else if (this.covers(place, this.board.size)) this.moveClearOf(place);
+    else if (this.covers(position, this.board.size)) this.moveClearOf(position);
   }
 
   /** A clip that is cut short has not been watched. A picture has been seen once it was more than glanced at. */

@@ -11,7 +11,7 @@ const ENTRY_RADIUS = 0.85;
 function nudge(board, index, [dx, dy], step) {
   const indices = board.selected.has(index) ? [...board.selected] : [index];
   const changes = indices.map((face) => {
-    const [x, y] = board.placeOf(face);
+    const [x, y] = board.positionOf(face);
     // Any arrow first brings a waiting face in, at the nearest part of the circle.
     const entry = ENTRY_RADIUS / Math.hypot(x, y);
     return [face, ontoArena(board.state.positions[face] ? [x + dx * step, y + dy * step] : [x * entry, y * entry])];

@@ -4,7 +4,7 @@ const LARGEST = 88;
 const COMFORTABLE = 48;
 const SMALLEST = 16;
 const MARGIN = 3;
-const MOST_COVERED = 0.3; // of the circle, by all faces together
+const MAX_COVERED = 0.3; // of the circle, by all faces together
 const LARGEST_ENLARGED = 340;
 const SMALLEST_ENLARGED = 160;
 const GAP = 6; // around the enlarged face
@@ -98,7 +98,7 @@ export function enlargedSpots({ size, radius, homes }, width, height) {
 /** Return { size, radius, homes }: one whole ring if that leaves room, and otherwise arcs beside a large circle. */
 export function layout(count, width, height) {
   const half = Math.min(width, height) / 2;
-  const roomy = (size, radius) => count * size ** 2 <= MOST_COVERED * Math.PI * radius ** 2;
+  const roomy = (size, radius) => count * size ** 2 <= MAX_COVERED * Math.PI * radius ** 2;
   const leastSide = Math.min(SMALLEST_ENLARGED, 0.6 * half);
   const leavesCorner = (size, radius) => clearsCircle(cornerFor(leastSide, width, height), leastSide, radius, size);
   for (let size = LARGEST; size >= COMFORTABLE; size -= 4) {

@@ -6,20 +6,22 @@ import { ontoArena } from "./board.js";
 const DRAG_PIXELS = 3;
 
 function dragFaces(board, grabbed, onDrag) {
-  const starts = [...board.selected].map((index) => [index, board.placeOf(index)]);
+  const starts = [...board.selected].map((index) => [index, board.positionOf(index)]);
   const shifted = ([dx, dy]) => starts.map(([index, [x, y]]) => [index, [x + dx, y + dy]]);
   return {
     move(offset) {
-      const places = new Map(shifted(offset));
-      for (const [index, place] of places) board.put(board.faces[index], place);
-      onDrag(places.get(grabbed));
+      const positions = new Map(shifted(offset));
+      for (const [index, position] of positions) board.put(board.faces[index], position);
+      onDrag(positions.get(grabbed));
     },
     drop(offset) {
       // A face that touches the circle goes onto its rim, and so do its companions. Others go back outside.
-      const touches = (place) => Math.hypot(...place) <= 1 + board.size / 2 / board.radius;
-      const places = shifted(offset);
-      const landed = touches(new Map(places).get(grabbed));
-      board.move(places.map(([index, place]) => [index, landed || touches(place) ? ontoArena(place) : null]));
+      const touches = (position) => Math.hypot(...position) <= 1 + board.size / 2 / board.radius;
+      const positions = shifted(offset);
+      const landed = touches(new Map(positions).get(grabbed));
+      board.move(
+        positions.map(([index, position]) => [index, landed || touches(position) ? ontoArena(position) : null]),
+      );
     },
     end() {
       for (const [index] of starts) board.draw(index);
@@ -45,7 +47,7 @@ function dragBox(board, [x, y]) {
       board.put(band, [left, top]);
       board.stage.append(band);
       const inside = ([faceX, faceY]) => faceX >= left && faceX <= right && faceY >= bottom && faceY <= top;
-      board.select([...before, ...[...board.faces.keys()].filter((index) => inside(board.placeOf(index)))]);
+      board.select([...before, ...[...board.faces.keys()].filter((index) => inside(board.positionOf(index)))]);
     },
     drop() {},
     end: () => band.remove(),
