@@ -1,45 +1,63 @@
 """The Flask application."""
 
 import mimetypes
+import os
 from pathlib import Path
 
+import click
 from flask import Flask, Response, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import BaseConverter
 
+from analysis.errors import UserError
 from webapp import admin, guard
 from webapp.collection.site import Site
 from webapp.participant import routes
 from webapp.participant.pages import message_page
 from webapp.recruiters.mturk import SITES as MTURK
+from webapp.storage.presence import announce_server
+from webapp.study.data_folder import require_no_lost_data
+from webapp.study.file import load_server_study
 
 PACKAGE = Path(__file__).parent
 # The wheel has static/ and templates/ inside the package, and a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "static").is_dir() else PACKAGE.parent
 
-OWN_CONTENT_ONLY = (
+SAME_ORIGIN_ONLY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src 'self' blob:; media-src 'self' blob:; base-uri 'none'"
 )
-WORKER_POLICY = f"{OWN_CONTENT_ONLY}; form-action {MTURK}; frame-ancestors {MTURK}"
-ADMIN_POLICY = f"{OWN_CONTENT_ONLY}; form-action 'self'; frame-ancestors 'none'"
+WORKER_POLICY = f"{SAME_ORIGIN_ONLY}; form-action {MTURK}; frame-ancestors {MTURK}"
+ADMIN_POLICY = f"{SAME_ORIGIN_ONLY}; form-action 'self'; frame-ancestors 'none'"
 # Windows takes these from its registry, where a script may be plain text, which browsers refuse to run.
 STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class NameConverter(BaseConverter):
+    """The part of an address that names a task or a participant."""
+
     regex = "[A-Za-z0-9_-]{1,48}"
 
 
-def create_app(site: Site) -> Flask:
-    """Return the application that serves `site`, whose database and media must have been prepared."""
+def create_app(site: Site | None = None) -> Flask:
+    """Return the application that serves a study.
+
+    Parameters
+    ----------
+    site : Site, optional
+        The study, whose database and media must have been prepared. `flask --app webapp.app` gives none, and gets
+        the study that FACESPACE_STUDY names, or else the one in the folder `study`.
+    """
+    if site is None:
+        return _app_for_flask_command()
     for suffix, media_type in STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     app = Flask("webapp", static_folder=ASSETS / "static", template_folder=ASSETS / "templates")
     app.config.update(SECRET_KEY=site.key, MAX_CONTENT_LENGTH=64 * 1024)
     app.extensions["facespace"] = site
+    site.database.init_app(app)  # before the guard, which listens to the engine
     app.url_map.converters["name"] = NameConverter
     # A proxy says whether the connection was secure. The client's address is never asked for.
     app.wsgi_app = ProxyFix(app.wsgi_app, x_for=0, x_proto=1)  # type: ignore[method-assign]
@@ -52,11 +70,30 @@ def create_app(site: Site) -> Flask:
     return app
 
 
+def create_served_app(site: Site) -> Flask:
+    """Return the application of a server's process, which shows itself to commands and watches its storage."""
+    app = create_app(site)
+    announce_server(site.database)
+    app.extensions["watch"].keep_looking()
+    return app
+
+
+def _app_for_flask_command() -> Flask:
+    try:
+        study = load_server_study(Path(os.environ.get("FACESPACE_STUDY") or "study"))
+        require_no_lost_data(study)
+        return create_served_app(Site(study).prepare())
+    except UserError as error:
+        raise click.ClickException(str(error)) from error  # which `flask` shows without a traceback
+
+
 def front_page() -> str:
+    """Tell someone who came without a task's link that they need one."""
     return message_page("title", "front_page")
 
 
 def error_page(error: HTTPException) -> ResponseReturnValue:
+    """Show an error as JSON to programs, in full to researchers, and in the study's words to workers."""
     status = error.code or 500
     if request.path.startswith(("/api/", "/healthz")):
         return {"error": error.name.lower().replace(" ", "_"), "reason": error.description}, status
@@ -66,6 +103,7 @@ def error_page(error: HTTPException) -> ResponseReturnValue:
 
 
 def add_safety_headers(response: Response) -> Response:
+    """Keep a reply out of caches, and let a page load nothing from other hosts."""
     headers = response.headers
     headers.add("X-Content-Type-Options", "nosniff")
     headers.setdefault("Cache-Control", "no-store")

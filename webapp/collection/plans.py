@@ -18,16 +18,34 @@ ROWS_AT_ONCE = 1000  # SQLite takes 32,766 values in a statement
 
 
 def store_trials(session: Session, participant_id: int, trials: Sequence[Trial], first_number: int) -> None:
-    """Many rows go in one statement. Row by row, each would wait for the interpreter while all saves wait for it."""
+    """Store a participant's planned trials.
+
+    The statement is built by hand, with many rows in it, because every save waits while a newcomer's trials are
+    stored. SQLAlchemy's own insert goes row by row and waits for the interpreter after each, which makes the slowest
+    saves markedly slower while a crowd arrives.
+
+    Parameters
+    ----------
+    session : Session
+        From `Database.write`.
+    participant_id : int
+        Whose trials they are.
+    trials : sequence of Trial
+        In the order in which they will be shown.
+    first_number : int
+        The number that the first of them gets. A participant's trials count from 1.
+    """
     connection = session.connection()
-    marks = f"({', '.join(['?' if connection.dialect.paramstyle == 'qmark' else '%s'] * 6)})"
+    placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    row_placeholders = f"({', '.join([placeholder] * 6)})"
     rows = [
         (participant_id, number, set_name, role, to_json(stimuli), None if detail is None else to_json(detail))
         for number, (set_name, role, stimuli, detail) in enumerate(trials, first_number)
     ]
     for start in range(0, len(rows), ROWS_AT_ONCE):
         batch = rows[start : start + ROWS_AT_ONCE]
-        connection.exec_driver_sql(INSERT_TRIALS + ", ".join([marks] * len(batch)), tuple(chain.from_iterable(batch)))
+        statement = INSERT_TRIALS + ", ".join([row_placeholders] * len(batch))
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(batch)))
 
 
 def planned_trials(session: Session, participant_id: int) -> list[Trial]:

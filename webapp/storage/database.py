@@ -10,11 +10,13 @@ from threading import Lock
 from typing import Any
 
 import pydantic_core
-from sqlalchemy import URL, Connection, create_engine, event, make_url
+from flask import Flask
+from sqlalchemy import URL, Connection, Engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DisconnectionError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, SessionTransaction
 
 from analysis.errors import UserError
+from webapp.storage.models import db
 
 BUSY_SECONDS = 15
 HOSTED_CONTAINERS = ("DYNO", "K_SERVICE", "RENDER", "FLY_APP_NAME", "KUBERNETES_SERVICE_HOST")
@@ -33,7 +35,9 @@ class StorageChanged(ConnectionError):
 
 
 def database_url(data_folder: Path) -> URL:
-    if not (given := os.environ.get("FACESPACE_DATABASE_URL")):
+    """Return the address in FACESPACE_DATABASE_URL, or else that of a SQLite file in `data_folder`."""
+    given = os.environ.get("FACESPACE_DATABASE_URL")
+    if not given:
         return URL.create("sqlite", database=str(data_folder.resolve() / "facespace.db"))
     try:
         url = make_url(given)
@@ -49,34 +53,59 @@ def database_url(data_folder: Path) -> URL:
 
 
 def to_json(value: object) -> str:
+    """Return `value` as the text of a JSON column. NaN and infinity, which JSON lacks, become null."""
     return pydantic_core.to_json(value, inf_nan_mode="null").decode()
 
 
+ENGINE_OPTIONS = {
+    "pool_size": 10,
+    "pool_use_lifo": True,
+    "hide_parameters": True,  # workers' ids stay out of error messages, and so out of logs
+    "json_serializer": to_json,
+    "json_deserializer": pydantic_core.from_json,
+}
+# With no isolation level the driver begins no transaction by itself, so that we can say which kind to begin.
+SQLITE_OPTIONS = {"max_overflow": -1, "connect_args": {"timeout": BUSY_SECONDS, "isolation_level": None}}
+POSTGRES_OPTIONS = {"max_overflow": 10, "connect_args": {"connect_timeout": 10}}
+
+
 class Database:
+    """A study's database: its engine, which Flask-SQLAlchemy makes, and the transactions that work on it.
+
+    A view that only reads can use `db.session`. The transactions here need no request, so commands and threads use
+    them too, and a write is committed before the reply to it is made.
+
+    Parameters
+    ----------
+    url : URL
+        From `database_url`. Nothing is opened or created until it is used.
+    """
+
     def __init__(self, url: URL) -> None:
         self.url = url
         self.file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
-        options: dict[str, Any] = {"connect_args": {"connect_timeout": 10}}
-        if self.file:
-            url = _openable(url, self.file)
-            options = {"connect_args": {"timeout": BUSY_SECONDS, "isolation_level": None}}
-        self.engine = create_engine(
-            url,
-            pool_size=10,
-            max_overflow=-1 if self.file else 10,
-            pool_use_lifo=True,
-            hide_parameters=True,  # workers' ids stay out of error messages, and so out of logs
-            json_serializer=to_json,
-            json_deserializer=pydantic_core.from_json,
-            **options,
-        )
         # SQLite has one writer at a time and makes the others sleep and retry. Threads queue here instead.
         self._turn = Lock() if self.file else nullcontext()
         self._pinned_tables: tuple[int, int] | None = None
+        # Flask-SQLAlchemy keeps an engine for each application, so a command gets an application without pages.
+        self.engine = self._engine_for(Flask(__name__, static_folder=None))
+
+    def init_app(self, app: Flask) -> None:
+        """Set Flask-SQLAlchemy up on `app`, and use its engine from now on. Listeners on the old engine are dropped."""
+        self.engine.dispose()
+        self.engine = self._engine_for(app)
+
+    def _engine_for(self, app: Flask) -> Engine:
+        app.config["SQLALCHEMY_DATABASE_URI"] = _openable(self.url, self.file) if self.file else self.url
+        app.config["SQLALCHEMY_ENGINE_OPTIONS"] = ENGINE_OPTIONS | (SQLITE_OPTIONS if self.file else POSTGRES_OPTIONS)
+        db.init_app(app)
+        with app.app_context():
+            engine = db.engine
         if self.file:
-            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(engine, "connect", _configure_sqlite)
         else:
-            event.listen(self.engine, "checkout", self._ping_postgres)
+            event.listen(engine, "checkout", self._ping_postgres)
+        return engine
 
     def _ping_postgres(self, connection: Any, record: Any, _proxy: object) -> None:
         """A pooled connection must be tried anyway, and the same round trip shows whose tables it leads to."""
@@ -154,6 +183,14 @@ class Database:
             # Writers wait while this waits for readers, so beside a long export it soon gives up.
             with closing(connect_existing(self.file, timeout=2)) as connection:
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+@event.listens_for(db.session, "after_begin")
+def _see_one_state(_session: Session, transaction: SessionTransaction, connection: Connection) -> None:
+    """Let `db.session` read one consistent state, as `Database.read` does. On SQLite it could not roll back without."""
+    if not transaction.nested:
+        is_sqlite = connection.dialect.name == "sqlite"
+        connection.exec_driver_sql("BEGIN" if is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
 
 def connect_existing(file: Path, *, timeout: float = BUSY_SECONDS) -> sqlite3.Connection:

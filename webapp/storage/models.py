@@ -1,9 +1,10 @@
 """The database's tables. Times are seconds since 1970, and money is in minor units."""
 
-from typing import Any, ClassVar
+from typing import Any
 
+from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, UniqueConstraint, false
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, registry
 
 FINISHED = ("complete", "surplus")
 # Prolific's statuses. Whoever returns a finished study has withdrawn it. One who only ran out of time has not.
@@ -12,6 +13,8 @@ REOPENED = (*WITHDRAWN, "TIMED-OUT")
 
 
 class Base(DeclarativeBase):
+    """The base of every table. `db.Model` shares its registry, but type checkers cannot see through `db.Model`."""
+
     # Named constraints can be changed by later migrations, on SQLite too.
     metadata = MetaData(
         naming_convention={
@@ -21,7 +24,13 @@ class Base(DeclarativeBase):
             "ix": "ix_%(table_name)s_%(column_0_name)s",
         }
     )
-    type_annotation_map: ClassVar = {float: Double, dict[str, Any]: JSON(none_as_null=True), list[str]: JSON}
+    registry = registry(
+        metadata=metadata,
+        type_annotation_map={float: Double, dict[str, Any]: JSON(none_as_null=True), list[str]: JSON},
+    )
+
+
+db = SQLAlchemy(model_class=Base)
 
 
 class TaskRow(Base):
