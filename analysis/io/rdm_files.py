@@ -4,6 +4,7 @@ import math
 import re
 import zipfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,12 +16,32 @@ from analysis.io.files import replacing
 from analysis.io.matlab import read_mat
 from analysis.io.meadows import read_meadows_json
 from analysis.io.reading import Reading
+from analysis.io.square_tables import read_square_table
 from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs, ScaleRDMs, stack
 
 ALL = "all"  # the name of the only set, where a source has no grouping
 ARRAYS = ("rdms", "stimuli", "labels")
 MOST_UNPACKED_BYTES = 8 * 2**30
+
+
+@dataclass(frozen=True)
+class RDMFormat:
+    """A format that RDMs are read from.
+
+    Attributes
+    ----------
+    suffixes : tuple of str
+        Its files' extensions, in lower case.
+    read : callable
+        `read(path, reading)` returns a file's RDMs. It builds them with `reading.rdms`, which checks them.
+    remedy : str
+        A sentence that says what to do about a file that cannot be parsed.
+    """
+
+    suffixes: tuple[str, ...]
+    read: Callable[[Path, Reading], RDMs]
+    remedy: str
 
 
 def read_rdms(
@@ -49,24 +70,27 @@ def read_rdms(
     RDMs
         With values of shape (n_rdms, n_pairs).
     """
-    path, reading = Path(path), Reading(stimuli, similarities, encoding)
-    return reading.as_dissimilarities(_read_folder(path, reading) if path.is_dir() else _read_file(path, reading))
+    path = Path(path)
+    reading = Reading(stimuli, similarities, encoding)
+    rdms = _read_folder(path, reading) if path.is_dir() else _read_file(path, reading)
+    return reading.as_dissimilarities(rdms)
 
 
 def _read_file(path: Path, reading: Reading) -> RDMs:
     if not path.is_file():
         raise UserError(f"{path}: there is no such file. Check its path in the study file.")
-    if path.suffix.lower() not in READERS:
-        raise UserError(f"{path}: an RDM file ends in one of {', '.join(READERS)}. Convert or rename it.")
-    read, remedy = READERS[path.suffix.lower()]
+    file_format = _format_of(path)
+    if not file_format:
+        suffixes = [suffix for known in RDM_FORMATS for suffix in known.suffixes]
+        raise UserError(f"{path}: an RDM file ends in one of {', '.join(suffixes)}. Convert or rename it.")
     try:
-        return read(path, reading)
-    except UserError as error:
+        return file_format.read(path, reading)
+    except UserError as error:  # the readers leave it to this function to name the file
         raise type(error)(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from error
     except ImportError:
         raise
     except Exception as error:  # the parsers of these formats raise nearly any type for a damaged file
-        raise UserError(f"{path}: this is no readable RDM file ({str(error)[:200]}). {remedy}") from error
+        raise UserError(f"{path}: this is no readable RDM file ({str(error)[:200]}). {file_format.remedy}") from error
 
 
 def _read_npz(path: Path, reading: Reading) -> RDMs:
@@ -74,7 +98,8 @@ def _read_npz(path: Path, reading: Reading) -> RDMs:
         if math.fsum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
             raise UserError("It unpacks to over 8 GiB. Split it into sets or into several sources.")
     with np.load(path, allow_pickle=False) as arrays:
-        if missing := [name for name in ARRAYS if name not in arrays]:
+        missing = [name for name in ARRAYS if name not in arrays]
+        if missing:
             raise UserError(f"It lacks {listing(missing)}. An RDM file holds `stimuli`, `labels` and `rdms`.")
         rdms = reading.rdms(arrays["rdms"], arrays["stimuli"].ravel().tolist(), arrays["labels"].ravel().tolist())
         return _with_ratings(rdms, arrays["ratings"]) if "ratings" in arrays else rdms
@@ -88,13 +113,17 @@ def _with_ratings(rdms: RDMs, ratings: np.ndarray) -> RDMs:
     return scale if np.allclose(scale.values, rdms.values, equal_nan=True) else rdms
 
 
-READERS: dict[str, tuple[Callable[[Path, Reading], RDMs], str]] = {
-    ".npz": (_read_npz, "Save it with numpy.savez, with the ids and labels as arrays of str."),
-    ".mat": (read_mat, "Save it from MATLAB with '-v7', or download it from Meadows again."),
-    ".json": (read_meadows_json, "Download the task's results from Meadows again."),
-    **dict.fromkeys([".h5", ".hdf5"], (toolboxes.read_hdf5, "Save it with rsatoolbox's RDMs.save.")),
-    **dict.fromkeys([".csv", ".tsv", ".txt"], (toolboxes.read_square_table, "Save it as a labelled square CSV.")),
-}
+RDM_FORMATS = [
+    RDMFormat((".npz",), _read_npz, "Save it with numpy.savez, with the ids and labels as arrays of str."),
+    RDMFormat((".mat",), read_mat, "Save it from MATLAB with '-v7', or download it from Meadows again."),
+    RDMFormat((".json",), read_meadows_json, "Download the task's results from Meadows again."),
+    RDMFormat((".h5", ".hdf5"), toolboxes.read_hdf5, "Save it with rsatoolbox's RDMs.save."),
+    RDMFormat((".csv", ".tsv", ".txt"), read_square_table, "Save it as a labelled square CSV."),
+]
+
+
+def _format_of(path: Path) -> RDMFormat | None:
+    return next((known for known in RDM_FORMATS if path.suffix.lower() in known.suffixes), None)
 
 
 def _read_folder(folder: Path, reading: Reading) -> RDMs:
@@ -129,7 +158,7 @@ def source_files(path: Path) -> list[Path]:
     """Return the files of a source. In a folder, those are its `.npz` files, or failing them the other RDM files."""
     if not path.is_dir():
         return [path]
-    files = [file for file in path.iterdir() if file.suffix.lower() in READERS and file.name[0] != "."]
+    files = [file for file in path.iterdir() if _format_of(file) and not file.name.startswith(".")]
     if not files:
         raise UserError(f"{path}: the folder holds no .npz files. Put one RDM file in it for each set.")
     sets = [file for file in files if file.suffix.lower() == ".npz"]
@@ -139,11 +168,9 @@ def source_files(path: Path) -> list[Path]:
 def set_files(path: Path) -> dict[str, Path]:
     """Return what `read_rdms` reads for each set of a source."""
     files = source_files(path)
-    return (
-        {unquote(file.stem): file for file in files}
-        if path.is_dir() and files[0].suffix.lower() == ".npz"
-        else {ALL: path}
-    )
+    if path.is_dir() and files[0].suffix.lower() == ".npz":
+        return {unquote(file.stem): file for file in files}
+    return {ALL: path}
 
 
 def write_sets(sets: dict[str, RDMs], folder: Path, name: str) -> None:

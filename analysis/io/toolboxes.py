@@ -1,29 +1,28 @@
-"""RDMs as rsatoolbox keeps them, and as labelled square tables."""
+"""RDMs as rsatoolbox keeps them: in its objects, and in its HDF5 files."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.ids import is_total
 from analysis.io.reading import MOST_VALUES, Reading, numbered
-from analysis.io.stimuli import bare_id
-from analysis.io.tables import MISSING, read_grid, to_numbers
 from analysis.rdm import RDMs, pair_count
 
 # The descriptors that rsatoolbox's own loaders and tutorials use, most telling first.
 STIMULUS_DESCRIPTORS = ["stimulus", "stimuli", "conds", "condition", "conditions", "stim", "name", "labels"]
 LABEL_DESCRIPTORS = ["label", "participant", "subject", "subj", "layer", "name", "model"]
 
+Descriptors = Mapping[str, ArrayLike]  # each has a value for every stimulus, or for every RDM
+
 
 def read_hdf5(path: Path, reading: Reading) -> RDMs:
     """Return the RDMs that rsatoolbox saved at `path`."""
     import h5py
 
-    def descriptors(group: Any) -> dict[str, Any]:
+    def descriptors(group: Any) -> Descriptors:
         arrays = {name: item[()] for name, item in group.items() if isinstance(item, h5py.Dataset) and item.shape}
         return arrays | dict(group.attrs)
 
@@ -64,41 +63,72 @@ def from_rsatoolbox(
     RDMs
         With values of shape (n_rdms, n_pairs).
     """
-
-    def chosen(descriptors: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:
-        if name is not None and name not in descriptors:
-            raise UserError(f"The RDMs have no descriptor '{name}'. {suggestion(name, descriptors)}")
-        return descriptors if name is None else {"name": descriptors[name]}
-
-    people = chosen(rdms.rdm_descriptors, labels)
+    of_rdms = _chosen(rdms.rdm_descriptors, labels)
     if stimuli is None or isinstance(stimuli, str):
-        patterns, reading = chosen(rdms.pattern_descriptors, stimuli), Reading(None, similarities)
+        of_stimuli = _chosen(rdms.pattern_descriptors, stimuli)
+        reading = Reading(None, similarities)
     else:
-        patterns, reading = {}, Reading(list(stimuli), similarities)
-    return reading.as_dissimilarities(_described(rdms.dissimilarities, patterns, people, reading))
+        of_stimuli = {}
+        reading = Reading(list(stimuli), similarities)
+    return reading.as_dissimilarities(_described(rdms.dissimilarities, of_stimuli, of_rdms, reading))
 
 
-def _described(values: np.ndarray, patterns: Mapping[str, Any], people: Mapping[str, Any], reading: Reading) -> RDMs:
-    def distinct(descriptors: Mapping[str, Any]) -> dict[str, list[object]]:
-        lists = {name: np.ravel(cells).tolist() for name, cells in descriptors.items() if name != "index"}
-        return {name: cells for name, cells in lists.items() if len(set(cells)) == len(cells)}
+def _chosen(descriptors: Descriptors, name: str | None) -> Descriptors:
+    """Keep only the descriptor that the user named, if they named one."""
+    if name is None:
+        return descriptors
+    if name not in descriptors:
+        raise UserError(f"The RDMs have no descriptor '{name}'. {suggestion(name, descriptors)}")
+    return {"name": descriptors[name]}
 
+
+def _described(values: np.ndarray, of_stimuli: Descriptors, of_rdms: Descriptors, reading: Reading) -> RDMs:
+    """Give `values`, which are (n_rdms, n_pairs), the ids and labels that their descriptors hold."""
     n_rdms, n_pairs = values.shape
-    candidates = {name: cells for name, cells in distinct(patterns).items() if pair_count(len(cells)) == n_pairs}
-    usual = [name for name in STIMULUS_DESCRIPTORS if name in candidates] or list(candidates)
-    if len(usual) > 1 and usual[0] not in STIMULUS_DESCRIPTORS:
+    return reading.rdms(values, _ids(of_stimuli, n_pairs, reading), _labels(of_rdms, n_rdms))
+
+
+def _ids(descriptors: Descriptors, n_pairs: int, reading: Reading) -> Sequence[object]:
+    candidates = {name: cells for name, cells in _distinct(descriptors).items() if pair_count(len(cells)) == n_pairs}
+    for name in STIMULUS_DESCRIPTORS:
+        if name in candidates:
+            return candidates[name]
+    if len(candidates) > 1:
         raise UserError(
-            f"The pattern descriptors {listing(usual)} could each be the ids. Call the right one `stimulus`."
+            f"The pattern descriptors {listing(candidates)} could each be the ids. Call the right one `stimulus`."
         )
-    ids = candidates[usual[0]] if usual else reading.listed_ids(n_pairs, "add a pattern descriptor `stimulus`")
-    named = [name for name in (*LABEL_DESCRIPTORS, *distinct(people)) if np.size(people.get(name, ())) == n_rdms]
-    return reading.rdms(values, ids, numbered(np.ravel(people[named[0]]).tolist()) if named else range(1, n_rdms + 1))
+    if candidates:
+        return next(iter(candidates.values()))
+    return reading.listed_ids(n_pairs, "add a pattern descriptor `stimulus`")
+
+
+def _labels(descriptors: Descriptors, n_rdms: int) -> Sequence[object]:
+    for name in (*LABEL_DESCRIPTORS, *_distinct(descriptors)):
+        if np.size(descriptors.get(name, ())) == n_rdms:
+            return numbered(np.ravel(descriptors[name]).tolist())
+    return range(1, n_rdms + 1)
+
+
+def _distinct(descriptors: Descriptors) -> dict[str, list[object]]:
+    """Return the descriptors in which no value repeats, but for rsatoolbox's own numbering."""
+    lists = {name: np.ravel(cells).tolist() for name, cells in descriptors.items() if name != "index"}
+    return {name: cells for name, cells in lists.items() if len(set(cells)) == len(cells)}
 
 
 def to_rsatoolbox(rdms: RDMs) -> Any:
-    """Return an rsatoolbox RDMs object, with the descriptors `stimulus` and `label`.
+    """Convert RDMs for rsatoolbox.
 
     rsatoolbox compares by position, so first give everything one order with `RDMs.over`.
+
+    Parameters
+    ----------
+    rdms : RDMs
+        With values of shape (n_rdms, n_pairs), which are copied.
+
+    Returns
+    -------
+    rsatoolbox.rdm.RDMs
+        With the pattern descriptor `stimulus` and the RDM descriptor `label`.
     """
     import rsatoolbox
 
@@ -107,36 +137,3 @@ def to_rsatoolbox(rdms: RDMs) -> Any:
         "rdm_descriptors": {"label": list(rdms.labels)},
     }
     return rsatoolbox.rdm.RDMs(rdms.values.copy(), **described)
-
-
-def read_square_table(path: Path, reading: Reading) -> RDMs:
-    """Read one RDM with ids along the top and down the side. One triangle may be left empty."""
-    rows = [row for row in read_grid(path, encoding=reading.encoding) if len(row) > 1]
-    top = next((place for place, row in enumerate(rows) if sum(map(bool, row)) > 1), len(rows))
-    header, body = (rows[top], rows[top + 1 :]) if top < len(rows) else ([], [])
-    side = [bare_id(row[0]) for row in body]
-    columns = [bare_id(cell) for cell in header if cell][-len(side) :]
-    if len(spelling := {name.casefold(): name for name in side}) == len(side):  # a header may be in capitals
-        columns = [spelling.get(name.casefold(), name) for name in columns]
-    if len(side) < 2 or sorted(columns) != sorted(side):
-        raise UserError(
-            f"It is no labelled square: {listing(sorted(set(side) ^ set(columns))) or 'an id'} is not both a row and "
-            "a column. Put the same ids in the first row and in the first column."
-        )
-    if summaries := [name for name in side if is_total(name)]:
-        raise UserError(f"'{summaries[0]}' seems to sum up the others. Remove its row and its column.")
-    n = len(side)
-    cells = pd.Series([cell for row in body for cell in (row[1:] + [""] * n)[:n]])
-    numbers = to_numbers(cells)
-    column_of_row = [columns.index(name) for name in side]
-    diagonal = cells[np.arange(n) * n + column_of_row]
-    numbers[diagonal.index[diagonal.str.lower() == "inf"]] = np.inf  # as in Fisher's z of a correlation matrix
-    faulty = numbers.isna() & ~cells.str.lower().isin({*MISSING, "-"})
-    if faulty.any():
-        place = int(faulty.argmax())
-        raise UserError(
-            f"The cell of '{side[place // n]}' and '{columns[place % n]}' is '{cells[place][:40]}', which is no plain "
-            "number. Correct it, or leave it empty."
-        )
-    square = numbers.to_numpy().reshape(n, n)[:, column_of_row]
-    return reading.rdms(np.where(np.isnan(square), square.T, square), side, [path.stem])
