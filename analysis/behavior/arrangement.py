@@ -173,5 +173,4 @@ ARRANGEMENT = AnswerKind(
     "trials, where there were several, were combined as in Kriegeskorte and Mur (2012)",
     measures=_measures,
     flags=(PILED,),
-    replays_clips=False,  # later rounds need no clip to be played again
 )

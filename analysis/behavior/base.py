@@ -85,8 +85,6 @@ class AnswerKind(Generic[Settings]):
         and gives the stimuli labels.
     has_varied_sets : bool
         False where a set usually holds stimuli that are alike, and so is a poor example for a map of the attributes.
-    replays_clips : bool
-        Whether every trial stays locked until its clips have played, so that a quicker answer is a script's.
     """
 
     columns: tuple[str, ...]
@@ -99,7 +97,6 @@ class AnswerKind(Generic[Settings]):
     agreement: Callable[[str, pd.DataFrame], dict[tuple[str, str], float]] | None = None
     has_questions: bool = False
     has_varied_sets: bool = True
-    replays_clips: bool = True
 
 
 def sameness(answers: pd.Series) -> pd.Series:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from analysis.behavior.automation import clocked_trials, script_signs
-from analysis.behavior.kinds import answer_kind
 from analysis.behavior.quality import answer_measures
 from webapp.storage.models import Participant
 from webapp.study.designs import Design
@@ -40,7 +39,7 @@ def participant_measures(
     clocked = table.join(trials["clocked_ms"], on=["participant", "trial"])
     measures = answer_measures(clocked.assign(rt_ms=clocked["clocked_ms"]), kind)
     clip_seconds = 0
-    if answer_kind(kind).replays_clips:
+    if design.task.PLAYS_EVERY_TRIAL:
         clip_seconds = min(medium["seconds"] for medium in design.media.values())
     main_trials = trials[trials.index.isin(pd.MultiIndex.from_frame(table[["participant", "trial"]]))]
     signs = script_signs(main_trials, clip_ms=1000 * clip_seconds)

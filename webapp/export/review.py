@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from analysis.behavior.answers import answer_rdms
+from analysis.behavior.base import SourceRDMs
+from analysis.behavior.kinds import answer_kind
 from analysis.behavior.quality import flag, group_agreement
-from analysis.behavior.rating import pair_agreement
 from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs, stack
 from analysis.stats.ceilings import forecast_participants, noise_ceiling
@@ -26,89 +27,97 @@ MOST_SERVER_RDM_VALUES = 50_000_000  # a small server must be able to export a d
 
 @dataclass
 class Reliability:
+    """How well the participants of one set of one source agree."""
+
     source: str
     set: str
     participants: int
     alpha: float
     method: str
-    agreement: float | None  # of a rating task's answers
-    more_needed: int | None
+    agreement: float | None  # of the answers themselves, where their kind has such a measure
+    more_needed: int | None  # participants, to reach the task's `target_reliability`
 
 
 @dataclass
 class Findings:
+    """The flags of each participant who has any, and the reliability of each source and set."""
+
     flags: dict[str, list[str]]
     reliability: list[Reliability]
     too_large: bool = False  # for RDMs, and so for reliability and the flag `disagrees`
 
 
 class Review:
+    """Takes a design's tables, a few participants at a time, and keeps only what the findings need."""
+
     def __init__(self, design: Design, people: Sequence[Participant], selection: Selection) -> None:
-        self.design, self.behavior = design, design.task.behavior("")
+        self.design = design
+        self.behavior = design.task.behavior("")
+        self.kind = answer_kind(self.behavior.kind)
         self.people = people
         self.finished = {person.pseudonym for person in people if person.status in FINISHED}
         self.included = {person.pseudonym for person in people if selection.includes(person)}
         per_set = math.ceil(len(self.finished) * design.task.sets_per_participant / len(design.sets))
         self.too_large = design.rdm_values(per_set) > MOST_SERVER_RDM_VALUES
-        self.parts: dict[tuple[str, str], list[RDMs]] = defaultdict(list)
+        self.parts: dict[tuple[str, str], list[RDMs]] = defaultdict(list)  # by source and set
         self.measures: list[pd.DataFrame] = []
-        self.ratings: list[pd.DataFrame] = []
+        self.answers: list[pd.DataFrame] = []  # only of a kind that has an `agreement`
 
     def add(self, tables: dict[str, pd.DataFrame]) -> None:
-        table, checks = tables[""][tables[""]["participant"].isin(self.finished)], tables[CHECKS]
+        """Take the rows of some whole participants, in `tables` by suffix as `answer_tables` yields them."""
+        main = tables[""]
+        table = main[main["participant"].isin(self.finished)]
         if table.empty:
             return
-        self.measures.append(participant_measures(self.design, self.people, table, checks))
+        self.measures.append(participant_measures(self.design, self.people, table, tables[CHECKS]))
         if self.too_large:
             return
         for source, sets in answer_rdms(self.design.name, table, self.behavior).items():
             for set_name, rdms in sets.items():
                 self.parts[source, set_name].append(rdms)
-        if self.behavior.kind == "rating":
-            self.ratings.append(table.loc[table["included"], ["set", "stimulus", "question", "answer"]])
+        if self.kind.agreement:
+            self.answers.append(table.loc[table["included"], ["set", *self.kind.columns]])
 
     def flags(self) -> dict[str, list[str]]:
+        """Return the flags of everyone who finished and has any."""
         if not self.measures:
             return {}
-        return flag(pd.concat(self.measures).assign(agreement=group_agreement(map(stack, self.parts.values()))))
+        agreement = group_agreement(map(stack, self.parts.values()))
+        return flag(pd.concat(self.measures).assign(agreement=agreement))
 
-    def rdms(self) -> dict[str, dict[str, RDMs]]:
+    def rdms(self) -> SourceRDMs:
         """Return the included participants' RDMs of each source and set."""
-        sources: dict[str, dict[str, RDMs]] = {source: {} for source, _ in self.parts}
+        sources: SourceRDMs = {source: {} for source, _ in self.parts}
         for source, set_name in sorted(self.parts, key=lambda key: natural_order(key[1])):
             rdms = stack(self.parts[source, set_name])
-            if included := sorted(self.included.intersection(rdms.labels)):
+            included = sorted(self.included.intersection(rdms.labels))
+            if included:
                 sources[source][set_name] = rdms.pick(*included)
         return sources
 
     def reliability(self) -> list[Reliability]:
-        questions = pd.concat(self.ratings).groupby(["question", "set"]) if self.ratings else ()
-        agreement = {
-            (f"{self.design.name}_{question}", name): pair_agreement(rows) for (question, name), rows in questions
-        }
-        found = []
-        for source, sets in self.rdms().items():
-            for name, rdms in sets.items():
-                ceiling = noise_ceiling(rdms, self.design.seed)
-                target = self.design.task.target_reliability
-                needed = len(rdms) if ceiling.alpha >= target else forecast_participants(rdms, ceiling.alpha, target)
-                more = None if needed is None else max(0, needed - len(rdms))
-                found.append(
-                    Reliability(
-                        source,
-                        name,
-                        len(rdms),
-                        ceiling.alpha,
-                        ceiling.reliability,
-                        agreement.get((source, name)),
-                        more,
-                    )
-                )
-        return found
+        """Return the included participants' reliability in each source and set."""
+        agreement = {}
+        if self.kind.agreement and self.answers:
+            agreement = self.kind.agreement(self.design.name, pd.concat(self.answers))
+        return [
+            self._reliability(source, set_name, rdms, agreement.get((source, set_name)))
+            for source, sets in self.rdms().items()
+            for set_name, rdms in sets.items()
+        ]
+
+    def _reliability(self, source: str, set_name: str, rdms: RDMs, agreement: float | None) -> Reliability:
+        ceiling = noise_ceiling(rdms, self.design.seed)
+        target = self.design.task.target_reliability
+        needed = len(rdms) if ceiling.alpha >= target else forecast_participants(rdms, ceiling.alpha, target)
+        more_needed = None if needed is None else max(0, needed - len(rdms))
+        return Reliability(source, set_name, len(rdms), ceiling.alpha, ceiling.reliability, agreement, more_needed)
 
 
 def review_design(study: ServerStudy, design_id: int, pool: str) -> Findings:
-    site, selection = Site(study), Selection(pool)
+    """Read the stored answers of one design and pool, and return their flags and reliability."""
+    site = Site(study)
+    selection = Selection(pool)
     with site.database.read() as session:
         design = site.design(session.get_one(DesignRow, design_id))
         people = [person for person in people_of(session, design, pool) if person.status in FINISHED]
