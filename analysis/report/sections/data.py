@@ -87,7 +87,7 @@ def _exclusions(name: str, task: CollectedTask) -> str:
 
 def _row(source: SourceSummary) -> dict[str, object]:
     return {
-        "SourceSummary": source.name,
+        "Source": source.name,
         "Kind": f"{source.task} task" if source.task else KINDS[source.kind],
         "Participants or layers": len(source.labels),
         "Stimuli": source.n_stimuli,
