@@ -70,6 +70,11 @@ class RDMs:
     similarities : bool, optional
         True says that high values mean alike, and reverses them. False takes them as they are. By default, square
         matrices that can be told to hold similarities are refused.
+
+    Notes
+    -----
+    A subclass can bring its own group RDM and reliability, since the statistics reach those only through `group_rdm`,
+    `answers`, `reliability_method` and `correct_models`. It must also override `over`, which cuts out each set.
     """
 
     def __init__(
@@ -118,10 +123,31 @@ class RDMs:
 
         Where they have different pairs, each one's offset is taken out first.
         """
-        group = mean_of_present(self.values)
-        if len(self) > 1 and is_uneven(self.values):
-            group = pool_raters(self.values, pairs_of(len(self.stimuli))).means
-        return RDMs(group[None], self.stimuli, [label])
+        return RDMs(self.group_rdm()[None], self.stimuli, [label])
+
+    def group_rdm(self, *, rows: Sequence[int] | slice = slice(None)) -> np.ndarray:
+        """Return the condensed group RDM of some `rows`, or of all. `mean` and the jackknife both come from here."""
+        values = self.values[rows]
+        if len(values) > 1 and is_uneven(values):
+            return pool_raters(values, pairs_of(len(self.stimuli))).means
+        return mean_of_present(values)
+
+    @property
+    def answers(self) -> np.ndarray:
+        """What the participants judged, as participants × items, with NaN for no answer. The items are the pairs."""
+        return self.values
+
+    @property
+    def reliability_method(self) -> str:
+        """The name of the estimate of reliability that suits the design: a key of `stats.ceilings.RELIABILITIES`."""
+        return "within-pair" if is_uneven(self.values) else "cronbach"
+
+    def correct_models(self, models: "RDMs") -> tuple["RDMs", np.ndarray]:
+        """Remove from models whatever was removed from these RDMs, which is usually nothing.
+
+        Returns the models, and for each one what its shuffled correlations must be multiplied by.
+        """
+        return models, np.ones(len(models))
 
     def pick(self, *labels: str) -> "RDMs":
         """Return the RDMs of these participants or layers."""
@@ -160,8 +186,20 @@ class ScaleRDMs(RDMs):
     def renamed(self, stimuli: Sequence[str]) -> "ScaleRDMs":
         return ScaleRDMs(self.ratings, stimuli, self.labels)
 
-    def mean(self, label: str = "mean") -> RDMs:
-        return RDMs(absolute_differences(mean_of_present(without_offsets(self.ratings))[None]), self.stimuli, [label])
+    def group_rdm(self, *, rows: Sequence[int] | slice = slice(None)) -> np.ndarray:
+        """Return the distances between the stimuli's mean ratings, by the raters in `rows`."""
+        mean_ratings = mean_of_present(without_offsets(self.ratings[rows]))
+        return absolute_differences(mean_ratings[None])[0]
+
+    @property
+    def answers(self) -> np.ndarray:
+        """The ratings, as raters × stimuli."""
+        return self.ratings
+
+    @property
+    def reliability_method(self) -> str:
+        """Split halves, because the group RDM is no mean of the raters' RDMs."""
+        return "split-half"
 
     def pick(self, *labels: str) -> "ScaleRDMs":
         return ScaleRDMs(self.ratings[self.rows_of(labels)], self.stimuli, labels)

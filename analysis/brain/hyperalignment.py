@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from analysis.brain.patterns import digest_of
+from analysis.brain.patterns import CHUNK_VALUES, digest_of
 from analysis.brain.procrustes import local_transforms
 from analysis.brain.searchlight.kernel import Tick
 from analysis.brain.searchlight.maps import checked_neighborhoods as checked_neighborhoods
 from analysis.compute.blocks import Neighborhoods, Result, Runner, nearby_first
 from analysis.compute.devices import NumpyArrays
 from analysis.errors import UserError
-from analysis.recordings.cleaning import unit_columns
 
 RIDGE = 1e-3
 FEWEST_VOLUMES = 3
@@ -74,6 +73,24 @@ class PatchJob:
         rows, columns = np.nonzero(total.any(2))
         # The vertices are numbered within the patch, as they are on a cluster's worker.
         return {"rows": rows.astype(np.int32), "columns": columns.astype(np.int32), "values": total[rows, columns]}
+
+
+def unit_columns(series: np.ndarray) -> np.ndarray:
+    """Centre each column of volumes × vertices and scale it to unit length, so that products are correlations.
+
+    The result is float32. A column that is constant or not finite is missing, and becomes 0.
+    """
+    n_volumes, n_vertices = series.shape
+    scores = np.empty(series.shape, np.float32)
+    step = max(1, CHUNK_VALUES // n_volumes)
+    for start in range(0, n_vertices, step):
+        chunk = series[:, start : start + step].astype(float)
+        with np.errstate(invalid="ignore", over="ignore"):
+            chunk -= chunk[0].copy()  # a constant becomes exactly zero
+            chunk -= chunk.mean(0)
+            squares = np.einsum("tv,tv->v", chunk, chunk)
+            scores[:, start : start + step] = chunk * np.sqrt(n_volumes / np.where(squares > 0, squares, np.nan))
+    return np.nan_to_num(scores / np.float32(np.sqrt(n_volumes)), copy=False)
 
 
 def _products(arrays: NumpyArrays, series: Series, vertices: np.ndarray, tick: Tick) -> tuple[list, np.ndarray]:

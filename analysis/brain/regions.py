@@ -19,8 +19,8 @@ from analysis.brain.searchlight.layers import UnitLayers, lengths_over, prepare_
 from analysis.compute.blocks import BlockJob, Neighborhoods, Result, Runner
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
-from analysis.stats.correlation import resamples, shuffles
 from analysis.stats.order import ScannedRDMs
+from analysis.stats.resampling import ShuffledPairs, observed_and_shuffles, pair_weights, resamples
 
 RESAMPLE_VALUES = 2**25
 SHUFFLE_VALUES = 2**22
@@ -35,8 +35,7 @@ def _weights(arrays: NumpyArrays, counts: np.ndarray, present: np.ndarray | None
     size = max(16, RESAMPLE_VALUES // len(first))
     for start in range(0, len(counts), size):
         batch = arrays.put(counts[start : start + size], arrays.xp.float32)
-        weights = arrays.take(batch, first, 1)
-        weights *= arrays.take(batch, second, 1)
+        weights = pair_weights(batch, first, second, axis=1, take=arrays.take)
         if present is not None:
             weights *= arrays.put(present)
         yield weights
@@ -148,7 +147,7 @@ def region_draws(
     for own, patterns, rdms in zip(draws, sets, models, strict=True):
         matching, widening = patterns.matching(rdms)
         job = SumJob(prepare_layers(matching), resamples(patterns.stimuli, bootstraps, seed))
-        orders = np.vstack([np.arange(len(patterns.stimuli)), shuffles(patterns.stimuli, permutations, seed)])
+        orders = observed_and_shuffles(patterns.stimuli, permutations, seed)
         totals = _region_totals(job, patterns, neighborhoods, regions, runner, "Regions") if job.groups else {}
         for number, group in enumerate(job.groups):
             layer_mean, layer_sd = _layer_moments(group, job.counts)
@@ -172,7 +171,10 @@ def _layer_moments(group: UnitLayers, counts: np.ndarray) -> np.ndarray:
 
 
 def _shuffled_products(rdm: np.ndarray, unit: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    n = orders.shape[1]
-    square, (first, second) = to_square(rdm.astype(np.float32), n).ravel(), np.triu_indices(n, 1)
+    """Return orders × layers: the product of one shuffled RDM with each row of layers × pairs."""
+    n_stimuli = orders.shape[1]
+    square = to_square(rdm.astype(np.float32), n_stimuli).ravel()
+    first, second = np.triu_indices(n_stimuli, 1)
     batches = np.array_split(orders, math.ceil(len(orders) / max(16, SHUFFLE_VALUES // len(rdm))))
-    return np.concatenate([square.take(batch.take(first, 1) * n + batch.take(second, 1)) @ unit.T for batch in batches])
+    products = [square.take(ShuffledPairs(batch, axis=1).cells(first, second)) @ unit.T for batch in batches]
+    return np.concatenate(products)

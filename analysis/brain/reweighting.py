@@ -101,11 +101,11 @@ def _gains(xp: Array, tt: Array, ty: Array, t: Array, truth: Array, counts: list
 @dataclass
 class ReweightingJob:
     gram: np.ndarray  # over the runs' stimuli, one run after the other
-    plan: DrawSettings
+    settings: DrawSettings
 
     @cached_property
     def digest(self) -> str:
-        return digest_of("reweighting", self.gram, self.plan)
+        return digest_of("reweighting", self.gram, self.settings)
 
     def block_size(self, memory: float) -> int:
         return int(np.clip(memory / (2000 * len(self.gram) + 4 * self.gram.size), 1, 256))
@@ -141,7 +141,7 @@ class ReweightingJob:
                 rdms -= run.order.effect_on_models(rdms)
             r.append(correlate_rows(measured.astype(float), rdms))
             defined = ~np.isnan(r[-1])
-            total, count = summed_draws(measured[defined], rdms[defined], run, self.plan)
+            total, count = summed_draws(measured[defined], rdms[defined], run, self.settings)
             sums.append(total)
             counted.append(count)
         return {"r": np.array(r), "sums": np.array(sums), "counts": np.array(counted)}
@@ -160,7 +160,7 @@ def reweight(
     stimuli: Sequence[str],
     runner: Runner,
     regions: Regions,
-    plan: DrawSettings,
+    settings: DrawSettings,
 ) -> Reweighted:
     """Predict each run's patterns from a layer's features, with weights that the other runs give.
 
@@ -175,14 +175,14 @@ def reweight(
     runner : Runner
     regions : mapping of name to (n_centres,) flags
         Only their centres are computed.
-    plan : DrawSettings
+    settings : DrawSettings
         How often each held-out run's stimuli are shuffled and resampled.
     """
     index_of = {stimulus: index for index, stimulus in enumerate(stimuli)}
     order = [index_of[stimulus] for run in runs for stimulus in run.stimuli]
-    job = ReweightingJob(gram[np.ix_(order, order)], plan)
+    job = ReweightingJob(gram[np.ix_(order, order)], settings)
     r = np.full((len(runs), len(neighborhoods)), np.nan)
-    shape = len(runs), 1 + plan.permutations + plan.bootstraps
+    shape = len(runs), 1 + settings.permutations + settings.bootstraps
     sums, counts = ({name: np.zeros(shape) for name in regions} for _ in range(2))
     for names, flags in parts_of(regions):
         for centres, block in runner.run(job, runs, list(compress(neighborhoods, flags)), "Reweighting"):

@@ -6,14 +6,15 @@ from analysis.brain.patterns import Patterns
 from analysis.brain.searchlight.layers import weighted_moments
 from analysis.compute.devices import NumpyArrays
 from analysis.rdm import pair_count, to_square
-from analysis.stats.correlation import resamples, shuffles, standardize
+from analysis.stats.correlation import standardize
 from analysis.stats.fit import DrawSettings
+from analysis.stats.resampling import ShuffledPairs, observed_and_shuffles, pair_weights, resamples
 
 VALUES_AT_ONCE = 2**21
 
 
 def summed_draws(
-    measured: np.ndarray, predicted: np.ndarray, run: Patterns, plan: DrawSettings
+    measured: np.ndarray, predicted: np.ndarray, run: Patterns, settings: DrawSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sum the searchlights' r between measured and predicted RDMs, in every draw.
 
@@ -23,7 +24,7 @@ def summed_draws(
         None is constant.
     run : Patterns
         The held-out run.
-    plan : DrawSettings
+    settings : DrawSettings
 
     Returns
     -------
@@ -31,13 +32,15 @@ def summed_draws(
         The sum over the centres, and how many had an r: as observed, then the shuffles, then the resamples.
     """
     if not len(measured):
-        return np.zeros(1 + plan.permutations + plan.bootstraps), np.zeros(1 + plan.permutations + plan.bootstraps)
+        return np.zeros(1 + settings.permutations + settings.bootstraps), np.zeros(
+            1 + settings.permutations + settings.bootstraps
+        )
     x, y = standardize(measured).astype(np.float32), standardize(predicted).astype(np.float32)
-    orders = np.vstack([np.arange(len(run.stimuli)), shuffles(run.stimuli, plan.permutations, plan.seed)])
+    orders = observed_and_shuffles(run.stimuli, settings.permutations, settings.seed)
     shuffled = _shuffled_sums(x, y, orders)
     if run.order:
         shuffled[1:] *= run.order.widening(y.mean(0, keepdims=True))
-    r = _resampled_r(x, y, resamples(run.stimuli, plan.bootstraps, plan.seed))
+    r = _resampled_r(x, y, resamples(run.stimuli, settings.bootstraps, settings.seed))
     return np.append(shuffled, np.nansum(r, 0)), np.append(np.full(len(orders), len(x)), (~np.isnan(r)).sum(0))
 
 
@@ -47,11 +50,12 @@ def _shuffled_sums(x: np.ndarray, y: np.ndarray, orders: np.ndarray) -> np.ndarr
     first, second = np.triu_indices(n_stimuli, 1)
     pair_of = to_square(np.arange(pair_count(n_stimuli)), n_stimuli).ravel()
     step = max(1, VALUES_AT_ONCE // max(len(orders), n_pairs))
+    shuffled = ShuffledPairs(np.ascontiguousarray(orders.T), axis=0)
     sums = np.zeros(len(orders))
     for start in range(0, n_pairs, step):
         span = slice(start, start + step)
         products = y[:, span].T @ x  # predicted pairs of the span × measured pairs
-        moved_to = pair_of.take(orders.T[first[span]] * n_stimuli + orders.T[second[span]])  # span × orders
+        moved_to = pair_of.take(shuffled.cells(first[span], second[span]))  # span × orders
         sums += np.take_along_axis(products, moved_to, 1).sum(0, dtype=float)
     return sums / n_pairs
 
@@ -63,7 +67,7 @@ def _resampled_r(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray
     parts = [np.empty((len(x), 0))]
     for start in range(0, len(counts), step):
         batch = counts[start : start + step].astype(np.float32)
-        weights = batch[:, first] * batch[:, second]  # resamples × pairs
+        weights = pair_weights(batch, first, second, axis=1)  # resamples × pairs
         (x_mean, x_sd), (y_mean, y_sd) = (weighted_moments(arrays, side, side**2, weights) for side in (x, y))
         parts.append(((x * y) @ weights.T / weights.sum(1).clip(1) - x_mean * y_mean) / (x_sd * y_sd))
     return np.hstack(parts)

@@ -1,6 +1,7 @@
 """Noise ceilings: how well participants agree, and so how well any model could do."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,6 @@ from analysis.compute.seeds import generator
 from analysis.offsets import is_uneven, pool_raters
 from analysis.rdm import (
     RDMs,
-    ScaleRDMs,
     Sets,
     absolute_differences,
     as_sets,
@@ -18,8 +18,8 @@ from analysis.rdm import (
     pairs_of,
     without_offsets,
 )
-from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, mean_of_others, standardize
-from analysis.stats.metrics import ranks, similarities
+from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, mean_of_others
+from analysis.stats.metrics import matched_similarities, metric_named, similarities
 
 SPLITS = 100
 FEWEST_SPLITS = 10
@@ -45,7 +45,12 @@ def cronbach_alpha(values: np.ndarray) -> float:
     return float(k / (k - 1) * (1 - values.var(1).sum() / total)) if total > 0 else math.nan
 
 
-def _within_pair_reliability(people: RDMs) -> float:
+def _cronbach_reliability(people: RDMs, seed: int) -> float:
+    present = ~np.isnan(people.values)
+    return cronbach_alpha(people.values[present.any(1)][:, present.any(0)])
+
+
+def _within_pair_reliability(people: RDMs, seed: int) -> float:
     """The group RDM's noise is the variance between raters of a pair, over how many rated it."""
     pooled = pool_raters(people.values, pairs_of(len(people.stimuli)))
     measured = pooled.counts > 0
@@ -54,8 +59,9 @@ def _within_pair_reliability(people: RDMs) -> float:
     return float(1 - noise / variance) if variance > 0 else math.nan
 
 
-def _split_half_reliability(ratings: np.ndarray, seed: int) -> float:
-    """Correlate the RDMs of two halves' mean ratings, and step up by Spearman-Brown. `ratings` is raters × stimuli."""
+def _split_half_reliability(people: RDMs, seed: int) -> float:
+    """Correlate the RDMs of two halves' mean ratings, and step up by Spearman-Brown."""
+    ratings = people.answers  # raters × stimuli
     n_offsets = (~np.isnan(ratings)).any(1).sum() - 1 if is_uneven(ratings) else 0
     ratings = without_offsets(ratings)
     rng = generator(seed, "halves")
@@ -79,30 +85,31 @@ def _split_half_reliability(ratings: np.ndarray, seed: int) -> float:
     return float(gain * r / (1 + (gain - 1) * abs(r)))
 
 
+# By the name that `RDMs.reliability_method` gives. Each takes one set's RDMs and a seed.
+RELIABILITIES: dict[str, Callable[[RDMs, int], float]] = {
+    CRONBACH: _cronbach_reliability,
+    WITHIN_PAIR: _within_pair_reliability,
+    SPLIT_HALF: _split_half_reliability,
+}
+
+
 def reliability_of(people: RDMs, seed: int = 0) -> tuple[float, str]:
     """Return the reliability of one set's group RDM, or NaN, and the name of the method that suits its design."""
     present = ~np.isnan(people.values)
     if present.any(1).sum() < 2 or present.any(0).sum() < FEWEST_PAIRS:
         return math.nan, CRONBACH
-    if isinstance(people, ScaleRDMs):
-        return _split_half_reliability(people.ratings, seed), SPLIT_HALF
-    if is_uneven(people.values):
-        return _within_pair_reliability(people), WITHIN_PAIR
-    return cronbach_alpha(people.values[present.any(1)][:, present.any(0)]), CRONBACH
+    method = people.reliability_method
+    return RELIABILITIES[method](people, seed), method
 
 
 def agreement_with_others(values: np.ndarray, metric: str = "pearson") -> np.ndarray:
     """Compare each row of participants × pairs with the mean of the others' z-scores, or of their ranks."""
-    if metric == "pearson":
-        scores = standardize(values)
-        return correlate_rows(scores, mean_of_others(scores))
-    ranked = ranks(values)
-    sides = zip(ranked, mean_of_others(ranked), strict=True)
-    return np.array([similarities(person[None], others[None], metric).item() for person, others in sides])
+    scores = metric_named(metric).scores(values)
+    return matched_similarities(scores, mean_of_others(scores), metric)
 
 
 def _agreement_with_all(values: np.ndarray, metric: str) -> np.ndarray:
-    scores = standardize(values) if metric == "pearson" else ranks(values)
+    scores = metric_named(metric).scores(values)
     return similarities(scores, mean_of_present(scores)[None], metric)[:, 0]
 
 
@@ -165,8 +172,7 @@ def forecast_participants(people: RDMs, reliability: float, target: float) -> in
     """
     if not 0 < reliability <= 1:
         return None
-    answered = people.ratings if isinstance(people, ScaleRDMs) else people.values
-    counts = (~np.isnan(answered)).sum(0)
+    counts = (~np.isnan(people.answers)).sum(0)  # the raters of each pair, or of each stimulus on a scale
     # Spearman-Brown counts the raters of a pair, and those grow slower than participants who each see only some.
     raters_now = 1 / np.mean(1 / counts[counts > 0])
     raters_needed = raters_now * target * (1 - reliability) / (reliability * (1 - target))

@@ -8,7 +8,6 @@ import numpy as np
 from analysis.rdm import RDMs, Sets, as_sets
 from analysis.stats.correlation import FEWEST_STIMULI
 from analysis.stats.intervals import group_rdms_without
-from analysis.stats.order import order_of, without_order
 
 
 @dataclass
@@ -26,7 +25,7 @@ class Cell:
 
 def cell_of(people: RDMs, model: RDMs, groups: Sequence[set[str]]) -> Cell:
     """Prepare two sides that have the same stimuli in the same order. `groups` are left out in turn."""
-    model, widening = without_order(model, order_of(people))
+    model, widening = people.correct_models(model)
     left_out = group_rdms_without(people, groups)
     return Cell(people.stimuli, people.labels, people.mean().values, people.values, left_out, model.values, widening)
 

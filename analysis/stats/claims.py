@@ -14,7 +14,8 @@ from scipy.special import stdtr
 
 from analysis.compute.seeds import generator
 from analysis.rdm import mean_of_present
-from analysis.stats.correlation import deviation, p_of_peaks
+from analysis.stats.p_values import family_wise_p
+from analysis.stats.resampling import sample_sd
 
 LEVEL = 0.05
 FLIPS = 1999
@@ -51,7 +52,7 @@ def judge(family: Sequence[Evidence], seed: int) -> pd.DataFrame:
     if not family:
         return pd.DataFrame(columns=CLAIM_COLUMNS).astype(float).astype({"significant": bool})
     peaks = np.fmax.reduce([evidence.peaks for evidence in family])
-    p_family = np.concatenate([np.maximum(evidence.p, p_of_peaks(evidence.z, peaks)) for evidence in family])
+    p_family = np.concatenate([family_wise_p(evidence.p, evidence.z, peaks) for evidence in family])
     p_participants = np.concatenate([t_test(evidence.values) for evidence in family])
     p_participants_family = _step_down(p_participants, family, seed)
     alone = np.concatenate([np.full(len(evidence.p), len(evidence.participants) < 2) for evidence in family])
@@ -68,7 +69,7 @@ def fisher_z(r: np.ndarray) -> np.ndarray:
 def t_test(values: np.ndarray) -> np.ndarray:
     """Return the one-tailed p that the mean of each column of participants × effects is above 0."""
     count = (~np.isnan(values)).sum(0)
-    se = deviation(values) / np.sqrt(count.clip(1))
+    se = sample_sd(values) / np.sqrt(count.clip(1))
     return stdtr(np.where(count > 1, count - 1, np.nan), -mean_of_present(values) / se.clip(1e-9))
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 from analysis.rdm import RDMs, RunningMean, Sets, absolute_differences, as_sets, mean_of_present, pair_count
 from analysis.stats.cells import participants_of
 from analysis.stats.claims import judge
-from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI, resamples, shuffles
+from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings, require_shared_stimuli
 from analysis.stats.intervals import group_rdms_without
-from analysis.stats.order import order_of, without_order
+from analysis.stats.resampling import resamples, shuffles
 from analysis.stats.sums import ScoredLayers, Sums, resampled, shuffled
 
 CONTRAST_COLUMNS = ["layer", "attribute", "contrast", "se", "p", "p_fwe", "sets", "ci_low", "ci_high"]
@@ -81,22 +81,25 @@ def attribute_contrasts(
     return table.join(judge([part.evidence() for part in parts], seed)[["p_family", "significant"]])
 
 
-def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: DrawSettings) -> list[Contrasts]:
+def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSettings) -> list[Contrasts]:
     """Return each attribute's contrasts in RDMs that have the same labels in every set, with no participants yet."""
     names = sets[0].labels
     # Rows: the contrast, the shuffles, then the resamples.
-    means = {attribute: RunningMean(1 + plan.permutations + plan.bootstraps, len(names)) for attribute in labels}
+    n_rows = 1 + settings.permutations + settings.bootstraps
+    means = {attribute: RunningMean(n_rows, len(names)) for attribute in labels}
     by_set: dict[object, list[np.ndarray]] = {attribute: [] for attribute in labels}
     sizes: dict[object, list[int]] = {attribute: [0] for attribute in labels}
     for rdms in _sorted_sets(sets):
         layers = ScoredLayers.standardized(rdms.values)
-        counts = resamples(rdms.stimuli, plan.bootstraps, plan.seed)
+        counts = resamples(rdms.stimuli, settings.bootstraps, settings.seed)
         # Each resample is z-scored anew, over all its pairs.
         spread = resampled(np.zeros(layers.scores.shape[1]), layers, counts, Sums.layer_sd)
         for name, attribute in _attributes(labels, rdms.stimuli).items():
             kept, labelled = layers.only(attribute.kept), np.compress(attribute.labelled, rdms.stimuli).tolist()
             contrast = _observed(layers, attribute)
-            null = shuffled(attribute.difference, kept, shuffles(labelled, plan.permutations, plan.seed), Sums.slope)
+            null = shuffled(
+                attribute.difference, kept, shuffles(labelled, settings.permutations, settings.seed), Sums.slope
+            )
             drawn = resampled(attribute.difference, kept, counts[:, attribute.labelled], Sums.slope) / spread
             rows = np.vstack([contrast, null, drawn])
             rows[:, np.isnan(contrast)] = np.nan  # a layer with no contrast has no draws
@@ -106,7 +109,7 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: DrawSettings)
 
     found, nobody = [], np.empty((0, len(names)))
     for name, mean in means.items():
-        null, drawn = np.split(mean.value(), [1 + plan.permutations])
+        null, drawn = np.split(mean.value(), [1 + settings.permutations])
         if max(sizes[name]) < FEWEST_RESAMPLED:
             drawn[:] = np.nan
         each_set = np.vstack([nobody, *by_set[name]])
@@ -115,12 +118,12 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, plan: DrawSettings)
 
 
 def with_participants(
-    group: Sequence[Contrasts], sets: Sequence[RDMs], labels: pd.DataFrame, plan: DrawSettings
+    group: Sequence[Contrasts], sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSettings
 ) -> list[Contrasts]:
     """Add the participants behind one group RDM to its contrasts, which come in the order of the `labels`."""
     participants = participants_of(sets)
     row_of = {label: row for row, label in enumerate(participants)}
-    groups = plan.jackknife_groups(participants)
+    groups = settings.jackknife_groups(participants)
     individual = {name: RunningMean(len(participants)) for name in labels}
     left_out = {name: RunningMean(len(groups)) for name in labels}
     widening: dict[object, list[float]] = {name: [] for name in labels}
@@ -180,4 +183,5 @@ def _widening(people: RDMs, attribute: _Attribute) -> float:
     """An attribute is a model too, as far as the order of trials goes."""
     as_model = np.full(len(attribute.kept), np.nan)
     as_model[attribute.kept] = attribute.difference
-    return float(without_order(RDMs(as_model, people.stimuli, [""]), order_of(people))[1][0])
+    _, widening = people.correct_models(RDMs(as_model, people.stimuli, [""]))
+    return float(widening[0])

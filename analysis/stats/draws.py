@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from analysis.stats.claims import Evidence
-from analysis.stats.correlation import deviation, permutation_p, shuffle_scores
 from analysis.stats.intervals import Uncertainty, jackknife_se, stimulus_dof
+from analysis.stats.p_values import permutation_p, shuffle_scores
+from analysis.stats.resampling import sample_sd
 
 
 @dataclass
@@ -29,8 +30,12 @@ class Draws:
 
     def uncertainty(self) -> Uncertainty:
         """Return the standard errors over stimuli and over participants."""
-        errors = deviation(self.resamples), jackknife_se(self.left_out)
-        return Uncertainty(*errors, stimulus_dof(self.n_stimuli), len(self.left_out) - 1)
+        return Uncertainty(
+            se_stimuli=sample_sd(self.resamples),
+            se_participants=jackknife_se(self.left_out),
+            dof_stimuli=stimulus_dof(self.n_stimuli),
+            dof_participants=len(self.left_out) - 1,
+        )
 
     def shuffle_p(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each layer's one-tailed p, alone and corrected over these layers."""

@@ -10,12 +10,13 @@ from analysis.errors import UserError, listing
 from analysis.rdm import RunningMean, Sets, as_sets, mean_of_present
 from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
 from analysis.stats.claims import Evidence, fisher_z, judge
-from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI, deviation, resamples, shuffles, standardize
+from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI
 from analysis.stats.draws import Draws
 from analysis.stats.folds import HELD_OUT_FOLDS, held_out_stimuli
 from analysis.stats.intervals import correlation_interval, jackknife_groups
-from analysis.stats.metrics import concordances, ranks, require_metric, similarities
-from analysis.stats.sums import ScoredLayers, Sums, resampled, shuffled
+from analysis.stats.metrics import metric_named
+from analysis.stats.resampling import resamples, shuffles
+from analysis.stats.set_fit import StimulusDraws, fit_set
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class DrawSettings:
     metric: str = "pearson"
 
     def __post_init__(self) -> None:
-        require_metric(self.metric)
+        metric_named(self.metric)
         if min(self.permutations, self.bootstraps) < 0:
             raise UserError("`permutations` and `bootstraps` cannot be negative. Give 0 to turn one off.")
 
@@ -117,90 +118,72 @@ def require_shared_stimuli(*sides: Sets) -> None:
         )
 
 
-def fit_layers(target: Sets, model: Sets, plan: DrawSettings) -> Fit:
+def fit_layers(target: Sets, model: Sets, settings: DrawSettings) -> Fit:
     """Fit each layer of a model to a target, in every set that the two share."""
     participants = participants_of(target)
-    groups = plan.jackknife_groups(participants)
+    groups = settings.jackknife_groups(participants)
     cells = (cell_of(people, layers, groups) for people, layers in overlaps(target, model))
-    return fit_cells(cells, target, as_sets(model)[0].labels, plan)
+    return fit_cells(cells, target, as_sets(model)[0].labels, settings)
 
 
-def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], plan: DrawSettings) -> Fit:
-    """Fit the cells that were prepared from a target, and average them."""
+def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], settings: DrawSettings) -> Fit:
+    """Fit the cells that were prepared from a target, and average them.
+
+    Parameters
+    ----------
+    cells : iterable of Cell
+        One for each set.
+    target : RDMs, or a list with one for each set
+        Gives the participants, and the stimuli that are split into folds.
+    layers : list of str
+        The names of the cells' layers.
+    settings : DrawSettings
+
+    Returns
+    -------
+    Fit
+    """
     participants = participants_of(target)
     row_of = {label: row for row, label in enumerate(participants)}
-    held_out = held_out_stimuli([rdms.stimuli for rdms in as_sets(target)], plan.seed)
-    sizes = (1 + plan.permutations, plan.bootstraps, len(plan.jackknife_groups(participants)), 2 * HELD_OUT_FOLDS)
-    means = [RunningMean(size, len(layers)) for size in sizes]
-    by_participant = RunningMean(len(participants), len(layers))
-    by_set, individual_by_set, set_sizes = [np.empty((0, len(layers)))], [np.empty((0, len(layers)))], [0]
+    held_out = held_out_stimuli([rdms.stimuli for rdms in as_sets(target)], settings.seed)
+    n_layers = len(layers)
+    by_participant = RunningMean(len(participants), n_layers)
+    null = RunningMean(1 + settings.permutations, n_layers)
+    resampled = RunningMean(settings.bootstraps, n_layers)
+    left_out = RunningMean(len(settings.jackknife_groups(participants)), n_layers)
+    folds = RunningMean(2 * HELD_OUT_FOLDS, n_layers)
+    by_set, individual_by_set, set_sizes = [], [], []
     for cell in cells:
-        r, individual, draws = _fit_set(cell, plan, held_out[cell.stimuli].to_numpy())
-        for values in (individual, *draws):
-            values[:, np.isnan(r[0])] = np.nan  # a layer with no r in this set has no draws in it
-        by_set.append(r)
-        individual_by_set.append(mean_of_present(individual)[None])
-        by_participant.add(individual, [row_of[label] for label in cell.participants])
-        for mean, values in zip(means, draws, strict=True):
-            mean.add(values)
+        inside = held_out[cell.stimuli].to_numpy()  # folds × stimuli
+        draws = StimulusDraws(
+            orders=shuffles(cell.stimuli, settings.permutations, settings.seed),
+            counts=resamples(cell.stimuli, settings.bootstraps, settings.seed),
+            folds=np.vstack([~inside, inside]),
+        )
+        fit = fit_set(cell, draws, settings.metric)
+        by_set.append(fit.group[0])
+        individual_by_set.append(mean_of_present(fit.individual))
         set_sizes.append(len(cell.stimuli))
-    null, resampled_r, left_out, folds = (mean.value() for mean in means)
-    if max(set_sizes) < FEWEST_RESAMPLED:
+        by_participant.add(fit.individual, [row_of[label] for label in cell.participants])
+        null.add(fit.shuffles)
+        resampled.add(fit.resamples)
+        left_out.add(fit.left_out)
+        folds.add(fit.folds)
+
+    resampled_r = resampled.value()
+    if max(set_sizes, default=0) < FEWEST_RESAMPLED:
         resampled_r[:] = np.nan
+    outside_fold, inside_fold = np.split(folds.value(), 2)
     return Fit(
         layers=layers,
         participants=participants,
         by_participant=by_participant.value(),
-        shuffles=null,
+        shuffles=null.value(),
         resamples=resampled_r,
-        left_out=left_out,
+        left_out=left_out.value(),
         n_stimuli=sum(set_sizes),
-        by_set=np.vstack(by_set),
-        individual_by_set=np.vstack(individual_by_set),
-        outside_fold=folds[:HELD_OUT_FOLDS],
-        inside_fold=folds[HELD_OUT_FOLDS:],
+        by_set=np.reshape(by_set, (len(set_sizes), n_layers)),
+        individual_by_set=np.reshape(individual_by_set, (len(set_sizes), n_layers)),
+        outside_fold=outside_fold,
+        inside_fold=inside_fold,
     )
-
-
-def _fit_set(cell: Cell, plan: DrawSettings, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """Return the group's r, each participant's, and then the shuffles, resamples, jackknife and folds."""
-    by_rank = plan.metric != "pearson"
-    # Draws keep these ranks. Ranking every draw anew would take a sort for each draw and layer.
-    group, values = (ranks(cell.group), ranks(cell.layers)) if by_rank else (cell.group, cell.layers)
-    x, layers = standardize(group)[0], ScoredLayers.standardized(values)
-
-    def compared(rdms: np.ndarray) -> np.ndarray:
-        if not len(rdms):
-            return np.empty((0, len(layers)))
-        if by_rank:
-            return similarities(rdms, cell.layers, plan.metric)
-        return layers.observed(standardize(rdms)).correlation()
-
-    r = compared(cell.group)
-    shuffled_r = shuffled(x, layers, shuffles(cell.stimuli, plan.permutations, plan.seed)) * cell.widening
-    null = np.vstack([layers.observed(x[None]).correlation() if by_rank else r, shuffled_r])
-    # A fold is a resample that draws each of its stimuli once.
-    counts = resamples(cell.stimuli, plan.bootstraps, plan.seed)
-    resampled_r, folds = np.split(resampled(x, layers, np.vstack([counts, ~held_out, held_out])), [len(counts)])
-
-    if by_rank:
-        scale = np.ones(len(layers))
-        if plan.metric != "spearman":
-            scale = 12 * _rank_sd(group) * _rank_sd(values)  # ties shrink rho-a and tau-a by this much
-            null *= scale
-        if plan.metric == "tau-a":
-            scale = _tau_spread(group[0], values, counts) / np.maximum(deviation(resampled_r), 1e-12)
-        resampled_r = r + scale * (resampled_r - mean_of_present(resampled_r))
-    return r, compared(cell.individual), [null, resampled_r, compared(cell.left_out), folds]
-
-
-def _rank_sd(ranked: np.ndarray) -> np.ndarray:
-    return np.sqrt(mean_of_present((ranked - 0.5) ** 2, 1))
-
-
-def _tau_spread(group: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    def mean(sums: Sums) -> np.ndarray:
-        return sums.y / np.where(sums.count > 0, sums.count, np.nan)
-
-    parts = concordances(group, values)
-    return 2 * deviation(resampled(group, ScoredLayers(np.nan_to_num(parts), ~np.isnan(parts)), counts, mean))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtridf, stdtrit
 
-from analysis.rdm import RDMs, ScaleRDMs, absolute_differences, mean_of_present, without_offsets
+from analysis.rdm import RDMs, mean_of_present
 from analysis.stats.correlation import mean_of_others
 
 MOST_JACKKNIFE_GROUPS = 20
@@ -65,15 +65,11 @@ def jackknife_groups(participants: Sequence[str]) -> list[set[str]]:
 
 def group_rdms_without(people: RDMs, groups: Sequence[set[str]]) -> np.ndarray:
     """Return groups × pairs: the group RDM without each of the groups, or with everyone if nobody would be left."""
-    whole, rdms = people.mean().values[0], np.empty((len(groups), people.values.shape[1]))
+    whole = people.group_rdm()
+    rdms = np.empty((len(groups), len(whole)))
     for index, group in enumerate(groups):
-        kept = [label not in group for label in people.labels]
-        if all(kept) or not any(kept):
-            rdms[index] = whole
-        elif isinstance(people, ScaleRDMs):
-            rdms[index] = absolute_differences(mean_of_present(without_offsets(people.ratings[kept]))[None])
-        else:
-            rdms[index] = RDMs(people.values[kept], people.stimuli, range(sum(kept))).mean().values[0]
+        kept = [row for row, label in enumerate(people.labels) if label not in group]
+        rdms[index] = people.group_rdm(rows=kept) if 0 < len(kept) < len(people) else whole
     return rdms
 
 

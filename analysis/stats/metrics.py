@@ -1,79 +1,188 @@
-"""The four measures of how alike two RDMs are."""
+"""The measures of how alike two RDMs are. A new one is a record in `METRICS`, with a label, a symbol and a function."""
 
-from typing import Literal, get_args
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from analysis.errors import UserError, suggestion
-from analysis.stats.correlation import FEWEST_PAIRS, standardize
-from analysis.stats.sums import ScoredLayers, distinct_rows
+from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, standardize
+from analysis.stats.ranks import (
+    ranks,
+    resampled_sd_of_tau_a,
+    rho_a_of_rows,
+    shrinkage_by_ties,
+    spearman_of_rows,
+    tau_a_of_complete_rows,
+    tau_a_of_rows,
+)
+from analysis.stats.sums import ScoredLayers
 
-Metric = Literal["pearson", "spearman", "rho-a", "tau-a"]
-METRIC_NAMES = {"pearson": "Pearson's r", "spearman": "Spearman's rho", "rho-a": "rho-a", "tau-a": "Kendall's tau-a"}
-CONCORDANCE_BINS = 128
+RowsFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def require_metric(metric: str) -> None:
-    if metric not in get_args(Metric):
-        raise UserError(f"There is no metric '{metric}'. {suggestion(metric, get_args(Metric))}")
+@dataclass(frozen=True)
+class FastDraws:
+    """Says that a metric's shuffles and resamples follow from Pearson's r, for which they are matrix products.
+
+    Attributes
+    ----------
+    by_rank : bool
+        False for Pearson's r itself. If true, the draws correlate the ranks of the observed RDMs, since ranking every
+        draw anew would take a sort for each draw and layer. The resamples are then centred on the metric's own value.
+    scale : callable, optional
+        From the ranks of the group (1 × pairs) and of the layers (layers × pairs), to what each layer's draws are
+        multiplied by.
+    resampled_sd : callable, optional
+        From those two and the resamples' counts, to the SD that each layer's resamples are given instead.
+    """
+
+    by_rank: bool
+    scale: RowsFunction | None = None
+    resampled_sd: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None
 
 
-def ranks(values: np.ndarray) -> np.ndarray:
-    """Return each row's ranks over the pairs that it has, from 0 to 1. Ties get their mean rank."""
-    result = np.full(values.shape, np.nan)
-    for row, ranked in zip(values, result, strict=True):
-        present = ~np.isnan(row)
-        _, place, counts = np.unique(row[present], return_inverse=True, return_counts=True)
-        ranked[present] = (counts.cumsum() - counts / 2)[place] / len(place)
-    return result
+@dataclass(frozen=True)
+class Metric:
+    """A measure of how alike two RDMs are. Only the first three attributes are needed.
+
+    Attributes
+    ----------
+    label, symbol : str
+        For an axis or a sentence, and for "symbol = 0.3".
+    compare : callable
+        Takes two (n_pairs,) arrays, which lack no pair and are not constant. Like a correlation, the result must lie
+        between -1 and 1 and be 0 on average for unrelated RDMs: intervals and tests over participants rely on that.
+    scores : callable
+        Puts participants × pairs on one scale, before they are averaged for the lower and upper ceilings.
+    bounded_by_alpha : bool
+        Whether the root of the group RDM's reliability is a ceiling for it.
+    partial_form : str, optional
+        The metric that partial correlations take instead. By default, this one compares the residuals.
+    notes_on_draws : tuple of str
+        What a report's methods must say about its shuffles and resamples.
+    fast_table, fast_matched : callable, optional
+        Fast paths for `similarities` and `matched_similarities`.
+    fast_draws : FastDraws, optional
+        Without it, `compare` is called for every draw and layer.
+    """
+
+    label: str
+    symbol: str
+    compare: Callable[[np.ndarray, np.ndarray], float]
+    scores: Callable[[np.ndarray], np.ndarray] = standardize
+    bounded_by_alpha: bool = False
+    partial_form: str | None = None
+    notes_on_draws: tuple[str, ...] = ()
+    fast_table: RowsFunction | None = None
+    fast_matched: RowsFunction | None = None
+    fast_draws: FastDraws | None = None
+
+
+def _pearson(x: np.ndarray, y: np.ndarray) -> float:
+    return float(np.corrcoef(x, y)[0, 1])
+
+
+def _spearman(x: np.ndarray, y: np.ndarray) -> float:
+    return _pearson(*ranks(np.array([x, y])))
+
+
+def _rho_a(x: np.ndarray, y: np.ndarray) -> float:
+    """Spearman's rho as it would be on average if ties were broken at random."""
+    untied_variance = np.var(np.arange(len(x)) / len(x))
+    return float(np.cov(ranks(np.array([x, y])), bias=True)[0, 1] / untied_variance)
+
+
+def _tau_a(x: np.ndarray, y: np.ndarray) -> float:
+    return tau_a_of_complete_rows(x[None], y[None]).item()
+
+
+def _pearson_of_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return ScoredLayers.standardized(second).observed(standardize(first)).correlation()
+
+
+RANKS_KEPT = "Shuffles, resamples and folds kept the ranks of the observed RDMs."
+
+METRICS: dict[str, Metric] = {
+    "pearson": Metric(
+        label="Pearson's r",
+        symbol="r",
+        compare=_pearson,
+        bounded_by_alpha=True,
+        fast_table=_pearson_of_rows,
+        fast_matched=correlate_rows,
+        fast_draws=FastDraws(by_rank=False),
+    ),
+    "spearman": Metric(
+        label="Spearman's rho",
+        symbol="rho",
+        compare=_spearman,
+        scores=ranks,
+        notes_on_draws=(RANKS_KEPT,),
+        fast_table=spearman_of_rows,
+        fast_draws=FastDraws(by_rank=True),
+    ),
+    "rho-a": Metric(
+        label="rho-a",
+        symbol="rho-a",
+        compare=_rho_a,
+        scores=ranks,
+        partial_form="spearman",
+        notes_on_draws=(RANKS_KEPT,),
+        fast_table=rho_a_of_rows,
+        fast_draws=FastDraws(by_rank=True, scale=shrinkage_by_ties),
+    ),
+    "tau-a": Metric(
+        label="Kendall's tau-a",
+        symbol="tau-a",
+        compare=_tau_a,
+        scores=ranks,
+        partial_form="spearman",
+        notes_on_draws=(RANKS_KEPT, "Tau-a was tested through rho-a, and resampled to first order."),
+        fast_table=tau_a_of_rows,
+        fast_draws=FastDraws(by_rank=True, scale=shrinkage_by_ties, resampled_sd=resampled_sd_of_tau_a),
+    ),
+}
+METRIC_NAMES = {name: metric.label for name, metric in METRICS.items()}
+
+
+def metric_named(name: str) -> Metric:
+    """Return a metric's record. An unknown name is a `UserError`."""
+    if name not in METRICS:
+        raise UserError(f"There is no metric '{name}'. {suggestion(name, METRICS)}")
+    return METRICS[name]
 
 
 def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson") -> np.ndarray:
-    """Compare each row of one matrix with each row of another, over the pairs that the two have."""
-    if metric == "pearson":
-        return ScoredLayers.standardized(second).observed(standardize(first)).correlation()
-    result = np.full((len(first), len(second)), np.nan)
-    (row_masks, row_kind), (column_masks, column_kind) = (distinct_rows(~np.isnan(side)) for side in (first, second))
-    for i, j in np.ndindex(len(row_masks), len(column_masks)):
-        both = row_masks[i] & column_masks[j]
-        if both.sum() >= FEWEST_PAIRS:
-            rows, columns = row_kind == i, column_kind == j
-            result[np.ix_(rows, columns)] = _by_rank(first[rows][:, both], second[columns][:, both], metric)
-    return result
+    """Compare each of some RDMs with each of some others, over the pairs that the two have.
 
+    Parameters
+    ----------
+    first : (n_first, n_pairs) array
+    second : (n_second, n_pairs) array
+        NaN marks a missing pair.
+    metric : str
 
-def _by_rank(first: np.ndarray, second: np.ndarray, metric: str) -> np.ndarray:
-    n = first.shape[1]
-    x, y = ranks(first) - 0.5, ranks(second) - 0.5
-    spread = np.outer(x.std(1), y.std(1))
-    if metric == "tau-a":
-        from scipy.stats import kendalltau
-
-        # SciPy's tau-b leaves ties out of its denominator, and tau-a puts them back.
-        tau_b = np.array([[kendalltau(a, b, method="asymptotic").statistic for b in y] for a in x])
-        r = tau_b * np.sqrt(np.outer(_untied_share(x), _untied_share(y)))
-    else:
-        r = x @ y.T / n / (spread.clip(1e-300) if metric == "spearman" else (1 - n**-2) / 12)
-    return np.where(spread > 1e-12, r.clip(-1, 1), np.nan)
-
-
-def _untied_share(rows: np.ndarray) -> np.ndarray:
-    n = rows.shape[1]
-    ties = [np.unique(row, return_counts=True)[1] for row in rows]
-    return np.array([1 - counts @ (counts - 1) / (n * (n - 1)) for counts in ties])
-
-
-def concordances(x: np.ndarray, layers: np.ndarray) -> np.ndarray:
-    """Return layers × pairs: how far each pair is in concordance with the others, from ranks between 0 and 1.
-
-    Their mean is tau-a, and to first order a resample moves tau-a by twice what it moves that mean.
+    Returns
+    -------
+    (n_first, n_second) array
+        NaN where two RDMs share too few pairs, or one is constant over them.
     """
-    bins = np.arange(CONCORDANCE_BINS)
-    signs = np.sign(bins[:, None] - bins).astype(float)
-    result = np.full(layers.shape, np.nan)
-    for y, row in zip(layers, result, strict=True):
-        both = ~np.isnan(x + y)
-        cells = (x[both] * len(bins)).astype(int) * len(bins) + (y[both] * len(bins)).astype(int)
-        counts = np.bincount(cells, minlength=signs.size).reshape(signs.shape)
-        row[both] = (signs @ counts @ signs.T).ravel()[cells] / max(len(cells) - 1, 1)
+    record = metric_named(metric)
+    if record.fast_table:
+        return record.fast_table(first, second)
+    result = np.full((len(first), len(second)), np.nan)
+    for row, column in np.ndindex(result.shape):
+        shared = ~np.isnan(first[row] + second[column])
+        x, y = first[row, shared], second[column, shared]
+        if len(x) >= FEWEST_PAIRS and np.ptp(x) > 0 and np.ptp(y) > 0:
+            result[row, column] = record.compare(x, y)
     return result
+
+
+def matched_similarities(first: np.ndarray, second: np.ndarray, metric: str) -> np.ndarray:
+    """Compare each row of RDMs × pairs with the same row of another such array, as `similarities` would."""
+    record = metric_named(metric)
+    if record.fast_matched:
+        return record.fast_matched(first, second)
+    return np.array([similarities(x[None], y[None], metric).item() for x, y in zip(first, second, strict=True)])

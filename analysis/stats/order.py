@@ -190,14 +190,13 @@ class ScannedRDMs(RDMs):
             return self
         return ScannedRDMs(super().over(stimuli).values, stimuli, self.labels, self.order)
 
+    def correct_models(self, models: RDMs) -> tuple[RDMs, np.ndarray]:
+        """Remove the order of trials from models too, as `without_order` does."""
+        return without_order(models, self.order)
+
 
 # All regions of a source meet the same models, and a large model takes seconds to correct.
 _corrected: WeakKeyDictionary[RDMs, tuple[TrialOrder, RDMs, np.ndarray]] = WeakKeyDictionary()
-
-
-def order_of(people: RDMs) -> TrialOrder | None:
-    """Return the order of trials that was removed from these RDMs, if one was."""
-    return people.order if isinstance(people, ScannedRDMs) else None
 
 
 def without_order(models: RDMs, order: TrialOrder | None) -> tuple[RDMs, np.ndarray]:

@@ -10,9 +10,10 @@ from scipy.special import ndtri
 from analysis.errors import UserError, suggestion
 from analysis.rdm import Sets, as_sets, mean_of_present
 from analysis.stats.claims import LEVEL
-from analysis.stats.correlation import deviation, p_of_peaks
 from analysis.stats.fit import DrawSettings, Fit, fit_layers, require_shared_stimuli
 from analysis.stats.intervals import Uncertainty, jackknife_se, stimulus_dof
+from analysis.stats.p_values import family_wise_p
+from analysis.stats.resampling import sample_sd
 
 PAIRED_COLUMNS = [
     *("layer", "other_layer", "difference", "se", "ci_low", "ci_high", "p", "p_fwe"),
@@ -53,13 +54,13 @@ def paired_tests(
     DataFrame
         A row for each other layer, with the columns of `paired.csv`.
     """
-    plan = DrawSettings(0, bootstraps, seed, metric)
+    settings = DrawSettings(0, bootstraps, seed, metric)
     if other is None:
         require_shared_stimuli(target, model)
-        first = second = fit_layers(target, model, plan)
+        first = second = fit_layers(target, model, settings)
     else:
         require_shared_stimuli(target, model, other)
-        first, second = fit_both(target, model, other, plan)
+        first, second = fit_both(target, model, other, settings)
     if layer is not None and layer not in first.layers:
         raise UserError(f"The model has no layer '{layer}'. {suggestion(layer, first.layers)}")
     chosen = first.best if layer is None else first.layers.index(layer)
@@ -67,11 +68,11 @@ def paired_tests(
     return judge_differences([differences(first, second, chosen, others)])
 
 
-def fit_both(target: Sets, model: Sets, other: Sets, plan: DrawSettings) -> tuple[Fit, Fit]:
+def fit_both(target: Sets, model: Sets, other: Sets, settings: DrawSettings) -> tuple[Fit, Fit]:
     """Fit two models on the stimuli that both have, so that they get the same resamples."""
     shared = set.intersection(*({s for rdms in as_sets(side) for s in rdms.stimuli} for side in (model, other)))
     cut = [rdms.over(sorted(shared & set(rdms.stimuli))) for rdms in as_sets(target)]
-    return fit_layers(cut, model, plan), fit_layers(cut, other, plan)
+    return fit_layers(cut, model, settings), fit_layers(cut, other, settings)
 
 
 def differences(first: Fit, second: Fit, layer: int, others: Sequence[int]) -> Differences:
@@ -81,7 +82,7 @@ def differences(first: Fit, second: Fit, layer: int, others: Sequence[int]) -> D
     """
     difference = first.r[layer] - second.r[others]
     uncertainty = Uncertainty(
-        se_stimuli=deviation(first.resamples[:, [layer]] - second.resamples[:, others]),
+        se_stimuli=sample_sd(first.resamples[:, [layer]] - second.resamples[:, others]),
         se_participants=jackknife_se(first.left_out[:, [layer]] - second.left_out[:, others]),
         dof_stimuli=stimulus_dof(min(first.n_stimuli, second.n_stimuli)),
         dof_participants=len(first.left_out) - 1,
@@ -114,7 +115,8 @@ def judge_differences(family: Sequence[Differences]) -> pd.DataFrame:
 
 
 def _corrected(p: np.ndarray, peaks: np.ndarray) -> np.ndarray:
-    return np.maximum(p, p_of_peaks(-ndtri(p / 2), peaks))
+    z = -ndtri(p / 2)  # the normal score that has this two-tailed p
+    return family_wise_p(p, z, peaks)
 
 
 def _largest_deviations(first: np.ndarray, second: np.ndarray) -> np.ndarray:

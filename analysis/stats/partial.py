@@ -15,8 +15,8 @@ from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
 from analysis.stats.claims import judge
 from analysis.stats.correlation import FEWEST_PAIRS, standardize
 from analysis.stats.fit import DrawSettings, Fit, fit_cells, require_shared_stimuli
-from analysis.stats.metrics import ranks
-from analysis.stats.order import order_of, without_order
+from analysis.stats.metrics import metric_named
+from analysis.stats.ranks import ranks
 from analysis.stats.sums import distinct_rows
 
 EXPLAINED = 1e-10  # with less than this share of its variance left, an RDM is a mixture of the controls
@@ -24,8 +24,8 @@ POWERS = (1, 2, 3)
 
 
 def partial_metric(metric: str) -> str:
-    """Rho-a and tau-a have no usual partial form, so every rank metric takes Spearman's."""
-    return "pearson" if metric == "pearson" else "spearman"
+    """Return the name of the metric that partial correlations take, for a study that has this `metric`."""
+    return metric_named(metric).partial_form or metric
 
 
 def partial_rsa(
@@ -59,34 +59,57 @@ def partial_rsa(
     return table.assign(r_linear=r_linear, metric=partial_metric(metric))
 
 
-def fit_partially(target: Sets, model: Sets, controls: list[Sets], plan: DrawSettings) -> tuple[Fit, np.ndarray]:
-    """Return the fit beyond a curve through the controls, and each layer's r beyond a straight line."""
-    by_rank, layers = plan.metric != "pearson", as_sets(model)[0].labels
-    # A layer is compared over the pairs that it has, so those that have other pairs are fitted apart.
-    kind_of_layer = distinct_rows(np.hstack([~np.isnan(rdms.values) for rdms in as_sets(model)]))[1]
-    columns = [np.flatnonzero(kind_of_layer == kind) for kind in np.unique(kind_of_layer)]
+def fit_partially(target: Sets, model: Sets, controls: list[Sets], settings: DrawSettings) -> tuple[Fit, np.ndarray]:
+    """Fit each layer of a model to a target, beyond some controls.
 
-    def fit(some: np.ndarray, plan: DrawSettings, curved: bool) -> Fit:
-        names = [layers[column] for column in some]
-        sets = model if len(columns) == 1 else [rdms.pick(*names) for rdms in as_sets(model)]
-        groups = plan.jackknife_groups(participants_of(target))
+    Parameters
+    ----------
+    target, model, controls
+        As for `partial_rsa`.
+    settings : DrawSettings
+
+    Returns
+    -------
+    fit : Fit
+        Beyond a curve through the controls.
+    r_linear : (n_layers,) array
+        Beyond a straight line.
+    """
+    metric = partial_metric(settings.metric)
+    fast = metric_named(metric).fast_draws
+    by_rank = fast is not None and fast.by_rank
+    # A partial rank correlation is Pearson's r between the residuals of the ranks.
+    with_draws = replace(settings, metric="pearson" if by_rank else metric)
+    without_draws = replace(with_draws, permutations=0, bootstraps=0)
+
+    # A layer is compared over the pairs that it has, so those that have other pairs are fitted apart.
+    layers = as_sets(model)[0].labels
+    _, mask_of_layer = distinct_rows(np.hstack([~np.isnan(rdms.values) for rdms in as_sets(model)]))
+    batches = [np.flatnonzero(mask_of_layer == mask) for mask in np.unique(mask_of_layer)]
+
+    def fit(batch: np.ndarray, settings: DrawSettings, curved: bool) -> Fit:
+        names = [layers[index] for index in batch]
+        sets = model if len(batches) == 1 else [rdms.pick(*names) for rdms in as_sets(model)]
+        groups = settings.jackknife_groups(participants_of(target))
         cells = (
             _beyond(cell_of(people, candidate, groups), _control_values(people, fixed), by_rank, curved)
             for people, candidate, *fixed in overlaps(target, sets, *controls)
         )
-        return fit_cells(cells, target, names, replace(plan, metric="pearson"))
+        return fit_cells(cells, target, names, settings)
 
-    curved = [fit(some, plan, curved=True) for some in columns]
-    linear = [fit(some, replace(plan, permutations=0, bootstraps=0), curved=False).r for some in columns]
-    order = np.argsort(np.concatenate(columns))
-    names = [name for name, value in vars(curved[0]).items() if isinstance(value, np.ndarray)]
-    arrays = {name: np.hstack([getattr(part, name) for part in curved])[:, order] for name in names}
+    curved = [fit(batch, with_draws, curved=True) for batch in batches]
+    linear = [fit(batch, without_draws, curved=False).r for batch in batches]
+
+    # Join the batches' columns, in the model's order of layers.
+    order = np.argsort(np.concatenate(batches))
+    fields = [name for name, value in vars(curved[0]).items() if isinstance(value, np.ndarray)]
+    arrays = {name: np.hstack([getattr(part, name) for part in curved])[:, order] for name in fields}
     return replace(curved[0], layers=layers, **arrays), np.concatenate(linear)[order]  # type: ignore[arg-type]
 
 
 def _control_values(people: RDMs, controls: list[RDMs]) -> np.ndarray:
     """Return controls × pairs, treated as the target was."""
-    corrected = [without_order(control, order_of(people))[0].values for control in controls]
+    corrected = [people.correct_models(control)[0].values for control in controls]
     return np.vstack([people.values[:0], *corrected])
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.rdm import RunningMean, Sets, as_sets
 from analysis.stats.cells import overlaps, side_by_side
-from analysis.stats.metrics import require_metric, similarities
+from analysis.stats.metrics import metric_named, similarities
 
 
 def alike_in_stimuli(sources: Mapping[str, Sets]) -> list[list[str]]:
@@ -24,7 +24,7 @@ def second_order_rsa(sources: Mapping[str, Sets], metric: str = "pearson") -> pd
 
     Returns the square's cells in order, as `source, layer, other_source, other_layer, r`.
     """
-    require_metric(metric)
+    metric_named(metric)
     rows = pd.DataFrame(
         [(name, label) for name, sets in sources.items() for label in as_sets(sets)[0].labels],
         columns=["source", "layer"],

@@ -18,10 +18,11 @@ import numpy as np
 
 from analysis.rdm import to_square
 from analysis.stats.correlation import FEWEST_PAIRS, FLAT, standardize
+from analysis.stats.resampling import ShuffledPairs, pair_weights
 
 DRAWS_PER_BATCH = 1024
 VALUES_PER_SPAN = 2**19
-MOST_SPAN_PAIRS = 2048
+MAX_SPAN_PAIRS = 2048
 MANY_PAIRS = 2**10  # from here on draws are summed in float32, span by span, and on every core
 FLAT_IN_FLOAT32 = 1e-5
 
@@ -59,6 +60,7 @@ class Sums:
 
 
 Statistic = Callable[[Sums], np.ndarray]
+SpanInputs = Callable[[slice], tuple[np.ndarray, np.ndarray]]  # from a span of pairs to its x and its weights
 
 
 class ScoredLayers:
@@ -68,7 +70,8 @@ class ScoredLayers:
         self.scores, self.present = scores, present
         # ScoredLayers nearly always miss the same pairs, and then one row of counts serves them all.
         self.masks, self.mask_of = distinct_rows(present)
-        self.dtype = np.float32 if scores.shape[1] >= MANY_PAIRS else np.float64
+        self.is_large = scores.shape[1] >= MANY_PAIRS
+        self.dtype = np.float32 if self.is_large else np.float64
 
     @classmethod
     def standardized(cls, values: np.ndarray) -> "ScoredLayers":
@@ -98,7 +101,7 @@ class ScoredLayers:
 
     def observed(self, rows: np.ndarray) -> Sums:
         """Sum each of some RDMs with each layer, over the pairs that both have."""
-        spans = [slice(first, first + MOST_SPAN_PAIRS) for first in range(0, max(rows.shape[1], 1), MOST_SPAN_PAIRS)]
+        spans = [slice(first, first + MAX_SPAN_PAIRS) for first in range(0, max(rows.shape[1], 1), MAX_SPAN_PAIRS)]
         return self.sums(reduce(np.add, (self.products(*_filled(rows[:, span].T), span) for span in spans)))
 
 
@@ -135,63 +138,96 @@ def _mapper(parallel: bool) -> Iterator[Callable[..., Any]]:
 
 
 def _over_draws(
-    layers: ScoredLayers,
-    draws: list[np.ndarray],
-    inputs: Callable[..., tuple[np.ndarray, np.ndarray]],
-    statistic: Statistic,
+    layers: ScoredLayers, draws: np.ndarray, inputs_of: Callable[[np.ndarray], SpanInputs], statistic: Statistic
 ) -> np.ndarray:
-    """`inputs` takes a span of pairs and a batch of each of the `draws`, as columns, and gives x and the weights."""
-    n_pairs, large = layers.scores.shape[1], layers.dtype is np.float32
+    """Return draws × layers. `draws` is draws × stimuli, and `inputs_of` takes a batch of them as stimuli × draws."""
+    flat = FLAT_IN_FLOAT32 if layers.is_large else FLAT
     parts = [np.empty((0, len(layers)))]
-    for start in range(0, len(draws[0]), DRAWS_PER_BATCH):
-        batch = [np.ascontiguousarray(rows[start : start + DRAWS_PER_BATCH].T) for rows in draws]
-        length = min(VALUES_PER_SPAN // batch[0].shape[1], MOST_SPAN_PAIRS)
-
-        def products(first: int, batch: list[np.ndarray] = batch, length: int = length) -> np.ndarray:
-            span = slice(first, first + length)
-            return layers.products(*inputs(span, *batch), span)
-
-        with _mapper(large) as each:
-            spans = each(products, range(0, n_pairs, length))
-            total = next(spans).astype(float)
-            for more in spans:
-                total += more
-        parts.append(statistic(layers.sums(total, FLAT_IN_FLOAT32 if large else FLAT)))
+    for start in range(0, len(draws), DRAWS_PER_BATCH):
+        batch = np.ascontiguousarray(draws[start : start + DRAWS_PER_BATCH].T)
+        span_length = min(VALUES_PER_SPAN // batch.shape[1], MAX_SPAN_PAIRS)
+        products = _summed_products(layers, inputs_of(batch), span_length)
+        parts.append(statistic(layers.sums(products, flat)))
     return np.concatenate(parts)
+
+
+def _summed_products(layers: ScoredLayers, inputs: SpanInputs, span_length: int) -> np.ndarray:
+    """Add up the products of all spans of pairs, in float64."""
+
+    def products(start: int) -> np.ndarray:
+        span = slice(start, start + span_length)
+        return layers.products(*inputs(span), span)
+
+    with _mapper(parallel=layers.is_large) as each:
+        spans = each(products, range(0, layers.scores.shape[1], span_length))
+        total = next(spans).astype(float)
+        for more in spans:
+            total += more
+    return total
 
 
 def shuffled(
     x: np.ndarray, layers: ScoredLayers, orders: np.ndarray, statistic: Statistic = Sums.correlation
 ) -> np.ndarray:
-    """Return shuffles × layers, for one condensed RDM whose stimuli are put in each of the `orders`."""
-    n = orders.shape[1]
-    square = to_square(x.astype(layers.dtype), n).ravel()
-    first, second = np.triu_indices(n, 1)
+    """Compare one RDM with each layer, with its stimuli put in each of some orders.
+
+    Parameters
+    ----------
+    x : (n_pairs,) array
+    layers : ScoredLayers
+    orders : (n_shuffles, n_stimuli) array of int
+    statistic : callable
+        From the `Sums` to the values that are returned.
+
+    Returns
+    -------
+    (n_shuffles, n_layers) array
+    """
+    n_stimuli = orders.shape[1]
+    square = to_square(x.astype(layers.dtype), n_stimuli).ravel()
+    first, second = np.triu_indices(n_stimuli, 1)
     complete = not np.isnan(x).any()
 
-    def inputs(span: slice, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cells = rows.take(first[span], 0)
-        cells += columns.take(second[span], 0)
-        values = square.take(cells, mode="wrap")  # the default mode checks every index, which takes twice as long
-        return (values, np.ones((len(values), 1), values.dtype)) if complete else _filled(values)
+    def inputs_of(batch: np.ndarray) -> SpanInputs:
+        pairs = ShuffledPairs(batch, axis=0)
 
-    return _over_draws(layers, [orders * n, orders], inputs, statistic)
+        def inputs(span: slice) -> tuple[np.ndarray, np.ndarray]:
+            # The default mode checks every index, which takes twice as long.
+            values = square.take(pairs.cells(first[span], second[span]), mode="wrap")  # pairs × shuffles
+            return (values, np.ones((len(values), 1), values.dtype)) if complete else _filled(values)
+
+        return inputs
+
+    return _over_draws(layers, orders, inputs_of, statistic)
 
 
 def resampled(
     x: np.ndarray, layers: ScoredLayers, counts: np.ndarray, statistic: Statistic = Sums.correlation
 ) -> np.ndarray:
-    """Return resamples × layers, for one condensed RDM. `counts` says how often each resample drew each stimulus.
+    """Compare one RDM with each layer, in each of some resamples of the stimuli.
 
-    Weighting pairs by the product of the counts leaves out the pairs of a stimulus with its own copy.
+    Parameters
+    ----------
+    x : (n_pairs,) array
+    layers : ScoredLayers
+    counts : (n_resamples, n_stimuli) array
+        How often each resample drew each stimulus.
+    statistic : callable
+        From the `Sums` to the values that are returned.
+
+    Returns
+    -------
+    (n_resamples, n_layers) array
     """
     first, second = np.triu_indices(counts.shape[1], 1)
-    values, present = _filled(x[:, None].astype(layers.dtype))
+    values, present = _filled(x[:, None].astype(layers.dtype))  # pairs × 1
     complete = present.all()
 
-    def inputs(span: slice, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = counts.take(first[span], 0)
-        weights *= counts.take(second[span], 0)
-        return values[span], weights if complete else weights * present[span]
+    def inputs_of(batch: np.ndarray) -> SpanInputs:
+        def inputs(span: slice) -> tuple[np.ndarray, np.ndarray]:
+            weights = pair_weights(batch, first[span], second[span], axis=0)  # pairs × resamples
+            return values[span], weights if complete else weights * present[span]
 
-    return _over_draws(layers, [counts.astype(layers.dtype)], inputs, statistic)
+        return inputs
+
+    return _over_draws(layers, counts.astype(layers.dtype), inputs_of, statistic)

@@ -11,9 +11,9 @@ import pandas as pd
 from analysis.errors import UserError
 from analysis.rdm import RDMs, Sets, mean_of_present
 from analysis.stats.cells import overlaps
-from analysis.stats.correlation import shuffles, standardize
+from analysis.stats.correlation import standardize
 from analysis.stats.fit import DrawSettings
-from analysis.stats.order import order_of, without_order
+from analysis.stats.resampling import shuffles
 from analysis.stats.sums import ScoredLayers, shuffled
 
 MOST_PREDICTORS = 8
@@ -59,14 +59,14 @@ def partition_variance(target: Sets, predictors: Mapping[str, Sets]) -> pd.DataF
     return partition_cells(list(overlaps(target, *predictors.values())), list(predictors), DrawSettings(0, 0)).table
 
 
-def partition_cells(cells: Sequence[list[RDMs]], names: list[str], plan: DrawSettings) -> Partition:
+def partition_cells(cells: Sequence[list[RDMs]], names: list[str], settings: DrawSettings) -> Partition:
     """Partition sets that each hold the target and then the predictors called `names`, over the same stimuli."""
     check_predictor_names(names)
     subsets = [subset for size in range(len(names)) for subset in combinations(range(len(names)), size + 1)]
-    outcomes = [_explain_set(cell, names, subsets, plan) for cell in cells]
+    outcomes = [_explain_set(cell, names, subsets, settings) for cell in cells]
     usable = [outcome for outcome in outcomes if not isinstance(outcome, str)]
     reasons = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
-    together, null = np.full(len(subsets), np.nan), np.full(1 + plan.permutations, np.nan)
+    together, null = np.full(len(subsets), np.nan), np.full(1 + settings.permutations, np.nan)
     if usable:
         together = np.mean([outcome.adjusted_r2 for outcome in usable], axis=0)
         null = mean_of_present(np.array([outcome.shuffles for outcome in usable]))
@@ -90,12 +90,12 @@ def partition_cells(cells: Sequence[list[RDMs]], names: list[str], plan: DrawSet
 
 
 def _explain_set(
-    cell: list[RDMs], names: list[str], subsets: list[tuple[int, ...]], plan: DrawSettings
+    cell: list[RDMs], names: list[str], subsets: list[tuple[int, ...]], settings: DrawSettings
 ) -> _SetOutcome | str:
     """Return what each subset of the predictors explains in one set, or why there is no answer."""
     people, *predictors = cell
     means = RDMs(np.vstack([rdms.mean().values for rdms in predictors]), people.stimuli, range(len(predictors)))
-    corrected, widening = without_order(means, order_of(people))
+    corrected, widening = people.correct_models(means)
     values = np.vstack([people.mean().values, corrected.values])  # (1 + predictors) × pairs
     shared = ~np.isnan(values).any(0)
     n = int(shared.sum())
@@ -116,7 +116,7 @@ def _explain_set(
     )
     adjusted_r2 = 1 - (1 - explained) * (n - 1) / (n - 1 - np.array([len(subset) for subset in subsets]))
 
-    orders = shuffles(people.stimuli, plan.permutations, plan.seed)
+    orders = shuffles(people.stimuli, settings.permutations, settings.seed)
     layers = ScoredLayers.standardized(np.where(shared, values[1:], np.nan))
     shuffled_r = shuffled(standardize(values[0]), layers, orders) * widening.max()  # shuffles × predictors
     by_chance = np.einsum("sp,ps->s", shuffled_r, np.linalg.solve(among, shuffled_r.T))

@@ -22,7 +22,7 @@ from analysis import (
     rsa,
     second_order_rsa,
 )
-from analysis.stats.correlation import resamples
+from analysis.stats.resampling import resamples
 from tests.analysis.helpers import random_rdms, scipy_r, seeds
 
 

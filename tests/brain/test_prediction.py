@@ -14,7 +14,7 @@ from analysis.brain.patterns import gather_patterns
 from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
 from analysis.brain.reweighting_draws import summed_draws
 from analysis.compute.blocks import Runner
-from analysis.stats.correlation import resamples, shuffles
+from analysis.stats.resampling import resamples, shuffles
 from analysis.stats.fit import DrawSettings
 from tests.brain.plain import pearson, small_study, subject_rdms
 

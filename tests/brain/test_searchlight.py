@@ -18,7 +18,7 @@ from analysis.brain.patterns import gather_patterns
 from analysis.brain.regions import region_draws, region_rdms
 from analysis.brain.spaces.surface import fsaverage5
 from analysis.compute.blocks import Runner
-from analysis.stats.correlation import resamples, shuffles
+from analysis.stats.resampling import resamples, shuffles
 from tests.brain.plain import pearson, plain_maps, small_study, subject_rdms
 from tests.helpers import ROOT
 

@@ -15,7 +15,8 @@ from analysis.compute.blocks import Neighborhoods, Result, Runner
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.errors import UserError, listing
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
-from analysis.stats.correlation import TIE, p_of_peaks, shuffles
+from analysis.stats.p_values import TIE, family_wise_p, p_of_count
+from analysis.stats.resampling import ShuffledPairs, shuffles
 
 SHUFFLES_AT_ONCE = 256
 LARGEST_BLOCK = 20_000
@@ -129,8 +130,7 @@ def _add_shuffled(
         batch = orders[start : start + size]
         shuffled = [buffer[: len(batch)] for buffer in buffers]
         for row in range(0, len(batch), step):
-            index = arrays.take(batch[row : row + step] * n, first, 1)
-            index += arrays.take(batch[row : row + step], second, 1)
+            index = ShuffledPairs(batch[row : row + step], axis=1, take=arrays.take).cells(first, second)
             for model, out in zip(models, shuffled, strict=True):
                 arrays.take(model, index.reshape(-1), 0, out[row : row + step].reshape(-1))
         # A model's missing pairs move with its stimuli.
@@ -171,12 +171,13 @@ def compute_maps(
     for centres, block in runner.run(job, sets, neighborhoods, title):
         r[:, centres], alpha[centres] = block["r"], block["alpha"]
         if "reached" in block:
-            p[:, centres], z[:, centres] = (1 + block["reached"]) / (1 + permutations), block["z"]
+            p[:, centres] = p_of_count(block["reached"], permutations)
+            z[:, centres] = block["z"]
             peaks = np.maximum(peaks, block["peaks"])
     p[np.isnan(r)] = np.nan
     for model in range(len(labels) if permutations else 0):
         q[model] = false_discovery_rate(p[model])
-        p_fwe[model] = np.maximum(p[model], p_of_peaks(np.nan_to_num(z[model], nan=-np.inf), peaks[model]))
+        p_fwe[model] = family_wise_p(p[model], np.nan_to_num(z[model], nan=-np.inf), peaks[model])
     return SearchlightResult(r, alpha, p, q, p_fwe, labels, z, peaks)
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from analysis.io.brain_files import BrainFile
+if TYPE_CHECKING:  # importing it would load nibabel
+    from analysis.io.brain_files import BrainFile
 
 
 class Space(Protocol):
@@ -17,7 +18,7 @@ class Space(Protocol):
     def coordinates(self) -> np.ndarray:
         """Places × 3, in millimetres."""
 
-    def vertices_of(self, file: BrainFile, side: str, mask: np.ndarray) -> np.ndarray:
+    def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
         """Return the place of each of a file's columns, or -1. Refuse a file that does not fit."""
 
     def neighborhoods(self, mask: np.ndarray, radius: float) -> list[np.ndarray]:

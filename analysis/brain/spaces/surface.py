@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import nibabel
 import numpy as np
 
 from analysis.brain.spaces.neighborhoods import surface_neighborhoods
 from analysis.errors import UserError
-from analysis.io.brain_files import UNREADABLE, BrainFile, find_files
+
+if TYPE_CHECKING:  # importing it would load nibabel
+    from analysis.io.brain_files import BrainFile
 
 SIDES = {"L": "left", "R": "right"}
 
@@ -43,7 +44,7 @@ class Surface:
     def coordinates(self) -> np.ndarray:
         return np.concatenate([mesh.coordinates for mesh in self.meshes.values()])
 
-    def vertices_of(self, file: BrainFile, side: str, mask: np.ndarray) -> np.ndarray:
+    def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
         if file.grid is not None:
             raise UserError(f"{file.path}: this is a volume, but the patterns are on a surface. Give a surface file.")
         if file.brain_models is not None:
@@ -91,6 +92,8 @@ class Surface:
         return f"{SIDES.get(side, '')} vertex {place - span[0]}".strip()
 
     def write(self, maps: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        import nibabel
+
         if self.brain_models is not None:
             places = self._cifti_places(self.brain_models, "")
             axes = nibabel.cifti2.ScalarAxis(names), self.brain_models
@@ -117,6 +120,10 @@ def cifti_structure(side: str) -> str:
 
 def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Read a GIFTI or FreeSurfer surface."""
+    import nibabel
+
+    from analysis.io.brain_files import UNREADABLE  # loads nibabel
+
     try:
         image: Any = ".gii" in path.suffixes and nibabel.load(path)
         points, faces = image.agg_data(("pointset", "triangle")) if image else nibabel.freesurfer.read_geometry(path)
@@ -145,6 +152,8 @@ def fsaverage5(sides: Sequence[str]) -> Surface:
 
 def surface_from_files(pattern: Path, inflated: Path | None, sides: Sequence[str]) -> Surface:
     """`sides` are the hemispheres that the data have, or none if they do not say."""
+    from analysis.io.brain_files import find_files  # loads nibabel
+
     files, shown = (next(iter(find_files(path).values())) for path in (pattern, inflated or pattern))
     meshes = {}
     for side in sides or sorted(files):

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import nibabel
 import numpy as np
 
 from analysis.brain.spaces.neighborhoods import sphere_neighborhoods
 from analysis.errors import UserError
-from analysis.io.brain_files import BrainFile
+
+if TYPE_CHECKING:  # importing it would load nibabel
+    from analysis.io.brain_files import BrainFile
 
 SAME_PLACE = 0.01  # millimetres; headers hold their affines in float32
 
@@ -29,10 +30,12 @@ class Volume:
 
     @cached_property
     def coordinates(self) -> np.ndarray:
+        import nibabel
+
         voxels = np.column_stack(np.unravel_index(np.arange(self.size), self.shape, order="F"))
         return np.asarray(nibabel.affines.apply_affine(self.affine, voxels))
 
-    def vertices_of(self, file: BrainFile, side: str, mask: np.ndarray) -> np.ndarray:
+    def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
         if file.grid is None:
             raise UserError(f"{file.path}: {self.name} is a volume, and this file is not. Give a NIfTI file.")
         if file.grid.shape[:3] != self.shape or not np.allclose(file.grid.affine, self.affine, atol=SAME_PLACE):
@@ -52,6 +55,8 @@ class Volume:
 
     def image(self, maps: np.ndarray) -> Any:
         """Return maps × places as an image, which has three dimensions if there is one map."""
+        import nibabel
+
         values = maps.T.reshape(*self.shape, -1, order="F").astype(np.float32)
         image = nibabel.Nifti1Image(values[..., 0] if len(maps) == 1 else values, self.affine)
         image.header.set_xyzt_units("mm")
@@ -64,7 +69,7 @@ class Volume:
         return [Path(f"{stem}.nii.gz")]
 
 
-def volume_of(file: BrainFile) -> Volume:
+def volume_of(file: "BrainFile") -> Volume:
     header = file.grid.header
     codes = (int(header["sform_code"]), int(header["qform_code"])) if "sform_code" in header else (2, 0)
     return Volume(file.grid.shape[:3], file.grid.affine, file.path.name, codes)

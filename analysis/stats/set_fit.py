@@ -1,0 +1,109 @@
+"""Fit layers within one set of stimuli, in every draw: by a metric's fast path, or by its plain function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.rdm import mean_of_present, to_square
+from analysis.stats.cells import Cell
+from analysis.stats.correlation import standardize
+from analysis.stats.metrics import FastDraws, metric_named, similarities
+from analysis.stats.ranks import ranks
+from analysis.stats.resampling import ShuffledPairs, pair_weights, sample_sd
+from analysis.stats.sums import ScoredLayers, resampled, shuffled
+
+
+@dataclass(frozen=True)
+class StimulusDraws:
+    """What is done to one set's stimuli. Each array has a column for each of them."""
+
+    orders: np.ndarray  # shuffles × stimuli
+    counts: np.ndarray  # resamples × stimuli: how often each is drawn
+    folds: np.ndarray  # folds × stimuli: flags. A fold is a resample that draws each of its stimuli once.
+
+
+@dataclass
+class SetFit:
+    """One set's values of a metric. Each array has a column for each layer."""
+
+    group: np.ndarray  # 1 × layers
+    individual: np.ndarray  # participants × layers
+    left_out: np.ndarray  # jackknife groups × layers
+    shuffles: np.ndarray  # (1 + shuffles) × layers; the first row is the order that was observed
+    resamples: np.ndarray  # resamples × layers
+    folds: np.ndarray  # folds × layers
+
+
+def fit_set(cell: Cell, draws: StimulusDraws, metric: str) -> SetFit:
+    """Compare a cell's RDMs with its layers, as observed and in each of the `draws`."""
+    fast = metric_named(metric).fast_draws
+    if fast is None:
+        fit = _fit_plainly(cell, draws, metric)
+    elif fast.by_rank:
+        fit = _fit_by_rank(cell, draws, metric, fast)
+    else:
+        fit = _fit_by_pearson(cell, draws)
+    for values in vars(fit).values():
+        values[:, np.isnan(fit.group[0])] = np.nan  # a layer with no r in this set has no draws in it
+    return fit
+
+
+def _fit_plainly(cell: Cell, draws: StimulusDraws, metric: str) -> SetFit:
+    """Build the RDMs of each draw, and compare them."""
+    n_stimuli, n_layers = len(cell.stimuli), len(cell.layers)
+    first, second = np.triu_indices(n_stimuli, 1)
+    square = to_square(cell.group[0], n_stimuli).ravel()
+
+    null = np.empty((len(draws.orders), n_layers))
+    for index, order in enumerate(draws.orders):
+        cells = ShuffledPairs(order[None], axis=1).cells(first, second)  # 1 × pairs
+        null[index] = similarities(square[cells], cell.layers, metric)[0]
+
+    def in_resamples(counts: np.ndarray) -> np.ndarray:
+        values = np.empty((len(counts), n_layers))
+        for index, drawn in enumerate(counts.astype(int)):
+            copies = pair_weights(drawn[None], first, second, axis=1)[0]  # of each pair
+            values[index] = similarities(cell.group.repeat(copies, 1), cell.layers.repeat(copies, 1), metric)[0]
+        return values
+
+    r, individual, left_out = _observed(cell, lambda rdms: similarities(rdms, cell.layers, metric))
+    null = np.vstack([r, null * cell.widening])
+    return SetFit(r, individual, left_out, null, in_resamples(draws.counts), in_resamples(draws.folds))
+
+
+def _fit_by_pearson(cell: Cell, draws: StimulusDraws) -> SetFit:
+    layers = ScoredLayers.standardized(cell.layers)
+    r, individual, left_out = _observed(cell, lambda rdms: layers.observed(standardize(rdms)).correlation())
+    null, resampled_r, folds = _correlated_draws(standardize(cell.group)[0], layers, draws)
+    return SetFit(r, individual, left_out, np.vstack([r, null * cell.widening]), resampled_r, folds)
+
+
+def _fit_by_rank(cell: Cell, draws: StimulusDraws, metric: str, fast: FastDraws) -> SetFit:
+    r, individual, left_out = _observed(cell, lambda rdms: similarities(rdms, cell.layers, metric))
+    group_ranks, layer_ranks = ranks(cell.group), ranks(cell.layers)
+    x = standardize(group_ranks)[0]
+    layers = ScoredLayers.standardized(layer_ranks)
+    null, resampled_r, folds = _correlated_draws(x, layers, draws)
+
+    scale = fast.scale(group_ranks, layer_ranks) if fast.scale else np.ones(len(layers))
+    null = scale * np.vstack([layers.observed(x[None]).correlation(), null * cell.widening])
+    if fast.resampled_sd:
+        scale = fast.resampled_sd(group_ranks, layer_ranks, draws.counts) / np.maximum(sample_sd(resampled_r), 1e-12)
+    resampled_r = r + scale * (resampled_r - mean_of_present(resampled_r))
+    return SetFit(r, individual, left_out, null, resampled_r, folds)
+
+
+def _observed(cell: Cell, compare: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
+    """Return the fits of the group, of each participant, and of the group without some of them."""
+    nothing = np.empty((0, len(cell.layers)))
+    return [compare(rdms) if len(rdms) else nothing for rdms in (cell.group, cell.individual, cell.left_out)]
+
+
+def _correlated_draws(
+    x: np.ndarray, layers: ScoredLayers, draws: StimulusDraws
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return Pearson's r in the shuffles, in the resamples and in the folds."""
+    weighted = resampled(x, layers, np.vstack([draws.counts, draws.folds]))
+    resampled_r, folds = np.split(weighted, [len(draws.counts)])
+    return shuffled(x, layers, draws.orders), resampled_r, folds
