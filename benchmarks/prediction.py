@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from analysis.brain.decoding import decode, half_splits
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.stats.fit import DrawSettings
 from benchmarks.common import in_own_process, seconds_of
 from benchmarks.searchlight import CENTRES, STIMULI, SUBJECTS, inputs

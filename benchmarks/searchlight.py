@@ -15,7 +15,7 @@ from analysis.brain.patterns import Patterns, gather_patterns
 from analysis.brain.regions import region_draws, region_rdms
 from analysis.brain.searchlight.maps import compute_maps
 from analysis.brain.spaces.surface import Surface, fsaverage5
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.recordings.trial_order import with_noise_correlation
 from analysis.stats.order import Showings, TrialOrder
 from benchmarks.common import in_own_process, seconds_of

@@ -9,10 +9,14 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtr
 
-from analysis.brain.patterns import Patterns, digest_of
-from analysis.brain.searchlight.kernel import Rows, Tick, unit_rows
-from analysis.compute.blocks import Neighborhoods, Result, Runner
+from analysis.brain.blocks import Neighborhoods, run_searchlights
+from analysis.brain.patterns import Patterns
+from analysis.brain.searchlight.kernel import Rows, unit_rows
+from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
+from analysis.compute.digests import digest_of
+from analysis.compute.progress import Tick
+from analysis.compute.runner import Runner
 from analysis.compute.seeds import generator
 from analysis.rdm import mean_of_present
 
@@ -91,6 +95,6 @@ def decode(
     """Return schemes × centres: the mean accuracy over each scheme's splits × subjects."""
     job = DecodingJob(np.concatenate(schemes), len(patterns.stimuli))
     accuracy, ends = np.empty((len(schemes), len(neighborhoods))), np.cumsum([len(own) for own in schemes])[:-1]
-    for centres, block in runner.run(job, [patterns], neighborhoods, "Decoding"):
+    for centres, block in run_searchlights(runner, job, [patterns], neighborhoods, "Decoding"):
         accuracy[:, centres] = [mean_of_present(own, 1) for own in np.split(block["accuracy"], ends, axis=1)]
     return accuracy

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from analysis.brain.patterns import CHUNK_VALUES, digest_of
+from analysis.brain.blocks import Neighborhoods, nearby_first, run_blocks
+from analysis.brain.patterns import CHUNK_VALUES
 from analysis.brain.procrustes import local_transforms
-from analysis.brain.searchlight.kernel import Tick
 from analysis.brain.searchlight.maps import checked_neighborhoods as checked_neighborhoods
-from analysis.compute.blocks import Neighborhoods, Result, Runner, nearby_first
+from analysis.compute.cache import Result
 from analysis.compute.devices import NumpyArrays
+from analysis.compute.digests import digest_of
+from analysis.compute.progress import Tick
+from analysis.compute.runner import Runner
 from analysis.errors import UserError
 
 RIDGE = 1e-3
@@ -178,7 +181,7 @@ def fit_transforms(
     keys = np.repeat(np.arange(n_vertices) * n_vertices, np.diff(reach.indptr)) + reach.indices
     values = np.zeros((len(keys), n_subjects), np.float32)
     values[np.searchsorted(keys, np.flatnonzero(totals == 0) * (n_vertices + 1))] = 1  # in no searchlight
-    for result, (_, members) in zip(runner.run_blocks(blocks, [series], title), blocks, strict=True):
+    for result, (_, members) in zip(run_blocks(runner, blocks, [series], title), blocks, strict=True):
         vertices = np.unique(np.concatenate(members))
         pairs = vertices[result["rows"]] * n_vertices + vertices[result["columns"]]
         values[np.searchsorted(keys, pairs)] += result["values"]

@@ -1,6 +1,5 @@
 """Response patterns, held so that float32 is exact enough even in raw scanner units."""
 
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from analysis.compute.digests import digest_of
 from analysis.errors import UserError, listing
 from analysis.rdm import RDMs
 from analysis.stats.order import TrialOrder, without_order
@@ -67,17 +67,6 @@ class Patterns:
         kept = np.append(vertices, self.n_vertices)
         residual = self.residual.take(kept, axis=1)
         return replace(self, residual=residual, baseline=self.baseline[:, kept], usable=self.usable[:, kept])
-
-
-def digest_of(*parts: object) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            digest.update(repr((part.shape, part.dtype.str)).encode())
-            digest.update(np.ascontiguousarray(part).data)
-        else:
-            digest.update(repr(part).encode())
-    return digest.hexdigest()
 
 
 # One subject's stimuli × vertices, the id of each row, and where they came from, for messages.

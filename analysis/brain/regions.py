@@ -13,11 +13,15 @@ from itertools import compress
 
 import numpy as np
 
-from analysis.brain.patterns import Patterns, digest_of
-from analysis.brain.searchlight.kernel import Tick, group_rdms, summed_subject_rdms
+from analysis.brain.blocks import BlockJob, Neighborhoods, run_searchlights
+from analysis.brain.patterns import Patterns
+from analysis.brain.searchlight.kernel import group_rdms, summed_subject_rdms
 from analysis.brain.searchlight.layers import UnitLayers, lengths_over, prepare_layers, weighted_moments
-from analysis.compute.blocks import BlockJob, Neighborhoods, Result, Runner
+from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
+from analysis.compute.digests import digest_of
+from analysis.compute.progress import Tick
+from analysis.compute.runner import Runner
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
 from analysis.stats.order import ScannedRDMs
 from analysis.stats.resampling import ShuffledPairs, observed_and_shuffles, pair_weights, resamples
@@ -50,7 +54,7 @@ class SumJob:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of("region", self.counts, *(part for group in self.groups for part in vars(group).values()))
+        return digest_of("region", self.counts, self.groups)
 
     def block_size(self, memory: float) -> int:
         spare = max(memory - 12 * RESAMPLE_VALUES, memory / 2)
@@ -112,7 +116,7 @@ def _region_totals(
     totals: dict[str, Result] = {name: {} for name in regions}
     for names, centres in parts_of(regions):
         members = list(compress(neighborhoods, centres))
-        for _, block in runner.run(job, [patterns], members, f"{title}, {' & '.join(names)}"):
+        for _, block in run_searchlights(runner, job, [patterns], members, f"{title}, {' & '.join(names)}"):
             for name in names:
                 totals[name] = {key: totals[name].get(key, 0) + values.astype(float) for key, values in block.items()}
     return totals

@@ -13,12 +13,16 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from analysis.brain.patterns import Patterns, digest_of
+from analysis.brain.blocks import Neighborhoods, run_searchlights
+from analysis.brain.patterns import Patterns
 from analysis.brain.regions import Regions, parts_of
 from analysis.brain.reweighting_draws import summed_draws
-from analysis.brain.searchlight.kernel import FEWEST_VERTICES, Tick, group_rdms
-from analysis.compute.blocks import Neighborhoods, Result, Runner
+from analysis.brain.searchlight.kernel import FEWEST_VERTICES, group_rdms
+from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
+from analysis.compute.digests import digest_of
+from analysis.compute.progress import Tick
+from analysis.compute.runner import Runner
 from analysis.rdm import mean_of_present, pair_count
 from analysis.stats.correlation import correlate_rows
 from analysis.stats.fit import DrawSettings
@@ -185,7 +189,7 @@ def reweight(
     shape = len(runs), 1 + settings.permutations + settings.bootstraps
     sums, counts = ({name: np.zeros(shape) for name in regions} for _ in range(2))
     for names, flags in parts_of(regions):
-        for centres, block in runner.run(job, runs, list(compress(neighborhoods, flags)), "Reweighting"):
+        for centres, block in run_searchlights(runner, job, runs, list(compress(neighborhoods, flags)), "Reweighting"):
             r[:, np.flatnonzero(flags)[centres]] = block["r"]
             for name in names:
                 sums[name] += block["sums"]

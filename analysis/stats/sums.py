@@ -68,7 +68,7 @@ class ScoredLayers:
 
     def __init__(self, scores: np.ndarray, present: np.ndarray) -> None:
         self.scores, self.present = scores, present
-        # ScoredLayers nearly always miss the same pairs, and then one row of counts serves them all.
+        # Layers nearly always miss the same pairs, and then one row of counts serves them all.
         self.masks, self.mask_of = distinct_rows(present)
         self.is_large = scores.shape[1] >= MANY_PAIRS
         self.dtype = np.float32 if self.is_large else np.float64

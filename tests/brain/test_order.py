@@ -14,7 +14,7 @@ from analysis import RDMs
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.regions import region_rdms
 from analysis.brain.searchlight.maps import compute_maps
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.recordings.trial_order import with_noise_correlation
 from analysis.stats.order import Showings, TrialOrder, without_order
 from tests.brain.plain import pearson, small_study, subject_rdms

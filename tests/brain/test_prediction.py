@@ -13,9 +13,9 @@ from analysis.brain.decoding import decode, half_splits
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.reweighting import COMPONENTS, PENALTIES, reweight
 from analysis.brain.reweighting_draws import summed_draws
-from analysis.compute.blocks import Runner
-from analysis.stats.resampling import resamples, shuffles
+from analysis.compute.runner import Runner
 from analysis.stats.fit import DrawSettings
+from analysis.stats.resampling import resamples, shuffles
 from tests.brain.plain import pearson, small_study, subject_rdms
 
 

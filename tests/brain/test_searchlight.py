@@ -17,7 +17,7 @@ from analysis import RDMs, UserError, searchlight_rsa, sphere_neighborhoods
 from analysis.brain.patterns import gather_patterns
 from analysis.brain.regions import region_draws, region_rdms
 from analysis.brain.spaces.surface import fsaverage5
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.stats.resampling import resamples, shuffles
 from tests.brain.plain import pearson, plain_maps, small_study, subject_rdms
 from tests.helpers import ROOT

@@ -5,7 +5,7 @@ rows y with squared lengths q. Then 1 - r = (qᵢ + qⱼ) / 2 - yᵢ·yⱼ, so t
 symmetric product. Subtracting the direction of the baselines keeps y small, and so float32 exact.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,12 @@ import numpy as np
 from analysis.brain.patterns import Patterns
 from analysis.brain.searchlight.order_kernel import fit_order, order_kernel, remove_order
 from analysis.compute.devices import Array, NumpyArrays
+from analysis.compute.progress import Tick
 from analysis.rdm import pair_count
 
 FEWEST_VERTICES = 3  # with two, every correlation is 1 or -1
 FLAT = 1e-10  # a variance this small, relative to the mean square, is float32's rounding error
 CANCELLED = 1e-5  # the same for a variance that is a difference of sums
-
-Tick = Callable[[float], None]  # reports work done, in centres
 
 
 @dataclass

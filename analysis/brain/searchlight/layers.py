@@ -12,7 +12,7 @@ from analysis.stats.correlation import FEWEST_PAIRS, standardize
 
 @dataclass
 class UnitLayers:
-    """UnitLayers that have the same pairs of one set of stimuli."""
+    """Layers that have the same pairs of one set of stimuli."""
 
     rows: np.ndarray  # their places among all the models
     unit: np.ndarray  # layers × pairs: centred and of unit length, and zero at a missing pair

@@ -8,11 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis.brain.patterns import Patterns, digest_of, gather_patterns
-from analysis.brain.searchlight.kernel import GroupRDMs, Tick, group_rdms
+from analysis.brain.blocks import Neighborhoods, run_searchlights
+from analysis.brain.patterns import Patterns, gather_patterns
+from analysis.brain.searchlight.kernel import GroupRDMs, group_rdms
 from analysis.brain.searchlight.layers import UnitLayers, lengths_over, prepare_layers
-from analysis.compute.blocks import Neighborhoods, Result, Runner
+from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
+from analysis.compute.digests import digest_of
+from analysis.compute.progress import Tick
+from analysis.compute.runner import Runner
 from analysis.errors import UserError, listing
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
 from analysis.stats.p_values import TIE, family_wise_p, p_of_count
@@ -47,8 +51,7 @@ class MapJob:
 
     @cached_property
     def digest(self) -> str:
-        arrays = [part for groups in self.layers for group in groups for part in vars(group).values()]
-        return digest_of("maps", self.stimuli, self.n_models, self.permutations, self.seed, self.widening, *arrays)
+        return digest_of("maps", self.stimuli, self.n_models, self.permutations, self.seed, self.widening, self.layers)
 
     def block_size(self, memory: float) -> int:
         pairs = sum(pair_count(len(stimuli)) for stimuli in self.stimuli)
@@ -168,7 +171,7 @@ def compute_maps(
     job = MapJob([patterns.stimuli for patterns in sets], layers, widening, len(labels), permutations, seed)
     r, p, q, p_fwe, z = (np.full((len(labels), len(neighborhoods)), np.nan) for _ in range(5))
     alpha, peaks = np.full(len(neighborhoods), np.nan), np.full((len(labels), permutations), -np.inf)
-    for centres, block in runner.run(job, sets, neighborhoods, title):
+    for centres, block in run_searchlights(runner, job, sets, neighborhoods, title):
         r[:, centres], alpha[centres] = block["r"], block["alpha"]
         if "reached" in block:
             p[:, centres] = p_of_count(block["reached"], permutations)
