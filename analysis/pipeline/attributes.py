@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from analysis.behavior.answers import question_source
+from analysis.behavior.rating import question_source
 from analysis.compute.progress import progress
 from analysis.pipeline.comparisons import Bundle, bundles_of, draw_settings_of, groups_of, within_sets
 from analysis.pipeline.sources import Source

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from analysis.behavior.kinds import has_questions
 from analysis.brain.spaces.space import Space
 from analysis.pipeline.sources import Kind, Source
 from analysis.rdm import RDMs
@@ -63,12 +64,12 @@ class Sources:
     @property
     def tasks(self) -> list[SourceSummary]:
         """The behavioural sources that judge similarity, as opposed to the questions of a rating task."""
-        return [source for source in self.of_kind("behavior") if source.task != "rating"]
+        return [source for source in self.of_kind("behavior") if not has_questions(source.task)]
 
     @property
     def questions(self) -> list[SourceSummary]:
         """The sources that are each one question of a rating task."""
-        return [source for source in self.of_kind("behavior") if source.task == "rating"]
+        return [source for source in self.of_kind("behavior") if has_questions(source.task)]
 
     @property
     def featured(self) -> list[SourceSummary]:

@@ -160,7 +160,7 @@ def _example_set(study: Study, cast: _Cast) -> tuple[str, list[str]]:
         name, stimuli = next(iter(groups.items()))
         return f"{groupings[0]} {name}", stimuli
     for task in cast.alone:
-        if task.kind == "behavior" and task.task != "pairwise" and task.scope != ALL:
+        if task.kind == "behavior" and task.has_varied_sets and task.scope != ALL:
             name, rdms = next(iter(task.sets.items()))
             return f"{task.grouping} {name}", rdms.stimuli
     return "", []

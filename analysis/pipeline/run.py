@@ -11,8 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.behavior.answers import Collected
-from analysis.compute.blocks import Runner
+from analysis.compute.digests import file_digests
 from analysis.compute.progress import progress
+from analysis.compute.runner import Runner
 from analysis.errors import UserError
 from analysis.io.files import sha256_of
 from analysis.io.rdm_files import write_sets
@@ -34,7 +35,7 @@ from analysis.pipeline.partitions import add_partitions
 from analysis.pipeline.pictures import pictures_of
 from analysis.pipeline.references import check_references
 from analysis.pipeline.results import Results
-from analysis.pipeline.reuse import file_hashes, fingerprint
+from analysis.pipeline.reuse import fingerprint
 from analysis.pipeline.sources import Inputs, Source, load_inputs
 from analysis.pipeline.store import save_details
 from analysis.study.file import Study
@@ -104,7 +105,7 @@ def prepare_analysis(
     outputs = Outputs(notes=[*notes, *inputs.notes])
     files = study.input_paths() + brains.files
     stimulus_files = study.stimulus_set.files
-    hashes = file_hashes([*files, *stimulus_files.values()], cache / "input_hashes.json")
+    hashes = file_digests([*files, *stimulus_files.values()], cache / "input_hashes.json")
     stimulus_hashes = {stimulus: hashes[file] for stimulus, file in stimulus_files.items()}
     networks, network_summary = run_networks(study, stimulus_hashes, cache, device, outputs)
     rank = {name: index for index, name in enumerate(study.source_names())}

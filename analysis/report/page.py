@@ -5,7 +5,6 @@ import re
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import matplotlib
@@ -105,7 +104,14 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
+@dataclass
+class _Column:
+    title: str
+    cells: list[str]
+    numeric: bool
+
+
+def _columns(table: pd.DataFrame) -> list[_Column]:
     """Return each column's title, its cells as text, and whether they are numbers."""
     columns = []
     for title, cells in table.items():
@@ -115,10 +121,11 @@ def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
             layout = "{:.4f}" if cells.min() < 0.00095 else "{:.3f}"
         elif numeric:
             whole = pd.api.types.is_integer_dtype(cells) or ((cells.dropna() % 1 == 0).all() and cells.max() > 1)
-            layout = "{:,.0f}" if whole else "{:z.3f}" if np.abs(cells).max() < 10 else "{:,.1f}"
+            with_decimals = "{:z.3f}" if np.abs(cells).max() < 10 else "{:,.1f}"
+            layout = "{:,.0f}" if whole else with_decimals
         texts = ["–" if pd.isna(cell) else layout.format(cell) for cell in cells]
         if numeric:
             texts = ["< 0.0001" if text == "0.0000" else text.replace("-", "−") for text in texts]
         if any(texts):
-            columns.append({"title": title, "cells": texts, "numeric": numeric})
+            columns.append(_Column(str(title), texts, numeric))
     return columns

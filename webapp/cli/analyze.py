@@ -95,7 +95,7 @@ def collected_answers(
     from webapp.export.rows import Selection
     from webapp.export.tables import write_export
     from webapp.export.waves import parse_waves
-    from webapp.storage.data_folder import require_answers_not_next_door, require_no_lost_data
+    from webapp.study.data_folder import require_answers_not_next_door, require_no_lost_data
 
     if data:
         collected, collection, notes = read_export(unpacked(data, scratch), study, data)

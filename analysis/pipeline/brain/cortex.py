@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.brain.patterns import Patterns
 from analysis.brain.searchlight.kernel import FEWEST_VERTICES
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.pipeline.brain.results import Families
 from analysis.pipeline.outputs import Outputs
 from analysis.recordings.responses import Responses

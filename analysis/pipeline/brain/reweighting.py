@@ -12,6 +12,7 @@ from analysis.brain.reweighting import FEWEST_RUNS, Reweighted, reweight
 from analysis.brain.searchlight.maps import compute_maps
 from analysis.errors import UserError, suggestion
 from analysis.io.rdm_files import ALL
+from analysis.networks.layer_names import BEST, named_layer, require_layer
 from analysis.pipeline.brain.cortex import Cortex, file_stem
 from analysis.pipeline.brain.map_tests import Maps
 from analysis.pipeline.details import ReweightedMaps
@@ -90,9 +91,8 @@ def reweighted_layer(study: Study, name: str, wanted: str, models: list[Source])
     if model.scope != ALL:
         raise UserError(f"{where}: {network} has RDMs within sets only. Give it one RDM file for all stimuli.")
     labels = model.sets[ALL].labels
-    if layer not in {*labels, "", "best", "final"}:
-        raise UserError(f"{where}: {network} has no layer '{layer}'. {suggestion(layer, labels)}")
-    return model, labels[-1] if layer == "final" and layer not in labels else layer or "best"
+    require_layer(layer, labels, network, where)
+    return model, named_layer(layer, labels) or BEST
 
 
 def add_reweighting(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.errors import UserError
 from analysis.io.brain_files import find_files
 from analysis.io.rdm_files import ALL

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.pipeline.brain.results import BrainResults, Families
 from analysis.pipeline.brain.run import OpenBrain, open_brain, run_brain
 from analysis.pipeline.outputs import Outputs

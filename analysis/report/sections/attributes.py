@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
+from analysis.behavior.kinds import has_questions
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import bars_width, plot_contrasts
 from analysis.report.plots.curves import as_layers, size_for
@@ -82,7 +83,7 @@ def _sentences(context: Context, table: pd.DataFrame) -> list[str]:
     networks = [
         network for network in context.sources.of_kind("network") if network.name not in context.sources.unordered
     ]
-    for source in [target for target in context.sources.featured if target.task != "rating"] + networks:
+    for source in [target for target in context.sources.featured if not has_questions(target.task)] + networks:
         rows = table[(table["source"] == source.name) & (table["scope"] == source.scope)]
         peaks = strongest_first(rows, "contrast").drop_duplicates("attribute")
         if len(peaks):

@@ -5,6 +5,7 @@ from typing import cast
 
 import pandas as pd
 
+from analysis.behavior.kinds import answer_kind
 from analysis.pipeline.collection import CollectedTask, Collection
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.report.findings import Findings
@@ -12,12 +13,6 @@ from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, series
 
 KINDS = {"behavior": "behaviour", "network": "model", "brain": "brain region"}
-TASKS = {
-    "arrangement": "arranged {stimuli} by similarity{sets}. An RDM was the distances between them, and a person's "
-    "trials, where there were several, were combined as in Kriegeskorte and Mur (2012)",
-    "pairwise": "rated the similarity of pairs of {stimuli}{sets}. An RDM was the reversed ratings, scaled from 0 to 1",
-    None: "gave finished RDMs of {stimuli}{sets}",
-}
 
 
 def data_findings(context: Context) -> Findings:
@@ -34,11 +29,7 @@ def data_findings(context: Context) -> Findings:
             f"Finished RDMs also came from {series(region.name for region in finished[FEW_REGIONS:])}."
         )
     findings.methods += [_exclusions(name, task) for name, task in tasks.items()]
-    if context.sources.questions:
-        findings.methods.append(
-            "Each rating question also gave an RDM: 0 or 1 for the same or another choice, and the absolute "
-            "difference between two ratings on a scale."
-        )
+    findings.methods += dict.fromkeys(_method(source) for source in context.sources.questions)
     networks = context.sources.of_kind("network")
     if networks:
         sizes = series((f"{network.name} ({count(len(network.labels), 'RDM')})" for network in networks), 20)
@@ -64,13 +55,17 @@ def data_findings(context: Context) -> Findings:
     return findings
 
 
+def _method(source: SourceSummary) -> str:
+    return answer_kind(source.task).method if source.task else "gave finished RDMs of {stimuli}{sets}"
+
+
 def _described(source: SourceSummary) -> str:
     sets = ""
     if len(source.rdms_per_set) > 1:
         people = sorted(source.rdms_per_set)
         each = people[0] if people[0] == people[-1] else f"{people[0]} to {people[-1]}"
         sets = f" in {len(people)} sets ({each} participants a set)"
-    did = TASKS[source.task].format(stimuli=count(source.n_stimuli, "stimulus", "stimuli"), sets=sets)
+    did = _method(source).format(stimuli=count(source.n_stimuli, "stimulus", "stimuli"), sets=sets)
     return f"In {source.name}, {count(len(source.labels), 'participant')} {did}."
 
 
