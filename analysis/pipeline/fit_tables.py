@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis.pipeline.fitting import Fitted, ModelFit
 from analysis.stats.claims import CLAIM_COLUMNS, LEVEL, holm, judge
+from analysis.stats.metrics import metric_named
 from analysis.stats.paired import PAIRED_COLUMNS, judge_differences
 from analysis.stats.selection import SELECTION_COLUMNS, cross_validate
 
@@ -57,7 +58,7 @@ def rsa_table(fits: Sequence[ModelFit], ceilings: pd.DataFrame, seed: int) -> pd
 
 def ceiling_table(fitted: Fitted, metric: str) -> pd.DataFrame:
     """Return `ceilings.csv`. The tests of the best models against their ceilings are one family."""
-    by_rank = [] if metric == "pearson" else ["rank_lower", "rank_upper"]
+    by_rank = [] if metric_named(metric).bounded_by_alpha else ["rank_lower", "rank_upper"]
     table = pd.DataFrame(fitted.ceilings, columns=CEILING_COLUMNS + by_rank)
     p_shortfall = holm(table["p_shortfall"].to_numpy(float))
     return table.assign(p_shortfall=p_shortfall, falls_short=p_shortfall <= LEVEL)

@@ -15,6 +15,7 @@ from analysis.stats.ceilings import individual_bounds, noise_ceiling
 from analysis.stats.cells import overlaps
 from analysis.stats.correlation import FEWEST_PAIRS, FEWEST_RESAMPLED
 from analysis.stats.fit import DrawSettings, Fit, fit_layers
+from analysis.stats.metrics import metric_named
 from analysis.stats.paired import Differences, differences, fit_both
 from analysis.stats.shortfall import shortfall
 from analysis.study.file import Study
@@ -86,8 +87,8 @@ def ceiling_row(target: str, scope: str, sets: list[RDMs], settings: DrawSetting
     """
     ceiling = noise_ceiling(sets, settings.seed)
     row: dict[str, object] = {"target": target, "scope": scope, **asdict(ceiling), "alpha_rdm": ceiling.alpha}
-    if settings.metric != "pearson":
-        row["r_ceiling"] = np.nan  # alpha bounds only Pearson's r
+    if not metric_named(settings.metric).bounded_by_alpha:
+        row["r_ceiling"] = np.nan
         row["rank_lower"], row["rank_upper"] = individual_bounds(sets, settings.metric)
     return row
 

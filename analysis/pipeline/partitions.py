@@ -13,9 +13,9 @@ from analysis.pipeline.references import UnavailableError, chooses_a_layer, reso
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, mean_of_present
 from analysis.stats.cells import cell_of, overlaps
-from analysis.stats.correlation import permutation_p
 from analysis.stats.folds import split_stimuli
 from analysis.stats.metrics import similarities
+from analysis.stats.p_values import permutation_p
 from analysis.stats.variance import TOTAL, Partition, partition_cells, partition_variance
 from analysis.study.file import Study, Variance
 

@@ -10,7 +10,7 @@ from analysis.brain.searchlight.maps import SearchlightResult, compute_maps
 from analysis.pipeline.brain.cortex import Cortex
 from analysis.pipeline.brain.scopes import Scope
 from analysis.rdm import mean_of_present, pair_count
-from analysis.stats.correlation import p_of_peaks
+from analysis.stats.p_values import p_of_peaks
 
 FDR, FWE = 0.005, 0.05
 TOP_SHARE = 0.01  # most of a cortex responds to no model, so layers are ranked by their best searchlights

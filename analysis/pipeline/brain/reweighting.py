@@ -19,9 +19,9 @@ from analysis.pipeline.details import ReweightedMaps
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, mean_of_present
 from analysis.recordings.responses import Responses
-from analysis.stats.correlation import deviation
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings
+from analysis.stats.resampling import sample_sd
 from analysis.study.brain import Brain
 from analysis.study.file import Study
 
@@ -192,7 +192,7 @@ def _region_table(
     for method, found in methods.items():
         for region, centres in cortex.named_regions.items():
             by_run = mean_of_present(found.r[:, centres], 1)
-            se = deviation(by_run[:, None])[0] / np.sqrt(len(by_run))
+            se = sample_sd(by_run[:, None])[0] / np.sqrt(len(by_run))
             rows.append((cortex.source, layer.network, layer.rdm.labels[0], region, method, found.draws[region][0], se))
             columns.append(found.draws[region])
     table = pd.DataFrame(rows, columns=["source", "model", "layer", "region", "method", "r", "se"])

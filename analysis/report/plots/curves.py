@@ -20,7 +20,7 @@ from analysis.report.plots.figures import (
     short,
     wrapped,
 )
-from analysis.stats.metrics import METRIC_NAMES
+from analysis.stats.metrics import metric_named
 
 BEHAVIOUR = "behaviour"  # stands for the model where the "layers" are behavioural sources
 INCHES_PER_LABEL = 0.125
@@ -61,7 +61,7 @@ def plot_layers(
     notes = ["" if math.isnan(ceiling) else f" (ceiling {ceiling:.2f})" for ceiling in ceilings]
     draw_curves(axes, table, "r", series, unordered, notes)
     metric = table["metric"].iloc[0] if "metric" in table else "pearson"
-    axes.set_ylabel(METRIC_NAMES[metric])
+    axes.set_ylabel(metric_named(metric).label)
     near = np.fmax.reduce(ceilings) < FAR * table["r"].max()
     for index, ceiling in enumerate(ceilings):
         if near and not math.isnan(ceiling):

@@ -5,7 +5,8 @@ import pandas as pd
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.report.sections.context import Context
 from analysis.report.sections.verdicts import corrected_p, interval, passes_shuffles, reach, strongest_first
-from analysis.report.sections.words import SYMBOLS, count, layer_name, number, series, within
+from analysis.report.sections.words import count, layer_name, number, series, within
+from analysis.stats.metrics import metric_named
 
 
 def fit_sentences(context: Context) -> list[str]:
@@ -44,7 +45,7 @@ def _sentence(context: Context, target: SourceSummary, rows: pd.DataFrame) -> st
     """`rows` are all the fits of one scope."""
     rows = leading_rows(context, rows)
     top, others = rows.iloc[0], rows.iloc[1:]
-    fit = f"{_name(top)} ({SYMBOLS[top['metric']]} = {number(top['r'])}{interval(top)}{corrected_p(top)})"
+    fit = f"{_name(top)} ({_symbol(top)} = {number(top['r'])}{interval(top)}{corrected_p(top)})"
     subject = f"{'The brain region' if target.kind == 'brain' else 'Behaviour in'} {target.name}"
     if within(top["scope"]):
         subject += f"{within(top['scope'])},"
@@ -91,7 +92,7 @@ def _summary(context: Context, targets: list[SourceSummary], noun: str) -> list[
         return []
     top = rows.iloc[0]
     everything = count(rows["target"].nunique(), noun)
-    fit = f"{top['target']} with {_name(top)}{within(top['scope'])} ({SYMBOLS[top['metric']]} = {number(top['r'])})"
+    fit = f"{top['target']} with {_name(top)}{within(top['scope'])} ({_symbol(top)} = {number(top['r'])})"
     if pd.isna(top["p_family"]):
         return [f"Among {everything}, the highest fit is that of {fit}. None was tested."]
     matched = rows.loc[rows["significant"], "target"].unique()
@@ -102,3 +103,7 @@ def _summary(context: Context, targets: list[SourceSummary], noun: str) -> list[
     if len(limited):
         text += f" A fit holds for these participants only in {series(limited, 6)}."
     return [text]
+
+
+def _symbol(row: pd.Series) -> str:
+    return metric_named(row["metric"]).symbol

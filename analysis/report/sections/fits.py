@@ -14,7 +14,7 @@ from analysis.report.sections.context import Context
 from analysis.report.sections.fit_sentences import fit_sentences
 from analysis.report.sections.verdicts import FILLED, INTERVALS, RULE, passes_shuffles
 from analysis.report.sections.words import chunks, file_name, number, scope_name, series, within
-from analysis.stats.metrics import METRIC_NAMES
+from analysis.stats.metrics import metric_named
 
 MOST_ROWS, MOST_LINES = 9, 6
 HOW_TO_READ = f"Higher is a closer match. {INTERVALS} {FILLED}"
@@ -105,7 +105,7 @@ def _bar_panels(context: Context, best: pd.DataFrame) -> list[Panel]:
     def draw(rows: pd.DataFrame) -> Figure:
         axes = blank(bars_width(rows), 3.4)
         draw_bars(axes, rows, "target", "model", "r", dict(zip(rows["target"], rows["ceiling"], strict=True)))
-        axes.set_ylabel(" or ".join(METRIC_NAMES[metric] for metric in rows["metric"].unique()))
+        axes.set_ylabel(" or ".join(metric_named(metric).label for metric in rows["metric"].unique()))
         return figure_of(axes)
 
     panels = []
@@ -152,7 +152,7 @@ def _methods(context: Context) -> list[str]:
     settings = context.study.analysis
     sentences = [
         "Participants' RDMs were averaged pair by pair, and compared with each model RDM by "
-        f"{METRIC_NAMES[settings.metric]} over the pairs that both had."
+        f"{metric_named(settings.metric).label} over the pairs that both had."
     ]
     if (context.rsa["scope"] != "all").any():
         sentences.append("Sets were analysed one by one and the results averaged.")
@@ -169,8 +169,6 @@ def _methods(context: Context) -> list[str]:
             "participants, each with its own Student's t, on Fisher's scale. With noisy data they are conservative, so "
             "a significant effect's interval can reach 0."
         )
-    if settings.metric != "pearson" and (settings.permutations or settings.bootstraps):
-        sentences.append("Shuffles, resamples and folds kept the ranks of the observed RDMs.")
-        if settings.metric == "tau-a":
-            sentences.append("Tau-a was tested through rho-a, and resampled to first order.")
+    if settings.permutations or settings.bootstraps:
+        sentences += metric_named(settings.metric).notes_on_draws
     return sentences

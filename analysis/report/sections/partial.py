@@ -19,7 +19,7 @@ from analysis.report.sections.verdicts import (
     strongest_first,
 )
 from analysis.report.sections.words import file_name, layer_name, number, series, within
-from analysis.stats.metrics import METRIC_NAMES
+from analysis.stats.metrics import metric_named
 from analysis.stats.partial import partial_metric
 
 
@@ -54,7 +54,7 @@ def partial_findings(context: Context) -> Findings:
         if rows["r"].notna().any() and (rows["layer"].any() or scope == context.source(name).scope):
             _add_target(findings, context, str(name), str(scope), rows)
     findings.methods.append(
-        f"Partial correlations ({METRIC_NAMES[partial_metric(study.analysis.metric)]}) regressed the first three "
+        f"Partial correlations ({metric_named(partial_metric(study.analysis.metric)).label}) regressed the first three "
         f"powers of {series(study.analysis.controls)}, and any products of two controls, out of both RDMs in each set. "
         "The residuals were shuffled and resampled."
     )

@@ -7,7 +7,6 @@ from typing import TypeVar
 from analysis.io.rdm_files import ALL
 
 Item = TypeVar("Item")
-SYMBOLS = {"pearson": "r", "spearman": "rho", "rho-a": "rho-a", "tau-a": "tau-a"}
 
 
 def number(value: float) -> str:
