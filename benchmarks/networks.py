@@ -15,11 +15,11 @@ from analysis.io.clips import write_clip
 from analysis.networks.activations import Averager
 from analysis.networks.api import network_rdms
 from analysis.networks.catalog import find_model
+from analysis.networks.layer_rdms import rdms_of_store
 from analysis.networks.loading import load_network
 from analysis.networks.settings import Network
 from analysis.networks.store import Store
 from analysis.networks.tapped import TappedNetwork
-from analysis.stats.distances import rdms_of_products
 from benchmarks.common import ROOT, seconds_of
 from tests.networks.fake_arcface import random_arcface, write_onnx
 
@@ -67,11 +67,11 @@ def beside_insightface(scratch: Path, model: Path, n_clips: int, n_frames: int) 
 
     clips, found = london_clips(scratch / "clips", n_clips, n_frames), []
     faces = {"detector": str(DETECTOR)}
-    own = seconds_of(lambda: found.append(network_rdms(model, clips, faces=faces, device=DEVICE).values[-1]))
+    ours = seconds_of(lambda: found.append(network_rdms(model, clips, faces=faces, device=DEVICE).values[-1]))
     peer = seconds_of(lambda: found.append(insightface_loop(clips, model)))
     print(
-        f"{n_clips} clips of {n_frames} frames: 52 layers {own:.1f} s; insightface, last layer only, {peer:.1f} s; "
-        f"{peer / own:.2f} times. Their RDMs of that layer differ by {abs(found[0] - found[1]).max():.0e}"
+        f"{n_clips} clips of {n_frames} frames: 52 layers {ours:.1f} s; insightface, last layer only, {peer:.1f} s; "
+        f"{peer / ours:.2f} times. Their RDMs of that layer differ by {abs(found[0] - found[1]).max():.0e}"
     )
 
 
@@ -93,7 +93,7 @@ def tapping(scratch: Path, network: TappedNetwork, n_clips: int, n_frames: int) 
                 averager.add(picture)
             averager.end()
         averager.flush()
-        rdms_of_products(store.products(keys, ""), keys, "correlation", "")
+        rdms_of_store(store, {key: key for key in keys}, "correlation", "")
 
     network.run(batch, lambda *_: None)
     alone, with_taps = seconds_of(bare), seconds_of(tapped)

@@ -55,7 +55,7 @@ class Averager:
             clip = self.clips.pop(0)
             if not self.store.save(clip.key, clip.total.div_(clip.n_frames).cpu().numpy()):
                 raise UserError(
-                    f"{self.network.place}: the activations for {clip.file} are not finite. Check the weights."
+                    f"{self.network.where}: the activations for {clip.file} are not finite. Check the weights."
                 )
 
     def _sum(self, lengths: dict[_Clip, int], layer: str, output: torch.Tensor) -> None:

@@ -12,23 +12,31 @@ import torch
 from torch import nn
 
 from analysis.compute.devices import check_device
+from analysis.compute.files import sha256_of
 from analysis.errors import UserError
-from analysis.io.files import sha256_of
 from analysis.io.settings import validate
 from analysis.io.stimuli import load_stimuli
 from analysis.networks.catalog import find_model
 from analysis.networks.faces.crops import Crops
 from analysis.networks.frames import Sampling
+from analysis.networks.layer_rdms import distance_of_network, rdms_of_store
 from analysis.networks.loading import configured, on_device
 from analysis.networks.runs import NetworkJob, model_job, run_jobs
 from analysis.networks.settings import Faces, Network
 from analysis.networks.store import Store
-from analysis.networks.tapped import IMAGENET_MEAN, IMAGENET_STD, Tap, TappedNetwork, first_tensor, tap_module
+from analysis.networks.tapped import (
+    IMAGENET_MEAN,
+    IMAGENET_SIZE,
+    IMAGENET_STD,
+    Tap,
+    TappedNetwork,
+    first_tensor,
+    tap_module,
+)
 from analysis.networks.timm_models import default_layers
 from analysis.rdm import RDMs
-from analysis.stats.distances import distance_of_network, rdms_of_products
 
-PLACE = "network_rdms"
+WHERE = "network_rdms"
 
 
 def network_rdms(
@@ -71,29 +79,30 @@ def network_rdms(
         With values of shape (n_layers, n_pairs). A layer that tells no pairs apart is NaN, with a warning.
     """
     name = type(model).__name__ if isinstance(model, nn.Module) else str(model)
-    network = validate(Network, {"model": name, "layers": layers, **settings}, Path(PLACE))
-    distance = distance_of_network(network.distance, PLACE)
-    finding = validate(Faces, dict(faces or {}), Path(PLACE))
+    network = validate(Network, {"model": name, "layers": layers, **settings}, Path(WHERE))
+    distance = distance_of_network(network.distance, WHERE)
+    face_settings = validate(Faces, dict(faces or {}), Path(WHERE))
     check_device(device)
     files = stimuli if isinstance(stimuli, Mapping) else load_stimuli(Path(stimuli), None).files
     keys = {stimulus: sha256_of(Path(file)) for stimulus, file in files.items()}
-    found = None if isinstance(model, nn.Module) else find_model(network, Path(), PLACE)
-    if not keys or (found and found.kind == "features"):
-        raise UserError(f"{PLACE}: give a network and some stimuli. A table of features goes in a study's `model`.")
+    found = None if isinstance(model, nn.Module) else find_model(network, Path(), WHERE)
+    if not keys or (found and found.is_table):
+        raise UserError(f"{WHERE}: give a network and some stimuli. A table of features goes in a study's `model`.")
     if cache:
         Path(cache).mkdir(parents=True, exist_ok=True)
+    sampling = Sampling(duration, face_settings.stride)
+    aligned = found.aligned if found else network.align
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
-        folder, sampling, crops = Path(cache or scratch), Sampling(duration, finding.stride), None
-        if found.aligned if found else network.align:
-            crops = Crops(finding, sampling, Path(), PLACE, folder, device)
+        folder = Path(cache or scratch)
+        crops = Crops(face_settings, sampling, Path(), WHERE, folder, device) if aligned else None
         if isinstance(model, nn.Module):
             load = partial(on_device, partial(_tapped, model, network), device)
-            job = NetworkJob(name, load, Store(Path(scratch) / "module"), crops)
+            job = NetworkJob(name, load, Store(Path(scratch) / "module"), crops, distance)
         else:
             assert found
             job = model_job(name, found, sampling, crops, folder, device)
         run_jobs([job], {Path(file): keys[stimulus] for stimulus, file in files.items()}, sampling, folder)
-        result = rdms_of_products(job.store.products(list(keys.values()), name), list(keys), distance, name)
+        result = rdms_of_store(job.store, keys, distance, name)
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
     return result.rdms
@@ -104,9 +113,10 @@ def _tapped(original: nn.Module, settings: Network, device: torch.device) -> Tap
     parts = {name: part for name, part in module.named_modules() if name}
 
     def call(batch: torch.Tensor, tap: Tap) -> None:
-        if (output := first_tensor(module(batch))) is not None and "output" not in parts:
+        output = first_tensor(module(batch))
+        if output is not None and "output" not in parts:
             tap("output", output)
 
     layers = parts if settings.layers else default_layers(module)
-    network = tap_module(module, layers, device, (224, 224), IMAGENET_MEAN, IMAGENET_STD, call)
-    return configured(network, settings, PLACE)
+    network = tap_module(module, layers, device, IMAGENET_SIZE, IMAGENET_MEAN, IMAGENET_STD, call)
+    return configured(network, settings, WHERE)

@@ -12,12 +12,12 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from analysis.compute.devices import first_line
+from analysis.compute.files import replacing
 from analysis.errors import UserError, listing
-from analysis.io.files import replacing
-from analysis.networks.catalog import FACE_ARCHITECTURES, Model
 from analysis.networks.faces.alignment import CROP_PIXELS
-from analysis.networks.tapped import HALF, IMAGENET_MEAN, IMAGENET_STD, TappedNetwork, tap_module
-from analysis.networks.weights import Published
+from analysis.networks.model import Model
+from analysis.networks.tapped import HALF, IMAGENET_MEAN, IMAGENET_SIZE, IMAGENET_STD, TappedNetwork, tap_module
+from analysis.networks.weights import FACE_ARCHITECTURES, Published
 
 EMBEDDING_FEATURES, HIDDEN_FEATURES, DROPOUT = 512, 4096, 0.5
 VGG16_BLOCKS = [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]  # channels, convolutions
@@ -126,7 +126,7 @@ def load_torchvision(model: Model, device: torch.device) -> TappedNetwork:
     fill(module, read_checkpoint(path), path, ignored=("classifier.6.",))
     dense = [part for part in module.classifier if isinstance(part, nn.ReLU)]
     layers = paper_names(module.features, model.name != "alexnet") | {"fc1": dense[0], "fc2": dense[1]}
-    return tap_module(module, layers, device, (224, 224), IMAGENET_MEAN, IMAGENET_STD)
+    return tap_module(module, layers, device, IMAGENET_SIZE, IMAGENET_MEAN, IMAGENET_STD)
 
 
 class FaceNetwork(nn.Module):
@@ -190,7 +190,7 @@ def load_trained(model: Model, device: torch.device) -> TappedNetwork:
             f"{model.path}: the checkpoint is cut short or damaged ({first_line(error)}). Copy it again."
         ) from error
     if model.name not in {"", f"face-{record['architecture']}"}:
-        raise UserError(f'{model.place}: {model.path} is a "face-{record["architecture"]}". Correct `model`.')
+        raise UserError(f'{model.where}: {model.path} is a "face-{record["architecture"]}". Correct `model`.')
     with torch.device("meta"):
         module = FaceNetwork(record["architecture"], record["width"])
     fill(module, read_checkpoint(model.path), model.path)

@@ -13,21 +13,24 @@ from analysis.errors import UserError, listing, suggestion
 from analysis.io.rdm_files import MOST_UNPACKED_BYTES
 from analysis.io.stimuli import MOST_STIMULI, Stimuli, bare_id
 from analysis.io.tables import column_key, number_column, read_table, require_filled, to_numbers
-from analysis.networks.columns import FEWEST_POINTS, landmark_columns, suitable_distance
+from analysis.networks.columns import MIN_POINTS, landmark_columns, suitable_distance
+from analysis.networks.layer_rdms import LayerRDMs, checked_rdms
 from analysis.networks.settings import Network
 from analysis.rdm import to_square
-from analysis.stats.distances import DISTANCES, LayerProducts, LayerRDMs, checked_rdms
+from analysis.stats.distances import find_distance, inner_products
 
 LABEL_COLUMNS = ["stimulus", "layer", "frame"]
 ROW_NUMBERS = re.compile(r"unnamed:_0|\.\.\.1|index|row|id|x")  # as pandas and R name the numbers that they add
 
 
 @dataclass
-class Layer:
+class FeatureLayer:
+    """One layer of a file, before the rows of each stimulus are averaged."""
+
     stimuli: list[str]  # of each row
     rows: np.ndarray  # n_rows × n_features
     names: list[str]  # of the features; an array has none
-    landmarks: np.ndarray  # n_points × n_axes places among the features, or empty
+    landmarks: np.ndarray  # n_points × n_axes indices among the features, or empty
 
 
 def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
@@ -47,69 +50,69 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
     LayerRDMs
     """
     layers = _from_arrays(path) if path.suffix.lower() == ".npz" else _from_table(path, stimuli, settings.encoding)
-    if unknown := [name for name in settings.layers if name not in layers]:
-        raise UserError(f"{path}: there is no layer '{unknown[0]}'. {suggestion(unknown[0], layers)}")
+    for name in settings.layers:
+        if name not in layers:
+            raise UserError(f"{path}: there is no layer '{name}'. {suggestion(name, layers)}")
     ids: list[str] = []
     values, distances, grams = {}, {}, {}
     for name, layer in layers.items():
         if settings.layers and name not in settings.layers:
             continue
-        place = f"{path}, layer '{name}'" if len(layers) > 1 else str(path)
+        where = f"{path}, layer '{name}'" if len(layers) > 1 else str(path)
         if not layer.rows.size or not np.isfinite(layer.rows).all():
-            raise UserError(f"{place}: give each stimulus one or more features, all finite numbers.")
-        means = pd.DataFrame(layer.rows).groupby(np.array(stimuli.match(layer.stimuli, str(path))), sort=False).mean()
+            raise UserError(f"{where}: give each stimulus one or more features, all finite numbers.")
+        stimulus_of_row = np.array(stimuli.match(layer.stimuli, str(path)))
+        means = pd.DataFrame(layer.rows).groupby(stimulus_of_row, sort=False).mean()
         ids = ids or means.index.tolist()
         if set(means.index) != set(ids) or len(ids) > MOST_STIMULI:
-            raise UserError(f"{place}: give every layer the same stimuli, up to {MOST_STIMULI:,}.")
-        features = means.loc[ids].to_numpy()
-        distances[name] = settings.distance or _default_distance(features, layer, len(layers) > 1, place)
-        values[name], grams[name] = _rdm_and_gram(features, layer, distances[name], place)
+            raise UserError(f"{where}: give every layer the same stimuli, up to {MOST_STIMULI:,}.")
+        features = means.loc[ids].to_numpy()  # n_stimuli × n_features
+        distances[name] = settings.distance or _default_distance(features, layer, len(layers) > 1, where)
+        values[name], grams[name] = _rdm_and_gram(features, layer, distances[name], where)
     return checked_rdms(values, ids, distances, grams, path.name)
 
 
-def _default_distance(features: np.ndarray, layer: Layer, among_layers: bool, place: str) -> str:
+def _default_distance(features: np.ndarray, layer: FeatureLayer, among_layers: bool, where: str) -> str:
     if layer.landmarks.size <= features.shape[1] / 2:
         return suitable_distance(features, layer.names, among_layers=among_layers)
-    if others := _other_columns(layer):
+    others = _other_columns(layer)
+    if others:
         raise UserError(
-            f"{place}: most columns are landmarks, but not {listing(others)}. Remove those, or set `distance`."
+            f"{where}: most columns are landmarks, but not {listing(others)}. Remove those, or set `distance`."
         )
     return "procrustes"
 
 
-def _other_columns(layer: Layer) -> list[str]:
+def _other_columns(layer: FeatureLayer) -> list[str]:
     of_landmarks = set(layer.landmarks.ravel().tolist())
-    return [name for place, name in enumerate(layer.names) if place not in of_landmarks]
+    return [name for index, name in enumerate(layer.names) if index not in of_landmarks]
 
 
-def _rdm_and_gram(features: np.ndarray, layer: Layer, name: str, place: str) -> tuple[np.ndarray, np.ndarray]:
-    distance = DISTANCES[name]
+def _rdm_and_gram(features: np.ndarray, layer: FeatureLayer, name: str, where: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the condensed RDM, and the n_stimuli × n_stimuli inner products that go with it."""
+    distance = find_distance(name)
     n_stimuli, n_features = features.shape
-    if n_features < distance.fewest_features:
+    if n_features < distance.min_features:
         raise UserError(
-            f"{place}: the {name} distance needs {distance.fewest_features} or more features, and there are "
+            f"{where}: the {name} distance needs {distance.min_features} or more features, and there are "
             f"{n_features}. Remove `distance` to get one that suits them."
         )
     if distance.needs_landmarks:
         if not layer.landmarks.size or _other_columns(layer):
             raise UserError(
-                f"{place}: the {name} distance needs {FEWEST_POINTS} or more landmarks and no other features. Name "
+                f"{where}: the {name} distance needs {MIN_POINTS} or more landmarks and no other features. Name "
                 "the columns x1, y1, x2, y2 and so on, or save an array of stimuli × points × axes."
             )
-        features = features[:, layer.landmarks]
-    if distance.of_features:
-        rdm = distance.of_features(features)
-        # The inner products of points that lie at these distances from each other, about their mean.
-        squares = to_square(rdm, n_stimuli) ** 2
-        return rdm, -(squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()) / 2
-    assert distance.of_products
-    means = features.mean(axis=1)
-    centred = np.where(np.ptp(features, axis=1, keepdims=True) > 0, features - means[:, None], 0)
-    products = LayerProducts(centred @ centred.T, means, n_features)
-    return distance.of_products(products), products.gram()
+        features = features[:, layer.landmarks]  # n_stimuli × n_points × n_axes
+    rdm = distance.of_features(features)
+    if distance.is_angular:
+        return rdm, inner_products(features).gram()
+    # The inner products of points that lie at these distances from each other, about their mean.
+    squares = to_square(rdm, n_stimuli) ** 2
+    return rdm, -(squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()) / 2
 
 
-def _from_table(path: Path, stimuli: Stimuli, encoding: str) -> dict[str, Layer]:
+def _from_table(path: Path, stimuli: Stimuli, encoding: str) -> dict[str, FeatureLayer]:
     table = read_table(path, ["stimulus"], encoding=encoding)
     require_filled(table, [name for name in ("stimulus", "layer") if name in table], path)
     stimuli.refuse_statistics(table["stimulus"], path)
@@ -124,12 +127,12 @@ def _from_table(path: Path, stimuli: Stimuli, encoding: str) -> dict[str, Layer]
         texts.attrs = table.attrs  # the separator tells what a comma in a number means
         values = to_numbers(texts).to_numpy().reshape(cells.shape).copy()
         names = cells.columns.tolist()
-        for place in np.flatnonzero(np.isnan(values).any(axis=0)).tolist():
-            column = names[place]
+        for index in np.flatnonzero(np.isnan(values).any(axis=0)).tolist():
+            column = names[index]
             if not cells[column].str.contains(r"\d").any():
                 raise UserError(f"{path}: the column `{column}` holds no numbers, so it is no feature. Remove it.")
-            values[:, place] = number_column(cells, column, path)  # names the faulty cell
-        layers[str(name)] = Layer(rows["stimulus"].tolist(), values, names, landmark_columns(names))
+            values[:, index] = number_column(cells, column, path)  # names the faulty cell
+        layers[str(name)] = FeatureLayer(rows["stimulus"].tolist(), values, names, landmark_columns(names))
     return layers
 
 
@@ -147,7 +150,7 @@ def _numbers_the_rows(table: pd.DataFrame, column: str) -> bool:
     return any(cells == [str(first + row) for row in range(len(cells))] for first in (0, 1))
 
 
-def _from_arrays(path: Path) -> dict[str, Layer]:
+def _from_arrays(path: Path) -> dict[str, FeatureLayer]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
@@ -167,8 +170,8 @@ def _from_arrays(path: Path) -> dict[str, Layer]:
         ) from error
 
 
-def _array_layer(ids: list[str], array: np.ndarray) -> Layer:
+def _array_layer(ids: list[str], array: np.ndarray) -> FeatureLayer:
     rows = array.reshape(len(ids), -1).astype(float)
-    are_landmarks = array.ndim == 3 and array.shape[1] >= FEWEST_POINTS and array.shape[2] in {2, 3}
+    are_landmarks = array.ndim == 3 and array.shape[1] >= MIN_POINTS and array.shape[2] in {2, 3}
     landmarks = np.arange(rows.shape[1]).reshape(array.shape[1:]) if are_landmarks else np.empty(0, np.intp)
-    return Layer(ids, rows, [], landmarks)
+    return FeatureLayer(ids, rows, [], landmarks)

@@ -7,27 +7,27 @@ from pathlib import Path
 
 from PIL import Image
 
+from analysis.compute.files import sha256_of
 from analysis.compute.progress import progress
 from analysis.errors import UserError
-from analysis.io.files import sha256_of
 from analysis.io.media import first_frame
 from analysis.networks.faces.alignment import CROP_PIXELS
 from analysis.networks.faces.crops import Crops
 
 CROP_SIZE = (CROP_PIXELS, CROP_PIXELS)
-MOST_PACKED_PIXELS = 1024 * 1024
+MAX_PACKED_PIXELS = 1024 * 1024
 UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
 
 
-def unpack_picture(data: bytes, place: str) -> Image.Image:
+def unpack_picture(data: bytes, where: str) -> Image.Image:
     """Decode a JPEG or PNG from one of InsightFace's packed files, where all are aligned already."""
     try:
         with Image.open(io.BytesIO(data), formats=["JPEG", "PNG"]) as picture:
-            if picture.width * picture.height > MOST_PACKED_PIXELS:
+            if picture.width * picture.height > MAX_PACKED_PIXELS:
                 raise ValueError("it is over the limit of one megapixel")
             return picture.convert("RGB").resize(CROP_SIZE, Image.Resampling.BILINEAR)
     except UNREADABLE as error:
-        raise UserError(f"{place}: the picture is damaged, or over 1,024 × 1,024 px. Copy the file again.") from error
+        raise UserError(f"{where}: the picture is damaged, or over 1,024 × 1,024 px. Copy the file again.") from error
 
 
 @dataclass

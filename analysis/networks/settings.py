@@ -5,9 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from analysis.errors import suggestion
 from analysis.io.settings import Encoding, Section
-from analysis.stats.distances import DISTANCES
+from analysis.stats.distances import find_distance
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, le=1)]
@@ -15,6 +14,8 @@ KEYS_OF_RDMS = {"rdms", "similarities", "ordered", "encoding", "description"}
 
 
 class Network(Section):
+    """`[networks.NAME]`: a `model` to run or read, or finished `rdms`."""
+
     model: str | None = Field(None, min_length=1)
     weights: Path | None = None
     sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{8,64}$")
@@ -34,15 +35,16 @@ class Network(Section):
     @field_validator("distance")
     @classmethod
     def _known_distance(cls, name: str | None) -> str | None:
-        if name is not None and name not in DISTANCES:
-            raise ValueError(f"there is no distance '{name}'. {suggestion(name, DISTANCES)}")
+        if name is not None:
+            find_distance(name)
         return name
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
         if (self.model is None) == (self.rdms is None):
             raise ValueError('give either `model` (such as "timm/resnet18.a1_in1k") or `rdms`')
-        if self.rdms and (unused := sorted(self.model_dump(exclude_defaults=True).keys() - KEYS_OF_RDMS)):
+        unused = sorted(self.model_dump(exclude_defaults=True).keys() - KEYS_OF_RDMS)
+        if self.rdms and unused:
             raise ValueError(f"`{unused[0]}` applies to a `model`, not to finished `rdms`. Remove it")
         if self.model and self.similarities is not None:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")

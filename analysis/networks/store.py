@@ -1,56 +1,39 @@
-"""One network's folder in the cache: each clip's mean activations, and the Gram matrices built from them.
+"""One network's folder in the cache: each clip's mean activations, and the inner products built from them.
 
 Activations outgrow memory, so they are read back in chunks. A clip's file holds each layer less its mean over
 features, and then those means: float32 products of centred values keep Pearson's r good to about 1e-7.
+A clip's `key` is the hash of its file.
 """
 
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from analysis.compute.files import read_json_object, replacing
 from analysis.compute.progress import shared_progress
-from analysis.io.files import replacing
+from analysis.stats.distances import InnerProducts
 
-CHUNK_VALUES, MOST_CHUNK_FEATURES = 2**25, 2**16
+BYTES_PER_VALUE = 4
+CHUNK_VALUES = 2**25
+MAX_CHUNK_FEATURES = 2**16
 NEVER_MIXED = ("weights_sha256", "device")
 
 
-@dataclass
-class Products:
-    """Inner products between stimuli, layer by layer, of features that were centred within each stimulus."""
-
-    widths: Mapping[str, int]
-    centred: np.ndarray  # layers × n × n
-    means: np.ndarray  # layers × n
-
-    def grams(self) -> dict[str, np.ndarray]:
-        """The Gram matrices of the features as they were."""
-        layers = zip(self.widths.items(), self.centred, self.means, strict=True)
-        return {layer: gram + width * np.outer(mean, mean) for (layer, width), gram, mean in layers}
-
-
-def _read_record(file: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(file.read_text()))
-    except (FileNotFoundError, ValueError):  # a power cut can leave an empty file, whose work is then done again
-        return {}
-
-
 class Store:
+    """The activations of one network with one set of options. Its folder need not exist yet."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.record_file, self.products_file = folder / "network.json", folder / "products.npz"
-        record = _read_record(self.record_file)
-        self.widths: dict[str, int] = record.get("widths", {})
-        self.details: dict[str, Any] = record.get("details", {})
+        self.record_file = folder / "network.json"
+        self.products_file = folder / "products.npz"
+        record = read_json_object(self.record_file)  # a power cut can leave it empty, and the work is then done again
+        self.widths: dict[str, int] = record.get("widths", {})  # each layer's number of features
+        self.details: dict[str, object] = record.get("details", {})  # for the provenance
 
-    def describe(self, widths: dict[str, int], details: dict[str, Any]) -> bool:
+    def describe(self, widths: dict[str, int], details: Mapping[str, object]) -> bool:
         """Record what is about to add clips, and first empty the store if something else began it.
 
         Weights that go by a name may have changed, and each kind of device rounds in its own way. An RDM that mixed
@@ -61,7 +44,7 @@ class Store:
         ----------
         widths : dict
             Each layer's number of features.
-        details : dict
+        details : mapping
             As `TappedNetwork.details` gives them.
 
         Returns
@@ -75,33 +58,54 @@ class Store:
             file.unlink()
         with replacing(self.record_file) as draft:
             draft.write_text(json.dumps({"widths": widths, "details": details}))
-        self.widths, self.details = widths, json.loads(json.dumps(details))
+        self.widths = widths
+        self.details = json.loads(json.dumps(details))  # as the next run will read them
         return bool(stale)
 
     def n_features(self) -> int:
+        """Count the features of all layers together."""
         return sum(self.widths.values())
 
     def clip_bytes(self) -> int:
-        return 4 * (self.n_features() + len(self.widths))
+        """Return the size of one clip's file."""
+        return BYTES_PER_VALUE * (self.n_features() + len(self.widths))
 
     def spans(self) -> dict[str, slice]:
-        ends = accumulate(self.widths.values())
-        return {layer: slice(end - width, end) for (layer, width), end in zip(self.widths.items(), ends, strict=True)}
-
-    def _file(self, key: str) -> Path:
-        return self.folder / f"{key}.f32"
+        """Return where each layer lies among the features of all layers, end to end."""
+        spans = {}
+        start = 0
+        for layer, width in self.widths.items():
+            spans[layer] = slice(start, start + width)
+            start += width
+        return spans
 
     def missing(self, keys: Sequence[str]) -> list[str]:
-        """The clips that the network has yet to see before the products of all these can be given."""
+        """Return the clips that the network has yet to see before the `products` of all these can be given."""
+        if self.widths and set(keys) <= set(self._multiplied()):
+            return []
+        return self.without_activations(keys)
+
+    def without_activations(self, keys: Sequence[str]) -> list[str]:
+        """Return the clips that the network has yet to see before the `features` of all these can be given."""
         if not self.widths:
             return list(keys)
-        if not set(keys) - set(self._multiplied()):
-            return []
         files = {key: self._file(key) for key in keys}
         return [key for key, file in files.items() if not file.exists() or file.stat().st_size != self.clip_bytes()]
 
     def save(self, key: str, activations: np.ndarray) -> bool:
-        """Centre the activations in place and save them, unless some are not finite."""
+        """Save one clip, unless some of its activations are not finite.
+
+        Parameters
+        ----------
+        key : str
+        activations : ndarray of float32, of shape (n_features,)
+            All layers, end to end. Each is centred in place.
+
+        Returns
+        -------
+        bool
+            Whether it was saved.
+        """
         layers = [activations[span] for span in self.spans().values()]
         means = np.array([layer.mean(dtype=np.float64) for layer in layers], np.float32)
         if not np.isfinite(means).all():
@@ -114,51 +118,98 @@ class Store:
         return True
 
     def drop_activations(self) -> None:
+        """Free the disk of everything but the inner products."""
         for file in self.folder.glob("*.f32"):
             file.unlink()
 
+    def features(self, keys: Sequence[str], layer: str) -> np.ndarray:
+        """Read one layer of all these clips into memory.
+
+        Parameters
+        ----------
+        keys : sequence of str
+            The n_clips.
+        layer : str
+
+        Returns
+        -------
+        ndarray of shape (n_clips, n_features)
+            A convolution's features go by row, column and then channel.
+        """
+        centred = self._read(keys, self.spans()[layer].start, self.widths[layer])
+        means = self._means(keys)[list(self.widths).index(layer)].astype(float)  # n_clips
+        return centred + means[:, None]
+
+    def products(self, keys: Sequence[str], title: str) -> dict[str, InnerProducts]:
+        """Compute the inner products between clips, multiplying only those that are new since the last time.
+
+        Parameters
+        ----------
+        keys : sequence of str
+            The clips. One may repeat, since two stimuli may be the same file.
+        title : str
+            Names the network in the progress bar.
+
+        Returns
+        -------
+        dict of str to InnerProducts
+            By layer, with the clips in the order of `keys`.
+        """
+        wanted = set(keys)
+        before = self._multiplied()
+        kept = [index for index, key in enumerate(before) if key in wanted]
+        n_old = len(kept)
+        order = [before[index] for index in kept] + sorted(wanted - set(before))  # the old clips, and then the new
+        centred = np.zeros((len(self.widths), len(order), len(order)))  # n_layers × n_clips × n_clips
+        means = np.zeros((len(self.widths), len(order)))  # n_layers × n_clips
+        if kept:
+            with np.load(self.products_file) as saved:
+                for gram, old in zip(centred, saved["centred"], strict=True):
+                    gram[:n_old, :n_old] = old[np.ix_(kept, kept)]
+                means[:, :n_old] = saved["means"][:, kept]
+        if len(order) > n_old:
+            means[:, n_old:] = self._means(order[n_old:])
+            self._multiply(centred, order, n_old, title)
+            with replacing(self.products_file) as draft, draft.open("wb") as file:
+                np.savez(file, keys=np.array(order), centred=centred, means=means)
+        row_of = {key: index for index, key in enumerate(order)}
+        rows = [row_of[key] for key in keys]
+        return {
+            layer: InnerProducts(centred[index][np.ix_(rows, rows)], means[index, rows], width)
+            for index, (layer, width) in enumerate(self.widths.items())
+        }
+
+    def _file(self, key: str) -> Path:
+        return self.folder / f"{key}.f32"
+
     def _multiplied(self) -> list[str]:
+        """Return the clips whose products are saved."""
         try:
             with self.products_file.open("rb") as file, np.load(file) as saved:
                 return saved["keys"].tolist()
         except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
             return []
 
-    def products(self, keys: Sequence[str], title: str) -> Products:
-        """Multiply only the clips that are new since the last time."""
-        wanted, before = dict.fromkeys(keys), self._multiplied()
-        kept = [index for index, key in enumerate(before) if key in wanted]
-        order = [before[index] for index in kept] + sorted(wanted.keys() - set(before))
-        centred = np.zeros((len(self.widths), len(order), len(order)))
-        means = np.zeros((len(self.widths), len(order)))
-        if kept:
-            with np.load(self.products_file) as saved:
-                for gram, old in zip(centred, saved["centred"], strict=True):
-                    gram[: len(kept), : len(kept)] = old[np.ix_(kept, kept)]
-                means[:, : len(kept)] = saved["means"][:, kept]
-        if len(order) > len(kept):
-            means[:, len(kept) :] = self._read(order[len(kept) :], self.n_features(), len(self.widths)).T
-            self._multiply(centred, order, len(kept), title)
-            with replacing(self.products_file) as draft, draft.open("wb") as file:
-                np.savez(file, keys=np.array(order), centred=centred, means=means)
-        place = {key: index for index, key in enumerate(order)}
-        rows = [place[key] for key in keys]  # two stimuli may be the same file
-        return Products(self.widths, centred[:, np.c_[rows], rows], means[:, rows])
-
     def _multiply(self, centred: np.ndarray, keys: list[str], n_old: int, title: str) -> None:
-        step = min(MOST_CHUNK_FEATURES, CHUNK_VALUES // len(keys))
+        """Fill the rows and columns of `centred` that belong to the clips after the first `n_old`."""
+        step = min(MAX_CHUNK_FEATURES, CHUNK_VALUES // len(keys))
         with shared_progress(f"RDMs of {title}", self.n_features(), 0) as advance:
             for gram, span in zip(centred, self.spans().values(), strict=True):
                 for start in range(span.start, span.stop, step):
-                    chunk = self._read(keys, start, min(step, span.stop - start))
+                    chunk = self._read(keys, start, min(step, span.stop - start))  # n_clips × up to `step` features
                     gram[n_old:] += chunk[n_old:] @ chunk.T
                     advance(chunk.shape[1])
                 gram[:n_old, n_old:] = gram[n_old:, :n_old].T
 
-    def _read(self, keys: list[str], start: int, count: int) -> np.ndarray:
+    def _means(self, keys: Sequence[str]) -> np.ndarray:
+        """Return n_layers × n_clips."""
+        return self._read(keys, self.n_features(), len(self.widths)).T
+
+    def _read(self, keys: Sequence[str], start: int, count: int) -> np.ndarray:
+        """Return n_clips × `count` values, from the one at `start` of each clip's file."""
         chunk = np.empty((len(keys), count), np.float32)
         for key, row in zip(keys, chunk, strict=True):
             with self._file(key).open("rb") as file:
-                file.seek(4 * start)
+                file.seek(BYTES_PER_VALUE * start)
                 file.readinto(row.data)
         return chunk

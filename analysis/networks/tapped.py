@@ -19,11 +19,14 @@ Tap = Callable[[str, torch.Tensor], object]
 Forward = Callable[[torch.Tensor, Tap], object]
 Colours = Sequence[float]
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-HALF = (0.5, 0.5, 0.5)
-# On the CPU, larger batches lose more to fresh memory than they gain in arithmetic.
-CPU_BATCH_PIXELS, GPU_BATCH_PIXELS, LEAST_BATCH = 8 * 112 * 112, 128 * 112 * 112, 4
-SPARE_FACTOR = 3
+IMAGENET_SIZE = (224, 224)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+HALF = (0.5, 0.5, 0.5)  # as both mean and SD, it puts pixels between -1 and 1
+CPU_BATCH_PIXELS = 8 * 112 * 112  # larger batches lose more to fresh memory than they gain in arithmetic
+GPU_BATCH_PIXELS = 128 * 112 * 112
+MIN_BATCH = 4
+SPARE_FACTOR = 3  # a GPU must have room for this many times the sums of a batch
 CONTAINERS = (nn.Sequential, nn.ModuleList)
 
 
@@ -38,7 +41,7 @@ class TappedNetwork:
     weight_bytes: int
     interpolation: str = "bilinear"
     wanted: Sequence[str] = ()  # the layers to tap, if not all
-    place: str = "model"  # for messages
+    where: str = "model"  # for messages
     native_size: tuple[int, int] | None = None  # the model's own, where the user set another
     notes: dict[str, object] = field(default_factory=dict)  # for the provenance
 
@@ -46,7 +49,7 @@ class TappedNetwork:
     def batch_size(self) -> int:
         """How many pictures to run at once. On a GPU, no more than fit."""
         pixels = CPU_BATCH_PIXELS if self.device.type == "cpu" else GPU_BATCH_PIXELS
-        count = max(LEAST_BATCH, pixels // (self.size[0] * self.size[1]))
+        count = max(MIN_BATCH, pixels // (self.size[0] * self.size[1]))
         if self.device.type == "cpu":
             return count
         while True:
@@ -99,12 +102,12 @@ class TappedNetwork:
             raise
         except (RuntimeError, ValueError, TypeError, IndexError, KeyError, AssertionError) as error:
             raise UserError(
-                f"{self.place}: the network fails on RGB pictures of {self.size[0]} × {self.size[1]} px "
+                f"{self.where}: the network fails on RGB pictures of {self.size[0]} × {self.size[1]} px "
                 f"({first_line(error)}). {self._remedy()}"
             ) from error
         widths = {layer: shape[1:].numel() for layer, shape in shapes.items() if shape[:1] == (2,)}
         if unknown := [layer for layer in self.wanted if layer not in widths]:
-            raise UserError(f"{self.place}: the network has no layer '{unknown[0]}'. {suggestion(unknown[0], widths)}")
+            raise UserError(f"{self.where}: the network has no layer '{unknown[0]}'. {suggestion(unknown[0], widths)}")
         return {layer: width for layer, width in widths.items() if not self.wanted or layer in self.wanted}
 
     def _remedy(self) -> str:

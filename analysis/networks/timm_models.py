@@ -12,8 +12,8 @@ from torch import nn
 
 from analysis.compute.devices import first_line
 from analysis.errors import UserError, suggestion
-from analysis.networks.catalog import Model
 from analysis.networks.classic import fill, named_as_in, paper_names, read_checkpoint
+from analysis.networks.model import Model
 from analysis.networks.tapped import CONTAINERS, Tap, TappedNetwork, tap_module
 
 STAGE_ENDS = (nn.ReLU, nn.MaxPool2d, nn.AvgPool2d)  # what ends a block in a flat stack such as VGG's
@@ -42,9 +42,9 @@ def require_known(model: Model) -> str:
     """Return timm's own name for a model that is given by name."""
     name = model.name.removeprefix("timm/")
     if model.path and not timm.is_model(name):
-        raise UserError(f"{model.place}: timm has no architecture '{name}'. {suggestion(name, timm.list_models())}")
+        raise UserError(f"{model.where}: timm has no architecture '{name}'. {suggestion(name, timm.list_models())}")
     if not model.path and not timm.is_model_pretrained(name):
-        raise UserError(f"{model.place}: timm has no pretrained '{name}'. {suggestion(name, timm.list_pretrained())}")
+        raise UserError(f"{model.where}: timm has no pretrained '{name}'. {suggestion(name, timm.list_pretrained())}")
     return name
 
 
@@ -101,7 +101,7 @@ def _with_weights(model: Model, name: str, size: int | None) -> Any:
                 f"With no connection, fetch config.json and model.safetensors from {page} on another machine, "
                 "put both in one folder, and give that folder as `model`."
             )
-        raise UserError(f"{model.place}: the weights could not be loaded ({first_line(error)}). {remedy}") from error
+        raise UserError(f"{model.where}: the weights could not be loaded ({first_line(error)}). {remedy}") from error
 
 
 def load_timm(model: Model, device: torch.device) -> TappedNetwork:

@@ -6,9 +6,9 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from analysis.compute.files import replacing, sha256_of
 from analysis.compute.progress import shared_progress
 from analysis.errors import UserError
-from analysis.io.files import replacing, sha256_of
 
 INSIGHTFACE_TERMS = "InsightFace's models are for non-commercial research only."
 PACK_URL = "https://github.com/deepinsight/insightface/releases/download/model-zoo/{}.zip"
@@ -28,7 +28,11 @@ PACKS = {
         "network": ("glintr100.onnx", "4ab1d6435d639628a6f3e5008dd4f929edf4c4124b1a7169e1048f9fef534cdf"),
     },
 }
-MOST_WEIGHT_BYTES = 2**31
+MAX_WEIGHT_BYTES = 2**31
+
+# The networks that `train` makes, and the file in which it saves one.
+FACE_ARCHITECTURES = ("alexnet", "vgg16")
+TRAINED_FILE = "network.safetensors"
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def check_hash(path: Path, expected: str, origin: str = "") -> Path:
 
 
 def require_size(path: Path, size: int) -> None:
-    if size > MOST_WEIGHT_BYTES:
+    if size > MAX_WEIGHT_BYTES:
         raise UserError(f"{path}: the network is over the limit of 2 GiB. Load it in Python, as a torch module.")
 
 
@@ -110,7 +114,7 @@ def onnx_zoo_file() -> Path:
     return Published(insightface_folder() / "arcfaceresnet100-8.onnx", ONNX_ZOO_URL, ONNX_ZOO_SHA256).fetch()
 
 
-def paper_checkpoint(place: str) -> Path:
+def paper_checkpoint(where: str) -> Path:
     """Find the paper's ArcFace. It has no lasting address, so it is never downloaded."""
     folder = insightface_folder() / "model-r100-ii"
     if folder.with_suffix(".zip").is_file():
@@ -118,7 +122,7 @@ def paper_checkpoint(place: str) -> Path:
     if folder.is_dir():
         return folder
     raise UserError(
-        f"{place}: the paper's ArcFace is not on this machine. Download LResNet100E-IR (model-r100-ii.zip) from "
+        f"{where}: the paper's ArcFace is not on this machine. Download LResNet100E-IR (model-r100-ii.zip) from "
         f"{PAPER_PAGE}, and save it as {folder.with_suffix('.zip')} or name it in `weights`. "
         f'`model = "antelopev2"` is a newer ResNet100 that downloads by itself. {INSIGHTFACE_TERMS}'
     )

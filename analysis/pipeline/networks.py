@@ -5,18 +5,20 @@ from pathlib import Path
 
 from analysis.errors import UserError
 from analysis.io.rdm_files import ALL
-from analysis.networks.catalog import Model, find_model
+from analysis.networks.cache_folders import forget_other_code
+from analysis.networks.catalog import find_model
 from analysis.networks.faces.crops import Crops, detector_file
 from analysis.networks.features import read_features
 from analysis.networks.frames import Sampling
+from analysis.networks.layer_rdms import LayerRDMs, distance_of_network, rdms_of_store
+from analysis.networks.model import Model
 from analysis.networks.runs import model_job, run_jobs
 from analysis.pipeline.details import FaceSummary, NetworkSummary
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
-from analysis.stats.distances import LayerRDMs, distance_of_network, rdms_of_products
 from analysis.study.file import Study
 
-MOST_PORTRAITS = 750
+MAX_PORTRAITS = 750
 
 
 def _models(study: Study) -> dict[str, Model]:
@@ -26,9 +28,9 @@ def _models(study: Study) -> dict[str, Model]:
         if network.model
     }
     for name, model in models.items():
-        if model.kind == "features":
+        if model.is_table:
             continue
-        distance_of_network(model.settings.distance, model.place)  # refuses one that is for tables
+        distance_of_network(model.settings.distance, model.where)  # refuses one that is for tables
         if not study.stimulus_set.files:
             raise UserError(f"{study.path}: networks.{name} has no stimuli to look at. Set `stimuli.folder`.")
     return models
@@ -37,19 +39,17 @@ def _models(study: Study) -> dict[str, Model]:
 def check_networks(study: Study) -> None:
     """Refuse what would fail later, without downloading anything or running the stimuli."""
     for model in _models(study).values():
-        if model.kind == "features":
+        if model.is_table:
             _table_layers(study, model)
             continue
         if model.aligned:
             detector_file(study.faces, study.path.parent, f"{study.path}: faces.detector")
         if model.path:
-            from analysis.networks.loading import load_network
+            from analysis.networks.loading import load_network  # torch takes seconds to import
 
             load_network(model, "cpu")
-        elif model.kind == "timm":
-            from analysis.networks.timm_models import require_known
-
-            require_known(model)
+        elif model.family.check_name:
+            model.family.check_name(model)
 
 
 def run_networks(
@@ -75,8 +75,9 @@ def run_networks(
         In the study file's order.
     summary : NetworkSummary
     """
-    models, outputs = _models(study), outputs or Outputs()
-    tables = {name: model for name, model in models.items() if model.kind == "features"}
+    models = _models(study)
+    outputs = outputs or Outputs()
+    tables = {name: model for name, model in models.items() if model.is_table}
     computed = _Computed(
         layers={name: _table_layers(study, model) for name, model in tables.items()},
         details={name: {"files": model.hashes()} for name, model in tables.items()},
@@ -107,20 +108,21 @@ def _run(
     device: str,
     outputs: Outputs,
 ) -> None:
-    sampling, crops = Sampling(study.stimuli.duration, study.faces.stride), None
+    """Run the networks, and add what they give to `computed`."""
+    sampling = Sampling(study.stimuli.duration, study.faces.stride)
+    crops = None
     if any(model.aligned for model in models.values()):
         crops = Crops(study.faces, sampling, study.path.parent, f"{study.path}: faces.detector", cache, device)
+        forget_other_code(crops.folder)
     jobs = [
         model_job(name, model, sampling, crops if model.aligned else None, cache, device)
         for name, model in models.items()
     ]
+    forget_other_code(jobs[0].store.folder)
     keys = {stimulus: stimulus_hashes[stimulus] for stimulus in study.stimulus_set.files}
     run_jobs(jobs, {file: keys[stimulus] for stimulus, file in study.stimulus_set.files.items()}, sampling, cache)
     for job in jobs:
-        model = models[job.name]
-        products = job.store.products(list(keys.values()), job.name)
-        distance = distance_of_network(model.settings.distance, model.place)
-        computed.layers[job.name] = rdms_of_products(products, list(keys), distance, job.name)
+        computed.layers[job.name] = rdms_of_store(job.store, keys, job.distance, job.name)
         computed.details[job.name] = job.store.details | {"aligned": bool(job.crops), "stride": sampling.stride}
     # Networks with the same weights and options share a store.
     kept = {job.store.folder for job in jobs if models[job.name].settings.keep_activations}
@@ -136,7 +138,7 @@ def _add_faces(outputs: Outputs, crops: Crops, keys: dict[str, str]) -> FaceSumm
     table = crops.summary(keys)
     outputs.add_table("faces", table)
     outputs.provenance["faces"] = crops.details()
-    shown = table.sort_values("share_used", kind="stable")["stimulus"].iloc[:MOST_PORTRAITS]
+    shown = table.sort_values("share_used", kind="stable")["stimulus"].iloc[:MAX_PORTRAITS]
     portraits = {stimulus: crops.read(keys[stimulus], "portrait") for stimulus in shown}
     return FaceSummary(Path(crops.settings.detector).name, portraits)
 

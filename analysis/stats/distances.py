@@ -1,18 +1,11 @@
 """The ways in which features become dissimilarities. A new one is a record in `DISTANCES`."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from analysis.errors import UserError, listing
-from analysis.rdm import RDMs
-
-if TYPE_CHECKING:
-    from analysis.networks.store import Products
+from analysis.errors import UserError, suggestion
 
 # Activations are single-precision numbers, and sums of their products are good to about 1e-7.
 ROUNDING = 1e-6
@@ -20,8 +13,8 @@ ROUNDING_OF_COLUMNS = 1e-12
 
 
 @dataclass(frozen=True)
-class LayerProducts:
-    """One layer of `Products`: all that is kept of a network's activations."""
+class InnerProducts:
+    """The inner products between stimuli. They are small, however many features a layer has."""
 
     centred: np.ndarray  # n_stimuli × n_stimuli, of features less their mean within each stimulus
     means: np.ndarray  # n_stimuli
@@ -34,44 +27,91 @@ class LayerProducts:
 
 @dataclass(frozen=True)
 class Distance:
-    """Both functions return a condensed RDM. Features that are at hand go to `of_features`, if there is one."""
+    """One way to compare stimuli by their features. It needs only `words` and `of_features`.
 
-    words: str  # for the report's methods
-    of_products: Callable[[LayerProducts], np.ndarray] | None = None
-    of_features: Callable[[np.ndarray], np.ndarray] | None = None  # takes n_stimuli × n_features
-    fewest_features: int = 1
-    has_unit: bool = False  # the features', so that no value is too small to be real
-    needs_landmarks: bool = False  # `of_features` then takes n_stimuli × n_points × n_axes
+    Attributes
+    ----------
+    words : str
+        Ends the report's sentence "the dissimilarity of two stimuli was …".
+    of_features : callable
+        Takes an array of shape (n_stimuli, n_features), and returns (n_pairs,) in the order of SciPy's `pdist`.
+    of_products : callable, optional
+        A fast path to the same result from `InnerProducts`. Without one, each layer of a network must fit in memory
+        for all stimuli at once.
+    min_features : int
+        With fewer, the distance tells nothing.
+    has_unit : bool
+        Whether it is in the features' unit, so that no value is too small to be real.
+    is_angular : bool
+        Whether it compares directions from the origin, not positions.
+    needs_landmarks : bool
+        `of_features` then takes (n_stimuli, n_points, n_axes).
+    suits_networks : bool
+        With False, it is for tables of features alone.
+    """
+
+    words: str
+    of_features: Callable[[np.ndarray], np.ndarray]
+    of_products: Callable[[InnerProducts], np.ndarray] | None = None
+    min_features: int = 1
+    has_unit: bool = False
+    is_angular: bool = False
+    needs_landmarks: bool = False
+    suits_networks: bool = True
+
+
+def inner_products(features: np.ndarray) -> InnerProducts:
+    """Multiply every stimulus's features by every other's.
+
+    Parameters
+    ----------
+    features : ndarray of shape (n_stimuli, n_features)
+
+    Returns
+    -------
+    InnerProducts
+    """
+    means = features.mean(axis=1)
+    centred = features - means[:, None]
+    centred[np.ptp(features, axis=1) == 0] = 0  # or the mean's rounding error would pass for a direction
+    return InnerProducts(centred @ centred.T, means, features.shape[1])
+
+
+def varying_columns(features: np.ndarray) -> np.ndarray:
+    """Drop the features that differ between stimuli by rounding errors at most.
+
+    Parameters
+    ----------
+    features : ndarray of shape (n_stimuli, n_features)
+
+    Returns
+    -------
+    ndarray of shape (n_stimuli, n_varying)
+    """
+    return features[:, np.ptp(features, axis=0) > ROUNDING_OF_COLUMNS * abs(features).max(axis=0)]
 
 
 def _one_minus_cosines(gram: np.ndarray) -> np.ndarray:
     """A stimulus of no length has no direction, and gets NaN."""
-    first, second = np.triu_indices(len(gram), 1)
-    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.nan))
+    first, second = np.triu_indices(len(gram), 1)  # n_pairs each
+    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.nan))  # n_stimuli
     return (1 - gram[first, second] / lengths[first] / lengths[second]).clip(0, 2)
 
 
-def _correlation(layer: LayerProducts) -> np.ndarray:
-    return _one_minus_cosines(layer.centred)
+def _correlation(features: np.ndarray) -> np.ndarray:
+    return _correlation_of_products(inner_products(features))
 
 
-def _cosine(layer: LayerProducts) -> np.ndarray:
-    return _one_minus_cosines(layer.gram())
+def _correlation_of_products(products: InnerProducts) -> np.ndarray:
+    return _one_minus_cosines(products.centred)
 
 
-def _euclidean_of_products(layer: LayerProducts) -> np.ndarray:
-    first, second = np.triu_indices(len(layer.means), 1)
-    squared_lengths = layer.centred[first, first] + layer.centred[second, second]
-    squares = squared_lengths - 2 * layer.centred[first, second]
-    squares += layer.n_features * (layer.means[first] - layer.means[second]) ** 2
-    if (squares <= ROUNDING * squared_lengths).all():  # the root would make rounding errors look large
-        return np.zeros_like(squares)
-    return np.sqrt(squares.clip(0))
+def _cosine(features: np.ndarray) -> np.ndarray:
+    return _one_minus_cosines(features @ features.T)
 
 
-def varying_columns(features: np.ndarray) -> np.ndarray:
-    """Return the columns of `features` (n_stimuli × n_features) that differ by more than rounding errors."""
-    return features[:, np.ptp(features, axis=0) > ROUNDING_OF_COLUMNS * abs(features).max(axis=0)]
+def _cosine_of_products(products: InnerProducts) -> np.ndarray:
+    return _one_minus_cosines(products.gram())
 
 
 def _euclidean(features: np.ndarray) -> np.ndarray:
@@ -80,14 +120,26 @@ def _euclidean(features: np.ndarray) -> np.ndarray:
     return pdist(varying_columns(features))
 
 
+def _euclidean_of_products(products: InnerProducts) -> np.ndarray:
+    first, second = np.triu_indices(len(products.means), 1)  # n_pairs each
+    squared_lengths = products.centred[first, first] + products.centred[second, second]
+    squares = squared_lengths - 2 * products.centred[first, second]
+    squares += products.n_features * (products.means[first] - products.means[second]) ** 2
+    if (squares <= ROUNDING * squared_lengths).all():  # the root would make rounding errors look large
+        return np.zeros_like(squares)
+    return np.sqrt(squares.clip(0))
+
+
 def _standardised_euclidean(features: np.ndarray) -> np.ndarray:
     varying = varying_columns(features)
-    return _euclidean(varying / varying.std(axis=0, ddof=1) if varying.size else varying)
+    if varying.size:
+        varying = varying / varying.std(axis=0, ddof=1)
+    return _euclidean(varying)
 
 
 def _procrustes(landmarks: np.ndarray) -> np.ndarray:
     """The full Procrustes distance, which no shift, scaling or rotation changes. A mirror image is another shape."""
-    shapes = landmarks - landmarks.mean(axis=1, keepdims=True)
+    shapes = landmarks - landmarks.mean(axis=1, keepdims=True)  # n_stimuli × n_points × n_axes
     sizes = np.linalg.norm(shapes, axis=(1, 2))
     has_size = np.ptp(landmarks, axis=1).any(axis=1)  # trackers write zeros where they found no face
     shapes /= np.where(has_size, sizes, 1)[:, None, None]
@@ -102,123 +154,42 @@ def _procrustes(landmarks: np.ndarray) -> np.ndarray:
 
 
 DISTANCES = {
-    # Over two features r is 1 or -1, and over one so is the cosine.
-    "correlation": Distance("1 − Pearson's r between features", _correlation, fewest_features=3),
-    "cosine": Distance("1 − the cosine between features", _cosine, fewest_features=2),
-    "euclidean": Distance("the Euclidean distance between features", _euclidean_of_products, _euclidean, has_unit=True),
+    "correlation": Distance(
+        "1 − Pearson's r between features",
+        _correlation,
+        of_products=_correlation_of_products,
+        min_features=3,  # over two, r is 1 or -1
+        is_angular=True,
+    ),
+    "cosine": Distance(
+        "1 − the cosine between features",
+        _cosine,
+        of_products=_cosine_of_products,
+        min_features=2,  # over one, the cosine is 1 or -1
+        is_angular=True,
+    ),
+    "euclidean": Distance(
+        "the Euclidean distance between features",
+        _euclidean,
+        of_products=_euclidean_of_products,
+        has_unit=True,
+    ),
     "standardised-euclidean": Distance(
         "the Euclidean distance between features that were each standardised over the stimuli",
-        of_features=_standardised_euclidean,
+        _standardised_euclidean,
+        suits_networks=False,  # it would blow the rounding errors of a constant unit up to a signal
     ),
     "procrustes": Distance(
-        "the full Procrustes distance between landmarks", of_features=_procrustes, needs_landmarks=True
+        "the full Procrustes distance between landmarks",
+        _procrustes,
+        needs_landmarks=True,
+        suits_networks=False,
     ),
 }
-DISTANCE_OF_NETWORKS = "correlation"  # the paper's
 
 
-def distance_of_network(name: str | None, place: str) -> str:
-    """Return the distance for a network that is run, given the `name` in its settings at `place`, or None."""
-    name = name or DISTANCE_OF_NETWORKS
-    if not DISTANCES[name].of_products:
-        usable = [other for other, distance in DISTANCES.items() if distance.of_products]
-        raise UserError(f"{place}: the distance '{name}' is for tables of features. A network takes {listing(usable)}.")
-    return name
-
-
-@dataclass
-class LayerRDMs:
-    """The RDMs of a network or of a table of features, and how they were made."""
-
-    rdms: RDMs
-    distances: dict[str, str]  # by layer, a name in `DISTANCES`
-    grams: dict[str, np.ndarray]  # by layer, n_stimuli × n_stimuli
-    notes: list[str]
-
-
-def rdms_of_products(products: Products, stimuli: Sequence[str], distance: str, place: str) -> LayerRDMs:
-    """Compute the RDMs of a network that was run.
-
-    Parameters
-    ----------
-    products : Products
-        With `centred` of shape (n_layers, n_stimuli, n_stimuli).
-    stimuli : sequence of str
-        The n_stimuli ids.
-    distance : str
-        What `distance_of_network` returned.
-    place : str
-        Names the network in messages.
-
-    Returns
-    -------
-    LayerRDMs
-    """
-    record = DISTANCES[distance]
-    assert record.of_products
-    values = {}
-    for (layer, n_features), centred, means in zip(
-        products.widths.items(), products.centred, products.means, strict=True
-    ):
-        values[layer] = record.of_products(LayerProducts(centred, means, n_features))
-        if n_features < record.fewest_features:
-            values[layer][:] = 0
-    return checked_rdms(values, stimuli, dict.fromkeys(values, distance), products.grams(), place)
-
-
-def checked_rdms(
-    values: Mapping[str, np.ndarray],
-    stimuli: Sequence[str],
-    distances: dict[str, str],
-    grams: dict[str, np.ndarray],
-    place: str,
-) -> LayerRDMs:
-    """Put layers together, and leave empty those whose pairs differ by rounding errors at most.
-
-    Parameters
-    ----------
-    values : mapping of str to array of shape (n_pairs,)
-        Each layer's condensed RDM.
-    stimuli : sequence of str
-        The n_stimuli ids.
-    distances, grams : dict
-        As in `LayerRDMs`.
-    place : str
-        Names the network in messages.
-
-    Returns
-    -------
-    LayerRDMs
-        Its notes name the empty layers. If all would be empty, that is an error.
-    """
-    rdms = RDMs(np.array(list(values.values())), stimuli, values)
-    flat, notes = [], []
-    for layer, rdm in zip(rdms.labels, rdms.values, strict=True):
-        if len(rdm) > 1 and _is_flat(rdm, DISTANCES[distances[layer]]):
-            rdm[:] = np.nan
-            flat.append(layer)
-    if flat:
-        fault = (
-            f"{place}: the {distances[flat[0]]} distance does not tell the pairs of stimuli apart in "
-            f"{listing(flat)}, beyond rounding errors."
-        )
-        if len(flat) == len(rdms):
-            raise UserError(f"{fault} Check the features, or set another `distance`.")
-        notes.append(f"{fault} Those RDMs are empty. Another `distance` may suit them.")
-    gaps = [
-        layer for layer, rdm in zip(rdms.labels, rdms.values, strict=True) if layer not in flat and np.isnan(rdm).any()
-    ]
-    if gaps:
-        notes.append(
-            f"{place}: in {listing(gaps)}, some stimuli have one value for all features. Their {distances[gaps[0]]} "
-            "distances are undefined, and are left out."
-        )
-    return LayerRDMs(rdms, distances, grams, notes)
-
-
-def _is_flat(rdm: np.ndarray, distance: Distance) -> bool:
-    measured = rdm[~np.isnan(rdm)]
-    if not len(measured):
-        return True
-    scale = measured.max() if distance.has_unit else max(1, measured.max())
-    return bool(len(measured) > 1 and np.ptp(measured) <= ROUNDING * scale)
+def find_distance(name: str) -> Distance:
+    """Return the record with this name in `DISTANCES`, or raise a `UserError` that suggests one."""
+    if name not in DISTANCES:
+        raise UserError(f"there is no distance '{name}'. {suggestion(name, DISTANCES)}")
+    return DISTANCES[name]

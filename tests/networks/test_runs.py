@@ -28,7 +28,7 @@ def sources_of(folder):
 
 
 def test_rdms_and_grams_equal_a_frame_by_frame_loop_as_clips_come_and_go(study, arcface, decoded, monkeypatch):
-    monkeypatch.setattr(store, "MOST_CHUNK_FEATURES", 5000)
+    monkeypatch.setattr(store, "MAX_CHUNK_FEATURES", 5000)
     files = sorted((study / "stimuli").iterdir())
     clips = [[frame.resize((112, 112), Image.Resampling.BILINEAR) for frame, _ in frames(file)][:5] for file in files]
     means = plain_means(arcface, arcface_layers, clips, 0.5, 128 / 255)
@@ -66,6 +66,29 @@ def test_networks_share_one_decoding_and_leave_each_other_alone(study, arcface_f
     assert first.labels == ["fc1"]
     assert (first.values == alone.values[-1]).all()
     assert len(list(study.rglob("*.f32"))) == 5
+
+
+def test_a_moved_study_repeats_no_forward_pass(study, arcface_folder, decoded):
+    shutil.copytree(arcface_folder, study / "weights")
+    edit(study, str(arcface_folder), "weights")
+    expected = sources_of(study)[0].sets["all"].values
+    moved = shutil.copytree(study, study.with_name("moved"), copy_function=shutil.copy)
+    shutil.rmtree(study)
+    np.testing.assert_array_equal(sources_of(moved)[0].sets["all"].values, expected)
+    assert set(decoded.values()) == {1}
+
+
+def test_changed_code_runs_again_and_clears_only_what_the_old_code_made(study, decoded, monkeypatch):
+    sources_of(study)
+    [old] = (study / "cache" / "networks").iterdir()
+    (old.parent / "notes").mkdir()
+    monkeypatch.setattr("analysis.compute.cache.code_digest", lambda _: "other code")
+    sources_of(study)
+    assert set(decoded.values()) == {2}
+    assert not old.exists()
+    edit(study, "0.25", "0.1")
+    sources_of(study)
+    assert len(list(old.parent.iterdir())) == 3
 
 
 def test_a_second_run_loads_no_torch(study):

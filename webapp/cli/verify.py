@@ -49,7 +49,7 @@ def verify(
     check_device(device)
     found = {model: find_model(Network(model=model or "."), Path(), model) for model in models}
     for name, model in found.items():
-        if model.kind == "features":
+        if model.is_table:
             raise UserError(f"{name}: this is a table, not a network. Give the pairs first, and then the networks.")
     require_free(out, VERIFICATION, FILES)
     out.mkdir(parents=True, exist_ok=True)

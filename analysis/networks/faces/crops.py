@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from analysis.compute.devices import gpu_for
+from analysis.compute.files import replacing, sha256_of
 from analysis.compute.progress import progress
 from analysis.errors import UserError, suggestion
-from analysis.io.files import replacing, sha256_of
-from analysis.networks.catalog import fingerprint
+from analysis.networks.cache_folders import folder_name
 from analysis.networks.frames import Sampling
 from analysis.networks.settings import Faces
 from analysis.networks.weights import PACKS, pack_file
@@ -25,22 +25,21 @@ from analysis.networks.weights import PACKS, pack_file
 if TYPE_CHECKING:
     from analysis.networks.faces.detector import Detector
 
-RECIPE = 2  # raise this when a change to the code changes the crops
 SUMMARY = ["frames", "frames_used", "most_faces", "turned_degrees", "face_pixels", "score"]
-MOST_THREADS = 16
+MAX_THREADS = 16
 
 
 class Crops:
     """Clips go by the hashes of their files."""
 
-    def __init__(self, settings: Faces, sampling: Sampling, home: Path, place: str, cache: Path, device: str) -> None:
+    def __init__(self, settings: Faces, sampling: Sampling, home: Path, where: str, cache: Path, device: str) -> None:
         self.settings, self.sampling, self.device = settings, sampling, device
-        self.file = detector_file(settings, home, place)
+        self.file = detector_file(settings, home, where)
         self.sha256 = sha256_of(self.file) if self.file else PACKS[settings.detector]["detector"][1]
-        self.key = fingerprint(RECIPE, self.sha256, settings.model_dump(exclude={"detector"}), sampling.duration)
+        self.key = folder_name(__name__, self.sha256, settings.model_dump(exclude={"detector"}), sampling.duration)
         self.folder = cache / "faces" / self.key
         self.n_threads = min(
-            MOST_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            MAX_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         )
 
     @cached_property
@@ -109,13 +108,13 @@ class Crops:
         return {**self.settings.model_dump(), "detector_sha256": self.sha256}
 
 
-def detector_file(settings: Faces, home: Path, place: str) -> Path | None:
+def detector_file(settings: Faces, home: Path, where: str) -> Path | None:
     """Return the user's own detector, or None for that of a pack."""
     if settings.detector in PACKS:
         return None
     if not (path := home / Path(settings.detector).expanduser()).is_file():
         raise UserError(
-            f"{place}: there is no detector at {path}. Give an .onnx file or a pack. "
+            f"{where}: there is no detector at {path}. Give an .onnx file or a pack. "
             f"{suggestion(settings.detector, PACKS)}"
         )
     return path

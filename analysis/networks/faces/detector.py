@@ -29,7 +29,7 @@ except ImportError as error:
 # Detections are rows: a box's two corners, five landmarks (seven points as x, y), and a score.
 N_POINTS, SCORE = 7, 14
 SURE_SCORE, USUAL_SHARES = 0.7, (0.1, 0.6)  # of the frame's longer side
-CLOSE_UP_SHRINK, MOST_ZOOM, GRID = 4, 4, 32
+CLOSE_UP_SHRINK, MAX_ZOOM, GRID = 4, 4, 32
 
 
 def sides(detections: np.ndarray) -> np.ndarray:
@@ -116,7 +116,7 @@ class Detector:
         found = []
         for frame in frames:
             height, width = frame.shape[:2]
-            tile = max(max(height, width) // MOST_ZOOM, min(max(height, width) // 2, min(self.size)), 1)
+            tile = max(max(height, width) // MAX_ZOOM, min(max(height, width) // 2, min(self.size)), 1)
             starts = [
                 np.linspace(0, max(0, n - tile), math.ceil(max(0, n - tile) / tile * 4 / 3) + 1)
                 for n in (width, height)

@@ -13,9 +13,9 @@ from analysis.networks.faces.tracking import Sighting, Track, extend_tracks, mai
 Frames = Callable[[], Iterable[tuple[int, Image.Image]]]  # decodes a clip afresh, giving each frame's number too
 Detect = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
-BATCH_PIXELS, MOST_FACES_IN_FRAME, N_SAMPLES = 16 * 1280 * 720, 8, 3
+BATCH_PIXELS, MAX_FACES_IN_FRAME, N_SAMPLES = 16 * 1280 * 720, 8, 3
 # Upright faces mostly score above 0.8, and upside-down ones, whose landmarks are all wrong, below it.
-UPRIGHT_SCORE, CLEAR_GAIN, LEAST_RESCUED_SCORE = 0.8, 0.05, 0.6
+UPRIGHT_SCORE, CLEAR_GAIN, MIN_RESCUED_SCORE = 0.8, 0.05, 0.6
 
 
 def find_face(frames: Frames, detector: Detector) -> dict[str, np.ndarray]:
@@ -29,7 +29,7 @@ def find_face(frames: Frames, detector: Detector) -> dict[str, np.ndarray]:
         ways: list[tuple[Detect, int]] = [(detector.detect, turn) for turn in range(4)]
         ways += [(detector.detect_small, 0)] if quality < SURE_SCORE else []
         upright, *others = (_sample_score(samples, *way) for way in ways)
-        if max(others) > max(quality + CLEAR_GAIN, upright + CLEAR_GAIN, LEAST_RESCUED_SCORE):
+        if max(others) > max(quality + CLEAR_GAIN, upright + CLEAR_GAIN, MIN_RESCUED_SCORE):
             detect, turns = ways[1 + int(np.argmax(others))]
             tracks, _ = _follow(frames(), detect, turns)
     track = main_track(tracks)
@@ -67,7 +67,7 @@ def _follow(frames: Iterable[tuple[int, Image.Image]], detect: Detect, turns: in
     for batch in _batches((number, _turned(np.asarray(picture), turns)) for number, picture in frames):
         n_frames += len(batch)
         for (number, frame), rows in zip(batch, detect([frame for _, frame in batch]), strict=True):
-            largest = rows[np.argsort(-sides(rows))[:MOST_FACES_IN_FRAME]]
+            largest = rows[np.argsort(-sides(rows))[:MAX_FACES_IN_FRAME]]
             extend_tracks(tracks, [_sighting(number, frame, row) for row in largest])
     return tracks, n_frames
 

@@ -8,8 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 # Looks are compared as the mean difference, in grey levels, between small copies of two aligned crops.
 # Two people on one backdrop differ by about 30. So does a head that turns quickly, over two frames.
-SAME_LOOK, OTHER_LOOK, CHANGE_PER_FRAME, MOST_CHANGE = 12, 30, 10, 40
-MOST_GROWTH = 1.6
+SAME_LOOK, OTHER_LOOK, CHANGE_PER_FRAME, MAX_CHANGE = 12, 30, 10, 40
+MAX_GROWTH = 1.6
 NO_LINK = 1e6
 
 
@@ -46,8 +46,8 @@ def _link_cost(track: Track, new: Sighting) -> float:
     guesses = [last.centre, last.centre + velocity * gap]
     stayed, moved_on = (float(np.linalg.norm(new.centre - guess)) / last.side for guess in guesses)
     difference = float(abs(new.look - last.look).mean())
-    is_near = min(stayed, moved_on) < min(1.0, 0.5 + 0.1 * gap) and 1 / MOST_GROWTH < new.side / last.side < MOST_GROWTH
-    if difference > (OTHER_LOOK + min(MOST_CHANGE, CHANGE_PER_FRAME * gap) if is_near else SAME_LOOK):
+    is_near = min(stayed, moved_on) < min(1.0, 0.5 + 0.1 * gap) and 1 / MAX_GROWTH < new.side / last.side < MAX_GROWTH
+    if difference > (OTHER_LOOK + min(MAX_CHANGE, CHANGE_PER_FRAME * gap) if is_near else SAME_LOOK):
         return NO_LINK
     return min(moved_on, 2) + difference / SAME_LOOK + 0.01 * min(gap, 30)
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from analysis.networks.graphs.operators import OPERATORS, Attributes
 from analysis.networks.tapped import Tap
 
-MOST_NODES = 100_000
+MAX_NODES = 100_000
 ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Scale"}
 
 

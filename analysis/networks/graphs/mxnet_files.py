@@ -15,13 +15,13 @@ import torch
 
 from analysis.compute.devices import first_line
 from analysis.errors import UserError
-from analysis.networks.catalog import mxnet_files, mxnet_names
-from analysis.networks.graphs.graph import MOST_NODES, Graph, Node, needed_for
+from analysis.networks.graphs.graph import MAX_NODES, Graph, Node, needed_for
+from analysis.networks.graphs.mxnet_checkpoints import checkpoint_files, checkpoint_names
 from analysis.networks.weights import require_size
 
 LIST_MAGIC, ARRAY_V1, ARRAY_V2, ARRAY_V3 = 0x112, 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 DTYPES = ["<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8"]
-MOST_ARRAYS, MOST_AXES = 100_000, 8
+MAX_ARRAYS, MAX_AXES = 100_000, 8
 RENAMED = {
     **dict.fromkeys(["elemwise_add", "_Plus", "_plus", "broadcast_add"], "Add"),
     **dict.fromkeys(["elemwise_mul", "_Mul", "_mul", "broadcast_mul"], "Mul"),
@@ -37,7 +37,7 @@ def read_mxnet(path: Path) -> Graph:
     if path.suffix.lower() == ".zip":
         (symbol, params), symbol_file, params_file = _unzip(path), path, path
     else:
-        symbol_file, params_file = mxnet_files(path)
+        symbol_file, params_file = checkpoint_files(path)
         require_size(params_file, params_file.stat().st_size + symbol_file.stat().st_size)
         symbol, params = symbol_file.read_bytes(), params_file.read_bytes()
     arrays = read_params(params, params_file)
@@ -55,7 +55,7 @@ def _unzip(path: Path) -> tuple[bytes, bytes]:
     try:
         with zipfile.ZipFile(path) as archive:
             listed = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
-            symbol, params = mxnet_names(listed, "", path)
+            symbol, params = checkpoint_names(listed, "", path)
             require_size(path, archive.getinfo(symbol).file_size + archive.getinfo(params).file_size)
             return archive.read(symbol), archive.read(params)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
@@ -79,7 +79,7 @@ def read_params(data: bytes, path: Path) -> dict[str, np.ndarray]:
             raise ValueError("it holds a sparse array")
         # The oldest files have no magic number: they start with the number of axes, and give sizes in 32 bits.
         n_axes, letter = (numbers("I")[0], "q") if magic in {ARRAY_V1, ARRAY_V2, ARRAY_V3} else (magic, "I")
-        if not 0 < n_axes <= MOST_AXES:
+        if not 0 < n_axes <= MAX_AXES:
             raise ValueError(f"an array has {n_axes:,} axes")
         shape = numbers(f"{n_axes}{letter}")
         *_device, kind = numbers("iiI")
@@ -88,8 +88,8 @@ def read_params(data: bytes, path: Path) -> dict[str, np.ndarray]:
 
     try:
         magic, _reserved, count = numbers("QQQ")
-        if magic != LIST_MAGIC or count > MOST_ARRAYS:
-            raise ValueError(f"it does not start as a list of up to {MOST_ARRAYS:,} arrays")
+        if magic != LIST_MAGIC or count > MAX_ARRAYS:
+            raise ValueError(f"it does not start as a list of up to {MAX_ARRAYS:,} arrays")
         arrays = [array() for _ in range(count)]
         if numbers("Q") != (count,):
             raise ValueError("its arrays have no names")
@@ -99,8 +99,8 @@ def read_params(data: bytes, path: Path) -> dict[str, np.ndarray]:
 
 
 def _translate(symbol: dict[str, Any], arrays: dict[str, np.ndarray], path: Path) -> Graph:
-    if len(symbol["nodes"]) > MOST_NODES:
-        raise ValueError(f"it has over {MOST_NODES:,} nodes")
+    if len(symbol["nodes"]) > MAX_NODES:
+        raise ValueError(f"it has over {MAX_NODES:,} nodes")
     # Names may repeat, so values go by their place in the list.
     names = [node["name"] for node in symbol["nodes"]]
     nodes = [
@@ -125,7 +125,7 @@ def _attributes(node: dict[str, Any]) -> dict[str, str]:
     return {**node.get("param", {}), **node.get("attr", {}), **node.get("attrs", {})}  # by MXNet's version
 
 
-def _add(graph: Graph, node: Node, place: str) -> None:
+def _add(graph: Graph, node: Node, where: str) -> None:
     """Add the node in ONNX's terms. Defaults are MXNet's own."""
     given, inputs, output = node.attributes, node.inputs, node.output
 
@@ -165,5 +165,5 @@ def _add(graph: Graph, node: Node, place: str) -> None:
         graph.add(operator, inputs, output, window | edges | {"kernel_shape": pair("kernel", 1)})
     else:
         raise UserError(
-            f"{place}: the operator '{kind}' is not supported. Export the network to ONNX, or give its features."
+            f"{where}: the operator '{kind}' is not supported. Export the network to ONNX, or give its features."
         )

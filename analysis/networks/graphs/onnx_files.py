@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from analysis.compute.devices import first_line
 from analysis.errors import UserError, listing
-from analysis.networks.graphs.graph import MOST_NODES, Graph
+from analysis.networks.graphs.graph import MAX_NODES, Graph
 from analysis.networks.graphs.operators import OPERATORS
 from analysis.networks.weights import require_size
 
@@ -39,8 +39,8 @@ def read_onnx(path: Path) -> Graph:
 def _translate(source: onnx.GraphProto) -> Graph:
     constants = {tensor.name: _tensor(tensor) for tensor in source.initializer}
     inputs = [value for value in source.input if value.name not in constants]
-    if len(inputs) != 1 or not source.output or not 0 < len(source.node) <= MOST_NODES:
-        raise ValueError(f"it needs one input, an output, and up to {MOST_NODES:,} nodes")
+    if len(inputs) != 1 or not source.output or not 0 < len(source.node) <= MAX_NODES:
+        raise ValueError(f"it needs one input, an output, and up to {MAX_NODES:,} nodes")
     shape = [axis.dim_value for axis in inputs[0].type.tensor_type.shape.dim]
     if len(shape) != 4 or shape[1] not in {0, 3} or max(shape[2:]) > 4096:
         raise ValueError("its input is not pictures × 3 × height × width")

@@ -19,7 +19,7 @@ from analysis.networks.pictures import unpack_picture
 MAGIC = struct.pack("<I", 0xCED7230A)
 HEADER = struct.Struct("<IfQQ")
 LENGTH_BITS, WHOLE, LAST_PART = 29, 0, 3
-MOST_RECORD_BYTES = 2**24
+MAX_RECORD_BYTES = 2**24
 
 
 class RecordSet:
@@ -61,7 +61,7 @@ def _payload(file: IO[bytes], offset: int) -> bytes:
     while True:
         magic, word = struct.unpack("<4sI", file.read(8))
         part, length = divmod(word, 2**LENGTH_BITS)
-        if magic != MAGIC or len(payload) + length > MOST_RECORD_BYTES:
+        if magic != MAGIC or len(payload) + length > MAX_RECORD_BYTES:
             raise ValueError("no record of up to 16 MiB starts there")
         if len(data := file.read(length)) < length:
             raise ValueError("the file ends within it")

@@ -18,16 +18,16 @@ from torch import distributed
 from torch.utils.data import DataLoader
 
 from analysis.compute.devices import explaining_full_gpu
+from analysis.compute.files import replacing
 from analysis.compute.progress import progress
 from analysis.compute.seeds import generator
 from analysis.errors import UserError
-from analysis.io.files import replacing
 from analysis.io.tables import write_table
-from analysis.networks.catalog import TRAINED_FILE
 from analysis.networks.classic import FaceNetwork, save_trained
 from analysis.networks.durations import in_words
 from analysis.networks.training.faces import TrainingFaces
 from analysis.networks.training.replica import MARGIN, Classifier, Replica
+from analysis.networks.weights import TRAINED_FILE
 
 FIRST_RATE = 2**-10
 SECONDS_BETWEEN_SAVES = 300

@@ -78,7 +78,7 @@ def similarities(network: TappedNetwork, pairs: Pairs, mirror: bool, title: str)
         batches.append(embeddings)
     unit = torch.nn.functional.normalize(torch.cat(batches).double()).numpy()  # n_pictures × n_features
     if not np.isfinite(unit).all():
-        raise UserError(f"{network.place}: its embeddings are not finite. Check the weights.")
+        raise UserError(f"{network.where}: its embeddings are not finite. Check the weights.")
     return np.array([unit[first] @ unit[second] for first, second in rows.reshape(-1, 2)])
 
 

@@ -19,8 +19,8 @@ from analysis.io.stimuli import IMAGE_SUFFIXES
 from analysis.networks.faces.crops import Crops
 from analysis.networks.pictures import open_pictures, unpack_picture
 
-MOST_PAIRS = 1_000_000
-MOST_STEPS = 20_000_000
+MAX_PAIRS = 1_000_000
+MAX_STEPS = 20_000_000
 # Lists, tuples, numbers, text and bytes, and what NumPy needs. Nothing that hashes, extends or builds a class.
 PLAIN_OPCODES = re.compile(
     r"PROTO|FRAME|STOP|MARK|NONE|MEMOIZE|NEW(TRUE|FALSE)|APPENDS?|(EMPTY_)?(LIST|TUPLE)[123]?|(BIN)?INT[12]?|LONG1"
@@ -56,18 +56,18 @@ def read_pair_list(path: Path, images: Path) -> list[tuple[Path, Path, bool]]:
     lines = [(number, line) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
     if lines and re.fullmatch(r"\s*\d+(\s+\d+)?\s*", lines[0][1]):  # LFW's header: folds, and pairs in each
         del lines[0]
-    if len(lines) > MOST_PAIRS:
-        raise UserError(f"{path}: the list is over the limit of {MOST_PAIRS:,} pairs. Split it.")
+    if len(lines) > MAX_PAIRS:
+        raise UserError(f"{path}: the list is over the limit of {MAX_PAIRS:,} pairs. Split it.")
     return [_pair(line, images, f"{path}, line {number}") for number, line in lines]
 
 
-def _pair(line: str, images: Path, place: str) -> tuple[Path, Path, bool]:
+def _pair(line: str, images: Path, where: str) -> tuple[Path, Path, bool]:
     def find(*names: str) -> Path:
         for name in names:
             if len(name.encode()) < 256 and (images / name).is_file():
                 return images / name
         raise UserError(
-            f"{place}: there is no picture {images / names[0][:255]}. Point --images at the pictures' folder."
+            f"{where}: there is no picture {images / names[0][:255]}. Point --images at the pictures' folder."
         )
 
     def numbered(person: str, number: str) -> Path:
@@ -80,7 +80,7 @@ def _pair(line: str, images: Path, place: str) -> tuple[Path, Path, bool]:
             return numbered(person, first), numbered(other, second), person == other
         case [first, second, "0" | "1" as same]:
             return find(first), find(second), same == "1"
-    raise UserError(f"{place}: this is no pair. Write `name 1 2`, `name 1 other 2`, or two files and then 1 or 0.")
+    raise UserError(f"{where}: this is no pair. Write `name 1 2`, `name 1 other 2`, or two files and then 1 or 0.")
 
 
 class _Inert:
@@ -112,13 +112,13 @@ def read_bin(path: Path) -> tuple[list[bytes], np.ndarray]:
     try:
         with warnings.catch_warnings(action="ignore"):
             for step, (opcode, argument, _) in enumerate(pickletools.genops(data)):
-                too_far = step > MOST_STEPS or (opcode.name.endswith("PUT") and argument > step)  # type: ignore[operator]
+                too_far = step > MAX_STEPS or (opcode.name.endswith("PUT") and argument > step)  # type: ignore[operator]
                 if too_far or not PLAIN_OPCODES.fullmatch(opcode.name):
                     raise ValueError(f"it holds more than lists of pictures, at {opcode.name}")
             pictures, flags = _DataOnly(io.BytesIO(data), encoding="bytes").load()
         packed = [bytes(memoryview(_content(picture))) for picture in pictures]
         same = _flags(_content(flags), len(packed) // 2)
-        if len(packed) != 2 * len(same) or len(same) > MOST_PAIRS:
+        if len(packed) != 2 * len(same) or len(same) > MAX_PAIRS:
             raise ValueError(f"it has {len(packed):,} pictures for {len(same):,} pairs")
     except (
         pickle.UnpicklingError,
