@@ -11,7 +11,7 @@ from analysis.rdm import pair_count, to_square
 ENOUGH_EVIDENCE = 0.5
 UTILITY_RATE = 10
 COST_EXPONENT = 1.5
-FEWEST_STIMULI = 3
+MIN_STIMULI = 3
 # In arena diameters:
 UNMOVED_DISTANCE = 0.1  # a pair that stays this close has gained nothing
 CRAMPED_WIDTH = 0.5  # a round this narrow was not spread out
@@ -24,7 +24,7 @@ class Round(NamedTuple):
     positions: np.ndarray  # (n_shown, 2), in the unit circle
 
 
-def refining_round(rounds: Sequence[Round], n_stimuli: int, most_stimuli: int) -> list[int] | None:
+def refining_round(rounds: Sequence[Round], n_stimuli: int, max_stimuli: int) -> list[int] | None:
     """Lift the weakest pair, without asking again for what a worker has declined to give.
 
     The method expects a worker to spread each round over the whole arena. Someone who keeps the same distances would
@@ -38,7 +38,7 @@ def refining_round(rounds: Sequence[Round], n_stimuli: int, most_stimuli: int) -
         The worker's rounds of this set so far.
     n_stimuli : int
         The size of the set.
-    most_stimuli : int
+    max_stimuli : int
         The size of the largest round.
 
     Returns
@@ -48,7 +48,7 @@ def refining_round(rounds: Sequence[Round], n_stimuli: int, most_stimuli: int) -
     """
     trials = _distances(rounds, n_stimuli)
     settled, largest_cramped = _review(rounds, trials, n_stimuli)
-    largest = min(most_stimuli, n_stimuli - 1)  # the whole set has been shown, if it fits
+    largest = min(max_stimuli, n_stimuli - 1)  # the whole set has been shown, if it fits
     in_heaps = all(distances.max() < UNMOVED_DISTANCE for _, distances in trials[-2:])
     were_largest = all(len(shown) >= largest for shown, _ in rounds[-2:])
     if largest_cramped >= largest and were_largest and in_heaps:
@@ -56,8 +56,8 @@ def refining_round(rounds: Sequence[Round], n_stimuli: int, most_stimuli: int) -
     return lift_the_weakest(
         trials,
         n_stimuli,
-        most_stimuli,
-        fewest_stimuli=max(FEWEST_STIMULI, min(2 * largest_cramped, largest)),
+        max_stimuli,
+        min_stimuli=max(MIN_STIMULI, min(2 * largest_cramped, largest)),
         settled=settled,
         barred=[frozenset(shown) for shown, _ in rounds],
     )
@@ -104,6 +104,7 @@ def _distances(rounds: Sequence[Round], n_stimuli: int) -> list[Distances]:
 
 
 def _evidence(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
+    """Return (n_pairs,): the sum of each pair's squared distances on the screen."""
     pairs, distances = (np.concatenate(part) for part in zip(*trials, strict=True))
     return np.bincount(pairs, distances**2, pair_count(n_stimuli))
 
@@ -111,9 +112,9 @@ def _evidence(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
 def lift_the_weakest(
     trials: Sequence[Distances],
     n_stimuli: int,
-    most_stimuli: int,
+    max_stimuli: int,
     *,
-    fewest_stimuli: int = FEWEST_STIMULI,
+    min_stimuli: int = MIN_STIMULI,
     settled: np.ndarray | None = None,
     barred: Collection[frozenset[int]] = (),
 ) -> list[int] | None:
@@ -125,7 +126,7 @@ def lift_the_weakest(
         The pairs and distances of each arrangement so far.
     n_stimuli : int
         The size of the set.
-    most_stimuli, fewest_stimuli : int
+    max_stimuli, min_stimuli : int
         The limits on the size of the result.
     settled : ndarray of bool, shape (n_pairs,), optional
         Pairs that need no more evidence, whatever they have.
@@ -144,20 +145,22 @@ def lift_the_weakest(
         return None
     estimate = combine_trials(trials, n_stimuli)
     squared = to_square(np.nan_to_num(estimate, nan=float(np.nanmedian(estimate))), n_stimuli) ** 2
+    # Like `squared`, this is (n_stimuli, n_stimuli).
     headroom = to_square(np.exp(-UTILITY_RATE * evidence), n_stimuli)  # utility that a pair can still gain
 
+    # The two stimuli of the weakest pair.
     chosen = [int(side[evidence.argmin()]) for side in np.triu_indices(n_stimuli, 1)]
     best = 0.0
-    while len(chosen) < most_stimuli:
+    while len(chosen) < max_stimuli:
         candidates = _candidates(chosen, n_stimuli, barred)
         if not len(candidates):
             break
         efficiency = _predicted_gains(squared, headroom, chosen, candidates) / (len(chosen) + 1) ** COST_EXPONENT
-        if len(chosen) >= fewest_stimuli and efficiency.max() <= best:
+        if len(chosen) >= min_stimuli and efficiency.max() <= best:
             break
         best = efficiency.max()
         chosen.append(int(candidates[efficiency.argmax()]))
-    return chosen if len(chosen) >= fewest_stimuli else None
+    return chosen if len(chosen) >= min_stimuli else None
 
 
 def _candidates(chosen: list[int], n_stimuli: int, barred: Collection[frozenset[int]]) -> np.ndarray:
@@ -174,11 +177,11 @@ def _predicted_gains(
     squared: np.ndarray, headroom: np.ndarray, chosen: list[int], candidates: np.ndarray
 ) -> np.ndarray:
     """Return the utility gained by showing `chosen` with each candidate, spread to fill the arena."""
-    inner = tuple(np.array(chosen)[side] for side in np.triu_indices(len(chosen), 1))
-    added = np.ix_(candidates, np.array(chosen))
-    widest = np.maximum(squared[added].max(axis=1), max(squared[inner].max(), 1e-12))
+    inner = tuple(np.array(chosen)[side] for side in np.triu_indices(len(chosen), 1))  # selects (n_chosen_pairs,)
+    added = np.ix_(candidates, np.array(chosen))  # selects (n_candidates, n_chosen)
+    widest = np.maximum(squared[added].max(axis=1), max(squared[inner].max(), 1e-12))  # (n_candidates,)
     # Most candidates leave the widest distance as it is, and so share the gain of the chosen pairs.
     widths, width_of = np.unique(widest, return_inverse=True)
-    inner_gain = -np.expm1(-UTILITY_RATE * squared[inner] / widths[:, None]) @ headroom[inner]
+    inner_gain = -np.expm1(-UTILITY_RATE * squared[inner] / widths[:, None]) @ headroom[inner]  # (n_widths,)
     added_gain = -np.expm1(-UTILITY_RATE * squared[added] / widest[:, None]) * headroom[added]
     return inner_gain[width_of] + added_gain.sum(axis=1)

@@ -15,8 +15,8 @@ from analysis.rdm import mean_of_present
 TIE = ":"  # joins the answers that tie
 LABEL_COLUMNS = ["stimulus", "question", "label", "agreement", "votes", "tied", "mean"]
 RELIABILITY_COLUMNS = ["question", "kind", "raters", "stimuli", "alpha", "icc", "kappa"]
-MOST_RATERS_FOR_ICC = 200  # pingouin's ANOVA is slow beyond this, and alpha is its consistency form
-MOST_CELLS = 2**24
+MAX_RATERS_FOR_ICC = 200  # pingouin's ANOVA is slow beyond this, and alpha is its consistency form
+MAX_CELLS = 2**24
 
 
 def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd.DataFrame:
@@ -42,7 +42,8 @@ def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd
         counts = votes.groupby("stimulus")["count"]
         leading = votes[votes["count"] == counts.transform("max")]
         texts = leading["answer"].map("{:g}".format if is_scale else str).groupby(leading["stimulus"])
-        names, alone = texts.agg(TIE.join), texts.size() == 1
+        names = texts.agg(TIE.join)
+        alone = texts.size() == 1
         columns = {
             "question": question,
             "label": names.where(alone, ""),
@@ -75,16 +76,19 @@ def rater_reliability(answers: pd.DataFrame, choices: Collection[str] = ()) -> p
     for question, given, is_scale in _answered(answers, choices, ["participant", "stimulus", "question", "answer"]):
         sets = [part for _, part in given.groupby("set")] if "set" in given else [given]
         alpha, icc = mean_of_present(np.array([_set_reliability(part, is_scale) for part in sets]))
-        counts = given["participant"].nunique(), given["stimulus"].nunique()
+        n_raters = given["participant"].nunique()
+        n_stimuli = given["stimulus"].nunique()
         kappa = math.nan if is_scale else fleiss_kappa(given)
-        rows.append([question, "scale" if is_scale else "choice", *counts, alpha, icc, kappa])
+        rows.append([question, "scale" if is_scale else "choice", n_raters, n_stimuli, alpha, icc, kappa])
     return pd.DataFrame(rows, columns=RELIABILITY_COLUMNS)
 
 
 def _answered(
     answers: pd.DataFrame, choices: Collection[str], columns: list[str]
 ) -> Iterator[tuple[str, pd.DataFrame, bool]]:
-    if lacking := [name for name in columns if name not in answers]:
+    """Go through the questions as `questions_of` does, without the choices that only mark a missing answer."""
+    lacking = [name for name in columns if name not in answers]
+    if lacking:
         raise UserError(f"The answers have no column {listing(lacking)}. Give a table with {', '.join(columns)}.")
     for question, rows, is_scale in questions_of(answers, choices):
         given = rows if is_scale or question in choices else rows[~is_missing(rows["answer"])]
@@ -95,30 +99,39 @@ def _answered(
 def fleiss_kappa(answers: pd.DataFrame) -> float:
     """Return how far raters' agreement goes beyond chance. Stimuli may have different numbers of raters."""
     votes = answers.groupby(["stimulus", "answer"]).size().unstack(fill_value=0).to_numpy()
-    votes = votes[votes.sum(1) > 1]
-    raters = votes.sum(1, keepdims=True)
-    if not len(votes) or (chance := ((votes / raters).mean(0) ** 2).sum()) > 1 - 1e-12:
+    votes = votes[votes.sum(1) > 1]  # (n_stimuli, n_options)
+    if not len(votes):
+        return math.nan
+    raters = votes.sum(1, keepdims=True)  # (n_stimuli, 1)
+    chance = ((votes / raters).mean(0) ** 2).sum()
+    if chance > 1 - 1e-12:  # everyone always gave one answer
         return math.nan
     agreement = (votes * (votes - 1) / (raters * (raters - 1))).sum(1).mean()
     return float((agreement - chance) / (1 - chance))
 
 
 def _set_reliability(answers: pd.DataFrame, is_scale: bool) -> tuple[float, float]:
-    n_stimuli, n_raters = answers["stimulus"].nunique(), answers["participant"].nunique()
+    """Return alpha and the ICC of one question in one set. Either is NaN where it cannot be had."""
+    n_stimuli = answers["stimulus"].nunique()
+    n_raters = answers["participant"].nunique()
     scores = answers[["answer"]] if is_scale else pd.get_dummies(answers["answer"], dtype=float)
     # Alpha needs every two raters to have rated some of the same stimuli, which a crowd's scattered votes have not.
-    if min(n_stimuli, n_raters) < 2 or n_stimuli * n_raters * scores.shape[1] > max(MOST_CELLS, 2 * scores.size):
+    if min(n_stimuli, n_raters) < 2 or n_stimuli * n_raters * scores.shape[1] > max(MAX_CELLS, 2 * scores.size):
         return math.nan, math.nan
     # Each option is a case. Without its own mean, raters get no credit for sharing a favourite answer.
     scores = (scores - scores.mean()).groupby([answers["stimulus"], answers["participant"]]).mean()
-    wide = scores.rename_axis(columns="option").stack().unstack("participant")
-    import pingouin
+    wide = scores.rename_axis(columns="option").stack().unstack("participant")  # (n_stimuli × n_options, n_raters)
+    import pingouin  # it takes seconds to import
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # answers that never vary divide by zero, and give NaN
-        alpha, icc = pingouin.cronbach_alpha(wide)[0], math.nan
-        if is_scale and n_raters <= MOST_RATERS_FOR_ICC and len(complete := wide.dropna()) > 2:
+        alpha, _ = pingouin.cronbach_alpha(wide)
+        icc = math.nan
+        complete = wide.dropna()
+        if is_scale and n_raters <= MAX_RATERS_FOR_ICC and len(complete) > 2:
             long = complete.droplevel("option").melt(value_name="score", ignore_index=False).reset_index()
             forms = pingouin.intraclass_corr(long, "stimulus", "participant", "score")
             icc = forms["ICC"].iloc[4]  # absolute agreement of the raters' mean
-    return (float(alpha) if alpha <= 1 + 1e-9 and np.isfinite(alpha) else math.nan), float(icc)
+    if not np.isfinite(alpha) or alpha > 1 + 1e-9:
+        alpha = math.nan
+    return float(alpha), float(icc)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 STIMULI_PER_ANCHOR = 10
-FEWEST_ANCHORS = 2
+MIN_ANCHORS = 2
 
 
-def covering_rounds(earlier: Sequence[Sequence[int]], n_stimuli: int, most_stimuli: int) -> Iterator[list[int]]:
+def covering_rounds(earlier: Sequence[Sequence[int]], n_stimuli: int, max_stimuli: int) -> Iterator[list[int]]:
     """Yield rounds until every pair has been on the screen together.
 
     The choice is greedy and has no element of chance, so the rounds can be counted before a study starts.
@@ -19,7 +19,7 @@ def covering_rounds(earlier: Sequence[Sequence[int]], n_stimuli: int, most_stimu
         The stimuli of each round so far, as indices into the set.
     n_stimuli : int
         The size of the set.
-    most_stimuli : int
+    max_stimuli : int
         The size of the largest round, at least 3.
 
     Yields
@@ -32,8 +32,8 @@ def covering_rounds(earlier: Sequence[Sequence[int]], n_stimuli: int, most_stimu
         unmeasured[np.ix_(shown, shown)] = False
     missing = unmeasured.sum(axis=1)  # how many of each stimulus's pairs are unmeasured
     while missing.any():
-        anchors = _anchors(unmeasured, missing, max(FEWEST_ANCHORS, most_stimuli // STIMULI_PER_ANCHOR))
-        chosen = _fill_round(anchors, unmeasured, missing, most_stimuli)
+        anchors = _anchors(unmeasured, missing, max(MIN_ANCHORS, max_stimuli // STIMULI_PER_ANCHOR))
+        chosen = _fill_round(anchors, unmeasured, missing, max_stimuli)
         yield sorted(chosen)
         unmeasured[np.ix_(chosen, chosen)] = False
         missing[chosen] = unmeasured[chosen].sum(axis=1)
@@ -51,13 +51,13 @@ def _anchors(unmeasured: np.ndarray, missing: np.ndarray, count: int) -> list[in
     return anchors
 
 
-def _fill_round(anchors: list[int], unmeasured: np.ndarray, missing: np.ndarray, most_stimuli: int) -> list[int]:
+def _fill_round(anchors: list[int], unmeasured: np.ndarray, missing: np.ndarray, max_stimuli: int) -> list[int]:
     """Keep adding the stimulus that brings the most new pairs, and among equals the one that lacks the most."""
     chosen = list(anchors)
     new_pairs = unmeasured[chosen].sum(axis=0)  # (n_stimuli,)
     wanted = missing > 0
     wanted[chosen] = False
-    while len(chosen) < most_stimuli and wanted.any():
+    while len(chosen) < max_stimuli and wanted.any():
         merit = new_pairs * len(missing) + missing
         best = int(np.where(wanted, merit, -1).argmax())
         chosen.append(best)

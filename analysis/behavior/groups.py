@@ -6,7 +6,7 @@ import pandas as pd
 
 from analysis.errors import UserError
 
-FEWEST_IN_GROUP = 3
+MIN_GROUP_SIZE = 3
 
 
 def propose_groups(
@@ -30,33 +30,38 @@ def propose_groups(
     DataFrame with a row for each stimulus in a group
         Has `stimulus, group, shared`, where `shared` lists the group's labels.
     """
-    if not FEWEST_IN_GROUP <= smallest <= largest:
+    if not MIN_GROUP_SIZE <= smallest <= largest:
         raise UserError(f"A group cannot have {smallest} to {largest} stimuli. Give rising sizes, from 3 up.")
     if clarity is not None and len(clarity) and not clarity.index.isin(labels.index).any():
         raise UserError("`clarity` and `labels` have no stimulus in common. Index both by the same ids, as text.")
-    left = labels.mask(labels == "")
+    unused = labels.mask(labels == "")
     if clarity is not None:
-        left = left.loc[clarity.reindex(left.index).sort_values(ascending=False, kind="stable").index]
+        unused = unused.loc[clarity.reindex(unused.index).sort_values(ascending=False, kind="stable").index]
     rows: list[tuple[str, int, str]] = []
     taken: list[dict[str, str]] = []
-    while len(taken) < count and (found := _next_group(left, smallest, taken)):
+    while len(taken) < count:
+        found = _next_group(unused, smallest, taken)
+        if not found:
+            break
         shared, members = found
         taken.append(shared)
         description = ", ".join(f"{name}: {label}" for name, label in shared.items())
         rows += [(stimulus, len(taken), description) for stimulus in sorted(members[:largest])]
-        left = left.drop(members[:largest])
+        unused = unused.drop(members[:largest])
     return pd.DataFrame(rows, columns=["stimulus", "group", "shared"])
 
 
 def _next_group(
     labels: pd.DataFrame, smallest: int, taken: list[dict[str, str]]
 ) -> tuple[dict[str, str], list[str]] | None:
-    for size in range(labels.shape[1], 0, -1):
-        for attributes in combinations(labels.columns, size):  # those that come last are dropped first
-            cells = labels.dropna(subset=list(attributes)).groupby(list(attributes))
-            large = [(dict(zip(attributes, map(str, key), strict=True)), rows) for key, rows in cells]
-            large = [(shared, rows) for shared, rows in large if len(rows) >= smallest and shared not in taken]
-            if large:
-                shared, rows = max(large, key=lambda cell: len(cell[1]))
-                return shared, rows.index.tolist()
+    """Return the shared labels and the members of the best group whose labels are not `taken`, if there is one."""
+    for n_shared in range(labels.shape[1], 0, -1):
+        for attributes in combinations(labels.columns, n_shared):  # those that come last are dropped first
+            candidates = []
+            for values, rows in labels.dropna(subset=list(attributes)).groupby(list(attributes)):
+                shared = dict(zip(attributes, map(str, values), strict=True))
+                if len(rows) >= smallest and shared not in taken:
+                    candidates.append((shared, rows.index.tolist()))
+            if candidates:
+                return max(candidates, key=lambda candidate: len(candidate[1]))
     return None

@@ -22,11 +22,15 @@ Files = dict[str, Path]  # by hemisphere, "L" and "R", or under "" if the name d
 def find_files(pattern: Path) -> dict[str, Files]:
     """Return each subject's files. `{subject}` and `{hemi}` stand for parts of the path, and `*` for anything."""
     text = pattern.as_posix()
+    if "{subject}" not in text:
+        text = text.replace("*", "{subject}", 1)
     found: dict[str, Files] = {}
-    for path, parts in matching_files(Path(text if "{subject}" in text else text.replace("*", "{subject}", 1))).items():
-        own, side = found.setdefault(parts.get("subject", ""), {}), side_of(parts)
-        if own.setdefault(side, path) != path:
-            raise UserError(f"{pattern}: both {own[side].name} and {path.name} match for one subject. Narrow it.")
+    for path, parts in matching_files(Path(text)).items():
+        files = found.setdefault(parts.get("subject", ""), {})
+        side = side_of(parts)
+        if side in files:
+            raise UserError(f"{pattern}: both {files[side].name} and {path.name} match for one subject. Narrow it.")
+        files[side] = path
     if not found:
         raise UserError(f"{pattern}: no file matches. Check the path in the study file.")
     return found
@@ -34,17 +38,20 @@ def find_files(pattern: Path) -> dict[str, Files]:
 
 @dataclass
 class BrainFile:
+    """What a brain file holds, whatever its format. A voxel counts as a vertex."""
+
     path: Path
-    values: np.ndarray  # maps × places, or in NumPy files also subjects × maps × places
+    values: np.ndarray  # (n_maps, n_vertices), or in NumPy files also (n_subjects, n_maps, n_vertices)
     names: list[str] | None = None  # of the maps, where the file has them
     subjects: list[str] | None = None
     labels: dict[int, str] = field(default_factory=dict)  # an atlas's names
     hemisphere: str = ""
     grid: Any = None  # a NIfTI image
-    brain_models: Any = None  # a CIFTI file's axis of places
+    brain_models: Any = None  # a CIFTI file's axis of vertices
 
 
 def open_brain_file(path: Path) -> BrainFile:
+    """Open a file by its extension. Large arrays are mapped, and not read, where the format allows it."""
     try:
         file = _open(path)
     except UNREADABLE as error:
@@ -59,9 +66,8 @@ def _open(path: Path) -> BrainFile:
         return BrainFile(path, np.atleast_2d(np.load(path, mmap_mode="r")))
     if path.suffix.lower() == ".npz":
         with np.load(path) as arrays:
-            names, subjects = (
-                arrays[key].astype(str).tolist() if key in arrays else None for key in ("stimuli", "labels")
-            )
+            names = arrays["stimuli"].astype(str).tolist() if "stimuli" in arrays else None
+            subjects = arrays["labels"].astype(str).tolist() if "labels" in arrays else None
             return BrainFile(path, np.atleast_2d(arrays["patterns"]), names, subjects)
     if path.suffix.lower() == ".annot":
         numbers, _, names = nibabel.freesurfer.read_annot(path)
@@ -90,9 +96,10 @@ def _from_gifti(path: Path, image: Any) -> BrainFile:
 
 
 def _from_cifti(path: Path, image: Any) -> BrainFile:
-    maps, places = (image.header.get_axis(axis) for axis in (0, 1))
-    if not isinstance(places, nibabel.cifti2.BrainModelAxis) or not places.surface_mask.any():
+    maps = image.header.get_axis(0)
+    vertices = image.header.get_axis(1)
+    if not isinstance(vertices, nibabel.cifti2.BrainModelAxis) or not vertices.surface_mask.any():
         raise ValueError("it has no surface vertices, as a dense CIFTI file has")
     labels = {key: name for key, (name, _) in maps.label[0].items()} if hasattr(maps, "label") else {}
     names = maps.name.tolist() if hasattr(maps, "name") else None
-    return BrainFile(path, np.asanyarray(image.dataobj), names, labels=labels, brain_models=places)
+    return BrainFile(path, np.asanyarray(image.dataobj), names, labels=labels, brain_models=vertices)

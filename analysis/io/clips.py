@@ -5,25 +5,40 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+from av.video.codeccontext import VideoCodecContext
 from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
 TICKS_PER_SECOND = 90_000
+TICK = Fraction(1, TICKS_PER_SECOND)
 BT709 = 1  # FFmpeg's number for these primaries, this transfer curve and this matrix
 SRGB_TRANSFER = 13
 
 
 def write_clip(frames: Iterable[tuple[Image.Image, float]], path: Path, longest_side: int) -> float:
-    """Encode frames, each given with the time it ends, and return the clip's length in seconds."""
-    tick = Fraction(1, TICKS_PER_SECOND)
-    lengths: dict[int | None, int] = {}
+    """Encode frames as a clip.
+
+    Parameters
+    ----------
+    frames : iterable of (Image, float)
+        Each picture, with the time in seconds at which it ends.
+    path : Path
+        The MP4 file to write.
+    longest_side : int
+        In pixels. Larger pictures are scaled down to it.
+
+    Returns
+    -------
+    float
+        The clip's length in seconds.
+    """
+    lengths: dict[int | None, int] = {}  # in ticks, by start, of the frames that the encoder still holds
     start = 0
     with av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         # Main profile without B-frames: the first frame shows at time zero in every player.
         stream = container.add_stream(
             "libx264", rate=30, options={"crf": "20", "preset": "veryfast", "profile": "main", "bf": "0"}
         )
-
         context = stream.codec_context
 
         def encode(frame: av.VideoFrame | None) -> None:
@@ -32,15 +47,11 @@ def write_clip(frames: Iterable[tuple[Image.Image, float]], path: Path, longest_
                 container.mux(packet)
 
         for picture, end_seconds in frames:
-            if (end := round(end_seconds * TICKS_PER_SECOND)) <= start:
+            end = round(end_seconds * TICKS_PER_SECOND)
+            if end <= start:
                 continue
             if start == 0:
-                scale = min(1, longest_side / max(picture.size))
-                context.width, context.height = (max(2, round(side * scale / 2) * 2) for side in picture.size)
-                context.pix_fmt, context.time_base, context.thread_count = "yuv420p", tick, 1
-                # Browsers guess the colours of an untagged clip, and not all alike.
-                context.colorspace = context.color_primaries = BT709
-                context.color_trc, context.color_range = SRGB_TRANSFER, ColorRange.MPEG
+                _configure(context, picture, longest_side)
             frame = av.VideoFrame.from_image(picture).reformat(
                 context.width,
                 context.height,
@@ -49,8 +60,24 @@ def write_clip(frames: Iterable[tuple[Image.Image, float]], path: Path, longest_
                 dst_color_range=ColorRange.MPEG,
                 interpolation="AREA",
             )
-            frame.pts, frame.time_base = start, tick
-            lengths[start], start = end - start, end
+            frame.pts = start
+            frame.time_base = TICK
+            lengths[start] = end - start
             encode(frame)
+            start = end
         encode(None)
     return start / TICKS_PER_SECOND
+
+
+def _configure(context: VideoCodecContext, first_picture: Image.Image, longest_side: int) -> None:
+    scale = min(1, longest_side / max(first_picture.size))
+    # This pixel format needs an even width and height.
+    context.width, context.height = (max(2, round(side * scale / 2) * 2) for side in first_picture.size)
+    context.pix_fmt = "yuv420p"
+    context.time_base = TICK
+    context.thread_count = 1
+    # Browsers guess the colours of an untagged clip, and not all alike.
+    context.colorspace = BT709
+    context.color_primaries = BT709
+    context.color_trc = SRGB_TRANSFER
+    context.color_range = ColorRange.MPEG

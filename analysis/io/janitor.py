@@ -46,7 +46,8 @@ def finish(scratch: Path) -> None:
     scratch : Path
         A folder from `scratch_folder`, whose command has ended.
     """
-    plan, home = scratch / PLAN, scratch.parent.resolve()
+    plan = scratch / PLAN
+    home = scratch.parent.resolve()
     moves = json.loads(plan.read_bytes() or b"[]") if plan.exists() else []
     failure = None
     try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.errors import UserError, listing
 from analysis.io.meadows import participant_of
-from analysis.io.reading import MOST_VALUES, Reading, numbered, stimulus_count
+from analysis.io.reading import MAX_VALUES, Reading, numbered, stimulus_count
 from analysis.io.stimuli import bare_id
 from analysis.rdm import RDMs, pair_count, stack
 
@@ -25,13 +25,13 @@ def read_mat(path: Path, reading: Reading) -> RDMs:
         return _meadows_rdms(variables, path, reading)
     name = _name_of_rdms(variables)
     array = variables.pop(name)
-    beside = _with_fields(variables)
+    beside = _with_fields(variables)  # all that might hold the ids
     if array.dtype.names:
         return _struct_rdms(name, array, beside, reading)
 
     # The toolbox stacks RDMs, square or not, along the last axis.
     is_one = array.ndim == 1 or (array.ndim == 2 and array.shape[0] == array.shape[1])
-    matrices = array[None] if is_one else np.moveaxis(array, -1, 0)
+    matrices = array[None] if is_one else np.moveaxis(array, -1, 0)  # (n_rdms, n, n) or (n_rdms, n_pairs)
     ids = _named_ids(beside, matrices[0], len(matrices)) or _listed_ids(matrices[0], reading)
     return reading.rdms(matrices, ids, numbered([name] * len(matrices)))
 
@@ -40,9 +40,10 @@ def _load(path: Path) -> dict[str, np.ndarray]:
     from scipy.io import loadmat, whosmat
     from scipy.io.matlab import matfile_version
 
-    if matfile_version(path)[0] == 2:
+    major_version, _ = matfile_version(path)
+    if major_version == 2:
         raise UserError("It is in MATLAB's format 7.3. Save it again with save(file, ..., '-v7').")
-    if sum(np.prod(shape, dtype=float) for _, shape, _ in whosmat(path)) > MOST_VALUES:
+    if sum(np.prod(shape, dtype=float) for _, shape, _ in whosmat(path)) > MAX_VALUES:
         raise UserError("It unpacks to over 8 GiB. Split it into several sources.")
     variables = loadmat(path, squeeze_me=True)
     return {name: np.asarray(value) for name, value in variables.items() if not name.startswith("__")}
@@ -74,6 +75,7 @@ def _fields(entry: np.void) -> dict[str, np.ndarray]:
 
 
 def _struct_rdms(name: str, struct: np.ndarray, beside: Variables, reading: Reading) -> RDMs:
+    """Read a struct array with the fields `RDM` and `name`. Each entry may have its own order of stimuli."""
     entries = [_fields(entry) for entry in struct.ravel("F")]
     matrices = [entry.pop("RDM").astype(float) for entry in entries]
     labels = numbered([entry["name"] if "name" in entry and entry["name"].size <= 1 else name for entry in entries])
@@ -126,10 +128,12 @@ def _texts(values: np.ndarray) -> list[str]:
 
 
 def _meadows_rdms(variables: Variables, path: Path, reading: Reading) -> RDMs:
+    """Meadows has `rdmutv` and `stimuli` for one participant, and adds each one's name to both for several."""
     parts = []
     for name, values in variables.items():
         if name.startswith("rdmutv"):
             suffix = name.removeprefix("rdmutv")
             ids = [bare_id(text) for text in _texts(variables[f"stimuli{suffix}"])]
-            parts.append(reading.rdms(values, ids, [suffix[1:].replace("_", "-") or participant_of(path)]))
+            participant = suffix[1:].replace("_", "-") or participant_of(path)
+            parts.append(reading.rdms(values, ids, [participant]))
     return stack(parts)

@@ -15,7 +15,7 @@ from analysis.io.stimuli import is_video
 
 BACKGROUND = (128, 128, 128)  # the tasks' grey, which shows through transparent pictures
 MOST_SECONDS = 600
-MOST_PIXELS = 80_000_000
+MAX_PIXELS = 80_000_000
 DEFAULT_FRAME_SECONDS = 1 / 30
 # What the decoders raise for a damaged file.
 FAULTS = (av.FFmpegError, OSError, EOFError, SyntaxError, ValueError, ImageCms.PyCMSError)
@@ -38,28 +38,42 @@ def frames(path: Path, duration: float | None = None) -> Iterator[tuple[Image.Im
 
 
 def _too_large(path: Path) -> UserError:
-    return UserError(f"{path}: it is over the limit of {MOST_PIXELS // 10**6} million pixels. Scale it down.")
+    return UserError(f"{path}: it is over the limit of {MAX_PIXELS // 10**6} million pixels. Scale it down.")
 
 
 def _picture(path: Path) -> Image.Image:
     with Image.open(path) as opened:
-        if opened.width * opened.height > MOST_PIXELS:
+        if opened.width * opened.height > MAX_PIXELS:
             raise _too_large(path)
         picture = ImageOps.exif_transpose(opened)
     if picture.mode[0] in "IF":  # Pillow would clip deep grey instead of scaling it
-        values = np.nan_to_num(np.asarray(picture))
-        white = 65535 if picture.mode[0] == "I" or values.max() > 255 else 255 if values.max() > 1 else 1
-        picture = Image.fromarray((values * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8))
-    # Phones save Display P3, and printers' files CMYK. Without its profile, such a picture changes its skin tones.
-    if (profile := picture.info.get("icc_profile")) and profile[16:20].strip() == picture.mode.removesuffix(
-        "A"
-    ).encode():
-        mode = "RGBA" if picture.mode == "RGBA" else "RGB"
-        converted = ImageCms.profileToProfile(
-            picture, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode=mode
-        )
-        picture = converted or picture
-    return _opaque(picture)
+        picture = _with_eight_bits(picture)
+    return _opaque(_in_srgb(picture))
+
+
+def _with_eight_bits(picture: Image.Image) -> Image.Image:
+    """Whole numbers have 16 bits. Floats do not say what white is, so their largest value tells."""
+    values = np.nan_to_num(np.asarray(picture))
+    if picture.mode[0] == "I" or values.max() > 255:
+        white = 65535
+    elif values.max() > 1:
+        white = 255
+    else:
+        white = 1
+    return Image.fromarray((values * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8))
+
+
+def _in_srgb(picture: Image.Image) -> Image.Image:
+    """Phones save Display P3, and printers' files CMYK. Without its profile, such a picture changes its skin tones."""
+    profile = picture.info.get("icc_profile")
+    if not profile:
+        return picture
+    colour_space = profile[16:20].strip()  # a field of the profile's header
+    if colour_space != picture.mode.removesuffix("A").encode():
+        return picture
+    mode = "RGBA" if picture.mode == "RGBA" else "RGB"
+    srgb = ImageCms.createProfile("sRGB")
+    return ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode=mode) or picture
 
 
 def _opaque(picture: Image.Image) -> Image.Image:
@@ -74,20 +88,23 @@ def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Im
         if not container.streams.video:
             raise EOFError("it has no video track")
         stream = container.streams.video[0]
-        if not (codec := stream.codec_context):
+        codec = stream.codec_context
+        if not codec:
             raise EOFError("its codec is unknown")
         pixel_aspect = float(stream.sample_aspect_ratio or 1)
-        if codec.width * codec.height * max(pixel_aspect, 1) > MOST_PIXELS:
+        if codec.width * codec.height * max(pixel_aspect, 1) > MAX_PIXELS:
             raise _too_large(path)
         promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
         wanted = min(promised, duration or promised)
         if wanted > MOST_SECONDS:
             raise too_long
         usual_step = 1 / float(stream.guessed_rate) if stream.guessed_rate else DEFAULT_FRAME_SECONDS
-        origin, end = None, 0.0
+        origin = None  # the time of the first frame, which need not be 0
+        end = 0.0
         for frame, following in pairwise(chain(container.decode(stream), [None])):
             assert frame
-            origin = (frame.time or 0.0) if origin is None else origin
+            if origin is None:
+                origin = frame.time or 0.0
             start = end if frame.time is None else frame.time - origin
             if duration and start > max(duration - 1e-3, 0):
                 return
@@ -116,13 +133,16 @@ def _upright(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
     )
     picture = _opaque(Image.fromarray(pixels))
     # Front cameras mirror a clip in the same matrix that turns it.
-    if matrix := frame.side_data.get("DISPLAYMATRIX"):
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        picture = ImageOps.flip(picture) if a * d < b * c else picture
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix:
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()  # it is 3 × 3, row after row
+        if a * d < b * c:  # its determinant is negative
+            picture = ImageOps.flip(picture)
     return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
 
 
 def first_frame(path: Path) -> Image.Image:
+    """Return an image, or the first frame of a video, in RGB."""
     return next(frames(path, duration=1))[0]
 
 
@@ -132,6 +152,7 @@ def thumbnail(picture: Image.Image, size: int) -> Image.Image:
 
 
 def jpeg_bytes(picture: Image.Image, quality: int) -> bytes:
+    """Encode an RGB picture as JPEG, without its metadata."""
     buffer = io.BytesIO()
-    Image.frombytes("RGB", picture.size, picture.tobytes()).save(buffer, "JPEG", quality=quality)  # no metadata
+    Image.frombytes("RGB", picture.size, picture.tobytes()).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()

@@ -89,7 +89,9 @@ def require_free(out: Path, output: Output, names: Iterable[str], *, inputs: Ite
     inputs : iterable of Path
         Files that must stay, whoever wrote them.
     """
-    names, ours, home = list(names), output.files_in(out), out.resolve()
+    names = list(names)
+    ours = output.files_in(out)
+    home = out.resolve()
     protected = {path.resolve() for path in inputs}
     for name in names:
         if (out / name).resolve() in protected:
@@ -113,7 +115,7 @@ def require_free(out: Path, output: Output, names: Iterable[str], *, inputs: Ite
 
 @contextmanager
 def publishing(out: Path, output: Output, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield an empty folder, whose files take the place of the last run's once the block has finished.
+    """Yield an empty folder, whose files replace the last run's once the block has finished.
 
     A command that fails or is killed leaves either the old files or the new ones. A file of the last run that was
     edited since is moved to `kept/`, and all other files stay as they are.
@@ -137,7 +139,9 @@ def publishing(out: Path, output: Output, *, inputs: Iterable[Path] = ()) -> Ite
 
         old = {name: digest for name, digest in output.files_in(out).items() if (out / name).resolve() not in inputs}
         edited = {name for name, digest in old.items() if sha256_of(out / name) != digest}
-        scratch, kept = folder.parent.name, f"{KEPT}/{datetime.now():%Y-%m-%d-%H%M%S-%f}"
+        scratch = folder.parent.name
+        kept = f"{KEPT}/{datetime.now():%Y-%m-%d-%H%M%S-%f}"
+        # The main file leaves first and arrives last, so it is never there beside the files of another run.
         leaving = [*sorted(old, key=lambda name: name != output.main_file), output.manifest]
         arriving = [output.manifest, *sorted(new, key=lambda name: name == output.main_file)]
         moves = [

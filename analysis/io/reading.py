@@ -10,7 +10,7 @@ from analysis.errors import UserError
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
 from analysis.similarities import judged_stimuli, require_dissimilarities
 
-MOST_VALUES = 2**30
+MAX_VALUES = 2**30
 
 
 class NoIdsError(UserError):

@@ -61,7 +61,8 @@ def require_nothing_to_lose(out: Path, tasks: Collection[str], why: str) -> None
         Sentences that say why there are no answers.
     """
     collection = read_json_object(out / "provenance.json").get("collection") or {}
-    if lost := [name for name in collection.get("tasks", {}) if name in tasks]:
+    lost = [name for name in collection.get("tasks", {}) if name in tasks]
+    if lost:
         raise UserError(
             f"{out}: these results hold answers to {listing(lost)}, and the new ones would hold none. {why} "
             "To analyse without answers, choose another --out."

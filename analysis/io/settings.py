@@ -17,16 +17,18 @@ from pydantic import (
 from analysis.errors import UserError, suggestion
 from analysis.io.files import MOST_TYPED_BYTES, read_text
 
-MOST_FAULTS_SHOWN = 5
+MAX_FAULTS_SHOWN = 5
 # What a line that is no valid TOML may hold, and what to do about it.
 TOML_REMEDIES = [
-    (r"\\", "Write paths with / in place of \\"),
+    (r"\\", "Write paths with / in where of \\"),
     (r"=\s*\[?[“”„\u2018’]", 'Use straight quotes (")'),
     ("\N{NO-BREAK SPACE}", "The line has a no-break space, as text from a web page does. Type its spaces again"),
     (r"=\s*(True|False|TRUE|FALSE)\b", "Write true and false in lower case"),
     (r"=\s*\d+,\d", "Write numbers with a decimal point"),
     (r"=\s*(?!true|false)[A-Za-z./~]", 'Put text in straight quotes (")'),
 ]
+
+TomlTable = dict[str, Any]  # as `tomllib` gives it, before any check
 
 # Names become parts of links and of file names.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
@@ -61,7 +63,9 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
+        if not isinstance(table, dict):
+            return table
+        for key in table:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {suggestion(key, cls.model_fields)}")
         return table
@@ -70,7 +74,8 @@ class Section(BaseModel):
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> TomlTable:
+    """Parse a TOML file. A fault names its line, and the likeliest remedy."""
     text = read_text(path, MOST_TYPED_BYTES)
     try:
         return tomllib.loads(text)
@@ -81,23 +86,25 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}: {error}. {remedy}.") from error
 
 
-def validate(model: type[Model], table: dict[str, Any], path: Path) -> Model:
+def validate(model: type[Model], table: TomlTable, path: Path) -> Model:
+    """Check a `table` that was read from `path` against a `model`. Its faults become one `UserError`."""
     try:
         return model.model_validate(table)
     except ValidationError as error:
         faults = describe_faults(error)
-        raise UserError("\n".join(f"{path}: {fault}" for fault in faults[:MOST_FAULTS_SHOWN])) from error
+        raise UserError("\n".join(f"{path}: {fault}" for fault in faults[:MAX_FAULTS_SHOWN])) from error
 
 
 def describe_faults(error: ValidationError) -> list[str]:
+    """Return a sentence for each faulty key, which starts with the key's dotted name."""
     faults: dict[str, str] = {}
     for fault in error.errors():
-        # pydantic adds the member of a union that it tried to the place; users wrote no such key.
+        # pydantic adds the member of a union that it tried to the location; users wrote no such key.
         keys = [str(key) for key in fault["loc"] if "[" not in str(key) and key not in {"str", "int"}]
-        place = ".".join(key for key in keys if not key.startswith("constrained-"))
+        where = ".".join(key for key in keys if not key.startswith("constrained-"))
         message = {
             "missing": "this key is required. Add it",
             "string_pattern_mismatch": f"'{fault['input']}' is no valid name. Use up to 48 letters, digits, - and _",
         }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-        faults.setdefault(place, f"{place}: {message}" if place else message)
+        faults.setdefault(where, f"{where}: {message}" if where else message)
     return [fault if fault[-1] in ".?" else f"{fault}." for fault in faults.values()]

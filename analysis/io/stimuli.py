@@ -37,33 +37,44 @@ SUMMARY = "seems to sum up the others. Remove it. If it is a stimulus, list the 
 
 
 def is_video(path: Path) -> bool:
+    """Say whether a stimulus file is a video, by its extension."""
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def natural_order(text: str) -> tuple[list[object], str]:
     """A sort key that puts 2 before 10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,99})", text))], text
+    parts = re.split(r"([0-9]{1,99})", text)  # text and numbers take turns
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
 def bare_id(name: str) -> str:
     """Drop a media extension, and compose accents, which macOS stores apart from their letters."""
     stem, dot, suffix = name.rpartition(".")
-    return unicodedata.normalize(
-        "NFC", stem.strip() if stem.strip() and dot + suffix.lower() in MEDIA_SUFFIXES else name
-    )
+    if stem.strip() and dot + suffix.lower() in MEDIA_SUFFIXES:
+        name = stem.strip()
+    return unicodedata.normalize("NFC", name)
 
 
 @dataclass
 class Stimuli:
-    """`table` is indexed by id. A study that lists no stimuli accepts whatever ids its data use."""
+    """A study's stimuli. A study that lists none accepts whatever ids its data use.
+
+    Attributes
+    ----------
+    table : DataFrame of shape (n_stimuli, n_columns)
+        The stimulus table as text, indexed by id.
+    files : dict of str to Path
+        Each one's video or image, if the study has a folder of them.
+    """
 
     table: pd.DataFrame
     files: dict[str, Path]
-    # Where no stimuli are listed: the spelling and the place in which each id was first met, by its `id_key`.
-    _met: dict[str, tuple[str, str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    # Where no stimuli are listed: how and where each id was first spelt, by its `id_key`.
+    _first_met: dict[str, tuple[str, str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def ids(self) -> list[str]:
+        """The ids, in natural order."""
         return self.table.index.tolist()
 
     @cached_property
@@ -75,33 +86,35 @@ class Stimuli:
         if self._known:  # a study that lists no stimuli takes any ids, and must go on doing so
             self._known.update(ids)
 
-    def match(self, names: Iterable[str], place: str) -> list[str]:
+    def match(self, names: Iterable[str], where: str) -> list[str]:
         """Return the study's id for each name.
 
         Parameters
         ----------
         names : iterable of str
             Ids, which may carry a media extension.
-        place : str
+        where : str
             Where they stand, for messages.
         """
         known = self._known
         ids = [name if name in known else bare_id(name) for name in names]
-        if known and (unknown := [stimulus for stimulus in ids if stimulus not in known]):
-            raise UserError(f"{place}: the study has no stimulus {listing(unknown)}. {_remedy(unknown[0], known)}")
         if not known:
             for stimulus in dict.fromkeys(ids):
-                self._admit(stimulus, place)
+                self._admit(stimulus, where)
+            return ids
+        unknown = [stimulus for stimulus in ids if stimulus not in known]
+        if unknown:
+            raise UserError(f"{where}: the study has no stimulus {listing(unknown)}. {_remedy(unknown[0], known)}")
         return ids
 
-    def _admit(self, stimulus: str, place: str) -> None:
+    def _admit(self, stimulus: str, where: str) -> None:
         """With no list to check an id against, a slip would become a stimulus of its own."""
         if is_total(stimulus):
-            raise UserError(f"{place}: '{stimulus}' {SUMMARY}")
-        spelling, first_place = self._met.setdefault(id_key(stimulus), (stimulus, place))
+            raise UserError(f"{where}: '{stimulus}' {SUMMARY}")
+        spelling, first_where = self._first_met.setdefault(id_key(stimulus), (stimulus, where))
         if spelling != stimulus:
             raise UserError(
-                f"{place}: '{stimulus}' may be the stimulus '{spelling}' of {first_place}. Spell it one way. If they "
+                f"{where}: '{stimulus}' may be the stimulus '{spelling}' of {first_where}. Spell it one way. If they "
                 "are two, list the study's stimuli in [stimuli]."
             )
 
@@ -113,20 +126,21 @@ class Stimuli:
             if is_statistic(name):
                 raise UserError(f"{path}, line {line}: '{name}' {SUMMARY}")
 
-    def column(self, name: str, place: str) -> pd.Series:
+    def column(self, name: str, where: str) -> pd.Series:
+        """Return a column's labels by id, with "" for none. `where` is the key that names it, for messages."""
         if column_key(name) not in self.table:
             raise UserError(
-                f"{place}: the stimulus table has no column '{name}'. {suggestion(name, self.table.columns)}"
+                f"{where}: the stimulus table has no column '{name}'. {suggestion(name, self.table.columns)}"
             )
         cells = self.table[column_key(name)]
         return to_labels(cells.mask(is_missing(cells), ""))
 
-    def groups(self, name: str, place: str) -> dict[str, list[str]]:
+    def groups(self, name: str, where: str) -> dict[str, list[str]]:
         """Return the ids that share each value of a column. Stimuli with an empty cell are left out."""
-        cells = self.column(name, place)
+        cells = self.column(name, where)
         values = sorted(set(cells) - {""}, key=natural_order)
         if not values:
-            raise UserError(f"{place}: the column '{name}' of the stimulus table is empty. Fill it in.")
+            raise UserError(f"{where}: the column '{name}' of the stimulus table is empty. Fill it in.")
         members = cells.groupby(cells).groups
         return {value: members[value].tolist() for value in values}
 
@@ -139,12 +153,14 @@ def _remedy(unknown: str, known: Iterable[str]) -> str:
         if stimulus.lstrip("0") == unknown.lstrip("0"):
             return f"It has '{stimulus}': a spreadsheet may have dropped leading zeros. Format the ids as text."
     numbers = to_numbers(pd.Series([unknown, *ids], [unknown, *ids]))
-    for stimulus in numbers.index[1:][numbers.iloc[1:] == numbers.iloc[0]]:
-        return f"It has '{stimulus}': a spreadsheet may have taken the id for a number. Format the ids as text."
+    same_number = numbers.index[1:][numbers.iloc[1:] == numbers.iloc[0]]
+    if len(same_number):
+        return f"It has '{same_number[0]}': a spreadsheet may have taken the id for a number. Format the ids as text."
     return f"{suggestion(unknown, ids)} Correct the id, or add the stimulus to the study."
 
 
 def find_media(folder: Path) -> dict[str, Path]:
+    """Return the videos and images that lie directly in a folder, by id."""
     if not folder.is_dir():
         raise UserError(f"{folder}: there is no such folder. Point `stimuli.folder` at your videos or images.")
     visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -154,13 +170,20 @@ def find_media(folder: Path) -> dict[str, Path]:
             continue
         if re.search("[\udc80-\udcff]", path.name):  # bytes in an old code page, as some zip files leave
             raise UserError(f"{folder}: the name {path.name!a} is not valid Unicode. Rename the file.")
-        if (twin := files.setdefault(bare_id(path.name), path)) != path:
+        stimulus = bare_id(path.name)
+        if stimulus in files:
             raise UserError(
-                f"{folder}: {twin.name} and {path.name} both have the id '{bare_id(path.name)}'. Rename or remove one."
+                f"{folder}: {files[stimulus].name} and {path.name} both have the id '{stimulus}'. Rename or remove one."
             )
+        files[stimulus] = path
     converted = {path.stem for path in files.values()}
-    if left := [p.name for p in visible if p.suffix.lower() in UNREADABLE_SUFFIXES and p.stem not in converted]:
-        raise UserError(f"{folder}: the format of {listing(left)} cannot be read. Save each as JPEG, or move it away.")
+    unread = [
+        path.name for path in visible if path.suffix.lower() in UNREADABLE_SUFFIXES and path.stem not in converted
+    ]
+    if unread:
+        raise UserError(
+            f"{folder}: the format of {listing(unread)} cannot be read. Save each as JPEG, or move it away."
+        )
     if not files:
         raise UserError(
             f"{folder}: it holds no videos or images, and its subfolders are not searched. "
@@ -170,14 +193,15 @@ def find_media(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _require_few(count: int, place: Path) -> None:
+def _require_few(count: int, where: Path) -> None:
     if count > MOST_STIMULI:
-        raise UserError(f"{place}: {count:,} stimuli are over the limit of {MOST_STIMULI:,}. Split the study.")
+        raise UserError(f"{where}: {count:,} stimuli are over the limit of {MOST_STIMULI:,}. Split the study.")
 
 
 def _refuse_summaries(table: pd.DataFrame, path: Path) -> None:
     """A face may well be called `average`, but it then fills the columns that all other stimuli fill."""
-    ids, is_empty = table["stimulus"], table == ""
+    ids = table["stimulus"]
+    is_empty = table == ""
     statistics = ids.map(is_statistic)
     always_filled = ~is_empty[~statistics].any()
     summaries = ids.map(is_total) | (statistics & is_empty.loc[:, always_filled].any(axis=1))
@@ -219,7 +243,8 @@ def load_stimuli(folder: Path | None, table_file: Path | None, *, encoding: str 
         else:
             _refuse_summaries(table, table_file)
             table["stimulus"] = table["stimulus"].map(bare_id)
-        if (repeated := table["stimulus"].duplicated()).any():
+        repeated = table["stimulus"].duplicated()
+        if repeated.any():
             line = repeated.idxmax()
             raise UserError(f"{table_file}, line {line}: '{table.at[line, 'stimulus']!s}' comes twice. Keep one row.")
         table = table.set_index("stimulus")

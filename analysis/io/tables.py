@@ -16,11 +16,11 @@ import pandas as pd
 from analysis.errors import UserError, listing
 from analysis.io.files import read_input
 
-MOST_LINES_ABOVE_HEADER = 50
-MOST_COLUMNS = 25_000
-MOST_CELLS = 200_000_000
-MOST_GRID_CELLS = 26_000_000  # 5,000 stimuli square
-MOST_HEADER_CHARACTERS = 2**20
+MAX_LINES_ABOVE_HEADER = 50
+MAX_COLUMNS = 25_000
+MAX_CELLS = 200_000_000
+MAX_GRID_CELLS = 26_000_000  # 5,000 stimuli square
+MAX_HEADER_CHARACTERS = 2**20
 SEPARATORS = ",;\t|"
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}  # as R, BIDS, pandas, databases and spreadsheets write it
 NO_TEXT = "this is not a text table, for it holds NUL bytes. Save it as CSV."
@@ -60,12 +60,13 @@ def read_table(
     """
     text = _decoded(path, encoding)
     skipped, separator, headers = _find_header(path, text, required)
-    if len(headers) > MOST_COLUMNS or len(headers) * text.count("\n") > MOST_CELLS:
+    if len(headers) > MAX_COLUMNS or len(headers) * text.count("\n") > MAX_CELLS:
         raise UserError(
-            f"{path}: the table is over the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells. "
+            f"{path}: the table is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
             "Remove the columns and rows that are not needed."
         )
-    if repeated := [name for name, count in Counter(headers).items() if name and count > 1]:
+    repeated = [name for name, count in Counter(headers).items() if name and count > 1]
+    if repeated:
         raise UserError(f"{path}, line {skipped + 1}: the column {listing(repeated)} comes twice. Remove one.")
     try:
         # The header is read as a row, so that pandas refuses a longer row instead of shifting the columns.
@@ -85,8 +86,8 @@ def read_table(
             f"{path}, line {skipped + 1}: the header runs on past its line. Put it on one, with its quotes."
         )
     chosen = choose(list(filter(None, headers)))
-    named = [place for place, name in enumerate(headers) if name in chosen]
-    table = _clean_rows(table.iloc[:, named]).set_axis([headers[place] for place in named], axis=1)
+    named = [index for index, name in enumerate(headers) if name in chosen]
+    table = _clean_rows(table.iloc[:, named]).set_axis([headers[index] for index in named], axis=1)
     if table.empty:
         raise UserError(f"{path}: the table has a header but no rows. Add them, or remove it from the study.")
     table.index += skipped + 1
@@ -110,18 +111,20 @@ def read_grid(path: Path, *, encoding: str | None = None) -> list[list[str]]:
         The cells of each row that is not empty.
     """
     text = _decoded(path, encoding)
-    separator = max(SEPARATORS, key=lambda mark: sum(len(_cells(line, mark)) for line in _first_lines(text)))
-    if text.count(separator) + text.count("\n") > MOST_GRID_CELLS:
-        raise UserError(f"{path}: the matrix is over the limit of {MOST_GRID_CELLS:,} cells. Save it as .npz.")
+    lines = _first_lines(text)
+    separator = max(SEPARATORS, key=lambda mark: sum(len(_cells(line, mark)) for line in lines))
+    if text.count(separator) + text.count("\n") > MAX_GRID_CELLS:
+        raise UserError(f"{path}: the matrix is over the limit of {MAX_GRID_CELLS:,} cells. Save it as .npz.")
     reader = csv.reader(text.splitlines(keepends=True), delimiter=separator, skipinitialspace=True)
     try:
-        return [row for cells in reader if any(row := [_clean_cell(cell) for cell in cells])]
+        rows = [[_clean_cell(cell) for cell in cells] for cells in reader]
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}. Look for a quote that never closes.") from error
+    return [row for row in rows if any(row)]
 
 
 def _first_lines(text: str) -> list[str]:
-    return text[:MOST_HEADER_CHARACTERS].split("\n")[:MOST_LINES_ABOVE_HEADER]
+    return text[:MAX_HEADER_CHARACTERS].split("\n")[:MAX_LINES_ABOVE_HEADER]
 
 
 def _decoded(path: Path, encoding: str | None) -> str:
@@ -156,19 +159,24 @@ def _decoding_fault(path: Path, error: UnicodeDecodeError, encoding: str | None)
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
     """Return the first of the fullest lines that name all required columns: its index, separator and headers."""
-    lines = _first_lines(text)
-    readings = [
-        (index, separator, _cells(line, separator)) for index, line in enumerate(lines) for separator in SEPARATORS
+    candidates = [
+        (index, separator, _cells(line, separator))
+        for index, line in enumerate(_first_lines(text))
+        for separator in SEPARATORS
     ]
-    # The first cell does not count: a title fills it, and R and pandas leave it empty above their row names.
-    index, separator, cells = max(
-        readings,
-        key=lambda reading: (_count_named(reading[2], required), sum(map(bool, reading[2][1:])), any(reading[2])),
-    )
+
+    def likeness_to_header(candidate: tuple[int, str, list[str]]) -> tuple[int, int, bool]:
+        _, _, cells = candidate
+        # The first cell does not count: a title fills it, and R and pandas leave it empty above their row names.
+        n_filled = sum(map(bool, cells[1:]))
+        return _count_named(cells, required), n_filled, any(cells)
+
+    index, separator, cells = max(candidates, key=likeness_to_header)
     headers = [column_key(cell) for cell in cells]
     if not any(headers):
-        raise UserError(f"{path}: its first {MOST_LINES_ABOVE_HEADER} lines hold no header. Add one.")
-    if missing := [name for name in required if name not in headers]:
+        raise UserError(f"{path}: its first {MAX_LINES_ABOVE_HEADER} lines hold no header. Add one.")
+    missing = [name for name in required if name not in headers]
+    if missing:
         raise UserError(
             f"{path}: no column is called {listing(missing)}. The header needs {', '.join(required)}; "
             f"line {index + 1} has {listing(cell[:40] for cell in cells if cell)}."
@@ -191,24 +199,31 @@ def _count_named(cells: list[str], required: Sequence[str]) -> int:
 
 
 def _parsing_fault(error: str, skipped: int, separator: str) -> str:
-    if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", error):
+    """Put pandas' message in a user's words, with the file's own line numbers."""
+    too_long = re.search(r"Expected (?P<expected>\d+) fields in line (?P<line>\d+), saw (?P<found>\d+)", error)
+    if too_long:
         return (
-            f", line {int(found[2]) + skipped}: it has {found[3]} cells, and the header {found[1]}. "
-            f"Put quotes around cells that contain {separator!r}."
+            f", line {int(too_long['line']) + skipped}: it has {too_long['found']} cells, and the header "
+            f"{too_long['expected']}. Put quotes around cells that contain {separator!r}."
         )
-    if found := re.search(r"string starting at row (\d+)", error):
-        return f", line {int(found[1]) + skipped + 1}: a quote opens here and never closes. Close or remove it."
+    open_quote = re.search(r"string starting at row (?P<row>\d+)", error)
+    if open_quote:
+        line = int(open_quote["row"]) + skipped + 1
+        return f", line {line}: a quote opens here and never closes. Close or remove it."
     return f": it cannot be read as a table ({error.strip()}). Save it again as CSV."
 
 
 def _clean_rows(table: pd.DataFrame) -> pd.DataFrame:
     """Return the rows below the header, less empty ones and the header's copies in files that were joined."""
+    # Each distinct cell is cleaned only once.
     codes, distinct = pd.factorize(table.to_numpy().ravel("F"))
     cleaned = np.array([_clean_cell(cell) for cell in distinct.tolist()], dtype=object)
-    codes = codes.reshape(table.shape, order="F")
+    codes = codes.reshape(table.shape, order="F")  # (n_rows, n_columns), as indices into `cleaned`
     kept = (cleaned != "")[codes].any(axis=1)
-    # In a table of one column, such a row may as well be an id.
-    kept &= (codes != codes[0]).any(axis=1) if table.shape[1] > 1 else table.index > 0
+    if table.shape[1] > 1:
+        kept &= (codes != codes[0]).any(axis=1)
+    else:  # in a table of one column, a copy of the header may as well be an id
+        kept &= table.index > 0
     return pd.DataFrame(cleaned[codes[kept]], table.index[kept], dtype=str)
 
 
@@ -252,8 +267,10 @@ def is_missing(cells: pd.Series, marks: Collection[str] = MISSING) -> pd.Series:
 
 
 def require_filled(table: pd.DataFrame, columns: Collection[str], path: Path) -> None:
+    """Refuse an empty cell in these `columns` of a table that `read_table` read from `path`."""
     for column in columns:
-        if (empty := table[column] == "").any():
+        empty = table[column] == ""
+        if empty.any():
             raise UserError(f"{path}, line {empty.idxmax()}: `{column}` is empty. Fill it in or remove the row.")
 
 
@@ -271,22 +288,29 @@ def _with_decimal_points(texts: pd.Series, separator: str | None) -> pd.Series:
     """The column's other numbers, or else semicolons between the cells, say whether 1,234 has decimals."""
     texts = texts.str.normalize("NFKC").str.replace("−", "-")
     in_doubt = texts.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-    commas, points = (
-        bool((texts.str.fullmatch(rf"[+-]?[\d {other}']*[{mark}]\d+(?:[eE][+-]?\d+)?") & ~in_doubt).any())
-        for mark, other in (",.", ".,")
-    )
-    if commas == points:
-        commas = separator == ";" and not points and bool(texts.str.contains(",").any())
-        if not commas:
-            texts, points = texts.mask(in_doubt & texts.str.contains(","), ""), True
-    marks = " '." if commas else " ',"
+    has_decimal_commas = _shows_decimal_mark(texts[~in_doubt], mark=",", other=".")
+    has_decimal_points = _shows_decimal_mark(texts[~in_doubt], mark=".", other=",")
+    if has_decimal_commas == has_decimal_points:  # both or neither, so the numbers do not settle it
+        has_comma = texts.str.contains(",")
+        has_decimal_commas = separator == ";" and not has_decimal_points and bool(has_comma.any())
+        if not has_decimal_commas:
+            texts = texts.mask(in_doubt & has_comma, "")
+    marks = " '." if has_decimal_commas else " ',"  # those that may group thousands
     grouped = texts.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+(?:[.,]\d+)?")
-    return texts.mask(grouped, texts.str.replace(rf"[{marks}](?=\d{{3}}(?!\d))", "", regex=True)).str.replace(",", ".")
+    without_groups = texts.str.replace(rf"[{marks}](?=\d{{3}}(?!\d))", "", regex=True)
+    return texts.mask(grouped, without_groups).str.replace(",", ".")
+
+
+def _shows_decimal_mark(texts: pd.Series, mark: str, other: str) -> bool:
+    """Say whether any number has `mark` before its decimals. The `other` mark may group its thousands."""
+    return bool(texts.str.fullmatch(rf"[+-]?[\d {other}']*[{mark}]\d+(?:[eE][+-]?\d+)?").any())
 
 
 def number_column(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
+    """Return a `column` of a table that `read_table` read from `path` as numbers, and refuse any other cell."""
     values = to_numbers(table[column])
-    if (faulty := values.isna()).any():
+    faulty = values.isna()
+    if faulty.any():
         line = faulty.idxmax()
         cell = str(table.at[line, column])
         fault = (
@@ -299,13 +323,19 @@ def number_column(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
 
 
 def as_spreadsheet_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if _looks_like_formula(cell) else cell
+
+
+def _looks_like_formula(cell: object) -> bool:
+    return isinstance(cell, str) and bool(FORMULA.match(cell))
 
 
 def write_table(table: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:
     """Write UTF-8 CSV in which no cell can run as a spreadsheet formula. `read_table` undoes that."""
     safe = table.copy(deep=False)
     for column in table.select_dtypes(exclude=["number", "bool"]):
-        if risky := {cell: text for cell in table[column].unique() if (text := as_spreadsheet_text(cell)) is not cell}:
+        risky = {cell: as_spreadsheet_text(cell) for cell in table[column].unique() if _looks_like_formula(cell)}
+        if risky:
             safe[column] = table[column].replace(risky)
     safe.to_csv(target, index=False, header=header, lineterminator="\r\n")

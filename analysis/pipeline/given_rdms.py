@@ -1,7 +1,7 @@
 """Read the finished RDMs that a section of the study file names with `rdms`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from analysis.rdm import RDMs
 from analysis.study.brain import Brain
 from analysis.study.file import Study
 
-MOST_UNORDERED = 10  # a short file whose labels name no layers is more likely a list of models
+MAX_UNORDERED = 10  # a short file whose labels name no layers is more likely a list of models
 LAYER_NAME = re.compile(
     r"(?<![a-z])(conv|pool|maxpool|avgpool|relu|fc|dense|layers?|blocks?|stages?|stem|plus|features?|classifier|"
     r"input|output|logits|embedding|hidden|early|middle|late|l(?=\d))(?![a-z])"
@@ -28,6 +28,8 @@ ROUNDING = 1e-9  # of an RDM's largest value
 
 @dataclass
 class GivenRDMs:
+    """The finished RDMs of one source, by set, with notes for the report."""
+
     sets: dict[str, RDMs] = field(default_factory=dict)
     unordered: bool = False  # unrelated models, and not the layers of one network
     notes: list[str] = field(default_factory=list)
@@ -50,7 +52,12 @@ def read_given_rdms(study: Study, name: str, kind: str) -> GivenRDMs:
     GivenRDMs
         The RDMs of each set, with the study's ids, and notes on what was assumed about them.
     """
-    section = (study.networks if kind == "network" else study.behavior if kind == "behavior" else study.brain)[name]
+    sections: dict[str, Mapping[str, Behavior | Network | Brain]] = {
+        "behavior": study.behavior,
+        "network": study.networks,
+        "brain": study.brain,
+    }
+    section = sections[kind][name]
     assert section.rdms
     path = study.resolve(section.rdms)
     given = GivenRDMs()
@@ -65,7 +72,8 @@ def read_given_rdms(study: Study, name: str, kind: str) -> GivenRDMs:
                 "participant. Remove it, or rename it if it is a person's."
             )
         ids = study.stimulus_set.match(rdms.stimuli, str(file))
-        if levelled := _level_rounding_errors(rdms):
+        levelled = _level_rounding_errors(rdms)
+        if levelled:
             given.notes.append(f"In {file.name}, the pairs of {listing(levelled)} differ only by rounding errors.")
         given.sets[set_name] = rdms.renamed(ids)
     if section.similarities:
@@ -81,6 +89,7 @@ def read_given_rdms(study: Study, name: str, kind: str) -> GivenRDMs:
 
 
 def _read_set(study: Study, section: Behavior | Network | Brain, file: Path, notes: list[str]) -> RDMs:
+    """Read one file. One that names no stimuli gets the study's, and a note on that joins `notes`."""
     try:
         return read_rdms(file, similarities=section.similarities, encoding=section.encoding)
     except NoIdsError:
@@ -131,7 +140,7 @@ def _seem_ordered(labels: Sequence[str], one_file_each: bool) -> bool:
     if len(labels) > 1 and n_layer_names > len(labels) / 2:
         return True
     n_numbered = sum(any(map(str.isdigit, label)) for label in labels)
-    return len(labels) > MOST_UNORDERED and n_numbered > len(labels) / 2
+    return len(labels) > MAX_UNORDERED and n_numbered > len(labels) / 2
 
 
 def listed_stimuli(study: Study) -> list[str]:

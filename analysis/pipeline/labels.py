@@ -9,7 +9,7 @@ from analysis.behavior.consensus import LABEL_COLUMNS, consensus_labels, rater_r
 from analysis.io.tables import column_key, to_numbers
 from analysis.study.file import Study
 
-MOST_RANGES = 4
+MAX_RANGES = 4
 
 
 def consensus_of(study: Study, ratings: Mapping[str, Ratings]) -> pd.DataFrame:
@@ -20,11 +20,11 @@ def consensus_of(study: Study, ratings: Mapping[str, Ratings]) -> pd.DataFrame:
     tables = [consensus_labels(answers.table, answers.choices).assign(task=task) for task, answers in ratings.items()]
     table = pd.concat(tables, ignore_index=True)
     keys = table["question"].map({question: column_key(question) for question in table["question"].unique()})
-    taken = keys.isin(map(column_key, study.stimuli.attributes)) | (
-        table["task"].groupby(keys).transform("nunique") > 1
-    )
-    names = table["question"].mask(taken, table["task"] + "_" + table["question"])
-    return table.assign(attribute=names.where(table["mean"].isna(), ""))[columns]
+    is_a_column = keys.isin(map(column_key, study.stimuli.attributes))
+    in_several_tasks = table["task"].groupby(keys).transform("nunique") > 1
+    names = table["question"].mask(is_a_column | in_several_tasks, table["task"] + "_" + table["question"])
+    is_choice = table["mean"].isna()
+    return table.assign(attribute=names.where(is_choice, ""))[columns]
 
 
 def rater_table(ratings: Mapping[str, Ratings], consensus: pd.DataFrame) -> pd.DataFrame:
@@ -68,7 +68,8 @@ def in_ranges(attributes: pd.DataFrame) -> pd.DataFrame:
     """Return the attributes as text. Numbers with many values go into a few ranges, which colours can tell apart."""
     labels = attributes.copy()
     for name, numbers in attributes.select_dtypes("number").items():
-        ranges = numbers if numbers.nunique() <= MOST_RANGES else pd.qcut(numbers, MOST_RANGES, duplicates="drop")
-        lowest, highest = (numbers.groupby(ranges).transform(end).map("{:g}".format) for end in ("min", "max"))
+        ranges = numbers if numbers.nunique() <= MAX_RANGES else pd.qcut(numbers, MAX_RANGES, duplicates="drop")
+        lowest = numbers.groupby(ranges).transform("min").map("{:g}".format)
+        highest = numbers.groupby(ranges).transform("max").map("{:g}".format)
         labels[name] = lowest.where(lowest == highest, lowest + " to " + highest).where(numbers.notna(), "")
     return labels

@@ -20,7 +20,7 @@ from analysis.study.file import Study
 
 RUN = "run"  # the grouping that scans bring with them
 Kind = Literal["behavior", "network", "brain"]
-MOST_RATING_VALUES = 100_000_000
+MAX_QUESTION_VALUES = 100_000_000  # in the RDMs of a task with questions, which still gives labels beyond this
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,9 @@ def _add_rdms(inputs: Inputs, study: Study, name: str, kind: Kind) -> Source:
 def _sources_of(name: str, table: pd.DataFrame, task: Collected) -> list[Source]:
     sources = []
     for source, sets in answer_rdms(name, table, task.behavior).items():
+        if len(sets) == 1:  # a single set is no grouping, whatever its name
+            sets = {ALL: next(iter(sets.values()))}
         if sets:
-            sets = sets if len(sets) > 1 else {ALL: next(iter(sets.values()))}
             kind = task.behavior.kind
             sources.append(Source(source, "behavior", sets, task.grouping, task=kind, simulated=task.simulated))
     return sources
@@ -132,7 +133,7 @@ def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected, exclu
     if has_questions(behavior.kind) and len(table):
         inputs.ratings[name] = Ratings(table, behavior.choices)
         try:
-            require_room(table, ["stimulus"], Path(file.name), MOST_RATING_VALUES)
+            require_room(table, ["stimulus"], Path(file.name), MAX_QUESTION_VALUES)
         except UserError as error:  # labels need no RDMs
             inputs.notes.append(f"{name} gives labels but no RDMs. {error}")
             return
@@ -156,14 +157,24 @@ def _before_exclusions(study: Study, name: str, task: Collected, excluded: set[s
     if table["included"].all():
         return []
     if has_questions(task.behavior.kind):
-        require_room(table, ["stimulus"], Path(file.name), MOST_RATING_VALUES)
+        require_room(table, ["stimulus"], Path(file.name), MAX_QUESTION_VALUES)
     return _sources_of(name, table, task)
 
 
 def load_inputs(study: Study, collected: Mapping[str, Collected], collection: Collection | None = None) -> Inputs:
     """Load all but the networks that have to be run, so that a fault in any file shows before the long work.
 
-    `collected` are a server's tasks, and `collection` says whom it left out of each, and why.
+    Parameters
+    ----------
+    study : Study
+    collected : mapping of str to Collected
+        A server's tasks, by name.
+    collection : Collection, optional
+        Whom the server left out of each task, and why.
+
+    Returns
+    -------
+    Inputs
     """
     inputs = Inputs()
     for name, task in collected.items():

@@ -14,15 +14,18 @@ from analysis.io.settings import Encoding, Name, Section, read_toml, validate
 from analysis.io.stimuli import Stimuli, load_stimuli
 from analysis.io.tables import column_key
 from analysis.networks.settings import Faces, Network
+from analysis.stats.variance import check_predictor_names
 from analysis.study.brain import Brain
 
 SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
-MOST_RESAMPLES = 100_000
+MAX_RESAMPLES = 100_000
 
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
 class StimuliSection(Section):
+    """The section `[stimuli]`."""
+
     folder: Path | None = None
     table: Path | None = None
     encoding: Encoding = "utf-8"
@@ -33,28 +36,31 @@ class StimuliSection(Section):
     @model_validator(mode="after")
     def _categories_are_attributes(self) -> Self:
         attributes = set(map(column_key, self.attributes))
-        if others := [name for name in self.categories if column_key(name) not in attributes]:
+        others = [name for name in self.categories if column_key(name) not in attributes]
+        if others:
             raise ValueError(f"`categories` has {listing(others)}, which `attributes` lacks. Add it there too")
         return self
 
 
 class Analysis(Section):
+    """The section `[analysis]`."""
+
     metric: Literal["pearson", "spearman", "rho-a", "tau-a"] = "pearson"
-    permutations: NonNegativeInt = Field(1000, le=MOST_RESAMPLES)
-    bootstraps: NonNegativeInt = Field(1000, le=MOST_RESAMPLES)
+    permutations: NonNegativeInt = Field(1000, le=MAX_RESAMPLES)
+    bootstraps: NonNegativeInt = Field(1000, le=MAX_RESAMPLES)
     sets: Names = []
     controls: Names = []  # RDMs that partial correlations hold fixed
 
 
 class Variance(Section):
+    """A `[variance.*]` section: the RDMs among which a target's variance is divided."""
+
     target: str
     predictors: dict[str, Names]
     sets: str | None = None
 
     @model_validator(mode="after")
     def _usable_predictors(self) -> Self:
-        from analysis.stats.variance import check_predictor_names
-
         check_predictor_names(list(self.predictors))
         for name, references in self.predictors.items():
             if not references:
@@ -63,6 +69,8 @@ class Variance(Section):
 
 
 class Study(Section):
+    """A study file, as far as the analysis needs it. `load_study` reads one."""
+
     name: str = "Study"
     seed: int = 0
     stimuli: StimuliSection = StimuliSection()
@@ -78,14 +86,18 @@ class Study(Section):
 
     @classmethod
     def from_table(cls, table: dict[str, object], path: Path) -> Self:
-        study = validate(cls, {k: v for k, v in table.items() if k in cls.model_fields or k not in SERVER_KEYS}, path)
+        """Check the parsed `table` of the study file at `path`. Keys that only a server reads are passed over."""
+        wanted = {key: value for key, value in table.items() if key in cls.model_fields or key not in SERVER_KEYS}
+        study = validate(cls, wanted, path)
+        study._path = path
         tasks = table.get("tasks")
-        study._path, study._task_names = path, list(tasks) if isinstance(tasks, dict) else []
+        study._task_names = list(tasks) if isinstance(tasks, dict) else []
         study.require_distinct(study.source_names())
         return study
 
     @property
     def path(self) -> Path:
+        """The study file."""
         return self._path
 
     @property
@@ -115,16 +127,20 @@ class Study(Section):
         ]
 
     def source_names(self) -> list[str]:
+        """Return the names of the sections that give sources."""
         return [*self.behavior, *self.networks, *self.brain]
 
     def require_distinct(self, names: list[str]) -> None:
-        # Without regard to case, because each becomes a file name.
-        if repeated := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
+        """Refuse sources with the same name, whatever its letter case, because each name becomes a file's."""
+        repeated = [name for name, count in Counter(map(str.lower, names)).items() if count > 1]
+        if repeated:
             raise UserError(f"{self.path}: more than one source is called {listing(repeated)}. Rename one.")
 
     @cached_property
     def stimulus_set(self) -> Stimuli:
-        folder, table = (path and self.resolve(path) for path in (self.stimuli.folder, self.stimuli.table))
+        """The study's stimuli, which are read when they are first asked for."""
+        folder = self.resolve(self.stimuli.folder) if self.stimuli.folder else None
+        table = self.resolve(self.stimuli.table) if self.stimuli.table else None
         stimuli = load_stimuli(folder, table, encoding=self.stimuli.encoding)
         for attribute in self.stimuli.attributes:
             stimuli.column(attribute, f"{self.path}: stimuli.attributes")
@@ -133,13 +149,26 @@ class Study(Section):
 
 def study_file(path: Path | str) -> Path:
     """Find the study file that a folder or a file's path stands for."""
-    file = Path(path) / "study.toml" if Path(path).suffix.lower() != ".toml" or Path(path).is_dir() else Path(path)
+    file = Path(path)
+    if file.suffix.lower() != ".toml" or file.is_dir():
+        file = file / "study.toml"
     if not file.is_file():
         raise UserError(f"{file}: there is no study here. Name one, or make one with `facespace init`.")
     return file
 
 
 def load_study(path: Path | str) -> Study:
-    """Read a study for analysis, passing over the keys that only a server needs."""
+    """Read a study for analysis, passing over the keys that only a server needs.
+
+    Parameters
+    ----------
+    path : Path or str
+        The study's folder, or its `.toml` file.
+
+    Returns
+    -------
+    Study
+        With an attribute for each section of the file.
+    """
     file = study_file(path)
     return Study.from_table(read_toml(file), file)

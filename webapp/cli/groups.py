@@ -1,3 +1,5 @@
+"""`facespace groups`: propose sets of like stimuli."""
+
 from __future__ import annotations
 
 import tempfile
@@ -84,16 +86,23 @@ def groups(
     encoding = "utf-8" if loaded.stimuli.encoding == "utf-8" else "utf-8-sig"
     with replacing(out) as draft, draft.open("w", encoding=encoding, newline="") as stream:
         write_table(table.reset_index(), stream)
-    for group, shared, members in proposal.groupby(["group", "shared"]).size().reset_index().to_numpy():
-        click.echo(f"Group {group}: {members} stimuli, {members * (members - 1) // 2} pairs; {shared}")
-    if (found := proposal["group"].max()) < count:
-        click.echo(f"Only {found} of {count} groups could be filled. Lower --size for more.")
-    file, home = out.resolve(), loaded.path.parent.resolve()
+    _describe(proposal, count)
+    file = out.resolve()
+    home = loaded.path.parent.resolve()
     named = file.relative_to(home) if file.is_relative_to(home) else file
     click.echo(f"Wrote {out}\n" + SETTINGS.format(study=loaded.path, table=named.as_posix(), column=column))
 
 
+def _describe(proposal: pd.DataFrame, n_wanted: int) -> None:
+    for group, shared, size in proposal.groupby(["group", "shared"]).size().reset_index().to_numpy():
+        click.echo(f"Group {group}: {size} stimuli, {size * (size - 1) // 2} pairs; {shared}")
+    n_found = proposal["group"].max()
+    if n_found < n_wanted:
+        click.echo(f"Only {n_found} of {n_wanted} groups could be filled. Lower --size for more.")
+
+
 def _chosen(study: Study, labels: pd.DataFrame, by: str | None) -> pd.DataFrame:
+    """Return the columns of `labels` that `--by` names, in its order."""
     if not labels.shape[1]:
         raise UserError(
             f"{study.path}: the stimuli have no labels. Collect a rating task with choices, or list columns of the "
