@@ -7,7 +7,6 @@ import pandas as pd
 
 from analysis.behavior.base import SourceRDMs
 from analysis.behavior.kinds import Behavior, answer_kind
-from analysis.behavior.rating import question_source as question_source
 from analysis.behavior.size import require_room
 from analysis.errors import UserError
 from analysis.io.ids import id_key, is_statistic, is_total

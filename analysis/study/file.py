@@ -3,9 +3,17 @@
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PrivateAttr, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from analysis.behavior.kinds import Behavior
 from analysis.errors import UserError, listing
@@ -14,6 +22,7 @@ from analysis.io.settings import Encoding, Name, Section, read_toml, validate
 from analysis.io.stimuli import Stimuli, load_stimuli
 from analysis.io.tables import column_key
 from analysis.networks.settings import Faces, Network
+from analysis.stats.metrics import metric_named
 from analysis.stats.variance import check_predictor_names
 from analysis.study.brain import Brain
 
@@ -45,11 +54,17 @@ class StimuliSection(Section):
 class Analysis(Section):
     """The section `[analysis]`."""
 
-    metric: Literal["pearson", "spearman", "rho-a", "tau-a"] = "pearson"
+    metric: str = "pearson"
     permutations: NonNegativeInt = Field(1000, le=MAX_RESAMPLES)
     bootstraps: NonNegativeInt = Field(1000, le=MAX_RESAMPLES)
     sets: Names = []
     controls: Names = []  # RDMs that partial correlations hold fixed
+
+    @field_validator("metric")
+    @classmethod
+    def _known_metric(cls, name: str) -> str:
+        metric_named(name)
+        return name
 
 
 class Variance(Section):
