@@ -9,6 +9,7 @@ import { followKeyboard } from "./arrangement/keyboard.js";
 import { followPointer } from "./arrangement/pointer.js";
 import { showOnDemand } from "./arrangement/showing.js";
 
+/** The files to fetch ahead of a trial, the most urgent first. */
 export const files = (media) => [...media.map((medium) => medium.thumbnail), ...media.map((medium) => medium.file)];
 
 /** Ranks the drafts of two tabs: by the faces that have been placed, and then by everything else. It never falls. */
@@ -17,6 +18,7 @@ function workIn({ moves, seen }) {
   return 10000 * placed.size + moves.length + seen.filter(Boolean).length;
 }
 
+/** Draw one trial. ../worker/run.js describes what it is given. */
 export async function show({ root, tools, trial, media, settings, record, signal, draft, keepDraft, submit }) {
   root.replaceChildren(element("div", { className: "card" }, say("loading")));
   const thumbnails = await Promise.all(media.map((medium) => localUrl(medium.thumbnail)));

@@ -9,8 +9,10 @@ import { followTyping } from "../worker/typing.js";
 const MAX_TICKS = 15;
 const MOVING_KEYS = /^(Arrow|Page|Home$|End$| $)/;
 
+/** The files to fetch ahead of a trial. */
 export const files = (media) => media.map((medium) => medium.file);
 
+/** Draw one trial. ../worker/run.js describes what it is given. */
 export async function show(context) {
   const { trial, settings, signal } = context;
   const [lowest, highest] = settings.scale;

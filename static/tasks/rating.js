@@ -6,6 +6,7 @@ import { button, element, say } from "../worker/page.js";
 import { playThrough } from "../worker/players.js";
 import { followTyping } from "../worker/typing.js";
 
+/** The files to fetch ahead of a trial. */
 export const files = (media) => media.map((medium) => medium.file);
 
 /** An answer that is typed as itself needs no badge. `bdi` keeps "-3" and "0-10" whole in right-to-left text. */
@@ -74,6 +75,7 @@ function followAnswers(fields, groups, questions, signal) {
   return focus;
 }
 
+/** Draw one trial. ../worker/run.js describes what it is given. */
 export async function show(context) {
   const { trial, media, settings, record, signal } = context;
   const groups = settings.questions.map(drawQuestion);

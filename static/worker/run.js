@@ -1,4 +1,13 @@
 // Run a session's trials. The module in ../tasks/ for the task's kind draws each one.
+//
+// That module exports `files(media)`, the names to fetch ahead of a trial, and `show(context)`. The context has:
+//   root, tools       the elements to draw in: the page's body, and the bar above it
+//   trial, media      the trial's `role` and `detail`, and each stimulus's `file`, `thumbnail` and `seconds`
+//   settings          what the kind's `browser_settings` returned on the server
+//   record            the trial's times and counts (record.js)
+//   signal            aborts when the trial is over
+//   draft, keepDraft  the state that an earlier page kept, and `keepDraft(state, work)` to keep the next
+//   submit(answer)    ends the trial
 
 import { preload } from "./files.js";
 import { button, element, main, page, say } from "./page.js";
@@ -44,7 +53,7 @@ function preloadFrom(task, session, number) {
   const coming = session.trials
     .slice(number - 1, number + TRIALS_AHEAD)
     .map((trial) => task.files(mediaOf(session, trial)));
-  // An arrangement has many files, so there the next trial is far enough.
+  // Where a trial has many files, the next one is far enough.
   preload(coming.slice(0, coming[0]?.length > 10 ? 2 : undefined).flat());
 }
 

@@ -10,6 +10,7 @@ from webapp.admin.view import referring_page
 
 
 def install(app: Flask) -> None:
+    """Add the admin pages to `app`, under /admin."""
     admin = Blueprint("admin", __name__, url_prefix="/admin")
     # Every page below passes this guard, so a new one cannot be left open by mistake.
     admin.before_request(login.guard)
@@ -25,6 +26,7 @@ def install(app: Flask) -> None:
 
 
 def show_mistake(error: UserError) -> ResponseReturnValue:
+    """Go back to the page that the researcher came from, and show what was wrong."""
     flash(str(error), "error")
     # A page that fails by itself must not be returned to.
     fails_again = request.method != "POST" and request.referrer == request.url

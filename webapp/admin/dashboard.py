@@ -1,5 +1,6 @@
 """The overview, each task's dashboard, and the log."""
 
+import math
 import secrets
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
@@ -23,7 +24,9 @@ blueprint = Blueprint("dashboard", __name__)
 
 
 def index() -> str:
-    site, pool = current_site(), chosen_pool()
+    """Show every task's progress."""
+    site = current_site()
+    pool = chosen_pool()
     with site.database.read() as session:
         tasks = [
             (design, session.get_one(TaskRow, design.name), task_progress(session, design, pool))
@@ -35,6 +38,7 @@ def index() -> str:
 
 @blueprint.get("/tasks/<name:task>")
 def task_dashboard(task: str) -> str:
+    """Show one task's progress, reliability and links."""
     site = current_site()
     with site.database.read() as session:
         view = chosen_view(session, task)
@@ -53,12 +57,13 @@ def task_dashboard(task: str) -> str:
 
 @blueprint.get("/tasks/<name:task>/preview")
 def preview(task: str) -> ResponseReturnValue:
-    """Each preview is a new visitor."""
+    """Open the task in the preview pool, each time as a new visitor."""
     return redirect(f"{current_site().task_link('', task, 'preview')}&participant=preview-{secrets.token_hex(4)}")
 
 
 @blueprint.post("/tasks/<name:task>/entry")
 def set_entry(task: str) -> ResponseReturnValue:
+    """Pause or resume the entry of new workers."""
     with current_site().database.read() as session:
         view = chosen_view(session, task)
     paused = request.form["entry"] == "pause"
@@ -72,10 +77,11 @@ def set_entry(task: str) -> ResponseReturnValue:
 
 @blueprint.get("/log")
 def action_log() -> str:
+    """Show a page of the log, the newest entries first."""
     page = whole_number("page") or 1
     with current_site().database.read() as session:
         total = session.execute(select(func.count(Action.id))).scalar_one()
         entries = session.scalars(
             select(Action).order_by(Action.id.desc()).limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)
         ).all()
-    return render_template("admin/log.html", entries=entries, page=page, pages=-(-total // PAGE_SIZE))
+    return render_template("admin/log.html", entries=entries, page=page, pages=math.ceil(total / PAGE_SIZE))

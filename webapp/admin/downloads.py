@@ -13,9 +13,9 @@ from analysis.io.tables import write_table
 from webapp.admin.view import chosen_pool
 from webapp.current import current_site
 from webapp.export.archive import write_archive
+from webapp.export.description import ExportDescription, is_empty
 from webapp.export.ids import recruiter_ids
 from webapp.export.rows import Selection
-from webapp.export.tables import is_empty
 from webapp.export.waves import finished_counts, parse_waves, selected_designs
 from webapp.processes import run_aside
 from webapp.storage.keys import private_folder
@@ -25,18 +25,22 @@ blueprint = Blueprint("downloads", __name__)
 
 @dataclass
 class WaveChoice:
+    """A task's waves, as the export's form offers them."""
+
     task: str
     finished: list[int]  # how many did, in each wave from the first
 
     @property
     def is_empty_now(self) -> bool:
+        """Whether nobody has finished the present wave."""
         return not self.finished[-1]
 
 
 @blueprint.app_template_global()
 def wave_choices(pool: str) -> list[WaveChoice]:
     """Return each task's waves, with how many of `pool` finished them, for the export's form."""
-    site, choices = current_site(), []
+    site = current_site()
+    choices = []
     with site.database.read() as session:
         for design in selected_designs(site, session, None):
             counts = finished_counts(session, design.name)
@@ -44,8 +48,20 @@ def wave_choices(pool: str) -> list[WaveChoice]:
     return choices
 
 
+def _archive_name(selection: Selection, description: ExportDescription) -> str:
+    """Return a name such as facespace-live-wave1-2025-06-30.zip. It has the waves only if they were chosen."""
+    parts = ["facespace", selection.pool]
+    if selection.wave or selection.task_waves:
+        waves = [str(task["wave"]) for task in description["tasks"].values()]
+        parts.append(f"wave{waves[0] if len(set(waves)) == 1 else '+'.join(waves)}")
+    if is_empty(description):
+        parts.append("EMPTY")
+    return f"{'-'.join(parts)}-{datetime.now(UTC):%Y-%m-%d}.zip"
+
+
 @blueprint.get("/export.zip")
 def archive() -> Response:
+    """Send the export as one zip file."""
     study = current_site().study
     wave, task_waves = parse_waves(filter(None, request.args.getlist("wave")))
     selection = Selection(chosen_pool(), wave, "surplus" in request.args, task_waves)
@@ -58,13 +74,7 @@ def archive() -> Response:
             shutil.copyfileobj(written, copy)
     size = copy.tell()
     copy.seek(0)
-    name = ["facespace", selection.pool]
-    if wave or task_waves:
-        waves = [str(task["wave"]) for task in description["tasks"].values()]
-        name.append(f"wave{waves[0] if len(set(waves)) == 1 else '+'.join(waves)}")
-    if is_empty(description):
-        name.append("EMPTY")
-    response = send_file(copy, as_attachment=True, download_name=f"{'-'.join(name)}-{datetime.now(UTC):%Y-%m-%d}.zip")
+    response = send_file(copy, as_attachment=True, download_name=_archive_name(selection, description))
     response.content_length = size
     response.headers["Cache-Control"] = "no-store"
     return response
@@ -72,7 +82,10 @@ def archive() -> Response:
 
 @blueprint.post("/recruiter-ids.csv")
 def ids() -> Response:
-    site, pool, text = current_site(), chosen_pool(), io.StringIO()
+    """Send the key from pseudonyms to recruiters' ids."""
+    site = current_site()
+    pool = chosen_pool()
+    text = io.StringIO()
     write_table(recruiter_ids(site, pool), text)
     return Response(
         text.getvalue(),

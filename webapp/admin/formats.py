@@ -10,6 +10,7 @@ from webapp.wording import counted, moment, money
 
 
 def number(value: float | None, digits: int = 2) -> str:
+    """Write a number with `digits` decimals, or a dash for a missing one."""
     return "–" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
 
 
@@ -20,5 +21,6 @@ def this_page(**changes: object) -> str:
 
 
 def install(app: Flask) -> None:
+    """Give the templates of `app` their filters and functions."""
     app.jinja_env.filters.update(number=number, moment=moment, money=money, counted=counted)
     app.jinja_env.globals.update(this_page=this_page, review_days=REVIEW_DAYS, study=lambda: current_site().study)

@@ -19,11 +19,12 @@ from webapp.storage.keys import is_signed, sign
 from webapp.storage.migrations import take_turns
 from webapp.storage.models import Login, LoginAttempt
 
-MOST_ATTEMPTS, WINDOW_SECONDS = 5, 60
+MAX_ATTEMPTS = 5
+WINDOW_SECONDS = 60  # in which those attempts are counted
 LOGIN_SECONDS = 12 * 3600
 BROWSER_COOKIE = "facespace_browser"
 REFRESH_HEADER = "X-Facespace-Refresh"  # admin.js sends it, and wants a status in place of the login page
-LONGEST_ADDRESS = 1000  # it must fit in the cookie
+MAX_ADDRESS_LENGTH = 1000  # it must fit in the cookie
 
 blueprint = Blueprint("login", __name__)
 
@@ -48,15 +49,19 @@ def _researcher(secret: str) -> Researcher | None:
 
 
 class AdminSessions(SecureCookieSessionInterface):
+    """Flask's cookie sessions, for the admin pages alone."""
+
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         """Only the admin pages have a session. Workers' requests should not pay for one."""
         return super().open_session(app, request) if request.path.startswith("/admin") else None
 
     def get_cookie_secure(self, app: Flask) -> bool:
+        """Mark the cookie as secure wherever the page is, so that a login also works on localhost."""
         return request.is_secure
 
 
 def install(app: Flask) -> None:
+    """Set up the session cookie, CSRF tokens and logins of `app`."""
     app.config.update(
         SESSION_COOKIE_NAME="facespace_admin",
         SESSION_COOKIE_PATH="/admin",
@@ -89,7 +94,7 @@ def _ask_for_login() -> ResponseReturnValue:
     # After a form or a download, the way back leads to the page that had its button.
     is_page = request.method == "GET" and request.blueprint != "admin.downloads"
     address = request.full_path.removesuffix("?") if is_page else referring_page()
-    session["after_login"] = address if address and len(address) <= LONGEST_ADDRESS else None
+    session["after_login"] = address if address and len(address) <= MAX_ADDRESS_LENGTH else None
     return redirect(url_for("admin.login.log_in"), 303)
 
 
@@ -115,7 +120,7 @@ def _may_try(browser: str) -> bool:
     with current_site().database.write() as database:
         take_turns(database.connection())
         database.execute(delete(LoginAttempt).where(LoginAttempt.at < time.time() - WINDOW_SECONDS))
-        if database.execute(select(func.count()).where(LoginAttempt.browser == browser)).scalar_one() >= MOST_ATTEMPTS:
+        if database.execute(select(func.count()).where(LoginAttempt.browser == browser)).scalar_one() >= MAX_ATTEMPTS:
             return False
         database.add(LoginAttempt(browser=browser, at=time.time()))
         return True
@@ -123,7 +128,9 @@ def _may_try(browser: str) -> bool:
 
 @blueprint.route("/login", methods=["GET", "POST"])
 def log_in() -> ResponseReturnValue:
-    site, browser = current_site(), _known_browser()
+    """Show the login form, or check its password and go on to the page that was asked for."""
+    site = current_site()
+    browser = _known_browser()
     if request.method != "POST":
         return render_template("admin/login.html")
     if not _may_try(browser):
@@ -157,5 +164,6 @@ def log_in() -> ResponseReturnValue:
 
 @blueprint.post("/logout")
 def log_out() -> ResponseReturnValue:
+    """End this browser's login."""
     _end_login()
     return redirect(url_for("admin.login.log_in"), 303)

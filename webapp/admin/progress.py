@@ -18,6 +18,8 @@ QUARTERS = ["In the first quarter", "In the second quarter", "In the third quart
 
 @dataclass
 class Progress:
+    """The counts and times that the dashboard shows of one wave and pool."""
+
     people: list[Participant]
     complete: Counter[str]  # places, by set
     leased: Counter[str]
@@ -32,11 +34,13 @@ class Progress:
 
 def task_progress(session: Session, design: Design, pool: str) -> Progress:
     """Return how far this wave and pool have come."""
-    task, people = design.task, people_of(session, design, pool)
+    task = design.task
+    people = people_of(session, design, pool)
     complete: Counter[str] = Counter()
     leased: Counter[str] = Counter()
     for claim in holders(session, design, pool):
-        (complete if claim.finished_at else leased).update(place.set for place in claim.places)
+        counts = complete if claim.finished_at else leased
+        counts.update(place.set for place in claim.places)
 
     # The excluded often rushed, and would make the task look shorter and better paid than it is.
     times = [

@@ -22,7 +22,8 @@ blueprint = Blueprint("prolific", __name__)
 
 
 def _act(row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
-    site, form = current_site(), request.form
+    site = current_site()
+    form = request.form
     named = form.get("participants", "").replace(",", " ").split()
     match form.get("action"):
         case "price":
@@ -51,7 +52,10 @@ def _act(row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
 
 @blueprint.route("/tasks/<name:task>/prolific", methods=["GET", "POST"])
 def prolific(task: str) -> ResponseReturnValue:
-    site, outcome, error = current_site(), None, None
+    """Show a task's Prolific page, after the step that its form asks for, or ask to confirm that step."""
+    site = current_site()
+    outcome = None
+    error = None
     with site.database.read() as session:
         view = chosen_view(session, task)
     if request.method == "POST":
@@ -64,7 +68,8 @@ def prolific(task: str) -> ResponseReturnValue:
                         return render_template("admin/confirm.html", view=view, proposal=outcome)
                     outcome = outcome.carry_out()
         except UserError as mistake:
-            outcome, error = None, str(mistake)
+            outcome = None
+            error = str(mistake)
     with site.database.read() as session:
         view = chosen_view(session, task)
         needed = workers_needed(session, view.design)

@@ -15,37 +15,51 @@ from webapp.storage.models import FINISHED, Participant
 
 
 @dataclass
-class Latest:
+class LatestReview:
+    """The newest flags and reliability of one design and pool, and whether newer ones are on their way."""
+
     findings: Findings
     state: str = "updating"  # or "current" or "failed"
     basis: object = None  # the state of the data when the last job began
     job: Future[Findings] | None = None
 
+    def take_result(self, job: Future[Findings]) -> None:
+        """Take the findings of a `job` that is done. If it failed, the earlier ones stay."""
+        error = job.exception()
+        if error:
+            current_app.logger.error("The review of a task failed: %r", error)
+            self.state = "failed"
+        else:
+            self.findings = job.result()
+            self.state = "current"
+        self.job = None
+
 
 class Reviews:
+    """The latest review of each design and pool. One is worked out at a time, in another process."""
+
     def __init__(self) -> None:
-        self._latest: dict[tuple[int, str], Latest] = {}
+        self._latest: dict[tuple[int, str], LatestReview] = {}
         self._lock = Lock()
         self._queue = ThreadPoolExecutor(1)
 
-    def latest(self, design_id: int, pool: str, people: Sequence[Participant]) -> Latest:
+    def latest(self, design_id: int, pool: str, people: Sequence[Participant]) -> LatestReview:
         """Return what is known now, and start a job if those who finished or those who are analysed have changed."""
         basis = {person.id: person.included for person in people if person.status in FINISHED}
         with self._lock:
-            latest = self._latest.setdefault((design_id, pool), Latest(Findings({}, [])))
+            latest = self._latest.setdefault((design_id, pool), LatestReview(Findings({}, [])))
             if latest.job and latest.job.done():
-                if error := latest.job.exception():
-                    current_app.logger.error("The review of a task failed: %r", error)
-                latest.findings = latest.findings if error else latest.job.result()
-                latest.state, latest.job = "failed" if error else "current", None
+                latest.take_result(latest.job)
             if not basis:
-                latest.findings, latest.state = Findings({}, []), "current"
+                latest.findings = Findings({}, [])
+                latest.state = "current"
             elif latest.basis != basis and not latest.job:
-                latest.state, latest.basis = "updating", basis
+                latest.state = "updating"
+                latest.basis = basis
                 latest.job = self._queue.submit(run_aside, review_design, current_site().study, design_id, pool)
             return latest
 
 
-def latest_review(design_id: int, pool: str, people: Sequence[Participant]) -> Latest:
+def latest_review(design_id: int, pool: str, people: Sequence[Participant]) -> LatestReview:
     """Return the flags and reliability of one design and pool, whose participants are `people`."""
     return cast(Reviews, current_app.extensions["reviews"]).latest(design_id, pool, people)

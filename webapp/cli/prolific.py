@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,8 +30,18 @@ def prolific() -> None:
     """
 
 
+def _site_for(command: str, study: Path) -> Site:
+    """A draft follows the study file as it is now. Paying must work whatever became of it."""
+    if command not in {"create", "attach"}:
+        return site_with_tables(study)
+    site = require_tasks(open_site(study))
+    if command == "create" or not site.has_tables():
+        site.prepare()
+    return site
+
+
 def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command:
-    """Make a command of a function of a site, a task's wave and a client."""
+    """Make a command of `action(site, row, api, **options)`, where `row` is the wave that --task and --wave name."""
 
     @prolific.command()
     @study_argument
@@ -43,10 +52,7 @@ def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command
         from webapp.prolific.api import ProlificApi
         from webapp.prolific.proposal import Proposal
 
-        # A draft follows the study file as it is now. Paying must work whatever became of it.
-        site = require_tasks(open_site(study)) if action.__name__ in {"create", "attach"} else site_with_tables(study)
-        if action.__name__ == "create" or not site.has_tables():
-            site.prepare()
+        site = _site_for(action.__name__, study)
         with site.database.read() as session:
             row = site.design_row(session, task, wave)
         with ProlificApi() as api:
@@ -92,25 +98,13 @@ def check(study: Path, task: str | None) -> None:
 @wave_option
 def price(study: Path, task: str, wave: int | None) -> None:
     """Show what the task's open places would cost, with fees."""
-    from webapp.prolific import draft as prolific_draft
-    from webapp.prolific import study as prolific_study
     from webapp.prolific.api import ProlificApi
-    from webapp.study.budget import budget
-    from webapp.study.designs import newest_design
+    from webapp.prolific.study import price_wave
 
     site = require_tasks(open_site(study))
     design = _as_in_study_file(site, task)
-    places = budget(design).workers
-    if site.has_tables():
-        with site.database.read() as session:
-            present = newest_design(session, task)
-            row = site.design_row(session, task, wave) if wave else present
-        if row:
-            # The present wave is priced with the study file's reward and quota, which the server may not have yet.
-            design = replace(design, id=row.id, wave=row.wave) if row is present else site.design(row)
-            places = prolific_draft.open_places(site, design)
     with ProlificApi() as api:
-        click.echo(prolific_study.price(design, api, places))
+        click.echo(price_wave(site, design, api, wave=wave))
 
 
 @prolific_command

@@ -4,7 +4,6 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
 
 from analysis.behavior.answers import Collected
 from analysis.behavior.kinds import Behavior
@@ -13,19 +12,20 @@ from analysis.io.files import read_text, sha256_of
 from analysis.io.publishing import names_in, publishing
 from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video
-from analysis.pipeline.collection import Collection
+from analysis.pipeline.collection import CollectedTask, Collection, LeftOut
 from webapp.collection.anonymity import without_ids
 from webapp.collection.site import Site
+from webapp.export.description import FORMAT, ExportDescription, TaskDescription, is_empty
 from webapp.export.destination import EXPORT, people_in_archive, people_in_folder, require_nothing_lost
 from webapp.export.rows import Selection
-from webapp.export.tables import FORMAT, is_empty, write_export
+from webapp.export.tables import write_export
 from webapp.export.waves import elsewhere_notes
 from webapp.study.file import ServerStudy
 
-MOST_UNPACKED_BYTES = 16 * 2**30
+MAX_UNPACKED_BYTES = 16 * 2**30
 
 
-def write_archive(study: ServerStudy, selection: Selection, target: Path) -> dict[str, Any]:
+def write_archive(study: ServerStudy, selection: Selection, target: Path) -> ExportDescription:
     """Write an export as one zip file, whole or not at all, and return the contents of its `design.json`.
 
     Parameters
@@ -35,9 +35,11 @@ def write_archive(study: ServerStudy, selection: Selection, target: Path) -> dic
     target : Path
         A new file, or an earlier export of the same study.
     """
-    site, earlier = Site(study), people_in_archive(target)
+    site = Site(study)
+    earlier = people_in_archive(target)
     with scratch_folder(target.parent, "export") as scratch:
-        (folder := scratch / "tables").mkdir()
+        folder = scratch / "tables"
+        folder.mkdir()
         description = write_export(site, selection, folder)
         require_nothing_lost(site, target, earlier, is_empty=is_empty(description))
         with zipfile.ZipFile(scratch / "export.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -47,7 +49,7 @@ def write_archive(study: ServerStudy, selection: Selection, target: Path) -> dic
     return description
 
 
-def write_folder(study: ServerStudy, selection: Selection, out: Path) -> dict[str, Any]:
+def write_folder(study: ServerStudy, selection: Selection, out: Path) -> ExportDescription:
     """Write an export's files, all or none, and return the contents of its `design.json`.
 
     Parameters
@@ -57,7 +59,8 @@ def write_folder(study: ServerStudy, selection: Selection, out: Path) -> dict[st
     out : Path
         A folder. An earlier export of the same study there is replaced, and other files stay.
     """
-    site, earlier = Site(study), people_in_folder(out)
+    site = Site(study)
+    earlier = people_in_folder(out)
     with publishing(out, EXPORT, inputs=study.input_paths()) as folder:
         description = write_export(site, selection, folder)
         require_nothing_lost(site, out, earlier, is_empty=is_empty(description))
@@ -73,7 +76,7 @@ def unpacked(data: Path, scratch: Path) -> Path:
             members = [
                 member for member in archive.infolist() if not member.filename.startswith(("rdms/", "__MACOSX/"))
             ]
-            if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
+            if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise UserError(f"{data}: it unpacks to over 16 GiB, which is the limit.")
             archive.extractall(scratch, members)
     except (FileNotFoundError, zipfile.BadZipFile, zlib.error) as error:
@@ -97,10 +100,11 @@ def read_export(folder: Path, study: ServerStudy, shown_as: Path) -> tuple[dict[
         What messages call the export.
     """
     try:
-        description = json.loads(read_text(folder / "design.json"))
+        description: ExportDescription = json.loads(read_text(folder / "design.json"))
         if description["format"] > FORMAT:
             raise UserError("it is from a newer Facespace")
-        pool, notes = description["pool"], elsewhere_notes(description)
+        pool = description["pool"]
+        notes = elsewhere_notes(description)
         tasks = {name: task for name, task in description["tasks"].items() if name in study.tasks or not study.tasks}
         behaviors = {
             name: Behavior.model_validate(task["behavior"]) for name, task in tasks.items() if task["included"]
@@ -110,7 +114,8 @@ def read_export(folder: Path, study: ServerStudy, shown_as: Path) -> tuple[dict[
             f"{shown_as}: its design.json is missing or unreadable. Export again, with this version of Facespace."
         ) from error
 
-    collected, summary = {}, {}
+    collected = {}
+    summary = {}
     for name, behavior in behaviors.items():
         _require_same_stimuli(study, name, tasks[name])
         notes += _accept_earlier_stimuli(study, name, tasks[name])
@@ -118,10 +123,7 @@ def read_export(folder: Path, study: ServerStudy, shown_as: Path) -> tuple[dict[
         collected[name] = Collected(
             behavior.model_copy(update={"file": file}), tasks[name]["grouping"], pool == "simulated"
         )
-        kept = {key: tasks[name][key] for key in ("wave", "included", "left_out", "settings")}
-        # Version 0.1.0 exported reasons as they were typed.
-        kept["left_out"] = [person | {"reason": without_ids(person["reason"])} for person in kept["left_out"]]
-        summary[name] = kept | {"table_sha256": sha256_of(file) if file.is_file() else None}
+        summary[name] = _for_provenance(tasks[name], file)
     notes += [
         f"{name} has no finished participant in the {pool} pool." for name in study.tasks if name not in collected
     ]
@@ -133,7 +135,21 @@ def read_export(folder: Path, study: ServerStudy, shown_as: Path) -> tuple[dict[
     return collected, {"pool": pool, "tasks": summary} if summary else {}, notes
 
 
-def _accept_earlier_stimuli(study: ServerStudy, name: str, task: dict[str, Any]) -> list[str]:
+def _for_provenance(task: TaskDescription, table: Path) -> CollectedTask:
+    # Version 0.1.0 exported reasons as they were typed.
+    left_out = [
+        LeftOut(participant=person["participant"], reason=without_ids(person["reason"])) for person in task["left_out"]
+    ]
+    return CollectedTask(
+        wave=task["wave"],
+        included=task["included"],
+        left_out=left_out,
+        settings=task["settings"],
+        table_sha256=sha256_of(table) if table.is_file() else None,
+    )
+
+
+def _accept_earlier_stimuli(study: ServerStudy, name: str, task: TaskDescription) -> list[str]:
     """A wave keeps the stimuli that it ran with. Return a note on those that have left the study since."""
     present = set(study.stimulus_set.ids)
     gone = [stimulus for stimulus in task["sha256"] if stimulus not in present]
@@ -151,17 +167,19 @@ def _accept_earlier_stimuli(study: ServerStudy, name: str, task: dict[str, Any])
     ]
 
 
-def _require_same_stimuli(study: ServerStudy, name: str, task: dict[str, Any]) -> None:
+def _require_same_stimuli(study: ServerStudy, name: str, task: TaskDescription) -> None:
     """A network must look at what the workers saw."""
     if not any(network.model for network in study.networks.values()):
         return
     files = study.stimulus_set.files
-    if changed := [s for s, digest in task["sha256"].items() if s in files and sha256_of(files[s]) != digest]:
+    shown = [stimulus for stimulus in task["sha256"] if stimulus in files]
+    changed = [stimulus for stimulus in shown if sha256_of(files[stimulus]) != task["sha256"][stimulus]]
+    if changed:
         raise UserError(
             f"{study.path}: the files of {listing(changed)} are not those that {name}'s workers saw. "
             "Put the originals back."
         )
-    if any(files.get(s) and is_video(files[s]) for s in task["sha256"]) and task["duration"] != study.stimuli.duration:
+    if any(is_video(files[stimulus]) for stimulus in shown) and task["duration"] != study.stimuli.duration:
         raise UserError(
             f"{study.path}: stimuli.duration was {task['duration'] or 'not set'} when {name}'s workers "
             "watched. Set it back."

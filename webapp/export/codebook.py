@@ -41,10 +41,12 @@ TRIAL_COLUMNS = {
 
 
 def table_file(task: str, suffix: str) -> str:
+    """Return the file name of one of a task's tables. The main table's `suffix` is empty."""
     return f"{task}.{suffix}.csv" if suffix else f"{task}.csv"
 
 
 def codebook(designs: Sequence[Design]) -> pd.DataFrame:
+    """Return the `file`, `column` and `meaning` of every column in an export of `designs`."""
     rows: list[tuple[str, str, str | None]] = [("participants.csv", *entry) for entry in PARTICIPANT_COLUMNS.items()]
     for design in designs:
         for suffix, columns in columns_of(design).items():

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from webapp.collection.saving import Record
 from webapp.collection.signs import SIGN_COLUMNS, sign_cells
 from webapp.storage.models import AnswerRow, Participant, TrialRow
 from webapp.study.designs import Design
-from webapp.tasks.base import Trial
+from webapp.tasks.base import Row, Trial
 
 TRIALS_PER_CHUNK = 10_000
 PEOPLE_PER_CHUNK = 200
@@ -24,17 +23,21 @@ RECORD_COLUMNS = [*Record.model_fields, "saved_at"]
 
 @dataclass(frozen=True)
 class Selection:
+    """Whose answers to export. With `surplus`, those who finished without a place count too."""
+
     pool: str = "live"
     wave: int | None = None  # each task's present wave, if None
     surplus: bool = False
     task_waves: Mapping[str, int] = field(default_factory=dict)  # of single tasks, in place of `wave`
 
     def includes(self, participant: Participant) -> bool:
+        """Say whether a participant enters analyses."""
         late = self.surplus and participant.status == "surplus" and participant.exclusion is None
         return participant.included or late
 
 
-def iso_times(seconds: Any) -> np.ndarray:
+def iso_times(seconds: Sequence[float | None] | pd.Series) -> np.ndarray:
+    """Return times in seconds since 1970 as ISO 8601 text in UTC, which is empty for a missing one."""
     times = np.asarray(seconds, float)
     text = np.datetime_as_string(np.nan_to_num(times * 1000).astype("datetime64[ms]"), timezone="UTC")
     return np.where(np.isnan(times), "", text)
@@ -44,7 +47,8 @@ def columns_of(design: Design) -> dict[str, list[str]]:
     """Return the columns of each table of `design`, by suffix. The main table's suffix is empty."""
     tables = {suffix: ["participant", "set", "trial", *columns] for suffix, columns in design.task.TABLES.items()}
     about_trial = [*RECORD_COLUMNS, *design.task.WATCHED, *SIGN_COLUMNS]
-    tables |= {"": [*tables[""], *about_trial], CHECKS: [*tables[""], "role", "passed", *about_trial]}
+    tables[CHECKS] = [*tables[""], "role", "passed", *about_trial]
+    tables[""] += about_trial
     return {suffix: [*columns, "included", "pool", "wave"] for suffix, columns in tables.items()}
 
 
@@ -56,7 +60,8 @@ def _batches(people: Sequence[Participant]) -> Iterator[list[Participant]]:
         trials += participant.trials_done
         if trials >= TRIALS_PER_CHUNK or len(batch) == PEOPLE_PER_CHUNK:
             yield batch
-            batch, trials = [], 0
+            batch = []
+            trials = 0
     yield batch  # also when empty, so that every table gets its header
 
 
@@ -74,9 +79,15 @@ def answer_tables(
     selection : Selection
         Decides the column `included`.
     """
-    task, columns = design.task, columns_of(design)
+    task = design.task
+    columns = columns_of(design)
+    extra_tables = [suffix for suffix in task.TABLES if suffix]
     stored = [
-        *(AnswerRow.participant_id, AnswerRow.number, AnswerRow.answer, AnswerRow.watched_ms, AnswerRow.signs),
+        AnswerRow.participant_id,
+        AnswerRow.number,
+        AnswerRow.answer,
+        AnswerRow.watched_ms,
+        AnswerRow.signs,
         *(getattr(AnswerRow, name) for name in RECORD_COLUMNS),
     ]
     query = (
@@ -87,23 +98,25 @@ def answer_tables(
     # These have empty cells where nothing was recorded, which would otherwise turn 812 into 812.0.
     types = dict.fromkeys([*task.WATCHED, *SIGN_COLUMNS], "Int64") | {"driven": "boolean"}
     for batch in _batches(people):
-        about = {
-            person.id: (person.pseudonym, (selection.includes(person), selection.pool, design.wave)) for person in batch
-        }
-        rows: dict[str, list[tuple[Any, ...]]] = {suffix: [] for suffix in columns}
-        for set_name, role, stimuli, detail, who, number, answer, watched_ms, signs, *record in (
-            session.connection().execute(query.where(AnswerRow.participant_id.in_(about))).all()
-        ):
+        pseudonyms = {person.id: person.pseudonym for person in batch}
+        last_cells = {person.id: (selection.includes(person), selection.pool, design.wave) for person in batch}
+        rows: dict[str, list[Row]] = {suffix: [] for suffix in columns}
+        answers = session.connection().execute(query.where(AnswerRow.participant_id.in_(pseudonyms))).all()
+        for set_name, role, stimuli, detail, person_id, number, answer, watched_ms, signs, *record in answers:
             trial = Trial(set_name, role, stimuli, detail)
-            pseudonym, last = about[who]
-            first, signs_and_last = (pseudonym, set_name, number), (*sign_cells(signs), *last)
+            # The cells that come before and after the kind's, in the order of `columns_of`.
+            first = (pseudonyms[person_id], set_name, number)
+            last = last_cells[person_id]
+            signs_and_last = (*sign_cells(signs), *last)
             if role == "main":
-                suffix, how_it_went = "", record
-                for extra in filter(None, task.TABLES):
+                suffix = ""
+                how_it_went = record
+                for extra in extra_tables:
                     rows[extra] += [(*first, *cells, *last) for cells in task.rows(extra, trial, answer)]
             else:
+                suffix = CHECKS
                 passed = None if role == "practice" else task.passes(trial, answer)
-                suffix, how_it_went = CHECKS, [role, passed, *record]
+                how_it_went = [role, passed, *record]
             for cells, watched in zip(task.rows("", trial, answer), task.watched_rows(trial, watched_ms), strict=True):
                 rows[suffix].append((*first, *cells, *how_it_went, *watched, *signs_and_last))
         tables = {suffix: pd.DataFrame(rows[suffix], columns=columns[suffix]) for suffix in columns}

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from sqlalchemy.orm import Session
@@ -12,22 +11,22 @@ from sqlalchemy.orm import Session
 from analysis.compute.progress import progress
 from analysis.io.rdm_files import write_sets
 from analysis.io.tables import write_table
+from analysis.pipeline.collection import LeftOut
 from webapp.collection.anonymity import all_ids, ids_of, without_ids
 from webapp.collection.site import Site
 from webapp.collection.standing import people_of
 from webapp.export.codebook import PARTICIPANT_COLUMNS, codebook, table_file
+from webapp.export.description import FORMAT, ExportDescription, OtherWave, TaskDescription
 from webapp.export.review import Review
 from webapp.export.rows import Selection, answer_tables, columns_of, iso_times
 from webapp.export.waves import finished_counts, selected_designs
 from webapp.storage.models import Participant
 from webapp.study.designs import Design
 
-FORMAT = 1
-
 Reasons = dict[str, str]  # for exclusions, by pseudonym, with no recruiter's id in them
 
 
-def write_export(site: Site, selection: Selection, folder: Path, with_review: bool = True) -> dict[str, Any]:
+def write_export(site: Site, selection: Selection, folder: Path, *, with_review: bool = True) -> ExportDescription:
     """Write one consistent state of the database, and return the contents of `design.json`.
 
     Parameters
@@ -40,7 +39,8 @@ def write_export(site: Site, selection: Selection, folder: Path, with_review: bo
     with_review : bool
         Without the review there are no flags and no RDMs, which an analysis does not need.
     """
-    participants, tasks = [], {}
+    participants = []
+    tasks = {}
     with site.database.read() as session:
         designs = selected_designs(site, session, selection.wave, task_waves=selection.task_waves)
         ids = all_ids(session)
@@ -54,11 +54,10 @@ def write_export(site: Site, selection: Selection, folder: Path, with_review: bo
             review = _write_task(session, design, people, selection, folder, with_review)
             flags = review.flags()
             participants += [_participant_row(design, person, selection, flags, reasons) for person in people]
-            tasks[design.name] = _describe(session, design, people, selection, reasons)
-            tasks[design.name]["too_large_for_rdms"] = review.too_large
+            tasks[design.name] = _describe(session, design, people, selection, reasons, review.too_large)
     write_table(pd.DataFrame(participants, columns=list(PARTICIPANT_COLUMNS)), folder / "participants.csv")
     write_table(codebook(designs), folder / "codebook.csv")
-    description = {"format": FORMAT, "study": site.study.name, "pool": selection.pool, "tasks": tasks}
+    description = ExportDescription(format=FORMAT, study=site.study.name, pool=selection.pool, tasks=tasks)
     (folder / "design.json").write_text(json.dumps(description, indent=1, ensure_ascii=False), encoding="utf-8")
     return description
 
@@ -93,7 +92,7 @@ def _write_task(
 
 def _participant_row(
     design: Design, person: Participant, selection: Selection, flags: dict[str, list[str]], reasons: Reasons
-) -> dict[str, Any]:
+) -> dict[str, object]:
     started, finished = iso_times([person.started_at, person.finished_at]).tolist()
     return {
         "participant": person.pseudonym,
@@ -114,9 +113,14 @@ def _participant_row(
 
 
 def _describe(
-    session: Session, design: Design, people: Sequence[Participant], selection: Selection, reasons: Reasons
-) -> dict[str, Any]:
-    left_out = [
+    session: Session,
+    design: Design,
+    people: Sequence[Participant],
+    selection: Selection,
+    reasons: Reasons,
+    too_large: bool,
+) -> TaskDescription:
+    left_out: list[LeftOut] = [
         {
             "participant": person.pseudonym,
             "reason": f"excluded ({reasons[person.pseudonym]})" if person.exclusion else person.status,
@@ -125,7 +129,7 @@ def _describe(
         if not selection.includes(person)
     ]
     elsewhere = [
-        {"wave": wave, "pool": pool, "complete": count}
+        OtherWave(wave=wave, pool=pool, complete=count)
         for (wave, pool), count in finished_counts(session, design.name).items()
         if pool != "preview" and (wave, pool) != (design.wave, selection.pool)
     ]
@@ -142,9 +146,5 @@ def _describe(
         "duration": design.duration,
         "sets": design.sets,
         "sha256": {stimulus: medium["sha256"] for stimulus, medium in design.media.items()},
+        "too_large_for_rdms": too_large,
     }
-
-
-def is_empty(description: dict[str, Any]) -> bool:
-    """Say whether the export whose `design.json` holds `description` has no answers."""
-    return not any(task["answers"] for task in description["tasks"].values())

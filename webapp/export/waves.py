@@ -1,13 +1,13 @@
 """Choose each task's wave, and say where else there are data."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError, suggestion
 from webapp.collection.site import Site
+from webapp.export.description import ExportDescription
 from webapp.storage.models import DesignRow, Participant
 from webapp.study.designs import Design
 
@@ -63,12 +63,12 @@ def finished_counts(session: Session, task: str) -> dict[tuple[int, str], int]:
     return {(wave, pool): count for wave, pool, count in session.execute(query)}
 
 
-def elsewhere_notes(description: dict[str, Any]) -> list[str]:
+def elsewhere_notes(description: ExportDescription) -> list[str]:
     """Say which finished participants an export leaves out, so that no wave or pool is overlooked.
 
     Parameters
     ----------
-    description : dict
+    description : ExportDescription
         The contents of the export's `design.json`.
     """
     return [

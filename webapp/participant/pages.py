@@ -72,11 +72,13 @@ def message_page(title_word: str, word: str) -> str:
         Keys of `WORDS`. Their text is that of the task whose link is most like the request's, or else the study's.
     """
     study = current_site().study
-    language, words = study.language, WORDS | study.text
+    language = study.language
+    words = WORDS | study.text
     nearest = get_close_matches(request.path, [f"/t/{name}" for name in study.tasks], n=1, cutoff=0)
     if nearest and request.path.startswith("/t/"):
         task = study.tasks[nearest[0].removeprefix("/t/")]
-        language, words = task.language or language, words | task.text
+        language = task.language or language
+        words = words | task.text
     return render_template(
         "message.html", title=words[title_word], message=words[word], language=language, direction=_direction(language)
     )

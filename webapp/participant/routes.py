@@ -25,7 +25,7 @@ from webapp.storage.keys import is_signed
 from webapp.study.media import TEST_CLIP, media_folder
 from webapp.tasks.base import Strict
 
-MOST_BODY_BYTES = 512 * 1024
+MAX_BODY_BYTES = 512 * 1024
 PREPARED_FILE = re.compile(r"[0-9a-f]{24}(-s)?\.(jpg|mp4)")
 MEDIA_TYPES = {".jpg": "image/jpeg", ".mp4": "video/mp4"}  # on Windows, a guess would come from the registry
 YEAR_SECONDS = 365 * 24 * 3600
@@ -36,25 +36,31 @@ Text = Annotated[str, Field(max_length=8192)]
 
 
 class Arrival(Strict):
+    """The link that a worker opened."""
+
     query: dict[Text, Text] = Field(max_length=50)
     browser_id: Text = ""
     ticket: Text | None = None  # from an earlier arrival, since Prolific's signature lasts only two minutes
 
 
 class Joining(Strict):
+    """The ticket that `arrive` gave."""
+
     ticket: Text
 
 
 class Leaving(Joining):
+    """A worker's ticket, and why they go."""
+
     reason: Literal["no_consent", "device"]
 
 
 def _body(model: type[Body]) -> Body:
-    request.max_content_length = MOST_BODY_BYTES
+    request.max_content_length = MAX_BODY_BYTES
     try:
         return model.model_validate_json(request.get_data())
     except RequestEntityTooLarge as error:
-        raise Refusal(413, "too_large", f"a request may have at most {MOST_BODY_BYTES} bytes") from error
+        raise Refusal(413, "too_large", f"a request may have at most {MAX_BODY_BYTES} bytes") from error
     except ValidationError as error:
         raise Refusal(422, "bad_request", describe_faults(error)[0][:300]) from error
 
@@ -79,6 +85,7 @@ def _making_room(attempt: Callable[[], entry.Reply], visitor: entry.Visitor) -> 
 
 @blueprint.get("/t/<name:task>")
 def task_page(task: str) -> ResponseReturnValue:
+    """Send the page whose script runs a task."""
     site = current_site()
     with site.database.read() as session:
         try:
@@ -90,6 +97,7 @@ def task_page(task: str) -> ResponseReturnValue:
 
 @blueprint.get("/media/<name>")
 def media(name: str) -> Response:
+    """Send a prepared file. Its name follows its content, so browsers may keep it."""
     if name != TEST_CLIP and not PREPARED_FILE.fullmatch(name):
         abort(404)
     folder = media_folder(current_site().study).resolve()
@@ -98,7 +106,9 @@ def media(name: str) -> Response:
 
 @blueprint.post("/api/tasks/<name:task>/arrive")
 def arrive(task: str) -> entry.Reply:
-    site, arrival = current_site(), _body(Arrival)
+    """Check the link, and return a ticket and any existing session. It takes no place."""
+    site = current_site()
+    arrival = _body(Arrival)
     if arrival.ticket:
         visitor = entry.read_ticket(site, task, arrival.ticket)
     else:
@@ -106,7 +116,8 @@ def arrive(task: str) -> entry.Reply:
             design = entry.open_design(site, session, task)
         query = _lower_case_names(arrival.query)
         host = urlsplit(str(site.study.url)).netloc if site.study.url else request.host
-        if not (identified := entry.identify(site, design, query, arrival.browser_id, host)):
+        identified = entry.identify(site, design, query, arrival.browser_id, host)
+        if not identified:
             return {"state": "looking"}
         visitor = identified
     return _making_room(lambda: entry.arrive(site, visitor), visitor) | {"ticket": visitor.ticket(site)}
@@ -114,6 +125,7 @@ def arrive(task: str) -> entry.Reply:
 
 @blueprint.post("/api/tasks/<name:task>/join")
 def join(task: str) -> entry.Reply:
+    """Take a place, and return the session with its trials."""
     site = current_site()
     visitor = entry.read_ticket(site, task, _body(Joining).ticket)
     return _making_room(lambda: entry.join(site, visitor), visitor)
@@ -121,24 +133,29 @@ def join(task: str) -> entry.Reply:
 
 @blueprint.post("/api/tasks/<name:task>/leave")
 def leave(task: str) -> entry.Reply:
-    site, leaving = current_site(), _body(Leaving)
+    """Return the way out for someone who declined, or whose device cannot run the task."""
+    site = current_site()
+    leaving = _body(Leaving)
     return entry.leave(site, entry.read_ticket(site, task, leaving.ticket), leaving.reason)
 
 
 @blueprint.put("/api/participants/<name:pseudonym>/trials/<int(max=1000000):number>")
 def put_answer(pseudonym: str, number: int) -> entry.Reply:
+    """Store the answer to the trial with this `number`, from 1."""
     _require_token(pseudonym)
     return save_answer(current_site(), pseudonym, number, _body(Submission))
 
 
 @blueprint.put("/api/participants/<name:pseudonym>/draft")
 def put_draft(pseudonym: str) -> entry.Reply:
+    """Store a half-done trial."""
     _require_token(pseudonym)
     return save_draft(current_site(), pseudonym, _body(DraftSubmission))
 
 
 @blueprint.errorhandler(Refusal)
 def refuse(refusal: Refusal) -> ResponseReturnValue:
+    """Tell the page's script why its request was refused."""
     return {"error": refusal.error, "reason": refusal.reason}, refusal.status
 
 

@@ -18,7 +18,9 @@ from webapp.recruiters.prolific import api_origin
 PAGE_SIZE = 100
 RETRY_SECONDS = (0.5, 1, 2, 4, 8)
 # How long one call may take with all its retries, by who is waiting for it.
-WORKER_SECONDS, PAGE_SECONDS, COMMAND_SECONDS = 5, 15, 45
+WORKER_SECONDS = 5
+PAGE_SECONDS = 15
+COMMAND_SECONDS = 45
 
 Reply = TypeVar("Reply", bound=BaseModel)
 _tls_context = cache(httpx.create_ssl_context)  # loading the certificates takes longer than a call
@@ -41,6 +43,7 @@ class NoAnswer(UserError):
 
 
 def has_token() -> bool:
+    """Say whether PROLIFIC_API_TOKEN is set."""
     return bool(os.environ.get("PROLIFIC_API_TOKEN", "").strip())
 
 
@@ -83,7 +86,8 @@ class ProlificApi:
                 if response.status_code != 429 and not response.is_server_error:
                     return _content(response)
                 asked = response.headers.get("Retry-After", "")
-                wait = max(wait, int(asked)) if asked.isdecimal() else wait
+                if asked.isdecimal():
+                    wait = max(wait, int(asked))
                 failure = _failure(response)
             except (NoAnswer, Unreachable) as error:
                 failure = error
@@ -138,8 +142,8 @@ def parse(reply: type[Reply], content: object) -> Reply:
     try:
         return reply.model_validate(content)
     except ValidationError as error:
-        place = ".".join(map(str, error.errors()[0]["loc"])) or "content"
-        raise NoAnswer(f"Prolific's reply is not as documented: it has no usable `{place}`.") from error
+        where = ".".join(map(str, error.errors()[0]["loc"])) or "content"
+        raise NoAnswer(f"Prolific's reply is not as documented: it has no usable `{where}`.") from error
 
 
 def _content(response: httpx.Response) -> object:

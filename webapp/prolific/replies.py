@@ -6,21 +6,29 @@ from pydantic import BaseModel, Field, field_validator
 
 
 class CodeAction(BaseModel):
+    """What Prolific does when a code is submitted."""
+
     action: str
 
 
 class CompletionCode(BaseModel):
+    """One of the codes that a study accepts."""
+
     code: str | None = None
     code_type: str = ""
     actions: list[CodeAction] = []
 
 
 class StudySummary(BaseModel):
+    """A study, as lists give it."""
+
     id: str
     internal_name: str | None = None
 
 
 class Study(StudySummary):
+    """A study on Prolific, which recruits for one wave of one task."""
+
     status: str
     name: str
     description: str | None = None
@@ -36,23 +44,32 @@ class Study(StudySummary):
 
     @property
     def codes(self) -> set[str | None]:
+        """The completion codes that it accepts."""
         return {entry.code for entry in self.completion_codes or []}
 
 
 class Studies(BaseModel):
+    """A list of studies."""
+
     results: list[StudySummary]
 
 
 class Project(BaseModel):
+    """A folder of studies in a workspace."""
+
     id: str
     workspace: str | None = None
 
 
 class Projects(BaseModel):
+    """A workspace's projects."""
+
     results: list[Project]
 
 
 class Submission(BaseModel):
+    """One worker's attempt at a study."""
+
     id: str
     participant_id: str
     status: str
@@ -71,28 +88,40 @@ class Submission(BaseModel):
         return self.completed_at.replace(tzinfo=self.completed_at.tzinfo or UTC).timestamp()
 
 
-class Link(BaseModel):
+class PageLink(BaseModel):
+    """The address of another page of a list."""
+
     href: str | None = None
 
 
-class Links(BaseModel):
-    next: Link | None = None
+class PageLinks(BaseModel):
+    """The way on from one page of a list."""
+
+    next: PageLink | None = None
 
 
 class SubmissionPage(BaseModel):
+    """One page of a study's submissions."""
+
     results: list[Submission]
-    links: Links | None = Field(None, alias="_links")  # the documented schema lacks it, though real replies have it
+    links: PageLinks | None = Field(None, alias="_links")  # the documented schema lacks it, though real replies have it
 
 
 class SubmissionDetail(BaseModel):
+    """A submission, with the bonuses that it has been paid."""
+
     id: str
     bonus_payments: list[float] | None = None  # minor units
 
 
 class Cost(BaseModel):
+    """The price of some places, with fees and VAT."""
+
     total_cost: float  # minor units
 
 
 class BonusBatch(BaseModel):
+    """Bonuses that have been prepared, and can be paid by this id."""
+
     id: str
     amount: float  # minor units

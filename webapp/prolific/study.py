@@ -1,5 +1,7 @@
 """Price, publish, pause and enlarge a task's study on Prolific, and say which of these it needs."""
 
+from dataclasses import replace
+
 from analysis.errors import UserError
 from webapp.collection.actions import log
 from webapp.collection.places import workers_needed
@@ -11,7 +13,7 @@ from webapp.prolific.replies import Cost, Study
 from webapp.prolific.sync import Reconciliation, linked_study, reconcile
 from webapp.storage.models import DesignRow, TaskRow
 from webapp.study.budget import budget
-from webapp.study.designs import Design
+from webapp.study.designs import Design, newest_design
 from webapp.wording import counted, money
 
 STATE_AFTER = {"PUBLISH": {"ACTIVE", "PUBLISHING", "SCHEDULED"}, "START": {"ACTIVE"}, "PAUSE": {"PAUSED"}}
@@ -22,8 +24,9 @@ RESUMABLE = {"PAUSED", "AWAITING REVIEW"}
 def _cost(api: ProlificApi, reward: float, places: int) -> str:
     body = {"reward": reward, "total_available_places": places}
     total = parse(Cost, api.repeatable("POST", "/study-cost-calculator/", json=body)).total_cost
+    verb = "costs" if places == 1 else "cost"
     return (
-        f"{counted(places, 'place')} at {money(reward)} {'costs' if places == 1 else 'cost'} {money(total)} "
+        f"{counted(places, 'place')} at {money(reward)} {verb} {money(total)} "
         "with Prolific's fees and VAT, in your workspace's currency."
     )
 
@@ -31,6 +34,34 @@ def _cost(api: ProlificApi, reward: float, places: int) -> str:
 def price(design: Design, api: ProlificApi, places: int) -> Outcome:
     """Say what this many places of a task would cost."""
     return Outcome(_cost(api, int(budget(design).reward * 100), places))
+
+
+def price_wave(site: Site, design: Design, api: ProlificApi, *, wave: int | None = None) -> Outcome:
+    """Say what a task's open places would cost. Nothing is stored.
+
+    Parameters
+    ----------
+    site : Site
+        It need not have been served yet.
+    design : Design
+        The task as the study file has it, whose reward and quota the server may not have taken up yet.
+    api : ProlificApi
+    wave : int, optional
+        An earlier wave, which is priced as it was stored.
+
+    Returns
+    -------
+    Outcome
+    """
+    row = None
+    if site.has_tables():
+        with site.database.read() as session:
+            present = newest_design(session, design.name)
+            row = site.design_row(session, design.name, wave) if wave else present
+    if row is None:
+        return price(design, api, budget(design).workers)
+    design = replace(design, id=row.id, wave=row.wave) if row is present else site.design(row)
+    return price(design, api, open_places(site, design))
 
 
 def fetch_study(api: ProlificApi, row: DesignRow) -> Study:

@@ -71,7 +71,8 @@ export class Board {
   }
 
   draw(index) {
-    const [face, position] = [this.faces[index], this.state.positions[index]];
+    const face = this.faces[index];
+    const position = this.state.positions[index];
     const [x, y] = (position ?? []).map((value) => Math.round(100 * value));
     this.put(face, this.positionOf(index));
     face.setAttribute("aria-label", say(position ? "face_inside" : "face_outside", { number: index + 1, x, y }));

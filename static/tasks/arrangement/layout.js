@@ -17,7 +17,8 @@ const clearance = (size) => size * Math.SQRT2 + 1;
 function arcsOf(radius, size, width, height) {
   const step = 2 * Math.asin(Math.min(1, clearance(size) / 2 / radius));
   const [reachX, reachY] = [width, height].map((side) => (side - size) / 2 - MARGIN);
-  const [fitsAcross, fitsUp] = [reachX >= radius, reachY >= radius];
+  const fitsAcross = reachX >= radius;
+  const fitsUp = reachY >= radius;
   if (fitsAcross && fitsUp)
     return [{ radius, closed: true, from: -QUARTER, to: 3 * QUARTER, room: Math.floor((4 * QUARTER) / step) }];
   // Within a quadrant, the ring is on the stage from `low` to `high`.
@@ -38,13 +39,19 @@ function arcsOf(radius, size, width, height) {
     .map(([from, to]) => ({ radius, from, to, room: Math.floor((to - from) / step) + 1 }));
 }
 
+/** How far along an arc one of its `count` faces lies, from 0 to 1. The two ends of a whole ring are one point. */
+function shareOfArc(arc, index, count) {
+  if (arc.closed) return index / count;
+  return count > 1 ? index / (count - 1) : 0.5;
+}
+
 /** Spread the faces over as few rings as hold them, at equal steps along each. Null if they do not fit. */
-function homesAround(count, radius, size, width, height, mostRings) {
+function homesAround(count, radius, size, width, height, maxRings) {
   const arcs = [];
   let room = 0;
   for (let ring = 0; room < count; ring++) {
     const more = arcsOf(radius + clearance(size) * (ring + 0.5) + MARGIN, size, width, height);
-    if (!more.length || ring === mostRings) return null;
+    if (!more.length || ring === maxRings) return null;
     arcs.push(...more);
     room += more.reduce((sum, arc) => sum + arc.room, 0);
   }
@@ -53,8 +60,7 @@ function homesAround(count, radius, size, width, height, mostRings) {
     const share = Math.round(((count - homes.length) * arc.room) / room);
     room -= arc.room;
     for (let index = 0; index < share; index++) {
-      const along = arc.closed ? index / share : share > 1 ? index / (share - 1) : 0.5;
-      const angle = arc.from + (arc.to - arc.from) * along;
+      const angle = arc.from + (arc.to - arc.from) * shareOfArc(arc, index, share);
       homes.push([arc.radius * Math.cos(angle), arc.radius * Math.sin(angle)]);
     }
   }
@@ -99,8 +105,8 @@ export function enlargedSpots({ size, radius, homes }, width, height) {
 export function layout(count, width, height) {
   const half = Math.min(width, height) / 2;
   const roomy = (size, radius) => count * size ** 2 <= MAX_COVERED * Math.PI * radius ** 2;
-  const leastSide = Math.min(SMALLEST_ENLARGED, 0.6 * half);
-  const leavesCorner = (size, radius) => clearsCircle(cornerFor(leastSide, width, height), leastSide, radius, size);
+  const minSide = Math.min(SMALLEST_ENLARGED, 0.6 * half);
+  const leavesCorner = (size, radius) => clearsCircle(cornerFor(minSide, width, height), minSide, radius, size);
   for (let size = LARGEST; size >= COMFORTABLE; size -= 4) {
     const radius = half - (size + clearance(size)) / 2 - 2 * MARGIN - 0.5;
     if (!roomy(size, radius) || !leavesCorner(size, radius)) continue;

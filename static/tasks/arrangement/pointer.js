@@ -34,12 +34,10 @@ function dragBox(board, [x, y]) {
   const band = element("div", { className: "band" });
   return {
     move([dx, dy]) {
-      const [left, right, bottom, top] = [
-        Math.min(x, x + dx),
-        Math.max(x, x + dx),
-        Math.min(y, y + dy),
-        Math.max(y, y + dy),
-      ];
+      const left = Math.min(x, x + dx);
+      const right = Math.max(x, x + dx);
+      const bottom = Math.min(y, y + dy);
+      const top = Math.max(y, y + dy);
       Object.assign(band.style, {
         width: `${(right - left) * board.radius}px`,
         height: `${(top - bottom) * board.radius}px`,

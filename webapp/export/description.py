@@ -1,0 +1,46 @@
+"""What an export's `design.json` holds."""
+
+from typing import TypedDict
+
+from analysis.pipeline.collection import LeftOut
+
+FORMAT = 1
+
+
+class OtherWave(TypedDict):
+    """A wave and pool of a task that the export leaves out, and how many finished it."""
+
+    wave: int
+    pool: str
+    complete: int
+
+
+class TaskDescription(TypedDict):
+    """The exported wave of one task."""
+
+    wave: int
+    included: int  # participants
+    left_out: list[LeftOut]
+    answers: int  # stored trials, whoever gave them
+    not_in_this_export: list[OtherWave]
+    behavior: dict[str, object]  # a `[behavior.NAME]` section that reads the task's table
+    grouping: str
+    settings: dict[str, object]  # the `[tasks.NAME]` section
+    duration: float | None
+    sets: dict[str, list[str]]
+    sha256: dict[str, str]  # of each stimulus's file
+    too_large_for_rdms: bool
+
+
+class ExportDescription(TypedDict):
+    """The whole file."""
+
+    format: int
+    study: str
+    pool: str
+    tasks: dict[str, TaskDescription]
+
+
+def is_empty(description: ExportDescription) -> bool:
+    """Say whether an export has no answers."""
+    return not any(task["answers"] for task in description["tasks"].values())
