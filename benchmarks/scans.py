@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.datasets.release import cortex_masks
-from analysis.recordings import source
+from analysis.recordings import from_scans
 from analysis.recordings.confounds import MOTION
+from analysis.recordings.inputs import RecordingInputs
 from analysis.study.file import load_study
 from benchmarks.common import in_own_process, seconds_of
 
@@ -48,10 +49,11 @@ def write_study(folder: Path, n_subjects: int, spacing: float) -> None:
             events = pd.DataFrame({"onset": 10 + seconds * np.arange(len(names)), "duration": seconds})
             events.assign(trial_type=names).to_csv(folder / f"{task}_{run}_events.tsv", sep="\t", index=False)
             for side, mask in masks.items():
-                np.save(own := folder / f"{task}_{run}_{side}.npy", rng.random((length, mask.sum()), np.float32))
+                file = folder / f"{task}_{run}_{side}.npy"
+                np.save(file, rng.random((length, mask.sum()), np.float32))
                 for subject in range(n_subjects):
                     (folder / str(subject)).mkdir(exist_ok=True)
-                    (folder / str(subject) / own.name).symlink_to(own)
+                    (folder / str(subject) / file.name).symlink_to(file)
     (folder / "study.toml").write_text(
         f'[brain.b]\nmask = "mask_{{hemi}}.npy"\n{(FILES + EVENTS).format("main")}'
         f"[brain.b.hyperalignment]\nspacing = {spacing}\n{FILES.format('movie')}"
@@ -73,14 +75,16 @@ def steps(n_subjects: int, spacing: float) -> None:
     print(f"{n_subjects} subjects with the paper's runs and cortex, centres {spacing} mm apart", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         write_study(Path(scratch), n_subjects, spacing)
-        study, plain = load_study(scratch), {name: getattr(source, name) for name in STEPS}
+        study = load_study(scratch)
+        inputs = RecordingInputs("b", study.brain["b"], study.path, study.stimulus_set)
+        plain = {name: getattr(from_scans, name) for name in STEPS}
 
         def work() -> None:
-            source.open_scans(study, "b", study.brain["b"]).load(Runner("cpu", cache=Path(scratch, "cache")))
+            from_scans.open_scans(inputs).load(Runner("cpu", cache=Path(scratch, "cache")))
 
-        vars(source).update({name: reporting(plain[name], title) for name, title in STEPS.items()})
+        vars(from_scans).update({name: reporting(plain[name], title) for name, title in STEPS.items()})
         work()
-        vars(source).update(plain)
+        vars(from_scans).update(plain)
         print(f"  all of it again, from the cache: {seconds_of(work):.1f} s")
 
 

@@ -54,7 +54,10 @@ def digest_of(*parts: object) -> str:
 
 def _pieces(value: object) -> Iterator[bytes | memoryview]:
     """Yield a value as bytes. Each part says where it ends, so that no two values give the same."""
-    if value is None or isinstance(value, str | bytes | int | float | range | np.generic):
+    if isinstance(value, bytes):
+        yield f"bytes {len(value)}:".encode()
+        yield value
+    elif value is None or isinstance(value, str | int | float | range | np.generic):
         yield f"{value!r},".encode()
     elif isinstance(value, np.ndarray):
         yield f"array {value.shape} {value.dtype.str}:".encode()
@@ -100,7 +103,7 @@ def file_digests(paths: Iterable[Path], memo: Path) -> dict[Path, str]:
         digests[path] = remembered.get(signature) or _hashed_by_this_process.get(signature) or sha256_of(path)
         if is_settled:
             to_remember[signature] = digests[path]
-    _hashed_by_this_process.update(to_remember)
+            _hashed_by_this_process[signature] = digests[path]
     if to_remember != remembered:
         with replacing(memo) as draft:
             draft.write_text(json.dumps(to_remember))
@@ -116,6 +119,12 @@ def _signature(path: Path, status: os.stat_result) -> str:
 def code_digest(module: str) -> str:
     """Digest the source of a module, such as "analysis.brain.decoding", and of all that it imports from `analysis`."""
     return digest_of({name: _source_of(name) for name in sorted(modules_behind(module))})
+
+
+def package_digest() -> str:
+    """Digest all of the code and templates in `analysis`, for a result that any of it may touch."""
+    files = sorted((SOURCE_ROOT / "analysis").rglob("*"))
+    return digest_of([file.read_bytes() for file in files if file.suffix in {".py", ".html", ".css", ".js"}])
 
 
 def modules_behind(module: str) -> set[str]:

@@ -15,25 +15,21 @@ from analysis.recordings.events import read_events, windows
 from analysis.recordings.exclusion import chosen_subjects, is_excluded
 from analysis.recordings.headers import read_header, timing
 from analysis.recordings.independence import check_files_differ
+from analysis.recordings.inputs import RecordingInputs
 from analysis.recordings.plain import find_plain_runs
 from analysis.recordings.plan import LOCALIZER, MAIN, MOVIE, Scan, ScanPlan
 from analysis.recordings.runs import Faults, Run
-from analysis.recordings.settings import Localizer, Runs, RunsWithEvents
-from analysis.study.brain import Brain
-from analysis.study.file import Study
+from analysis.recordings.settings import Localizer, Recordings, Runs, RunsWithEvents
 
-FEWEST_SPARE_VOLUMES = 3  # beyond the regressors
+MIN_SPARE_VOLUMES = 3  # beyond the regressors
 
 
-def make_plan(study: Study, brain: Brain, faults: Faults) -> ScanPlan:
+def make_plan(inputs: RecordingInputs, faults: Faults) -> ScanPlan:
     """Find and check the runs of a brain source.
 
     Parameters
     ----------
-    study : Study
-        For its folder and its stimuli.
-    brain : Brain
-        The source's section of the study file.
+    inputs : RecordingInputs
     faults : Faults
         Gets all that is wrong with the runs.
 
@@ -42,79 +38,91 @@ def make_plan(study: Study, brain: Brain, faults: Faults) -> ScanPlan:
     ScanPlan
         Fit for use only if no fault was found.
     """
-    given = {MAIN: brain, MOVIE: brain.hyperalignment, LOCALIZER: brain.localizer}
+    settings = inputs.settings
+    given = {MAIN: settings, MOVIE: settings.hyperalignment, LOCALIZER: settings.localizer}
     sections: dict[str, Runs] = {task: section for task, section in given.items() if section}
-    found = {task: _find(study, brain, section, faults.place) for task, section in sections.items()}
-    subjects = chosen_subjects(found, brain, faults.place)
-    plan = ScanPlan(subjects, [], {task: {subject: [] for subject in subjects} for task in sections}, set())
+    found = {task: _find_runs(inputs, section, faults.where) for task, section in sections.items()}
+    subjects = chosen_subjects(found, settings, faults.where)
+    no_scans_yet: dict[str, dict[str, list[Scan]]] = {task: {subject: [] for subject in subjects} for task in sections}
+    plan = ScanPlan(subjects, stimuli=[], tasks=no_scans_yet, notes=set())
+
     runs = [(task, run) for task in found for run in found[task] if run.subject in subjects]
-    known = set(study.stimulus_set.ids)
+    known = set(inputs.stimuli.ids)
     for task, run in progress(runs, "Checking the runs"):
-        if not is_excluded(run, task, brain.exclude):
-            plan.tasks[task][run.subject].append(_check(run, brain, sections[task], known, faults, plan.notes))
+        if not is_excluded(run, task, settings.exclude):
+            plan.tasks[task][run.subject].append(_check_run(run, settings, sections[task], known, faults, plan.notes))
+
     for task in sections:
-        check_counts(plan, task, found[task], brain.uneven_runs and task != MOVIE, faults)
+        check_counts(plan, task, found[task], settings.uneven_runs and task != MOVIE, faults)
     check_files_differ(plan, faults)
     _check_early_events(plan, faults)
-    _note_idle_patterns(plan, brain.confounds or [])
+    _note_idle_patterns(plan, settings.confounds or [])
     check_spaces(plan, faults)
-    check_stimuli(plan, study.stimulus_set.ids, faults)
-    if brain.hyperalignment:
+    check_stimuli(plan, inputs.stimuli.ids, faults)
+    if settings.hyperalignment:
         check_movies(plan, faults)
-    if brain.localizer:
-        check_localizer(plan, brain.localizer, faults)
+    if settings.localizer:
+        check_localizer(plan, settings.localizer, faults)
     return plan
 
 
-def _find(study: Study, brain: Brain, section: Runs, place: str) -> list[Run]:
+def _find_runs(inputs: RecordingInputs, section: Runs, where: str) -> list[Run]:
+    """A movie or localizer that names no folder lies in the same one as the stimulus runs."""
+
     def resolved(path: Path | None) -> Path | None:
-        return path and study.resolve(path)
+        return inputs.resolve(path) if path else None
 
     if section.runs:
         events = section.events if isinstance(section, RunsWithEvents) else None
-        return find_plain_runs(study.resolve(section.runs), resolved(events), resolved(section.confound_tables))
-    folder, bids = (
-        (section.fmriprep, section.bids) if section.fmriprep else (brain.fmriprep, section.bids or brain.bids)
-    )
+        return find_plain_runs(inputs.resolve(section.runs), resolved(events), resolved(section.confound_tables))
+    settings = inputs.settings
+    folder = section.fmriprep or settings.fmriprep
+    bids = section.bids if section.fmriprep else section.bids or settings.bids
     assert folder
-    others = [other.task for other in (brain.hyperalignment, brain.localizer) if other and other.task]
-    return find_fmriprep_runs(study.resolve(folder), resolved(bids), section.task, brain.space, others, place)
+    other_tasks = [other.task for other in (settings.hyperalignment, settings.localizer) if other and other.task]
+    return find_fmriprep_runs(inputs.resolve(folder), resolved(bids), section.task, settings.space, other_tasks, where)
 
 
-def _check(run: Run, brain: Brain, section: Runs, known: set[str], faults: Faults, notes: set[str]) -> Scan:
-    """Each check has its own turn, so that one fault does not hide the next."""
+def _check_run(run: Run, settings: Recordings, section: Runs, known: set[str], faults: Faults, notes: set[str]) -> Scan:
+    """Each check has its turn, so that one fault does not hide the next."""
     scan = Scan(run)
-    if brain.hemisphere and (wanted := brain.hemisphere[0].upper()) in run.scans:
-        run.scans = {wanted: run.scans[wanted]}
+    side = settings.hemisphere[0].upper() if settings.hemisphere else None
+    if side in run.scans:
+        run.scans = {side: run.scans[side]}
     with faults.of(run.subject):
-        scan.headers = {side: read_header(path) for side, path in run.scans.items()}
-        if len(lengths := {header.n_volumes for header in scan.headers.values()}) > 1:
-            raise UserError(
-                f"{run.path}: its hemispheres have {min(lengths)} and {max(lengths)} volumes. Replace them."
-            )
+        _check_headers(scan)
     if run.path.is_file():
         with faults.of(run.subject):
-            _check_confounds(scan, brain, notes)
+            _check_confounds(scan, settings, notes)
     if not isinstance(section, RunsWithEvents):
         return scan
-    with faults.of(run.subject):
-        if scan.headers:
+    if scan.headers:
+        with faults.of(run.subject):
             scan.tr, scan.start = timing(run, next(iter(scan.headers.values())), section, notes)
     with faults.of(run.subject):
         if isinstance(section, Localizer):
             _check_blocks(scan, section)
         else:
-            _check_trials(scan, brain, known)
+            _check_trials(scan, settings, known)
     return scan
 
 
-def _check_confounds(scan: Scan, brain: Brain, notes: set[str]) -> None:
+def _check_headers(scan: Scan) -> None:
+    scan.headers = {side: read_header(path) for side, path in scan.run.scans.items()}
+    lengths = {header.n_volumes for header in scan.headers.values()}
+    if len(lengths) > 1:
+        raise UserError(
+            f"{scan.run.path}: its hemispheres have {min(lengths)} and {max(lengths)} volumes. Replace them."
+        )
+
+
+def _check_confounds(scan: Scan, settings: Recordings, notes: set[str]) -> None:
     run = scan.run
-    wanted = PAPER_CONFOUNDS if brain.confounds is None and run.space else brain.confounds
+    wanted = PAPER_CONFOUNDS if settings.confounds is None and run.space else settings.confounds
     scan.confounds = pd.DataFrame(index=range(scan.n_volumes))
     if run.confounds and wanted != []:
-        scan.confounds, scan.displacement = read_confounds(run.confounds, wanted, notes, exact=brain.exact_confounds)
-        scan.n_unsteady = 0 if brain.exact_confounds else count_unsteady(scan.confounds)
+        scan.confounds, scan.displacement = read_confounds(run.confounds, wanted, notes, exact=settings.exact_confounds)
+        scan.n_unsteady = 0 if settings.exact_confounds else count_unsteady(scan.confounds)
     elif wanted:
         raise UserError(f"{run.path}: `confounds` names columns, but the run has no table. Set `confound_tables`.")
     if not scan.headers:
@@ -124,18 +132,19 @@ def _check_confounds(scan: Scan, brain: Brain, notes: set[str]) -> None:
             f"{run.confounds}: it has {len(scan.confounds)} rows, and the scan has {scan.n_volumes} volumes. "
             "Give the table of the same run, uncut."
         )
-    if scan.n_volumes < (count := scan.confounds.shape[1] + brain.polynomial + 1) + FEWEST_SPARE_VOLUMES:
+    n_regressors = scan.confounds.shape[1] + settings.polynomial + 1
+    if scan.n_volumes < n_regressors + MIN_SPARE_VOLUMES:
         raise UserError(
-            f"{run.path}: {scan.n_volumes} volumes are too few for {count} regressors. Name fewer `confounds`, "
+            f"{run.path}: {scan.n_volumes} volumes are too few for {n_regressors} regressors. Name fewer `confounds`, "
             "or `exclude` the run."
         )
 
 
-def _check_trials(scan: Scan, brain: Brain, known: set[str]) -> None:
+def _check_trials(scan: Scan, settings: Recordings, known: set[str]) -> None:
     path = scan.run.events
     assert path
-    events = read_events(path, brain, known)
-    strangers = ~events["name"].isin(known or events["name"])
+    events = read_events(path, settings, known)
+    strangers = ~events["name"].isin(known or events["name"])  # a study may list no stimuli
     if strangers.all():
         raise UserError(
             f"{path}: none of its events, such as {listing(events['name'].unique(), 3)}, is a stimulus of the study. "
@@ -143,7 +152,7 @@ def _check_trials(scan: Scan, brain: Brain, known: set[str]) -> None:
         )
     scan.events, scan.strangers = events[~strangers], events["name"][strangers].tolist()
     if scan.tr:
-        scan.windows = windows(scan.events, brain.delay, scan.tr, scan.start, scan.n_volumes, path)
+        scan.windows = windows(scan.events, settings.delay, scan.tr, scan.start, scan.n_volumes, path)
         _keep_steady_volumes(scan)
 
 
@@ -172,7 +181,7 @@ def _check_early_events(plan: ScanPlan, faults: Faults) -> None:
 
 def _note_idle_patterns(plan: ScanPlan, wanted: list[str]) -> None:
     """A run may well lack "motion_outlier*", but a pattern that no run has may be a slip."""
-    used = {name for task in plan.tasks for scan in plan.scans(task) for name in scan.confounds.columns}
+    used = {name for scan in plan.all_scans() for name in scan.confounds.columns}
     for pattern in wanted:
         if "*" in pattern and not any(fnmatchcase(name, column_key(pattern)) for name in used):
             plan.notes.add(f"No run has a confound like '{pattern}'.")

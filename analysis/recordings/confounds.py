@@ -12,7 +12,7 @@ from analysis.errors import UserError, listing, suggestion
 from analysis.io.files import read_input
 from analysis.io.tables import MISSING, column_key, read_table, to_numbers
 from analysis.rdm import mean_of_present
-from analysis.recordings.headers import read_json
+from analysis.recordings.headers import read_sidecar
 
 MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 GROUPS = {"motion": MOTION, "motion_derivatives": [f"{name}_derivative1" for name in MOTION]}
@@ -55,26 +55,31 @@ def read_confounds(
     displacement : float
         The mean framewise displacement, or NaN.
     """
-    sources: dict[str, str] = {}
+    sources: dict[str, str] = {}  # the column that each regressor comes from
 
     def choose(headers: list[str]) -> list[str]:
+        """Fill `sources`, and return the few of fMRIPrep's hundreds of columns that need parsing."""
         names = [_todays_name(header) for header in headers]
         sources.update(_sources(names, wanted, path, notes))
         if not exact:
             sources.update({name: name for name in _companions(list(sources), names)})
         return [name for name in headers if _todays_name(name) in {*sources.values(), DISPLACEMENT}] or headers
 
-    table, columns = _read(path, choose).rename(columns=_todays_name), {}
+    table = _read(path, choose).rename(columns=_todays_name)
+    columns = {}
     for name, source in sources.items():
         values = _numbers_of(table, source)
         faulty = np.isnan(values)
-        faulty[0] &= str(table[source].iloc[0]).lower() not in MISSING  # it has no derivative and no displacement
+        if str(table[source].iloc[0]).lower() in MISSING:
+            faulty[0] = False  # the first volume has no derivative and no displacement
         if faulty.any():
             raise UserError(
                 f"{path}: `{source}` has no number for volume {faulty.argmax() + 1}. Correct it, or leave it out of "
                 "`confounds`."
             )
-        columns[name] = np.nan_to_num(values if name == source else np.diff(values, prepend=np.nan))
+        if name != source:  # a derivative that the table lacks
+            values = np.diff(values, prepend=np.nan)
+        columns[name] = np.nan_to_num(values)
     moved = mean_of_present(np.abs(_numbers_of(table, DISPLACEMENT))) if DISPLACEMENT in table else np.nan
     return pd.DataFrame(columns, index=range(len(table))), float(moved)
 
@@ -137,7 +142,8 @@ def _sources(columns: list[str], wanted: list[str] | None, path: Path, notes: se
         else:
             names += GROUPS.get(name, [name])
     sources = {name: name if name in columns else name.removesuffix("_derivative1") for name in names}
-    if lacking := list(dict.fromkeys(source for source in sources.values() if source not in columns)):
+    lacking = list(dict.fromkeys(source for source in sources.values() if source not in columns))
+    if lacking:
         nearest = suggestion(lacking[0], columns) if len(lacking) == 1 else ""
         raise UserError(
             f"{path}: it has no column {listing(lacking, 8)}. {nearest} ".rstrip()
@@ -154,8 +160,9 @@ def _numbers_of(table: pd.DataFrame, column: str) -> np.ndarray:
 
 def _components(columns: list[str], path: Path, notes: set[str]) -> list[str]:
     """Before release 21 one prefix covered three masks, and only the sidecar tells which is the combined one."""
-    names = sorted((name for name in columns if re.fullmatch(r"a_comp_cor_\d+", name)), key=lambda n: int(n[11:]))
-    sidecar = read_json(path.with_suffix(".json")) if path.with_suffix(".json").is_file() else {}
+    names = [name for name in columns if re.fullmatch(r"a_comp_cor_\d+", name)]
+    names.sort(key=lambda name: int(name.removeprefix("a_comp_cor_")))
+    sidecar = read_sidecar(path.with_suffix(".json")) if path.with_suffix(".json").is_file() else {}
     masks = {name: sidecar[name].get("Mask") for name in names if isinstance(sidecar.get(name), dict)}
     if any(masks.values()):
         names = [name for name in names if masks.get(name) == "combined"]

@@ -11,7 +11,7 @@ from analysis.recordings.runs import Run
 from analysis.recordings.settings import Scans
 
 
-def chosen_subjects(found: Mapping[str, list[Run]], settings: Scans, place: str) -> list[str]:
+def chosen_subjects(found: Mapping[str, list[Run]], settings: Scans, where: str) -> list[str]:
     """Return the subjects to analyse, and refuse a name or pattern that stands for nothing.
 
     Parameters
@@ -20,7 +20,7 @@ def chosen_subjects(found: Mapping[str, list[Run]], settings: Scans, place: str)
         Each task's runs, by MAIN, MOVIE or LOCALIZER.
     settings : Scans
         The section with `subjects` and `exclude`.
-    place : str
+    where : str
         Where that section is, for messages.
 
     Returns
@@ -33,15 +33,15 @@ def chosen_subjects(found: Mapping[str, list[Run]], settings: Scans, place: str)
     unknown = [subject for subject in chosen if subject not in present]
     if unknown:
         raise UserError(
-            f"{place}.subjects: no runs of {listing(unknown)} were found. {suggestion(unknown[0], present)}"
+            f"{where}.subjects: no runs of {listing(unknown)} were found. {suggestion(unknown[0], present)}"
         )
     subjects = [subject for subject in present if subject in (chosen or present)]
     for pattern in settings.exclude:
         if not any(_names_subject(pattern, subject) for subject in present):
-            _require_a_run(pattern, found, place)
+            _require_a_run(pattern, found, where)
         subjects = [subject for subject in subjects if not _names_subject(pattern, subject)]
     if not subjects:
-        raise UserError(f"{place}: `subjects` and `exclude` leave nobody. Keep at least one subject.")
+        raise UserError(f"{where}: `subjects` and `exclude` leave nobody. Keep at least one subject.")
     return subjects
 
 
@@ -84,13 +84,13 @@ def _names_subject(pattern: str, subject: str) -> bool:
     return fnmatchcase(subject, pattern) or fnmatchcase(f"sub-{subject}", pattern)
 
 
-def _require_a_run(pattern: str, found: Mapping[str, list[Run]], place: str) -> None:
+def _require_a_run(pattern: str, found: Mapping[str, list[Run]], where: str) -> None:
     task = pattern.partition("/")[0]
     if task in {MOVIE, LOCALIZER} and task not in found:
         return  # a step may be switched off while its exclusions stay
     if not any(is_excluded(run, task, [pattern]) for task, runs in found.items() for run in runs):
         names = [_full_name(run, task) for task, runs in found.items() for run in runs]
         raise UserError(
-            f"{place}.exclude: '{pattern}' is no subject or run. {suggestion(pattern, names)} "
+            f"{where}.exclude: '{pattern}' is no subject or run. {suggestion(pattern, names)} "
             f"A run that does not show the stimuli needs {MOVIE}/ or {LOCALIZER}/ before it."
         )

@@ -10,29 +10,34 @@ from xml.etree.ElementTree import Element, ParseError, iterparse, tostring
 import nibabel
 import numpy as np
 
+from analysis.compute.files import JsonObject
 from analysis.errors import UserError
 from analysis.io.brain_files import UNREADABLE, open_brain_file
 from analysis.io.files import read_text
 from analysis.recordings.runs import Run
-from analysis.recordings.settings import LONGEST_TR, Runs
+from analysis.recordings.settings import MAX_TR, Runs
 
-SECONDS = {"msec": 1e-3, "usec": 1e-6}
-SAME_PLACE = 0.01  # millimetres
+SECONDS_PER_UNIT = {"msec": 1e-3, "usec": 1e-6}
+AFFINE_TOLERANCE = 0.01  # millimetres
 
 
 @dataclass
 class Header:
+    """The size and timing of one of a run's files."""
+
     n_volumes: int
-    n_places: int
-    layout: str  # in words
+    n_vertices: int
+    layout: str  # in words, such as "10242 vertices"
     tr: float | None = None
     affine: np.ndarray = field(default_factory=lambda: np.eye(4))
 
     def lies_on(self, other: "Header") -> bool:
-        return self.layout == other.layout and np.allclose(self.affine, other.affine, atol=SAME_PLACE)
+        """Tell whether both files have the same vertices or voxels."""
+        return self.layout == other.layout and np.allclose(self.affine, other.affine, atol=AFFINE_TOLERANCE)
 
 
 def read_header(path: Path) -> Header:
+    """Read the header of a NIfTI, GIFTI, CIFTI or .npy run."""
     if not path.is_file():
         raise UserError(f"{path}: this run is missing. Add it, or leave it out with `exclude`.")
     try:
@@ -45,19 +50,22 @@ def _header(path: Path) -> Header:
     if path.suffix.lower() == ".gii":
         return _gifti_header(path)
     if path.suffix.lower() == ".npy":
-        if len(shape := np.load(path, mmap_mode="r").shape) != 2:
+        shape = np.load(path, mmap_mode="r").shape
+        if len(shape) != 2:
             raise ValueError("it is not volumes × vertices")
         return Header(shape[0], shape[1], f"{shape[1]} vertices")
     image: Any = nibabel.load(path)
     if isinstance(image, nibabel.Cifti2Image):
-        time, places = (image.header.get_axis(axis) for axis in (0, 1))
-        if not isinstance(time, nibabel.cifti2.SeriesAxis) or not isinstance(places, nibabel.cifti2.BrainModelAxis):
+        time, grayordinates = (image.header.get_axis(axis) for axis in (0, 1))
+        if not isinstance(time, nibabel.cifti2.SeriesAxis) or not isinstance(
+            grayordinates, nibabel.cifti2.BrainModelAxis
+        ):
             raise ValueError("it is CIFTI, but not a dense time series")
-        return Header(len(time), len(places), f"{len(places)} grayordinates", time.step)
+        return Header(len(time), len(grayordinates), f"{len(grayordinates)} grayordinates", time.step)
     if len(image.shape) != 4:
         raise ValueError(f"it has {len(image.shape)} dimensions, where a run has 4")
     unit = image.header.get_xyzt_units()[1] if hasattr(image.header, "get_xyzt_units") else "msec"
-    tr = round(float(image.header.get_zooms()[3]) * SECONDS.get(unit, 1), 6)
+    tr = round(float(image.header.get_zooms()[3]) * SECONDS_PER_UNIT.get(unit, 1), 6)
     layout = f"{' × '.join(map(str, image.shape[:3]))} voxels"
     return Header(image.shape[3], int(np.prod(image.shape[:3])), layout, tr, image.affine)
 
@@ -87,8 +95,8 @@ def read_first_volumes(path: Path, count: int) -> np.ndarray:
 
     Returns
     -------
-    ndarray of shape (n_volumes, n_places)
-        The places are in the order of `open_brain_file`.
+    ndarray of shape (n_volumes, n_vertices)
+        The vertices are in the order of `open_brain_file`.
     """
     try:
         return _first_volumes(path, count)
@@ -120,7 +128,8 @@ def _first_gifti_volumes(path: Path, count: int) -> np.ndarray:
     return np.vstack([array.data.T for array in image.darrays])[:count]
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_sidecar(path: Path) -> JsonObject:
+    """Read the JSON file that describes a run or its confounds."""
     try:
         content = json.loads(read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
@@ -131,14 +140,32 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def timing(run: Run, header: Header, settings: Runs, notes: set[str]) -> tuple[float, float]:
-    """Return the seconds between volumes, and the time of the first on the events' clock.
+    """Find when a run's volumes were taken.
 
     Slice-time correction moves every volume to the moment of its reference slice, which fMRIPrep gives as
     StartTime. So volume i is at StartTime + i × TR, later than its trigger.
+
+    Parameters
+    ----------
+    run : Run
+        For its sidecars.
+    header : Header
+        Its TR counts only if neither the settings nor a sidecar give one.
+    settings : Runs
+        Its `tr` and `start_time` come first.
+    notes : set of str
+        Gets what had to be assumed.
+
+    Returns
+    -------
+    tr : float
+        The seconds between volumes.
+    start : float
+        The time of the first volume, on the events' clock.
     """
-    sidecar = {key: value for path in run.sidecars for key, value in read_json(path).items()}
+    sidecar = {key: value for path in run.sidecars for key, value in read_sidecar(path).items()}
     tr = settings.tr or sidecar.get("RepetitionTime", header.tr)
-    if not isinstance(tr, int | float) or not 0 < tr <= LONGEST_TR:
+    if not isinstance(tr, int | float) or not 0 < tr <= MAX_TR:
         given = "no TR" if not tr else f"a TR of {tr!r} s"
         raise UserError(f"{run.path}: its sidecar or header gives {given}. Set `tr`, in seconds.")
     start = sidecar.get("StartTime") if settings.start_time is None else settings.start_time

@@ -4,99 +4,153 @@ import warnings
 from functools import reduce
 from operator import add
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from analysis.compute.cache import load_result, save_result
 from analysis.compute.progress import Tick
 from analysis.rdm import mean_of_present
-from analysis.recordings.alignment import project
+from analysis.recordings.alignment import project, read_transform
 from analysis.recordings.plan import LOCALIZER, Scan, ScanPlan
 from analysis.recordings.settings import Localizer
-from analysis.recordings.workspace import Workspace
+from analysis.recordings.workspace import SubjectFiles, Workspace
 
-PLACES_AT_ONCE = 20_000
+VERTICES_AT_ONCE = 20_000
+GLM_BYTES = 4e8  # for that many
 PEAKS_APART = 10  # millimetres
 
 
 def categories_shown(plan: ScanPlan, settings: Localizer) -> list[str]:
+    """Return those of face, body, scene and object that the localizer's runs show."""
     shown = {settings.category_of(name) for scan in plan.scans(LOCALIZER) for name in scan.names}
     return [category for category in settings.categories if category in shown]
 
 
-def contrast_of(category: str, conditions: list[str]) -> np.ndarray:
+def _contrast_weights(category: str, conditions: list[str]) -> np.ndarray:
     """Faces go against objects, and each other category against the mean of all the rest."""
-    own = np.array(conditions) == category
-    against = np.array(conditions) == "object" if category == "face" else ~own
-    return np.asarray(own - against / against.sum())
+    is_category = np.array(conditions) == category
+    is_baseline = np.array(conditions) == "object" if category == "face" else ~is_category
+    return np.asarray(is_category - is_baseline / is_baseline.sum())
 
 
 def _design(scan: Scan, settings: Localizer) -> tuple[list[str], np.ndarray]:
+    """Return a run's conditions, and their regressors as volumes × conditions."""
     from nilearn.glm.first_level import compute_regressor
 
     times = scan.start + scan.tr * np.arange(scan.n_volumes)
-    groups = dict(iter(scan.events.groupby(scan.events["name"].map(settings.category_of))))
-    blocks = [np.array([own["onset"], own["duration"], np.ones(len(own))]) for own in groups.values()]
-    return list(map(str, groups)), np.hstack([compute_regressor(own, "glover", times)[0] for own in blocks])
+    conditions, regressors = [], []
+    for condition, events in scan.events.groupby(scan.events["name"].map(settings.category_of)):
+        blocks = np.array([events["onset"], events["duration"], np.ones(len(events))])  # the last is the amplitude
+        conditions.append(str(condition))
+        regressors.append(compute_regressor(blocks, "glover", times)[0])
+    return conditions, np.hstack(regressors)
 
 
-def _subject_t(work: Workspace, settings: Localizer, subject: str, transform: Path | None, tick: Tick) -> np.ndarray:
-    """The nuisance regressors stay in the design, so that cleaning beforehand changes no estimate."""
+def _run_contrasts(work: Workspace, settings: Localizer, scan: Scan, series: np.ndarray) -> list[Any]:
+    """Fit one run's volumes × vertices, and return nilearn's contrast for each category.
+
+    The nuisance regressors stay in the design, so that cleaning beforehand changes no estimate.
+    """
     from nilearn.glm import Contrast, compute_contrast
     from nilearn.glm.first_level import run_glm
 
-    categories, runs = categories_shown(work.plan, settings), []
-    matrix = sparse.csr_array(sparse.load_npz(transform)) if transform else None
-    usable = np.ones(work.mask.sum(), bool)
+    categories = categories_shown(work.plan, settings)
+    conditions, regressors = _design(scan, settings)
+    nuisance = work.basis(scan)
+    design = np.hstack([regressors, nuisance])  # volumes × regressors
+    weights = [np.pad(_contrast_weights(category, conditions), (0, nuisance.shape[1])) for category in categories]
+
+    effects, variances = np.zeros((2, len(categories), work.n_vertices))
+    present = np.flatnonzero(~np.isnan(series[0]))
+    for vertices in np.array_split(present, 1 + len(present) // VERTICES_AT_ONCE):
+        labels, fits = run_glm(series[:, vertices].astype(float), design, "ar1")
+        for row, of_category in enumerate(weights):
+            contrast = compute_contrast(labels, fits, of_category, "t")
+            effects[row, vertices] = contrast.effect
+            variances[row, vertices] = contrast.variance
+    return [Contrast(effect, variance, dof=contrast.dof) for effect, variance in zip(effects, variances, strict=True)]
+
+
+def _subject_t(
+    work: Workspace, settings: Localizer, subject: str, transform_file: Path | None, tick: Tick
+) -> np.ndarray:
+    """Return categories × vertices. A vertex that any run lacks is NaN."""
+    transform = read_transform(transform_file) if transform_file else None
+    usable = np.ones(work.n_vertices, bool)
+    by_run = []
     for scan in work.plan.tasks[LOCALIZER][subject]:
-        series = work.cleaned(scan)[0]
-        series = series if matrix is None else project(series, matrix)
-        usable &= (present := ~np.isnan(series[0]))
-        conditions, regressors = _design(scan, settings)
-        design = np.hstack([regressors, work.basis(scan)])
-        weights = [np.pad(contrast_of(own, conditions), (0, design.shape[1] - len(conditions))) for own in categories]
-        effects, variances = np.zeros((2, len(categories), len(usable)))
-        for places in np.array_split(np.flatnonzero(present), 1 + present.sum() // PLACES_AT_ONCE):
-            labels, fits = run_glm(series[:, places].astype(float), design, "ar1")
-            for row, contrast in enumerate(compute_contrast(labels, fits, own, "t") for own in weights):
-                effects[row, places], variances[row, places] = contrast.effect, contrast.variance
-        runs.append([Contrast(*own, dof=contrast.dof) for own in zip(effects, variances, strict=True)])
+        series, _ = work.cleaned(scan)
+        if transform is not None:
+            series = project(series, transform)
+        usable &= ~np.isnan(series[0])
+        by_run.append(_run_contrasts(work, settings, scan, series))
         tick(1)
     # Adding nilearn's contrasts combines the runs as fixed effects.
-    return np.where(usable, [reduce(add, own).stat() for own in zip(*runs, strict=True)], np.nan).astype(np.float32)
+    t = [reduce(add, of_category).stat() for of_category in zip(*by_run, strict=True)]
+    return np.where(usable, t, np.nan).astype(np.float32)
 
 
-def group_t(work: Workspace, settings: Localizer, transforms: dict[str, Path]) -> dict[str, np.ndarray]:
-    """Return each category's mean of the subjects' t maps, over the masked places."""
-    files = {
-        subject: work.file("localizer", own, settings.categories, transforms.get(subject, Path()).name)
-        for subject, own in work.plan.tasks[LOCALIZER].items()
-    }
+def group_t(work: Workspace, settings: Localizer, transforms: SubjectFiles) -> dict[str, np.ndarray]:
+    """Fit every subject's localizer runs.
+
+    Parameters
+    ----------
+    work : Workspace
+    settings : Localizer
+    transforms : dict
+        Each subject's file from hyperalignment, or empty without that.
+
+    Returns
+    -------
+    dict of ndarray of shape (n_masked_vertices,)
+        Each category's mean of the subjects' t maps.
+    """
+    files = {}
+    for subject, scans in work.plan.tasks[LOCALIZER].items():
+        transform = transforms[subject].name if transforms else None
+        files[subject] = work.cache.file(
+            work.key(__name__, "localizer", scans, subject, settings.categories, transform)
+        )
 
     def fit(subject: str, tick: Tick) -> None:
         save_result({"t": _subject_t(work, settings, subject, transforms.get(subject), tick)}, files[subject])
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="nilearn")  # about blocks of no duration, which are impulses
-        work.for_subjects(LOCALIZER, work.keep(files), fit, "Fitting the localizer", 4e8)
-    mean = mean_of_present(np.array([load_result(file)["t"] for file in files.values()]))
-    return dict(zip(categories_shown(work.plan, settings), mean, strict=True))
+        work.for_subjects(LOCALIZER, files, fit, "Fitting the localizer", GLM_BYTES)
+    t = np.array([load_result(file)["t"] for file in files.values()])  # subjects × categories × vertices
+    return dict(zip(categories_shown(work.plan, settings), mean_of_present(t), strict=True))
 
 
-def find_peaks(work: Workspace, maps: dict[str, np.ndarray], threshold: float) -> pd.DataFrame:
-    """Return the places above the threshold that are the highest within `PEAKS_APART`, the highest first."""
-    above = np.zeros(work.space.size, bool)
+def find_peaks(work: Workspace, t_maps: dict[str, np.ndarray], threshold: float) -> pd.DataFrame:
+    """Find the vertices above a threshold that are the highest within `PEAKS_APART`.
+
+    Parameters
+    ----------
+    work : Workspace
+    t_maps : dict of ndarray of shape (n_masked_vertices,)
+        By category.
+    threshold : float
+
+    Returns
+    -------
+    DataFrame
+        `category, t, peak, x, y, z, vertex`, with each category's highest first. `peak` is the vertex in words.
+    """
+    space = work.space
+    above = np.zeros(space.size, bool)
     rows = []
-    for category, t in maps.items():
+    for category, t in t_maps.items():
         above[work.mask] = t > threshold
         if not above.any():
             continue
-        places, values = np.flatnonzero(above), t[t > threshold]
-        around = work.space.neighborhoods(above, PEAKS_APART)
-        peaks = [index for index, own in enumerate(around) if own[values[own].argmax()] == index]
+        vertices = np.flatnonzero(above)
+        values = t[t > threshold]
+        neighborhoods = space.neighborhoods(above, PEAKS_APART)  # as indices into `vertices`
+        peaks = [index for index, near in enumerate(neighborhoods) if near[values[near].argmax()] == index]
         for index in sorted(peaks, key=lambda index: -values[index]):
-            place = int(places[index])
-            rows.append((category, values[index], work.space.describe(place), *work.space.coordinates[place], place))
-    return pd.DataFrame(rows, columns=["category", "t", "peak", "x", "y", "z", "place"])
+            vertex = int(vertices[index])
+            rows.append((category, values[index], space.describe(vertex), *space.coordinates[vertex], vertex))
+    return pd.DataFrame(rows, columns=["category", "t", "peak", "x", "y", "z", "vertex"])

@@ -10,68 +10,100 @@ from analysis.brain.spaces.surface import SIDES, Surface, cifti_structure, fsave
 from analysis.brain.spaces.volume import volume_of
 from analysis.errors import UserError
 from analysis.io.brain_files import BrainFile, find_files, open_brain_file
-from analysis.study.brain import Brain
-from analysis.study.file import Study
+from analysis.recordings.inputs import RecordingInputs
 
 Opened = Mapping[str, BrainFile]  # by hemisphere, "L" and "R", or under "" if the file's name does not say
 
 
-def open_space(study: Study, brain: Brain, files: Opened) -> tuple[Space, np.ndarray]:
-    """Return the space of one subject's files, and which of its places are analysed."""
+def open_space(inputs: RecordingInputs, files: Opened) -> tuple[Space, np.ndarray]:
+    """Find the space that one subject's files lie on.
+
+    Parameters
+    ----------
+    inputs : RecordingInputs
+        For its `mesh`, `inflated`, `hemisphere` and `mask`.
+    files : mapping
+        One run, or one subject's patterns.
+
+    Returns
+    -------
+    space : Space
+    mask : ndarray of shape (space.size,)
+        Which of its vertices are analysed.
+    """
     first = next(iter(files.values()))
-    space: Space = volume_of(first) if first.grid is not None else _surface(study, brain, files)
+    is_volume = first.grid is not None
+    space: Space = volume_of(first) if is_volume else _surface(inputs, files)
     mask = np.ones(space.size, bool)
-    if brain.mask:
-        mask = np.nan_to_num(laid_out(space, mask, open_hemispheres(study.resolve(brain.mask)))) != 0
+    mask_file = inputs.resolve(inputs.settings.mask) if inputs.settings.mask else None
+    if mask_file:
+        mask = np.nan_to_num(laid_out(space, mask, open_hemispheres(mask_file))) != 0
     covered = np.zeros(space.size, bool)
     for side, file in files.items():
-        places = space.vertices_of(file, side, mask)
-        covered[places[places >= 0]] = True
+        vertices = space.vertices_of(file, side, mask)  # of each column, or -1
+        covered[vertices[vertices >= 0]] = True
     mask &= covered
-    if first.grid is not None and not brain.mask:
+    if is_volume and not mask_file:
         # Most of a volume is air, which statistical maps leave at zero or NaN.
         mask &= np.fmax.reduce(first.values) > np.fmin.reduce(first.values)
     if not mask.any():
-        place = study.resolve(brain.mask) if brain.mask else first.path
-        raise UserError(f"{place}: it leaves no vertex or voxel to analyse. Check the file, `mask` and `hemisphere`.")
+        where = mask_file or first.path
+        raise UserError(f"{where}: it leaves no vertex or voxel to analyse. Check the file, `mask` and `hemisphere`.")
     return space, mask
 
 
-def _surface(study: Study, brain: Brain, files: Opened) -> Surface:
-    axis = next(iter(files.values())).brain_models
-    if brain.hemisphere:
-        sides = [side for side, word in SIDES.items() if word == brain.hemisphere]
-    elif axis is not None:
-        sides = [side for side in SIDES if cifti_structure(side) in axis.nvertices]
+def _surface(inputs: RecordingInputs, files: Opened) -> Surface:
+    settings = inputs.settings
+    cifti_axis = next(iter(files.values())).brain_models
+    if settings.hemisphere:
+        sides = [side for side, word in SIDES.items() if word == settings.hemisphere]
+    elif cifti_axis is not None:
+        sides = [side for side in SIDES if cifti_structure(side) in cifti_axis.nvertices]
     else:
         sides = sorted({side or file.hemisphere for side, file in files.items()} - {""})
-    if brain.mesh:
-        surface = surface_from_files(study.resolve(brain.mesh), brain.inflated and study.resolve(brain.inflated), sides)
+    if settings.mesh:
+        mesh = inputs.resolve(settings.mesh)
+        inflated = inputs.resolve(settings.inflated) if settings.inflated else None
+        surface = surface_from_files(mesh, inflated, sides)
+        if cifti_axis is not None and "" in surface.meshes:
+            raise UserError(f"{mesh}: CIFTI needs a mesh for each hemisphere. Use {{hemi}}.")
     else:
         surface = fsaverage5(sides or list(SIDES))
-    if axis is not None and "" in surface.meshes:
-        raise UserError(f"{study.resolve(brain.mesh or '')}: CIFTI needs a mesh for each hemisphere. Use {{hemi}}.")
-    surface.brain_models = axis
+    surface.brain_models = cifti_axis
     return surface
 
 
 def masked_values(space: Space, mask: np.ndarray, files: Opened) -> np.ndarray:
-    """Return maps × masked places. A place that no file has is NaN."""
+    """Join the hemispheres of a run or of one subject's patterns, and keep the masked vertices.
+
+    Parameters
+    ----------
+    space : Space
+    mask : ndarray of shape (space.size,)
+    files : mapping
+
+    Returns
+    -------
+    ndarray of shape (n_maps, n_masked_vertices)
+        NaN at a vertex that no file has.
+    """
     first = next(iter(files.values()))
-    rank, values = np.cumsum(mask) - 1, None
+    index_in_mask = np.cumsum(mask) - 1
+    values = None
     for side, file in files.items():
         if file.values.shape[:-1] != first.values.shape[:-1]:
             raise UserError(
                 f"{file.path}: it has {file.values.shape[-2]} maps, and {first.path.name} has "
                 f"{first.values.shape[-2]}. Give both hemispheres the same ones."
             )
-        places = space.vertices_of(file, side, mask)
-        kept = (places >= 0) & mask[places]
-        if len(files) == 1 and kept.sum() == mask.sum() and (np.diff(places[kept]) > 0).all():
+        vertices = space.vertices_of(file, side, mask)  # of each column, or -1
+        kept = (vertices >= 0) & mask[vertices]
+        has_all_in_order = len(files) == 1 and kept.sum() == mask.sum() and (np.diff(vertices[kept]) > 0).all()
+        if has_all_in_order:  # which saves a copy of a large run
             return file.values if kept.all() else file.values.compress(kept, axis=-1)
         if values is None:
             values = np.full((*file.values.shape[:-1], mask.sum()), np.nan, np.result_type(file.values, np.float32))
-        values[..., rank[places[kept]]] = file.values[..., kept]
+        values[..., index_in_mask[vertices[kept]]] = file.values[..., kept]
     assert values is not None
     return values
 
@@ -85,12 +117,30 @@ def open_hemispheres(pattern: Path) -> dict[str, BrainFile]:
 
 
 def laid_out(space: Space, mask: np.ndarray, files: Opened, side: str = "") -> np.ndarray:
-    """Return a mask, atlas or map over all places."""
+    """Lay a mask, an atlas or a map out over a space.
+
+    Parameters
+    ----------
+    space : Space
+    mask : ndarray of shape (space.size,)
+        The analysed vertices, since a file may hold only those.
+    files : mapping
+        Each with a single map.
+    side : str, optional
+        "L" or "R", for a file that holds one hemisphere and does not say which.
+
+    Returns
+    -------
+    ndarray of shape (space.size,)
+        NaN at a vertex that no file has.
+    """
     values = np.full(space.size, np.nan)
-    for own_side, file in files.items():
+    for named_side, file in files.items():
         if file.values.size != file.values.shape[-1]:
             raise UserError(f"{file.path}: it holds several maps. Give a file with one.")
-        whole = file.values.size in {space.size, mask.sum()}  # `side` only says where a smaller file belongs
-        places = space.vertices_of(file, own_side or ("" if whole else side), mask)
-        values[places[places >= 0]] = file.values.ravel()[places >= 0]
+        is_whole = file.values.size in {space.size, mask.sum()}
+        assumed_side = "" if is_whole else side
+        vertices = space.vertices_of(file, named_side or assumed_side, mask)  # of each value, or -1
+        in_space = vertices >= 0
+        values[vertices[in_space]] = file.values.ravel()[in_space]
     return values

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from analysis.compute.digests import digest_of
 from analysis.recordings.headers import Header
 from analysis.recordings.runs import Run
 
-MAIN, MOVIE, LOCALIZER = "stimuli", "movie", "localizer"
+# The three tasks that a run may belong to.
+MAIN = "stimuli"
+MOVIE = "movie"
+LOCALIZER = "localizer"
 
 
 @dataclass
@@ -21,37 +23,47 @@ class Scan:
     confounds: pd.DataFrame = field(default_factory=pd.DataFrame)
     displacement: float = np.nan  # the mean, in millimetres
     n_unsteady: int = 0  # the first volumes, taken before the signal settled. Cleaning leaves them at 0
-    tr: float = 0
-    start: float = 0
+    tr: float = 0  # seconds between volumes
+    start: float = 0  # of the first volume, on the events' clock
     events: pd.DataFrame = field(default_factory=pd.DataFrame)
-    windows: list[range] = field(default_factory=list)
+    windows: list[range] = field(default_factory=list)  # the volumes of each event
     strangers: list[str] = field(default_factory=list)  # events that are no stimuli of the study
     too_early: list[str] = field(default_factory=list)  # stimuli whose windows hold only unsteady volumes
 
     @property
     def n_volumes(self) -> int:
+        """Its length, or 0 if it could not be read."""
         return next((header.n_volumes for header in self.headers.values()), 0)
 
     @property
     def names(self) -> list[str]:
+        """What each event showed."""
         return self.events["name"].tolist() if len(self.events) else []
 
     @property
-    def digest(self) -> str:
-        """Scans are too large to hash on every run, so their size and time of change stand for them."""
-        files = [
-            (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in self.run.scans.values()
-        ]
-        timing = self.tr, self.start, self.n_unsteady, self.events.to_numpy().tolist()
-        return digest_of(files, self.confounds.to_numpy(float), *timing)
+    def n_values(self) -> int:
+        """The size of its files, in numbers."""
+        return sum(header.n_volumes * header.n_vertices for header in self.headers.values())
 
 
 @dataclass
 class ScanPlan:
+    """All runs of one source that are not excluded."""
+
     subjects: list[str]
     stimuli: list[str]
     tasks: dict[str, dict[str, list[Scan]]]  # by MAIN, MOVIE or LOCALIZER, and then by subject
-    notes: set[str]
+    notes: set[str]  # for the report
 
     def scans(self, task: str) -> list[Scan]:
-        return [scan for own in self.tasks.get(task, {}).values() for scan in own]
+        """Return all subjects' runs of a task."""
+        return [scan for scans in self.tasks.get(task, {}).values() for scan in scans]
+
+    def all_scans(self) -> list[Scan]:
+        """Return the runs of every task."""
+        return [scan for task in self.tasks for scan in self.scans(task)]
+
+    @property
+    def n_movie_volumes(self) -> int:
+        """The length of the movie, which is the same for every subject."""
+        return sum(scan.n_volumes for scan in self.tasks[MOVIE][self.subjects[0]])

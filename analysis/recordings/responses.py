@@ -15,9 +15,11 @@ from analysis.stats.order import TrialOrder
 
 @dataclass
 class Loaded:
-    patterns: Patterns  # over the masked places, in their order
-    masks: dict[str, np.ndarray] = field(default_factory=dict)  # regions that were found, as flags over all places
-    peaks: dict[str, int] = field(default_factory=dict)  # and their places
+    """A source's patterns, and what else the long work found."""
+
+    patterns: Patterns  # over the masked vertices, in their order
+    masks: dict[str, np.ndarray] = field(default_factory=dict)  # regions that were found, as flags over all vertices
+    peaks: dict[str, int] = field(default_factory=dict)  # and their vertices
     differences: list[tuple[str, str]] = field(default_factory=list)  # pairs of those regions to compare
     scans: ScanSummary | None = None
     write_transforms: Callable[[Path], None] | None = None  # into a folder of results
@@ -29,10 +31,10 @@ class Responses:
     """All that is known once the files are checked. `load` does the long work."""
 
     space: Space
-    mask: np.ndarray  # which of the space's places are analysed
+    mask: np.ndarray  # which of the space's vertices are analysed
     subjects: list[str]
     stimuli: list[str]  # the study's ids
-    files: list[Path]
+    files: list[Path]  # that are read
     load: Callable[[Runner], Loaded]
     runs: dict[str, list[str]] = field(default_factory=dict)  # each run's stimuli, where each is in one run only
     region_names: list[str] = field(default_factory=list)  # of the masks and peaks that `load` may find

@@ -1,16 +1,16 @@
-"""The keys of a `[brain.*]` section that reads scans."""
+"""The keys of a `[brain.*]` section that say what its recordings are, and how they become patterns."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from analysis.io.settings import Section
+from analysis.io.settings import Encoding, Section
 
-LONGEST_TR = 30  # seconds; a larger number is in milliseconds
+MAX_TR = 30  # seconds; a larger number is in milliseconds
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-OrTask = BeforeValidator(lambda value: {"task": value} if isinstance(value, str) else value)
+OrTask = BeforeValidator(lambda value: {"task": value} if isinstance(value, str) else value)  # "x" is {task = "x"}
 
 
 class Runs(Section):
@@ -21,19 +21,22 @@ class Runs(Section):
     task: str | None = None
     runs: Path | None = None
     confound_tables: Path | None = None
-    tr: float | None = Field(None, gt=0, le=LONGEST_TR)
+    tr: float | None = Field(None, gt=0, le=MAX_TR)
     start_time: float | None = None  # of the first volume, on the events' clock
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
         if self.runs and (self.fmriprep or self.bids or self.task):
             raise ValueError("`runs` is for files outside fMRIPrep, and goes without `fmriprep`, `bids` and `task`")
-        if not self.runs and (idle := sorted(self.model_fields_set & {"events", "confound_tables"})):
+        idle = sorted(self.model_fields_set & {"events", "confound_tables"})
+        if idle and not self.runs:
             raise ValueError(f"`{idle[0]}` goes with `runs`. Beside `fmriprep`, `bids` says where the events are")
         return self
 
 
 class RunsWithEvents(Runs):
+    """Runs with a table of what was shown when."""
+
     events: Path | None = None
     column: str | None = None
     ignore: Names = []
@@ -47,17 +50,21 @@ class RunsWithEvents(Runs):
 
 
 class Hyperalignment(Runs):
+    """The movie's runs, and the searchlights in which the subjects are aligned, in millimetres."""
+
     radius: float = Field(15, gt=0, le=30)
     spacing: NonNegativeFloat | None = None
 
     @model_validator(mode="after")
-    def _covers_every_place(self) -> Self:
+    def _covers_every_vertex(self) -> Self:
         if (self.spacing or 0) >= self.radius:
             raise ValueError("`spacing` must be less than `radius`")
         return self
 
 
 class Localizer(RunsWithEvents):
+    """The localizer's runs, the t that a region must pass, and the events of each category."""
+
     threshold: PositiveFloat = 5
     face: Names = ["face", "faces"]
     body: Names = ["body", "bodies"]
@@ -66,15 +73,20 @@ class Localizer(RunsWithEvents):
 
     @property
     def categories(self) -> dict[str, list[str]]:
+        """The names of each category's events."""
         return {"face": self.face, "body": self.body, "scene": self.scene, "object": self.object}
 
     def category_of(self, name: str) -> str:
-        """A condition of no category, such as scrambled pictures, is one of its own."""
-        found = (key for key, names in self.categories.items() if name.casefold() in map(str.casefold, names))
-        return next(found, f"other {name}")
+        """Return an event's category. One that has none, such as scrambled pictures, is a condition by itself."""
+        for category, names in self.categories.items():
+            if name.casefold() in map(str.casefold, names):
+                return category
+        return f"other {name}"
 
 
 class Scans(RunsWithEvents):
+    """The runs that show the stimuli, and each step from those to patterns."""
+
     space: str | None = None
     subjects: Names = []
     exclude: Names = []
@@ -90,14 +102,28 @@ class Scans(RunsWithEvents):
 
     @property
     def has_scans(self) -> bool:
+        """Whether the section names any runs."""
         return bool(self.fmriprep or self.runs)
 
     @model_validator(mode="after")
     def _keys_have_scans(self) -> Self:
-        if not self.has_scans and (idle := sorted(self.model_fields_set & set(Scans.model_fields))):
+        idle = sorted(self.model_fields_set & set(Scans.model_fields))
+        if idle and not self.has_scans:
             raise ValueError(f"`{idle[0]}` is for scans. Give `fmriprep` or `runs`, or remove it")
-        others: dict[str, Any] = {"hyperalignment": self.hyperalignment, "localizer": self.localizer}
+        others: dict[str, Runs | None] = {"hyperalignment": self.hyperalignment, "localizer": self.localizer}
         for key, other in others.items():
             if other and not (other.runs or (other.task and (other.fmriprep or self.fmriprep))):
                 raise ValueError(f"`{key}` needs the `task` of its runs in an `fmriprep` folder, or their `runs`")
         return self
+
+
+class Recordings(Scans):
+    """Scans or finished patterns, and the surface or volume that they lie on."""
+
+    encoding: Encoding = "utf-8"  # of the section's tables
+    patterns: Path | None = None
+    stimuli: Path | None = None  # the ids of the patterns' rows, where their files have none
+    mesh: Path | None = None
+    inflated: Path | None = None
+    hemisphere: Literal["left", "right"] | None = None
+    mask: Path | None = None

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from analysis.rdm import mean_of_present
-from analysis.recordings.alignment import Files, spacing_of
-from analysis.recordings.plan import MAIN, MOVIE
+from analysis.recordings.alignment import spacing_of
+from analysis.recordings.plan import MAIN
 from analysis.recordings.settings import Hyperalignment
-from analysis.recordings.workspace import Workspace, is_thinned
+from analysis.recordings.workspace import SubjectFiles, Workspace, is_thinned
 
 RUN_COLUMNS = [
     *("source", "subject", "run", "volumes", "tr", "start_time", "events", "confounds"),
@@ -49,7 +49,7 @@ class ScanSummary:
     localizer: LocalizerSummary | None = None
 
 
-def cleaning_summary(work: Workspace, patterns: Files) -> ScanSummary:
+def cleaning_summary(work: Workspace, patterns: SubjectFiles) -> ScanSummary:
     """Sum up the cleaning of the runs, from each subject's file of `patterns`."""
     runs, halves = [], []
     for subject, file in patterns.items():
@@ -66,7 +66,7 @@ def cleaning_summary(work: Workspace, patterns: Files) -> ScanSummary:
         split_half=pd.DataFrame(halves, columns=["source", "subject", "same_stimulus", "different_stimuli"]).dropna(),
         run_names={task: [scan.run.name for scan in work.plan.scans(task)] for task in work.plan.tasks},
         confounds=list(dict.fromkeys(name for scan in scans for name in scan.confounds.columns)),
-        thinned_space=scans[0].run.space if is_thinned(scans[0], work.brain) else "",
+        thinned_space=scans[0].run.space if is_thinned(scans[0], work.settings) else "",
         notes=sorted(work.plan.notes),
     )
 
@@ -78,5 +78,4 @@ def alignment_summary(
     both = np.where(np.isnan(before + after), np.nan, [before, after])  # 2 × subjects × masked vertices
     means = mean_of_present(both, 2)
     table = pd.DataFrame({"source": work.name, "subject": work.plan.subjects, "before": means[0], "after": means[1]})
-    n_volumes = sum(scan.n_volumes for scan in work.plan.tasks[MOVIE][work.plan.subjects[0]])
-    return AlignmentSummary(table, mean_of_present(both, 1), spacing_of(work, settings), n_volumes)
+    return AlignmentSummary(table, mean_of_present(both, 1), spacing_of(work, settings), work.plan.n_movie_volumes)

@@ -1,5 +1,7 @@
 """The order of a source's trials, from its events and its cleaning."""
 
+import math
+
 import numpy as np
 
 from analysis.brain.patterns import Patterns
@@ -8,7 +10,7 @@ from analysis.recordings.workspace import Workspace
 from analysis.stats.correlation import standardize
 from analysis.stats.order import Showings, TrialOrder
 
-MOST_VERTICES = 2000  # a sample of this many measures the noise's correlations well enough
+MAX_VERTICES = 2000  # a sample of this many measures the noise's correlations well enough
 
 
 def trial_order(work: Workspace, patterns: Patterns) -> TrialOrder:
@@ -28,16 +30,30 @@ def _showings(work: Workspace, scan: Scan) -> Showings:
 
 
 def with_noise_correlation(order: TrialOrder, patterns: Patterns) -> TrialOrder:
-    """Measure what the order adds to the correlations between stimuli, over all of the subjects' vertices."""
+    """Measure what the order adds to the correlations between stimuli, over all of the subjects' vertices.
+
+    Parameters
+    ----------
+    order : TrialOrder
+    patterns : Patterns
+        Of the same subjects and stimuli.
+
+    Returns
+    -------
+    TrialOrder
+        The same `order`, whose `noise_correlation` is set to an array of stimuli × stimuli.
+    """
     n_stimuli = len(patterns.stimuli)
     upper = np.triu_indices(n_stimuli, 1)
     effects = []
     for design, residual, usable in zip(order.designs, patterns.residual, patterns.usable, strict=True):
         vertices = np.flatnonzero(usable)
         if len(vertices) > 2:
-            sample = residual[vertices[:: -(-len(vertices) // MOST_VERTICES)]]  # vertices × stimuli
-            scores = np.nan_to_num(standardize((sample - sample.mean(1, keepdims=True)).T))
-            effects.append(design.fit((scores @ scores.T / len(sample))[upper][None].astype(float))[0])
+            step = math.ceil(len(vertices) / MAX_VERTICES)
+            sample = residual[vertices[::step]]  # vertices × stimuli
+            scores = np.nan_to_num(standardize((sample - sample.mean(1, keepdims=True)).T))  # stimuli × vertices
+            correlations = (scores @ scores.T / len(sample))[upper].astype(float)  # pairs of stimuli
+            effects.append(design.fit(correlations[None])[0])
     added = np.zeros((n_stimuli, n_stimuli))
     added[upper] = np.mean(effects, axis=0) if effects else 0
     order.noise_correlation = added + added.T

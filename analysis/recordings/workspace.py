@@ -1,15 +1,16 @@
 """What every step from scans to patterns starts from: the checked runs, their space, and a cache."""
 
+import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from analysis.brain.spaces.space import Space
-from analysis.compute.cache import Cache, Result
-from analysis.compute.digests import digest_of
+from analysis.compute.cache import Cache, cache_key
+from analysis.compute.digests import file_digests
 from analysis.compute.progress import Tick
 from analysis.compute.runner import Runner
 from analysis.errors import UserError
@@ -19,86 +20,142 @@ from analysis.recordings.cleaning import clean, nuisance_basis
 from analysis.recordings.opening import masked_values
 from analysis.recordings.plan import Scan, ScanPlan
 from analysis.recordings.runs import Faults
-from analysis.study.brain import Brain
+from analysis.recordings.settings import Recordings
 
-RECIPE = 1  # raise this when a change to the code changes a cached result
 FSAVERAGE5_VERTICES = 10_242
 BYTES_PER_VALUE = 16  # of a run while it is read, masked and cleaned
 
+SubjectFiles = dict[str, Path]  # a cached result of each subject
 
-def open_scan(scan: Scan, brain: Brain) -> dict[str, BrainFile]:
+
+def open_scan(scan: Scan, settings: Recordings) -> dict[str, BrainFile]:
+    """Open a run's files, by hemisphere."""
     files = {side: open_brain_file(path) for side, path in scan.run.scans.items()}
-    if is_thinned(scan, brain):
+    if is_thinned(scan, settings):
         return {side: replace(file, values=file.values[:, :FSAVERAGE5_VERTICES]) for side, file in files.items()}
     return files
 
 
-def is_thinned(scan: Scan, brain: Brain) -> bool:
-    """The finer fsaverage meshes start with fsaverage5's vertices, which are what the paper analysed."""
-    return scan.run.space in FSAVERAGE[1:] and not brain.mesh
+def is_thinned(scan: Scan, settings: Recordings) -> bool:
+    """Tell whether a run lies on a finer fsaverage mesh, of which only fsaverage5's vertices are analysed."""
+    return scan.run.space in FSAVERAGE[1:] and not settings.mesh
 
 
 @dataclass
 class Workspace:
+    """One brain source's scans, while they are turned into patterns."""
+
     name: str
-    place: str  # in the study file, for messages
-    brain: Brain
+    where: str  # in the study file, for messages
+    settings: Recordings
     plan: ScanPlan
     space: Space
-    mask: np.ndarray
+    mask: np.ndarray  # which of the space's vertices are analysed
     runner: Runner
-    used: set[Path] = field(default_factory=set)
 
     @cached_property
-    def folder(self) -> Path:
+    def cache(self) -> Cache:
+        """The results of the steps, which pass from one to the next as files."""
         assert self.runner.cache
-        return self.runner.cache / "scans"
+        return Cache(self.runner.cache / "scans")
+
+    @property
+    def unfinished(self) -> Path:
+        """A folder for what is needed only to resume an interrupted run, such as the cleaned movies."""
+        return self.cache.folder / "unfinished"
+
+    @property
+    def n_vertices(self) -> int:
+        """The number of masked vertices."""
+        return int(self.mask.sum())
 
     def basis(self, scan: Scan) -> np.ndarray:
-        return nuisance_basis(scan.confounds.to_numpy(float), self.brain.polynomial)
+        """Return volumes × regressors: orthonormal columns that span what cleaning removes from a run."""
+        return nuisance_basis(scan.confounds.to_numpy(float), self.settings.polynomial)
 
     def cleaned(self, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
-        """Return a run's z-scored volumes × masked places, and the share of each one's variance that went."""
-        series = masked_values(self.space, self.mask, open_scan(scan, self.brain))
-        cleaned, removed = clean(series, self.basis(scan))
+        """Read and clean a run.
+
+        Returns
+        -------
+        series : ndarray of shape (n_volumes, n_vertices)
+            Z-scored. A missing vertex is NaN.
+        removed : ndarray of shape (n_vertices,)
+            The share of each vertex's variance that went.
+        """
+        raw = masked_values(self.space, self.mask, open_scan(scan, self.settings))
+        series, removed = clean(raw, self.basis(scan))
         if np.isnan(removed).all():
             raise UserError(
                 f"{scan.run.path}: every vertex or voxel is constant or has a NaN. Replace the run, or `exclude` it."
             )
-        return cleaned, removed
+        return series, removed
 
-    def file(self, kind: str, scans: Sequence[Scan], *settings: object) -> Path:
-        """Name a cached result by everything that it depends on."""
-        key = digest_of(RECIPE, self.mask, self.brain.polynomial, [scan.digest for scan in scans], *settings)
-        return self.folder / f"{kind}-{key[:32]}.npz"
+    def key(self, module: str, step: str, scans: Sequence[Scan], *inputs: object) -> str:
+        """Name a step's result by everything that it depends on.
 
-    def keep(self, files: dict[str, Path]) -> dict[str, Path]:
-        self.used.update(files.values())
-        return files
+        Parameters
+        ----------
+        module : str
+            The module that computes it.
+        step : str
+            A word that begins the name.
+        scans : sequence of Scan
+            The runs that it reads. Their contents, events and cleaning count, and their paths do not.
+        *inputs
+            Its other settings, and the names of the earlier results that it reads.
+
+        Returns
+        -------
+        str
+            A key for `cache`.
+        """
+        reading = self.mask, self.settings.hemisphere, self.settings.polynomial
+        return f"{step}-{cache_key(module, reading, [self._contents(scan) for scan in scans], inputs)}"
+
+    def _contents(self, scan: Scan) -> list[object]:
+        files = {side: self._file_digests[path] for side, path in scan.run.scans.items()}
+        timing = scan.tr, scan.start, scan.events.to_numpy(), scan.windows
+        return [files, is_thinned(scan, self.settings), scan.confounds.to_numpy(float), timing]
+
+    @cached_property
+    def _file_digests(self) -> dict[Path, str]:
+        paths = [path for scan in self.plan.all_scans() for path in scan.run.scans.values()]
+        return file_digests(paths, self.cache.folder / "hashes.json")
 
     def for_subjects(
-        self, task: str, files: dict[str, Path], work: Callable[[str, Tick], object], title: str, extra_bytes: float = 0
+        self, task: str, files: SubjectFiles, step: Callable[[str, Tick], object], title: str, extra_bytes: float = 0
     ) -> None:
-        """Do the work of each subject whose file is not there yet. It ticks once for each run of the task."""
-        faults, scans = Faults(self.place), self.plan.tasks[task]
+        """Do a step for each subject whose file is not there yet, and list all subjects' faults together.
+
+        Parameters
+        ----------
+        task : str
+            MAIN, MOVIE or LOCALIZER.
+        files : dict
+            The file that the step writes for each subject.
+        step : callable
+            Takes the subject, and a function that it calls with 1 for each of the task's runs.
+        title : str
+            For the progress bar.
+        extra_bytes : float
+            The memory that the step needs beside one run.
+        """
+        faults = Faults(self.where)
         todo = [subject for subject, file in files.items() if not file.exists()]
 
         def attempt(subject: str, tick: Tick) -> None:
             with faults.of(subject):
-                work(subject, tick)
+                step(subject, tick)
 
-        largest = max(
-            sum(own.n_volumes * own.n_places for own in scan.headers.values()) for scan in self.plan.scans(task)
-        )
-        total, tasks = sum(len(scans[subject]) for subject in todo), [partial(attempt, subject) for subject in todo]
-        self.runner.run_here(tasks, f"{title} of {self.name}", total, largest * BYTES_PER_VALUE + extra_bytes)
+        n_runs = sum(len(self.plan.tasks[task][subject]) for subject in todo)
+        bytes_each = max(scan.n_values for scan in self.plan.scans(task)) * BYTES_PER_VALUE + extra_bytes
+        attempts = [partial(attempt, subject) for subject in todo]
+        self.runner.run_here(attempts, f"{title} of {self.name}", n_runs, bytes_each)
         faults.raise_any()
 
-    def remembered(self, file: Path, work: Callable[[], Result]) -> Result:
-        self.used.add(file)
-        return Cache(file.parent).remembered(file.stem, work)
-
     def forget_unused(self) -> None:
-        """After a whole run, drop the results of inputs that have since changed, and the cleaned movies."""
-        for file in set(self.folder.rglob("*.np[yz]")) - self.used:
-            file.unlink()
+        """After a whole run, drop the results that it did not use, and what served only for resuming."""
+        self.cache.forget_unused()
+        if self.unfinished.exists():
+            shutil.rmtree(self.unfinished)

@@ -5,11 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from analysis.io.settings import Encoding, Name, Section
-from analysis.recordings.settings import Scans
+from analysis.brain.paper_regions import PAPER_REGIONS
+from analysis.io.settings import Name, Section
+from analysis.recordings.settings import Recordings
 
-MOST_SHUFFLES = 100_000
-LARGEST_RADIUS = 50
+MAX_SHUFFLES = 100_000
+MAX_RADIUS = 50  # millimetres
+
+Radius = Annotated[float, Field(gt=0, le=MAX_RADIUS)]
 
 
 def _listed(value: Any) -> Any:
@@ -17,13 +20,13 @@ def _listed(value: Any) -> Any:
 
 
 class Region(Section):
-    """With no `mask`, `atlas` or `peak`, it starts from all that is analysed."""
+    """A region of interest. With no `mask`, `atlas` or `peak`, it starts from all that is analysed."""
 
     mask: Path | None = None
     above: float | None = None  # makes a mask of a map
     atlas: Path | None = None
     labels: Annotated[list[str | int], BeforeValidator(_listed)] = []
-    outside: Annotated[list[str], BeforeValidator(_listed)] = []  # other regions, whose places are left out
+    outside: Annotated[list[str], BeforeValidator(_listed)] = []  # other regions, whose vertices are left out
     peak: NonNegativeInt | tuple[float, float, float] | str | None = None
     hemisphere: Literal["left", "right"] | None = None
 
@@ -46,28 +49,19 @@ def _paper_regions(regions: Any) -> Any:
         return regions
     if regions != "paper":
         raise ValueError('give a table of regions, or "paper" for the paper\'s 18 face regions')
-    from analysis.brain.paper_regions import PAPER_REGIONS
-
     return {name: {"peak": name} for name in PAPER_REGIONS}
 
 
-class Brain(Scans):
+class Brain(Recordings):
+    """One brain source: its recordings or finished RDMs, and the analyses that are asked of it."""
+
     rdms: Path | None = None
     similarities: bool | None = None  # of finished `rdms`; by default, those that look so are refused
-    encoding: Encoding = "utf-8"  # of `rdms` or `stimuli`, where that is a table
-    patterns: Path | None = None
-    stimuli: Path | None = None  # the ids of the patterns' rows, where their files have none
-    mesh: Path | None = None
-    inflated: Path | None = None
-    hemisphere: Literal["left", "right"] | None = None
-    mask: Path | None = None
-    radius: Annotated[list[Annotated[float, Field(gt=0, le=LARGEST_RADIUS)]], BeforeValidator(_listed)] = Field(
-        [10.0], min_length=1
-    )
+    radius: Annotated[list[Radius], BeforeValidator(_listed)] = Field([10.0], min_length=1)
     sets: list[str] = []
     regions: Annotated[dict[Name, Region], BeforeValidator(_paper_regions)] = {}
     differences: list[tuple[str, str]] = []
-    permutations: NonNegativeInt | None = Field(None, le=MOST_SHUFFLES)
+    permutations: NonNegativeInt | None = Field(None, le=MAX_SHUFFLES)
     memory: PositiveFloat | None = None  # in GB
     workers: PositiveInt | None = None
     decoding: bool | None = None
@@ -75,14 +69,15 @@ class Brain(Scans):
 
     @property
     def decodes(self) -> bool:
-        """Decoding presumes that a vertex means the same in all subjects, which finished patterns need not."""
+        """Whether to decode. By default only scans are, since finished patterns need not match between subjects."""
         return self.has_scans if self.decoding is None else self.decoding
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
-        if bool(self.rdms) + bool(self.patterns) + self.has_scans != 1:
+        if sum(map(bool, [self.rdms, self.patterns, self.has_scans])) != 1:
             raise ValueError("give one input: `rdms`, `patterns`, or scans such as an `fmriprep` folder")
-        if self.rdms and (idle := sorted(self.model_fields_set - {"rdms", "sets", "similarities", "encoding"})):
+        idle = sorted(self.model_fields_set - {"rdms", "sets", "similarities", "encoding"})
+        if self.rdms and idle:
             raise ValueError(f"`{idle[0]}` needs patterns or scans, and finished `rdms` have no use for it")
         if self.similarities is not None and not self.rdms:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")

@@ -2,22 +2,29 @@ import shutil
 
 import pytest
 
-from analysis.compute.blocks import Runner
+from analysis.compute.runner import Runner
 from analysis.datasets.synthetic.scans import write_scan_study
-from analysis.recordings.source import open_scans
+from analysis.recordings.from_scans import open_scans
+from analysis.recordings.inputs import RecordingInputs
 from analysis.study.file import load_study
+
+
+def inputs_of(folder):
+    """Return the first brain source of a study."""
+    study = load_study(folder)
+    name, brain = next(iter(study.brain.items()))
+    return RecordingInputs(name, brain, study.path, study.stimulus_set)
 
 
 def opened(folder, toml=None):
     """Check the first brain source of a study, after writing its file if that is given."""
     if toml:
         (folder / "study.toml").write_text(toml)
-    study = load_study(folder)
-    return open_scans(study, *next(iter(study.brain.items())))
+    return open_scans(inputs_of(folder))
 
 
 def loaded(folder, toml=None):
-    """Return a source, what it loads, and its patterns as subjects × stimuli × masked places with NaN if missing."""
+    """Return a source, what it loads, and its patterns as subjects × stimuli × masked vertices with NaN if missing."""
     responses = opened(folder, toml)
     result = responses.load(Runner("cpu", cache=folder / "cache"))
     patterns = result.patterns

@@ -118,7 +118,7 @@ def test_a_window_holds_the_volumes_acquired_during_it(begin, duration, tr, star
 def test_headers(shared, tmp_path):
     folder = shared / "fmri-formats/cifti"
     header = read_header(folder / "Conte69.MyelinAndCorrThickness.32k_fs_LR.dtseries.nii")
-    assert (header.n_volumes, header.n_places, header.tr) == (2, 60951, 1)
+    assert (header.n_volumes, header.n_vertices, header.tr) == (2, 60951, 1)
     for other in [*folder.glob("*.ptseries.nii"), *folder.glob("*.dlabel.nii")]:
         with pytest.raises(UserError, match="not a dense time series"):
             read_header(other)

@@ -5,7 +5,7 @@ import pytest
 from analysis.errors import UserError
 from analysis.recordings.checks import make_plan
 from analysis.recordings.runs import Faults
-from analysis.study.file import load_study
+from tests.fmri.conftest import inputs_of
 from tests.fmri.test_reading import SURFACE
 
 BOTH = ["run-01", "run-02"]
@@ -14,8 +14,7 @@ BOTH = ["run-01", "run-02"]
 def runs_left(study, pattern, steps='hyperalignment = "movie"\nlocalizer = "localizer"'):
     """Return the third subject's runs of each task."""
     (study / "study.toml").write_text(f'{SURFACE}{steps}\nexclude = "{pattern}"')
-    loaded = load_study(study)
-    plan = make_plan(loaded, loaded.brain["b"], Faults("here"))
+    plan = make_plan(inputs_of(study), Faults("here"))
     return [[scan.run.label for scan in scans["03"]] for scans in plan.tasks.values()]
 
 
