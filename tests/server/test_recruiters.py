@@ -3,7 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.helpers import Worker, run
-from webapp.recruiters import BUILT_IN
+from webapp.recruiters import BUILT_IN, KINDS, parse_recruiter
+from webapp.recruiters.base import Recruiter, link_value
 
 TASK = '[tasks.rate]\nkind = "rating"\ncodes = { complete = "DONE" }\n'
 MTURK = {"workerId": "A1", "assignmentId": "B2", "hitId": "C3"}
@@ -75,3 +76,25 @@ def test_any_link_returns_to_the_study_files_address_with_its_id_as_text(make_st
 def test_a_return_address_needs_a_fixed_host(make_study, address):
     study = make_study(f'{TASK}[recruiters.any]\nkind = "link"\nreturn_url = "{address}"', count=1)
     assert "recruiters.any: " in run("check", study, succeeds=False)
+
+
+class Panel(Recruiter):
+    def recognises(self, query):
+        return "member" in query
+
+    def identify(self, query, browser_id, host):
+        return {"worker": link_value(query, "member")}
+
+    def entry_link(self, task_url):
+        return f"{task_url}?member=ID"
+
+    def way_back(self, outcome, codes, ids):
+        return {"code": f"{codes['complete']}-{ids['worker']}"}
+
+
+def test_a_new_recruiter_is_one_record_in_the_table(make_study, start, monkeypatch):
+    with pytest.raises(ValueError, match="unknown kind 'panel'"):
+        parse_recruiter({"kind": "panel"})
+    monkeypatch.setitem(KINDS, "panel", Panel)
+    client = start(make_study(f'{TASK}[recruiters.ours]\nkind = "panel"', count=1))
+    assert Worker(client, "rate", member="m7").join().work().session["ending"]["code"] == "DONE-m7"
