@@ -50,6 +50,7 @@ CLEARLY = 5  # standard errors of r by which another order must fit better
 
 
 def cortex_masks() -> dict[str, np.ndarray]:
+    """Return which vertices of fsaverage5 the release holds, as flags for the hemispheres "L" and "R"."""
     try:
         import searchlights
 
@@ -74,17 +75,23 @@ def _load(path: Path) -> np.ndarray | dict[str, np.ndarray]:
         raise UserError(f"{path}: the file cannot be read ({error}). Download it again.") from error
 
 
-def _checked(values: object, shape: tuple[int | None, ...], place: object, meaning: str) -> np.ndarray:
-    """None stands for any length."""
+def _checked(values: object, shape: tuple[int | None, ...], where: object, meaning: str) -> np.ndarray:
+    """Refuse all but floats of this `shape`, in which None stands for any length."""
     values = np.asarray(values)
-    fits = values.ndim == len(shape) and all(n in (None, own) for n, own in zip(shape, values.shape, strict=True))
+    fits = values.ndim == len(shape) and all(
+        wanted in (None, length) for wanted, length in zip(shape, values.shape, strict=True)
+    )
     if not (fits and values.size and values.dtype.kind == "f"):
-        found, expected = (" × ".join(str(n or "any") for n in own) for own in (values.shape, shape))
         raise UserError(
-            f"{place}: it holds {found} of {values.dtype}, where {expected} floats ({meaning}) were expected. "
+            f"{where}: it holds {_in_words(values.shape)} of {values.dtype}, where {_in_words(shape)} floats "
+            f"({meaning}) were expected. "
             "Download it again; if it stays so, this release differs from the one that the command knows."
         )
     return values
+
+
+def _in_words(shape: tuple[int | None, ...]) -> str:
+    return " × ".join(str(length or "any") for length in shape)
 
 
 def checked_runs(release: Path, masks: dict[str, np.ndarray], faults: Faults) -> list[Run]:
@@ -111,15 +118,9 @@ def clip_order(runs: list[Run], faults: Faults) -> list[list[str]]:
     shown: list[tuple[Run, tuple[str, ...]]] = []
     for run in progress(runs, "Reading the events"):
         with faults.of(run.subject):
-            assert run.events
-            settings = RunsWithEvents(runs=run.path, events=run.events, column="trial_type")
-            clips = tuple(read_events(run.events, settings, ()).sort_values("onset")["name"])
-            if clips[0] not in FIRST_CLIPS:
-                raise UserError(f"{run.events}: it starts with '{clips[0]}', as no block does. Download it again.")
-            if len(clips) != (size := BLOCK_SIZES[FIRST_CLIPS.index(clips[0])]):
-                raise UserError(f"{run.events}: it shows {len(clips)} clips, not {size}. Download it again.")
-            shown.append((run, clips))
+            shown.append((run, _clips_of(run)))
     faults.raise_any()
+    # Each block's commonest order, by its first clip. The commonest comes last, and so overwrites the others.
     usual = {clips[0]: clips for clips, _ in reversed(Counter(clips for _, clips in shown).most_common())}
     for run, clips in shown:
         if clips != usual[clips[0]]:
@@ -127,20 +128,36 @@ def clip_order(runs: list[Run], faults: Faults) -> list[list[str]]:
     for subject in dict.fromkeys(run.subject for run in runs):
         blocks = sorted(FIRST_CLIPS.index(clips[0]) for run, clips in shown if run.subject == subject)
         if blocks != list(range(len(FIRST_CLIPS))):
-            faults.add(subject, f"{faults.place}: the runs show the blocks {blocks}, not 0 to 11. Download the rest.")
+            faults.add(subject, f"{faults.where}: the runs show the blocks {blocks}, not 0 to 11. Download the rest.")
     faults.raise_any()
     order = [list(usual[first]) for first in FIRST_CLIPS]
-    if repeated := [clip for clip, count in Counter(clip for own in order for clip in own).items() if count > 1]:
-        raise UserError(f"{faults.place}: the events show {listing(repeated)} more than once. Download them again.")
+    showings = Counter(clip for block in order for clip in block)
+    repeated = [clip for clip, count in showings.items() if count > 1]
+    if repeated:
+        raise UserError(f"{faults.where}: the events show {listing(repeated)} more than once. Download them again.")
     return order
+
+
+def _clips_of(run: Run) -> tuple[str, ...]:
+    assert run.events
+    settings = RunsWithEvents(runs=run.path, events=run.events, column="trial_type")
+    clips = tuple(read_events(run.events, settings, ()).sort_values("onset")["name"])
+    if clips[0] not in FIRST_CLIPS:
+        raise UserError(f"{run.events}: it starts with '{clips[0]}', as no block does. Download it again.")
+    size = BLOCK_SIZES[FIRST_CLIPS.index(clips[0])]
+    if len(clips) != size:
+        raise UserError(f"{run.events}: it shows {len(clips)} clips, not {size}. Download it again.")
+    return clips
 
 
 def read_labels(release: Path, blocks: list[list[str]]) -> pd.DataFrame:
     """Return the stimulus table, in the order shown. The ratings' column of ids is known only by what it holds."""
-    path, clips = release / RATINGS, [clip for block in blocks for clip in block]
+    path = release / RATINGS
+    clips = [clip for block in blocks for clip in block]
     table = read_table(path, ATTRIBUTES)
     ids = max((table[column].map(bare_id) for column in table), key=lambda ids: ids.isin(clips).sum())
-    if faulty := [clip for clip, count in ids.value_counts().reindex(clips).items() if count != 1]:
+    faulty = [clip for clip, count in ids.value_counts().reindex(clips).items() if count != 1]
+    if faulty:
         raise UserError(f"{path}: it must have one row for each clip, and has not for {listing(faulty)}.")
     kept = [column for column in (*ATTRIBUTES, "npeople") if column in table]
     labels = table[kept].set_axis(ids)[ids.isin(clips).to_numpy()].loc[clips].replace("n/a", "")
@@ -149,6 +166,7 @@ def read_labels(release: Path, blocks: list[list[str]]) -> pd.DataFrame:
 
 
 def read_arrangement(release: Path, number: int, clips: list[str]) -> RDMs:
+    """Return each worker's RDM of the block with this `number`, whose `clips` are in the order shown."""
     path = release / ARRANGEMENTS / f"{number:02}.npy"
     values = _checked(_load(path), (None, pair_count(len(clips))), path, "workers × pairs of clips")
     # The release does not say who arranged which blocks, so no worker is taken to be in two.
@@ -156,15 +174,18 @@ def read_arrangement(release: Path, number: int, clips: list[str]) -> RDMs:
 
 
 def read_network(release: Path, name: str, clips: list[str]) -> RDMs:
+    """Return each layer's RDM of the network `name`, which is "arcface" or a key of `ARCHIVES`."""
     folder = release / NETWORKS
-    layers: dict[str, tuple[object, object]] = {}
+    files = {}  # of the layers that are in no archive
     if name == "arcface":
-        files = {layer: folder / ARCFACE.format(own) for layer, own in ARCFACE_LAYERS.items()}
-    else:
-        files = {"input": folder / OBJECT_INPUT} if name.startswith("object") else {}
-    layers |= {layer: (_load(path), path) for layer, path in files.items()}
+        files = {layer: folder / ARCFACE.format(in_file_name) for layer, in_file_name in ARCFACE_LAYERS.items()}
+    elif name.startswith("object"):
+        files = {"input": folder / OBJECT_INPUT}
+    # Each layer's values, and where they came from.
+    layers: dict[str, tuple[object, object]] = {layer: (_load(path), path) for layer, path in files.items()}
     if name in ARCHIVES:
-        path, count = folder / ARCHIVES[name][0], ARCHIVES[name][1]
+        file, count = ARCHIVES[name]
+        path = folder / file
         archive = dict(_load(path))
         if len(archive) != count:
             raise UserError(
@@ -172,13 +193,27 @@ def read_network(release: Path, name: str, clips: list[str]) -> RDMs:
             )
         layers |= {key: (values, f"{path}, array `{key}`") for key, values in archive.items()}
     shape = (pair_count(len(clips)),)
-    return RDMs([_checked(values, shape, place, "pairs of clips") for values, place in layers.values()], clips, layers)
+    return RDMs([_checked(values, shape, where, "pairs of clips") for values, where in layers.values()], clips, layers)
 
 
-def check_order(sets: list[RDMs], labels: pd.DataFrame, place: Path) -> float:
+def check_order(sets: list[RDMs], labels: pd.DataFrame, where: Path) -> float:
     """Return the best r of the RDMs with the ratings, and refuse them if an alphabetical order fits clearly better.
 
     The files carry no ids, so agreeing with the ratings is the only sign that their clips are in the order shown.
+
+    Parameters
+    ----------
+    sets : list of RDMs
+        One source's, block by block or as a whole, each with the same number of RDMs.
+    labels : DataFrame of shape (n_clips, n_columns)
+        From `read_labels`.
+    where : Path
+        The RDMs' file or folder, for the message.
+
+    Returns
+    -------
+    float
+        The highest r of any of the RDMs in the order shown, averaged over the sets.
     """
     codes = labels[list(ATTRIBUTES)].apply(lambda column: pd.factorize(column)[0])
     orders: dict[str, Callable[[list[str]], list[str]]] = {
@@ -186,17 +221,20 @@ def check_order(sets: list[RDMs], labels: pd.DataFrame, place: Path) -> float:
         "alphabetical": sorted,
         "alphabetical within blocks": lambda clips: sorted(clips, key=lambda clip: (labels.at[clip, "block"], clip)),
     }
-    scores = [np.nan_to_num([standardize(values) for values in rdms.values]) for rdms in sets]
+    scores = [np.nan_to_num([standardize(values) for values in rdms.values]) for rdms in sets]  # (n_rdms, n_pairs)
     fits = {}
     for name, order in orders.items():
-        rated = [codes.loc[order(rdms.stimuli)].to_numpy() for rdms in sets]
-        differences = [np.nan_to_num(standardize(pdist(own, "hamming"))) for own in rated]
-        each = [own @ difference / len(difference) for own, difference in zip(scores, differences, strict=True)]
-        fits[name] = float(mean_of_present(np.array(each)).max())
-    best, noise = max(fits, key=fits.__getitem__), sum(own.shape[1] for own in scores) ** -0.5
-    if fits[best] > 2 * max(fits["as shown"], 0) + CLEARLY * noise:
+        correlations = []  # (n_sets, n_rdms)
+        for rdms, set_scores in zip(sets, scores, strict=True):
+            rated = codes.loc[order(rdms.stimuli)].to_numpy()  # (n_clips, n_attributes)
+            difference = np.nan_to_num(standardize(pdist(rated, "hamming")))
+            correlations.append(set_scores @ difference / len(difference))
+        fits[name] = float(mean_of_present(np.array(correlations)).max())
+    best = max(fits, key=fits.__getitem__)
+    standard_error = sum(set_scores.shape[1] for set_scores in scores) ** -0.5
+    if fits[best] > 2 * max(fits["as shown"], 0) + CLEARLY * standard_error:
         raise UserError(
-            f"{place}: its clips do not seem to be in the order shown. It agrees with the ratings at r = "
+            f"{where}: its clips do not seem to be in the order shown. It agrees with the ratings at r = "
             f"{fits['as shown']:.2f} in that order, and at {fits[best]:.2f} if the order is {best}. Ask the authors, "
             "and write its RDM file with write_rdms."
         )

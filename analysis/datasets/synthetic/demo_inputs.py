@@ -18,8 +18,12 @@ from analysis.io.stimuli import load_stimuli
 from analysis.io.tables import write_table
 from analysis.rdm import RDMs
 
-N_FACES, N_BLOCKS, N_SUBJECTS, N_VOXELS = 48, 3, 10, 120
-PIXELS, SECONDS = 256, 1.5
+N_FACES = 48
+N_BLOCKS = 3
+N_SUBJECTS = 10
+N_VOXELS = 120
+PIXELS = 256
+SECONDS = 1.5
 SEEN_BY_WORKERS = ["hair", "tone", "age", "expression"]
 SEEN_BY_REGION = ["expression", "direction", "hair"]
 
@@ -43,16 +47,15 @@ def write_demo_inputs(folder: Path, seed: int) -> None:
     write_rdms(RDMs([*differs, space], ids, [*ATTRIBUTES, "workers' space"]), folder / "planted.npz")
 
     code = planted_space(stimuli, SEEN_BY_REGION, seed)
-    subjects = [
-        pdist(
-            code @ rng.normal(size=(code.shape[1], N_VOXELS)) + rng.normal(0, 2.5, (N_FACES, N_VOXELS)),
-            "correlation",
-        )
-        for _ in range(N_SUBJECTS)
-    ]
-    write_rdms(
-        RDMs(subjects, ids, [f"sub-{number:02}" for number in range(1, N_SUBJECTS + 1)]),
-        folder / "region.npz",
-    )
+    write_rdms(_region_rdms(ids, code, rng), folder / "region.npz")
     write_cortex(folder / "cortex", ids, code, N_SUBJECTS, seed)
     write_scans(folder / "scans", rng, ids, code, table["block"].to_numpy() - 1, n_subjects=4, n_vertices=160)
+
+
+def _region_rdms(ids: list[str], code: np.ndarray, rng: np.random.Generator) -> RDMs:
+    """Each subject's voxels are another random projection of `code`, which is (n_faces, n_dimensions), plus noise."""
+    values = []
+    for _ in range(N_SUBJECTS):
+        signal = code @ rng.normal(size=(code.shape[1], N_VOXELS))  # (n_faces, n_voxels)
+        values.append(pdist(signal + rng.normal(0, 2.5, signal.shape), "correlation"))
+    return RDMs(values, ids, [f"sub-{number:02}" for number in range(1, N_SUBJECTS + 1)])

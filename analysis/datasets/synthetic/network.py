@@ -14,7 +14,10 @@ from analysis.datasets.synthetic.faces import ATTRIBUTES, balanced_faces, draw
 
 ARCHITECTURE = "resnet10t"
 SHAPE = {"channels": [16, 24, 32, 48], "layers": [2, 1, 1, 1], "stem_width": 16}
-PIXELS, N_FACES, BATCH, STEPS = 64, 1200, 48, 160
+PIXELS = 64
+N_FACES = 1200
+BATCH = 48
+STEPS = 160
 
 
 def train_small_network(folder: Path, seed: int) -> None:
@@ -22,8 +25,8 @@ def train_small_network(folder: Path, seed: int) -> None:
     rng = generator(seed, "training faces")
     faces = balanced_faces(N_FACES, rng)
     pictures = np.stack([np.asarray(draw(face, PIXELS, rng.random())) for face in faces])
-    inputs = torch.from_numpy(pictures).permute(0, 3, 1, 2) / 127.5 - 1
-    levels = torch.tensor([[face.level(name) for name in ATTRIBUTES] for face in faces])
+    inputs = torch.from_numpy(pictures).permute(0, 3, 1, 2) / 127.5 - 1  # (n_faces, 3, height, width)
+    levels = torch.tensor([[face.level(name) for name in ATTRIBUTES] for face in faces])  # (n_faces, n_attributes)
     sizes = [len(values) for values in ATTRIBUTES.values()]
 
     with torch.random.fork_rng(devices=[]):

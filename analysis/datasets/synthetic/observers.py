@@ -18,7 +18,19 @@ LAPSE_RATE = 0.08
 
 
 def planted_space(stimuli: Stimuli, attributes: Sequence[str], seed: int) -> np.ndarray:
-    """Return stimuli × dimensions: the attributes in falling order of weight, and something of each one's own."""
+    """Put the stimuli in a space of their attributes, with a few random dimensions for each face's identity.
+
+    Parameters
+    ----------
+    stimuli : Stimuli
+    attributes : sequence of str
+        Columns of the stimulus table, in falling order of weight.
+    seed : int
+
+    Returns
+    -------
+    ndarray, shape (n_stimuli, n_dimensions)
+    """
     identity = generator(seed, "identity").normal(size=(len(stimuli.ids), IDENTITY_DIMENSIONS))
     parts = [identity * FALL_OFF ** np.arange(IDENTITY_DIMENSIONS) * (0.15 if attributes else 1)]
     for rank, name in enumerate(attributes):
@@ -27,10 +39,22 @@ def planted_space(stimuli: Stimuli, attributes: Sequence[str], seed: int) -> np.
 
 
 class Observer:
-    """A careless observer answers at random, or always alike."""
+    """One simulated participant, whom a kind of task asks for its answers.
+
+    Parameters
+    ----------
+    stimuli : Stimuli
+    space : ndarray, shape (n_stimuli, n_dimensions)
+        From `planted_space`. Each observer weighs its dimensions a little differently, and adds noise.
+    rng : Generator
+    careless : bool
+        Such an observer answers at random or, if `lazy`, always alike.
+    """
 
     def __init__(self, stimuli: Stimuli, space: np.ndarray, rng: np.random.Generator, careless: bool = False) -> None:
-        self.stimuli, self.rng, self.careless = stimuli, rng, careless
+        self.stimuli = stimuli
+        self.rng = rng
+        self.careless = careless
         self.lazy = careless and rng.random() < 0.5
         self.space = space * rng.uniform(0.8, 1.2, space.shape[1])
         self.spread = float(np.sqrt(2 * self.space.var(0).sum())) or 1.0  # the typical distance
@@ -41,7 +65,7 @@ class Observer:
         return {stimulus: row for row, stimulus in enumerate(self.stimuli.ids)}
 
     def arrange(self, shown: Sequence[str]) -> np.ndarray:
-        """Return a position inside the unit circle for each stimulus."""
+        """Return (n_shown, 2): a position inside the unit circle for each stimulus."""
         if self.careless:
             points = self.rng.normal(size=(len(shown), 2))
         else:
@@ -50,7 +74,7 @@ class Observer:
         return points / np.hypot(*points.T).max() * (0.08 if self.lazy else 0.95)
 
     def similarity(self, left: str, right: str) -> float:
-        """From 0, nothing alike, to 1."""
+        """Judge two stimuli, from 0 for nothing alike to 1."""
         if self.careless:
             return 0.5 if self.lazy else self.rng.random()
         distance = np.linalg.norm(self.space[self._row[left]] - self.space[self._row[right]]) / self.spread
@@ -62,6 +86,10 @@ class Observer:
             return 0
         if self.careless or self.rng.random() < LAPSE_RATE:
             return int(self.rng.integers(len(options)))
-        table, names = self.stimuli.table, [option.casefold() for option in options]
-        truth = str(table.at[stimulus, column_key(question)]).casefold() if column_key(question) in table else None
-        return names.index(truth) if truth in names else int(generator(stimulus, question).integers(len(options)))
+        names = [option.casefold() for option in options]
+        column = column_key(question)
+        if column in self.stimuli.table:
+            truth = str(self.stimuli.table.at[stimulus, column]).casefold()
+            if truth in names:
+                return names.index(truth)
+        return int(generator(stimulus, question).integers(len(options)))

@@ -24,10 +24,20 @@ from analysis.io.tables import write_table
 from analysis.rdm import RDMs
 from analysis.recordings.confounds import MOTION
 
-TR, START_TIME, SECONDS, BLOCK_SECONDS = 1.0, 0.45, 4, 12
+# In seconds:
+TR = 1.0
+START_TIME = 0.45
+SECONDS = 4
+BLOCK_SECONDS = 12
+
 VERTEX_AREA = 20  # square millimetres
-REGION_RADIUS, DISPLACEMENT, SCATTER = 12, 9, 3  # millimetres
-LAYERS, PLANTED_LAYER = ["early", "middle", "late"], "middle"
+# In millimetres:
+REGION_RADIUS = 12
+DISPLACEMENT = 9
+SCATTER = 3
+
+LAYERS = ["early", "middle", "late"]
+PLANTED_LAYER = "middle"
 CONDITIONS = ["faces", "bodies", "scenes", "objects", "scrambled"]
 # The hemisphere and the direction from its middle of each category's region.
 REGIONS = {
@@ -54,6 +64,8 @@ localizer = "localizer"
 
 @dataclass
 class Truth:
+    """What was planted in the scans, and an analysis should find."""
+
     regions: dict[str, np.ndarray]  # flags over both hemispheres' vertices, by condition
     stimuli: list[str]
     patterns: np.ndarray  # stimuli × vertices, before any displacement
@@ -67,7 +79,7 @@ def write_scan_study(
     ids = [f"clip{number:02}" for number in range(1, n_stimuli + 1)]
     features = rng.normal(size=(len(LAYERS), n_stimuli, 6))
     blocks = np.arange(n_stimuli) % n_runs
-    write_rdms(RDMs([pdist(own, "correlation") for own in features], ids, LAYERS), folder / "network.npz")
+    write_rdms(RDMs([pdist(layer, "correlation") for layer in features], ids, LAYERS), folder / "network.npz")
     write_table(pd.DataFrame({"stimulus": ids, "block": blocks + 1}), folder / "stimuli.csv")
     (folder / "study.toml").write_text(STUDY)
     return write_scans(folder, rng, ids, features[LAYERS.index(PLANTED_LAYER)], blocks, n_subjects, n_vertices)
@@ -82,7 +94,27 @@ def write_scans(
     n_subjects: int,
     n_vertices: int,
 ) -> Truth:
-    """Write the meshes and the scans. The face region follows `code`, and each of the `blocks`, from 0, is a run."""
+    """Write the meshes and the scans.
+
+    Parameters
+    ----------
+    folder : Path
+        The study's.
+    rng : Generator
+    ids : list of str
+        The n_stimuli ids.
+    code : ndarray, shape (n_stimuli, n_dimensions)
+        What the patterns in the face region follow.
+    blocks : ndarray of int, shape (n_stimuli,)
+        Each stimulus's block, from 0. A block is one run.
+    n_subjects : int
+    n_vertices : int
+        In each hemisphere.
+
+    Returns
+    -------
+    Truth
+    """
     surface, directions = _write_meshes(folder, n_vertices)
     regions = {name: np.zeros(surface.size, bool) for name in REGIONS}
     for name, (side, towards) in REGIONS.items():
@@ -96,7 +128,7 @@ def write_scans(
         code @ rng.normal(size=(code.shape[1], surface.size)),
         0.5 * rng.normal(size=(len(ids), surface.size)),
     )
-    movie = rng.normal(size=(2, 150, surface.size))
+    movie = rng.normal(size=(2, 150, surface.size))  # (n_runs, n_volumes, n_vertices)
 
     for number in range(n_subjects):
         scanner = _Scanner(folder / "bids", f"{number + 1:02}", _displaced(rng, directions, bool(number)), rng)
@@ -119,7 +151,8 @@ def write_scans(
 def _write_meshes(folder: Path, n_vertices: int) -> tuple[Surface, np.ndarray]:
     """Each hemisphere is a sphere of evenly spread vertices."""
     steps = np.arange(n_vertices) + 0.5
-    height, turn = 1 - 2 * steps / n_vertices, np.pi * (1 + 5**0.5) * steps
+    height = 1 - 2 * steps / n_vertices
+    turn = np.pi * (1 + 5**0.5) * steps
     directions = np.column_stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height])
     faces = ConvexHull(directions).simplices.astype(np.int32)
     inward = np.linalg.det(directions[faces]) < 0
@@ -140,7 +173,8 @@ def _radius(n_vertices: int) -> float:
 
 def _displaced(rng: np.random.Generator, directions: np.ndarray, moves: bool) -> np.ndarray:
     """Return which vertex of the shared cortex each of a subject's holds."""
-    per_millimetre, held = moves / _radius(len(directions)), []
+    per_millimetre = 1 / _radius(len(directions)) if moves else 0.0  # in radians
+    held = []
     for side in (0, 1):
         axis = rng.normal(size=3)
         turned = Rotation.from_rotvec(DISPLACEMENT * per_millimetre * axis / np.linalg.norm(axis)).apply(directions)
@@ -164,15 +198,17 @@ def _convolved(events: pd.DataFrame, responses: np.ndarray) -> np.ndarray:
 class _Scanner:
     bids: Path
     subject: str
-    held: np.ndarray
+    held: np.ndarray  # from `_displaced`
     rng: np.random.Generator
 
     def write(self, task: str, run: int, signal: np.ndarray, events: pd.DataFrame | None = None) -> None:
         """Add noise, drift and the confounds' effects, and write the run as fMRIPrep 21 and later do."""
-        rng, inner = self.rng, Path(f"sub-{self.subject}", "func")
-        stem, output = f"sub-{self.subject}_task-{task}_run-{run:02}", self.bids / "derivatives" / "fmriprep" / inner
-        for own in (self.bids / inner, output):
-            own.mkdir(parents=True, exist_ok=True)
+        rng = self.rng
+        stem = f"sub-{self.subject}_task-{task}_run-{run:02}"
+        inner = Path(f"sub-{self.subject}", "func")
+        output = self.bids / "derivatives" / "fmriprep" / inner
+        for folder in (self.bids / inner, output):
+            folder.mkdir(parents=True, exist_ok=True)
         components = [f"a_comp_cor_{index:02}" for index in range(6)]
         names = [*MOTION, "global_signal", "framewise_displacement", *components]
         nuisance = rng.normal(size=(len(signal), len(names)))
