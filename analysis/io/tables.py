@@ -116,11 +116,11 @@ def read_grid(path: Path, *, encoding: str | None = None) -> list[list[str]]:
     if text.count(separator) + text.count("\n") > MAX_GRID_CELLS:
         raise UserError(f"{path}: the matrix is over the limit of {MAX_GRID_CELLS:,} cells. Save it as .npz.")
     reader = csv.reader(text.splitlines(keepends=True), delimiter=separator, skipinitialspace=True)
+    rows = ([_clean_cell(cell) for cell in cells] for cells in reader)
     try:
-        rows = [[_clean_cell(cell) for cell in cells] for cells in reader]
+        return [row for row in rows if any(row)]
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}. Look for a quote that never closes.") from error
-    return [row for row in rows if any(row)]
 
 
 def _first_lines(text: str) -> list[str]:

@@ -38,7 +38,7 @@ def participant_measures(
     trials = clocked_trials(pd.concat([table, checks]) if len(checks) else table, started_at)
     clocked = table.join(trials["clocked_ms"], on=["participant", "trial"])
     measures = answer_measures(clocked.assign(rt_ms=clocked["clocked_ms"]), kind)
-    clip_seconds = 0
+    clip_seconds = 0.0
     if design.task.PLAYS_EVERY_TRIAL:
         clip_seconds = min(medium["seconds"] for medium in design.media.values())
     main_trials = trials[trials.index.isin(pd.MultiIndex.from_frame(table[["participant", "trial"]]))]

@@ -22,7 +22,7 @@ from webapp.storage.models import FINISHED, DesignRow, Participant
 from webapp.study.designs import Design
 from webapp.study.file import ServerStudy
 
-MOST_SERVER_RDM_VALUES = 50_000_000  # a small server must be able to export a design of any size
+MAX_SERVER_RDM_VALUES = 50_000_000  # a small server must be able to export a design of any size
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Review:
         self.finished = {person.pseudonym for person in people if person.status in FINISHED}
         self.included = {person.pseudonym for person in people if selection.includes(person)}
         per_set = math.ceil(len(self.finished) * design.task.sets_per_participant / len(design.sets))
-        self.too_large = design.rdm_values(per_set) > MOST_SERVER_RDM_VALUES
+        self.too_large = design.rdm_values(per_set) > MAX_SERVER_RDM_VALUES
         self.parts: dict[tuple[str, str], list[RDMs]] = defaultdict(list)  # by source and set
         self.measures: list[pd.DataFrame] = []
         self.answers: list[pd.DataFrame] = []  # only of a kind that has an `agreement`
