@@ -24,9 +24,10 @@ from analysis.pipeline.details import BrainSummary, RadiusSummary
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import RUN, Source
 from analysis.rdm import RDMs, pair_count
-from analysis.recordings.pattern_files import open_patterns
+from analysis.recordings.from_patterns import open_patterns
+from analysis.recordings.from_scans import open_scans
+from analysis.recordings.inputs import RecordingInputs
 from analysis.recordings.responses import Responses
-from analysis.recordings.source import open_scans
 from analysis.study.brain import Brain
 from analysis.study.file import Study
 
@@ -91,7 +92,8 @@ class OpenBrain:
 def open_brain(study: Study, name: str) -> OpenBrain:
     """Check the files and settings of the brain source `name`."""
     brain = study.brain[name]
-    responses = open_scans(study, name, brain) if brain.has_scans else open_patterns(study, brain)
+    inputs = RecordingInputs(name, brain, study.path, study.stimulus_set)
+    responses = open_scans(inputs) if brain.has_scans else open_patterns(inputs)
     if _takes_runs_from_scans(study, brain) and not responses.runs:
         raise UserError(
             f"{study.path}: brain.{name}.sets: the runs do not divide the stimuli in the same way for every subject, "
