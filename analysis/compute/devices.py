@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Array = Any  # a NumPy array or a torch tensor
 
-LEAST_FREE_BYTES = 2 * 2**30  # on a GPU that `auto` takes
+MIN_FREE_BYTES = 2 * 2**30  # on a GPU that `auto` takes
 TRIAL_TOLERANCE = 1e-4  # float32 is a hundred times closer than this, and TF32 is not as close
 
 
@@ -150,7 +150,7 @@ def _lack_of_room(name: str) -> str:
     import torch
 
     free = torch.cuda.mem_get_info(name)[0]
-    return "" if free >= LEAST_FREE_BYTES else f"only {free / 1e9:.1f} GB of its memory are free"
+    return "" if free >= MIN_FREE_BYTES else f"only {free / 1e9:.1f} GB of its memory are free"
 
 
 @cache
@@ -177,20 +177,26 @@ def explaining_full_gpu(remedy: str = "") -> Iterator[None]:
 
 
 class NumpyArrays:
+    """Array operations on the CPU. `xp` is the library, for all that NumPy and torch spell alike."""
+
     xp: Any = np
     device: Any = "cpu"
     batch_values = 2**19  # small enough to stay in the processor's cache
 
     def put(self, values: Array, dtype: Any = None) -> Array:
+        """Return the values as an array on this device."""
         return self.xp.asarray(values, dtype=dtype, device=self.device)
 
     def empty(self, *shape: int) -> Array:
+        """Return an unfilled float32 array on this device."""
         return self.xp.empty(shape, dtype=self.xp.float32, device=self.device)
 
     def get(self, values: Array) -> np.ndarray:
+        """Bring an array back from the device."""
         return np.asarray(values)
 
     def take(self, values: Array, index: Array, axis: int, out: Array = None) -> Array:
+        """Select along an axis by a one-dimensional `index`, into `out` if that is given."""
         return values.take(index, axis, out, mode="clip")  # the default mode goes through a buffer
 
     def count(self, flags: Array) -> Array:
@@ -207,23 +213,30 @@ class NumpyArrays:
 
 
 class TorchArrays(NumpyArrays):
+    """The same operations in torch, usually on a GPU."""
+
     batch_values = 2**27
 
     def __init__(self, device: torch.device) -> None:
         import torch
 
-        self.xp, self.device = torch, device
+        self.xp = torch
+        self.device = device
 
     def get(self, values: Array) -> np.ndarray:
+        """Bring an array back from the device."""
         return np.asarray(values.cpu())
 
     def take(self, values: Array, index: Array, axis: int, out: Array = None) -> Array:
+        """Select along an axis by a one-dimensional `index`, into `out` if that is given."""
         return self.xp.index_select(values, axis, index, out=out)
 
     def count(self, flags: Array) -> Array:
+        """Count along the last axis."""
         return flags.sum(-1)
 
     def free_bytes(self) -> int | None:
+        """The free memory of an NVIDIA GPU."""
         if self.device.type != "cuda":
             return None
         self.xp.cuda.empty_cache()  # what the networks left behind
@@ -231,6 +244,7 @@ class TorchArrays(NumpyArrays):
 
     @contextmanager
     def computing(self) -> Iterator[None]:
+        """Compute in full float32, and explain a GPU that runs out of memory."""
         with full_precision(), explaining_full_gpu("A lower `memory` makes smaller blocks."):
             yield
 

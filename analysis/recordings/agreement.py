@@ -2,12 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
+from statistics import mode
 
 from analysis.brain.patterns import FEWEST_STIMULI
 from analysis.brain.spaces.surface import SIDES
 from analysis.errors import listing
 from analysis.io.stimuli import natural_order
-from analysis.recordings.bids import OWN_SPACES
+from analysis.recordings.bids import NATIVE_SPACES
 from analysis.recordings.plan import LOCALIZER, MAIN, MOVIE, Scan, ScanPlan
 from analysis.recordings.runs import Faults, Run
 from analysis.recordings.settings import Localizer
@@ -22,54 +23,77 @@ def _for_subject(run: Run, subject: str) -> Path:
 
 
 def check_counts(plan: ScanPlan, task: str, found: list[Run], may_differ: bool, faults: Faults) -> None:
-    """`found` includes the runs that were excluded on purpose."""
-    runs = {subject: [run for run in found if run.subject == subject] for subject in plan.subjects}
-    fullest = max(runs.values(), key=len) or found
-    for subject, own in runs.items():
-        if own and not plan.tasks[task][subject]:
-            faults.add(subject, f"{own[0].path}: `exclude` leaves no run of this task. Exclude the subject instead.")
-        elif len(own) < len(fullest) and not (own and may_differ):
-            lacking = [run for run in fullest if run.label not in {other.label for other in own}] or fullest
-            remedy = "" if task == MOVIE or not own else ", set `uneven_runs = true`"
+    """Add a fault for each subject who lacks runs of a task.
+
+    Parameters
+    ----------
+    plan : ScanPlan
+    task : str
+        MAIN, MOVIE or LOCALIZER.
+    found : list of Run
+        All of the task's runs, with those that were excluded on purpose.
+    may_differ : bool
+        Whether one run is enough.
+    faults : Faults
+    """
+    runs_of = {subject: [run for run in found if run.subject == subject] for subject in plan.subjects}
+    fullest = max(runs_of.values(), key=len) or found
+    for subject, runs in runs_of.items():
+        if runs and not plan.tasks[task][subject]:
+            faults.add(subject, f"{runs[0].path}: `exclude` leaves no run of this task. Exclude the subject instead.")
+        elif len(runs) < len(fullest) and not (runs and may_differ):
+            labels = {run.label for run in runs}
+            lacking = [run for run in fullest if run.label not in labels] or fullest
+            remedy = ", set `uneven_runs = true`" if runs and task != MOVIE else ""
             faults.add(
                 subject,
-                f"{_for_subject(lacking[0], subject)}: this run is missing. The subject has {len(own)} of the "
+                f"{_for_subject(lacking[0], subject)}: this run is missing. The subject has {len(runs)} of the "
                 f"{len(fullest)} {task} runs. Add it{remedy}, or leave the subject out with `exclude`.",
             )
 
 
 def check_spaces(plan: ScanPlan, faults: Faults) -> None:
-    """The commonest layout is taken to be the right one."""
-    scans = [scan for task in plan.tasks for scan in plan.scans(task) if scan.headers]
+    """Add a fault for each run that lies in another space than most do, or lacks a hemisphere."""
+    scans = [scan for scan in plan.all_scans() if scan.headers]
     if not scans:
         return
-
-    def layout(scan: Scan) -> str:
-        return repr([(side, own.layout, own.affine.round(1).tolist()) for side, own in sorted(scan.headers.items())])
-
-    counts = Counter(map(layout, scans))
-    usual = max(scans, key=lambda scan: (len(scan.headers), counts[layout(scan)]))
+    counts = Counter(map(_layout, scans))
+    usual = max(scans, key=lambda scan: (len(scan.headers), counts[_layout(scan)]))
     for scan in scans:
-        run = scan.run
-        for side, header in usual.headers.items():
-            own = scan.headers.get(side)
-            if not own and side and "" not in scan.headers:
-                faults.add(run.subject, f"{run.path}: the {SIDES[side]} hemisphere of this run is missing. Add it.")
-            elif not (own and own.lies_on(header)) or len({run.space, usual.run.space} - {""}) > 1:
-                own = own or next(iter(scan.headers.values()))
-                moved = " elsewhere" * (own.layout == header.layout and run.space == usual.run.space)
-                faults.add(
-                    run.subject,
-                    f"{run.scans.get(side, run.path)}: the spaces are mixed. It has {own.layout}{moved}"
-                    f"{_within(run)}, and {usual.run.scans[side].name} has {header.layout}{_within(usual.run)}. "
-                    "Give all runs in one space.",
-                )
-    if usual.run.space in OWN_SPACES and len(plan.subjects) > 1:
+        for side in usual.headers:
+            fault = _difference_in_space(scan, usual, side)
+            if fault:
+                faults.add(scan.run.subject, fault)
+    if usual.run.space in NATIVE_SPACES and len(plan.subjects) > 1:
         faults.add(
             "",
-            f"{usual.run.path}: the space {usual.run.space} is each subject's own, so places do not match between "
+            f"{usual.run.path}: the space {usual.run.space} is each subject's own, so vertices do not match between "
             "them. Run fMRIPrep with a template such as fsaverage5, or choose one subject in `subjects`.",
         )
+
+
+def _layout(scan: Scan) -> str:
+    headers = sorted(scan.headers.items())
+    return repr([(side, header.layout, header.affine.round(1).tolist()) for side, header in headers])
+
+
+def _difference_in_space(scan: Scan, usual: Scan, side: str) -> str:
+    """Say how a run differs from one of the usual run's files, or return ""."""
+    run = scan.run
+    expected = usual.headers[side]
+    header = scan.headers.get(side)
+    if not header and side and "" not in scan.headers:
+        return f"{run.path}: the {SIDES[side]} hemisphere of this run is missing. Add it."
+    names_differ = run.space and usual.run.space and run.space != usual.run.space
+    if header and header.lies_on(expected) and not names_differ:
+        return ""
+    layout = (header or next(iter(scan.headers.values()))).layout
+    if layout == expected.layout and run.space == usual.run.space:
+        layout += " elsewhere"  # only the affines differ
+    return (
+        f"{run.scans.get(side, run.path)}: the spaces are mixed. It has {layout}{_within(run)}, and "
+        f"{usual.run.scans[side].name} has {expected.layout}{_within(usual.run)}. Give all runs in one space."
+    )
 
 
 def _within(run: Run) -> str:
@@ -77,63 +101,77 @@ def _within(run: Run) -> str:
 
 
 def check_stimuli(plan: ScanPlan, known: list[str], faults: Faults) -> None:
-    """Set the plan's stimuli, which every subject must have seen."""
+    """Set the plan's stimuli, which every subject must have seen, and note how they differ from the `known` ones."""
     scans = plan.scans(MAIN)
     plan.stimuli = sorted({name for scan in scans for name in scan.names})
-    for subject, own in plan.tasks[MAIN].items():
-        lacking = set(plan.stimuli).difference(*(scan.names for scan in own))
-        if not own or not all(scan.names for scan in own):
-            continue  # that fault is listed already
-        while lacking:
-            # Another subject's run tells which of this one's should have shown them.
-            shown = set(next(scan for scan in scans if min(lacking) in scan.names).names)
-            nearest = max(own, key=lambda scan: len(shown.intersection(scan.names)))
-            path = nearest.run.events
-            assert path
-            faults.add(
-                subject,
-                f"{path if shown.intersection(nearest.names) else path.parent}: no event shows "
-                f"{listing(sorted(lacking & shown, key=natural_order))}, which other subjects saw. Add the events, "
-                "or leave those stimuli out with `ignore` or the subject with `exclude`.",
-            )
-            lacking -= shown
+    for subject, of_subject in plan.tasks[MAIN].items():
+        if of_subject and all(scan.names for scan in of_subject):  # otherwise a fault is listed already
+            _check_all_seen(plan, subject, faults)
     if 0 < len(plan.stimuli) < FEWEST_STIMULI:
         faults.add(
             "",
             f"{scans[0].run.events}: the events name only {listing(plan.stimuli)}, and an RDM needs {FEWEST_STIMULI} "
             "stimuli. Set `column` to the one that names each stimulus.",
         )
-    if strangers := sorted({name for scan in scans for name in scan.strangers}, key=natural_order):
+    strangers = sorted({name for scan in scans for name in scan.strangers}, key=natural_order)
+    if strangers:
         plan.notes.add(f"The events {listing(strangers)} are no stimuli of the study, and were left out.")
-    if unseen := sorted(set(known) - set(plan.stimuli), key=natural_order):
+    unseen = sorted(set(known) - set(plan.stimuli), key=natural_order)
+    if unseen:
         plan.notes.add(f"No run shows the stimuli {listing(unseen)}.")
 
 
+def _check_all_seen(plan: ScanPlan, subject: str, faults: Faults) -> None:
+    scans = plan.tasks[MAIN][subject]
+    lacking = set(plan.stimuli).difference(*(scan.names for scan in scans))
+    while lacking:
+        # Another subject's run tells which of this one's should have shown them.
+        shown_together = next(set(scan.names) for scan in plan.scans(MAIN) if min(lacking) in scan.names)
+        nearest = max(scans, key=lambda scan: len(shown_together.intersection(scan.names)))
+        assert nearest.run.events
+        where = nearest.run.events if shown_together.intersection(nearest.names) else nearest.run.events.parent
+        faults.add(
+            subject,
+            f"{where}: no event shows {listing(sorted(lacking & shown_together, key=natural_order))}, which other "
+            "subjects saw. Add the events, or leave those stimuli out with `ignore` or the subject with `exclude`.",
+        )
+        lacking -= shown_together
+
+
 def check_movies(plan: ScanPlan, faults: Faults) -> None:
-    """Each subject's first run is matched with the others' first, and so on."""
+    """Add a fault for each subject whose movie has fewer parts than the others', or a part of another length."""
     movies = plan.tasks[MOVIE]
     if len(movies) < 2:
-        faults.add("", f"{faults.place}: hyperalignment needs two or more subjects. Remove `hyperalignment`.")
-    whole = [own for own in movies.values() if len(own) == max(map(len, movies.values()))]
-    for subject, own in movies.items():
-        if 0 < len(own) < len(whole[0]) and not any(who == subject and "missing" in why for who, why in faults.found):
+        faults.add("", f"{faults.where}: hyperalignment needs two or more subjects. Remove `hyperalignment`.")
+    n_parts = max(map(len, movies.values()))
+    already_told = {subject for subject, message in faults.found if "missing" in message}
+    for subject, scans in movies.items():
+        if 0 < len(scans) < n_parts and subject not in already_told:
             faults.add(
                 subject,
-                f"{own[0].run.path}: the movie has {len(own)} runs here, and {len(whole[0])} in other subjects. "
+                f"{scans[0].run.path}: the movie has {len(scans)} runs here, and {n_parts} in other subjects. "
                 "Exclude the same runs for all, as in movie/*run-02.",
             )
-    for part in zip(*whole, strict=True):
-        lengths = Counter(scan.n_volumes for scan in part if scan.headers)
-        for scan in part:
-            if scan.headers and scan.n_volumes != (usual := lengths.most_common(1)[0][0]):
-                faults.add(
-                    scan.run.subject,
-                    f"{scan.run.path}: this part of the movie has {scan.n_volumes} volumes, and other subjects' has "
-                    f"{usual}. Cut all to the same volumes, or leave the subject out with `exclude`.",
-                )
+    whole_movies = [scans for scans in movies.values() if len(scans) == n_parts]
+    for same_part in zip(*whole_movies, strict=True):
+        _check_same_length([scan for scan in same_part if scan.headers], faults)
+
+
+def _check_same_length(scans: list[Scan], faults: Faults) -> None:
+    if not scans:
+        return
+    usual = mode(scan.n_volumes for scan in scans)
+    for scan in scans:
+        if scan.n_volumes != usual:
+            faults.add(
+                scan.run.subject,
+                f"{scan.run.path}: this part of the movie has {scan.n_volumes} volumes, and other subjects' has "
+                f"{usual}. Cut all to the same volumes, or leave the subject out with `exclude`.",
+            )
 
 
 def check_localizer(plan: ScanPlan, localizer: Localizer, faults: Faults) -> None:
+    """Add a fault if no run shows faces and objects, and one for each run that lacks a category of the others."""
     scans = [scan for scan in plan.scans(LOCALIZER) if scan.names]
     shown = {localizer.category_of(name) for scan in scans for name in scan.names}
     if scans and not {"face", "object"} <= shown:
@@ -144,7 +182,8 @@ def check_localizer(plan: ScanPlan, localizer: Localizer, faults: Faults) -> Non
             "Name them in `localizer.face` and `localizer.object`, or set `localizer.column`.",
         )
     for scan in scans:
-        if lacking := sorted((shown & set(localizer.categories)) - set(map(localizer.category_of, scan.names))):
+        lacking = sorted((shown & set(localizer.categories)) - set(map(localizer.category_of, scan.names)))
+        if lacking:
             faults.add(
                 scan.run.subject,
                 f"{scan.run.events}: no event shows the category {listing(lacking)}, as other localizer runs do. "

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from analysis.brain.hyperalignment import Series, fit_transforms
+from analysis.brain.hyperalignment import Series, fit_transforms, unit_columns
 from analysis.brain.spaces.neighborhoods import ROUNDING, surface_searchlights
 from analysis.brain.spaces.surface import Surface
 from analysis.compute.cache import Result, save_result
@@ -16,7 +16,6 @@ from analysis.compute.digests import digest_of
 from analysis.compute.files import replacing
 from analysis.compute.progress import Tick, progress
 from analysis.recordings.averaging import read_patterns
-from analysis.recordings.cleaning import unit_columns
 from analysis.recordings.plan import MAIN, MOVIE
 from analysis.recordings.settings import Hyperalignment
 from analysis.recordings.workspace import SubjectFiles, Workspace

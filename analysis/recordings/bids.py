@@ -18,45 +18,137 @@ BRAIN_MASK = re.compile(r"_(desc-brain_mask|brainmask)\.nii(\.gz)?$")
 SIDECAR = re.compile(r"_bold(\.\w+)?\.json$")
 EVENTS = re.compile(r"_events\.tsv$")
 FSAVERAGE = ("fsaverage5", "fsaverage6", "fsaverage")  # each starts with the vertices of the one before
-OWN_SPACES = {"T1w", "T2w", "anat", "fsnative"}
+NATIVE_SPACES = {"T1w", "T2w", "anat", "fsnative"}  # each subject has another
+
+RunKey = frozenset[tuple[str, str]]  # the entities that tell a run, such as ("sub", "01") and ("run", "2")
 
 
 @dataclass
-class File:
+class BidsFile:
+    """A file whose name says what it holds, in entities such as `sub-01`."""
+
     path: Path
 
     @cached_property
     def entities(self) -> dict[str, str]:
+        """The keys and values in its name."""
         return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)", self.path.name))
 
     @cached_property
-    def run(self) -> frozenset[tuple[str, str]]:
+    def run(self) -> RunKey:
+        """The run that it belongs to. A file that many runs share has only some of their entities."""
         return frozenset(
             (key, unpadded(value) if key == "run" else value) for key, value in self.entities.items() if key in OF_A_RUN
         )
 
     @property
     def space(self) -> str:
-        named = "_".join(f"{key}-{self.entities[key]}" for key in OF_A_SPACE if key in self.entities)
-        return named.removeprefix("space-") or ("cifti" if ".dtseries" in self.path.suffixes else "")
+        """Its space with any resolution, such as "MNI152NLin6Asym_res-2", or ""."""
+        named = self.named(*OF_A_SPACE).removeprefix("space-")
+        if not named and ".dtseries" in self.path.suffixes:
+            return "cifti"
+        return named
 
     @property
     def side(self) -> str:
+        """Its hemisphere, "L" or "R", or ""."""
         match = re.search(r"hemi-([LR])|\.([LR])\.func", self.path.name)
-        return match[1] or match[2] if match else ""
+        return (match[1] or match[2]) if match else ""
 
     def named(self, *keys: str) -> str:
+        """Return those of the entities that it has, as in "ses-1_run-02"."""
         return "_".join(f"{key}-{self.entities[key]}" for key in keys if key in self.entities)
 
 
-def _files(root: Path) -> list[File]:
+FilesByRun = dict[RunKey, list[BidsFile]]
+
+
+def find_fmriprep_runs(
+    folder: Path, bids: Path | None, task: str | None, space: str | None, other_tasks: list[str], where: str
+) -> list[Run]:
+    """Find all runs of one task.
+
+    Parameters
+    ----------
+    folder : Path
+        fMRIPrep's output.
+    bids : Path or None
+        The raw dataset, which has the events. By default it is the one whose `derivatives` hold `folder`.
+    task : str or None
+        By default, the only one beside `other_tasks`.
+    space : str or None
+        By default the coarsest fsaverage, or else the only template.
+    other_tasks : list of str
+        The movie and the localizer.
+    where : str
+        The section of the study file, for messages.
+
+    Returns
+    -------
+    list of Run
+        In natural order. Those that only events or confounds tell of are among them, so that their lack is noticed.
+    """
+    for root in (folder, bids):
+        if root and not root.is_dir():
+            raise UserError(f"{root}: there is no such folder. Check its path in {where}.")
+    if (folder / "fmriprep").is_dir():  # the layout before release 21
+        folder = folder / "fmriprep"
+    bids = bids or _dataset_around(folder)
+    outputs = _files(folder)
+    raw = _files(bids)
+
+    scans = [file for file in outputs if SCAN.search(file.path.name) and file.space and "task" in file.entities]
+    if not scans:
+        raise UserError(f"{folder}: it holds no preprocessed runs under sub-*/func. Give fMRIPrep's output folder.")
+    task = _chosen_task(sorted({file.entities["task"] for file in scans}), task, other_tasks, where)
+    scans = [file for file in scans if file.entities["task"] == task]
+    space = _chosen_space(scans, space, where)
+
+    in_space = _by_run([file for file in scans if file.space == space], SCAN)
+    events = _by_run(raw, EVENTS)
+    confounds = _by_run(outputs, CONFOUNDS)
+    raw_sidecars = _by_run(raw, SIDECAR)
+    sidecars = _by_run(outputs, SIDECAR)
+    masks = _by_run([file for file in outputs if file.space == space], BRAIN_MASK)
+
+    runs = []
+    for key, file in _a_file_of_each_run(task, confounds | _by_run(scans, SCAN) | in_space, events).items():
+        # A file that is not there gets the path where it would be, for the message.
+        stem = Path(file.named("sub"), file.named("ses"), "func", file.named(*OF_A_RUN))
+        found_scans = {scan.side: scan.path for scan in in_space.get(key, ())}
+        found_events = _inherited(key, events)
+        run = Run(
+            subject=file.entities["sub"],
+            label=file.named(*(entity for entity in OF_A_RUN if entity not in {"sub", "task"})),
+            scans=found_scans or {"": folder / f"{stem}_*space-{space}*"},
+            events=found_events[-1] if found_events else bids / f"{stem}_events.tsv",
+            confounds=confounds[key][-1].path if key in confounds else folder / f"{stem}_desc-confounds_*.tsv",
+            sidecars=_inherited(key, raw_sidecars) + _inherited(key, sidecars),
+            space=space,
+            brain_mask=masks[key][0].path if key in masks else None,
+        )
+        runs.append(run)
+    return sorted(runs, key=lambda run: natural_order(run.name))
+
+
+def _dataset_around(folder: Path) -> Path:
+    """Return the folder whose `derivatives` hold this one, or else this one."""
+    for parent in folder.resolve().parents[:2]:
+        if parent.name == "derivatives":
+            # The path as the study spells it comes first, since that is the one that moves with the study.
+            spelled = [above for above in folder.parents if above.resolve() == parent.parent]
+            return spelled[0] if spelled else parent.parent
+    return folder
+
+
+def _files(root: Path) -> list[BidsFile]:
     """List the folders that can hold a run's files, from the most general to the most specific."""
     folders = ("", "sub-*/", "sub-*/ses-*/", "sub-*/func/", "sub-*/ses-*/func/")
     paths = [path for folder in folders for path in sorted(root.glob(f"{folder}*task-*"))]
-    return [File(path) for path in paths if not path.name.startswith(".")]
+    return [BidsFile(path) for path in paths if not path.name.startswith(".")]
 
 
-def _by_run(files: list[File], kind: re.Pattern[str]) -> dict[frozenset[tuple[str, str]], list[File]]:
+def _by_run(files: list[BidsFile], kind: re.Pattern[str]) -> FilesByRun:
     found = defaultdict(list)
     for file in files:
         if kind.search(file.path.name):
@@ -64,74 +156,44 @@ def _by_run(files: list[File], kind: re.Pattern[str]) -> dict[frozenset[tuple[st
     return dict(found)
 
 
-def _inherited(run: frozenset[tuple[str, str]], files: dict[frozenset[tuple[str, str]], list[File]]) -> list[Path]:
-    """A file applies to every run that has all of its entities."""
-    applying = [file for key, own in files.items() if key <= run for file in own]
+def _inherited(run: RunKey, files: FilesByRun) -> list[Path]:
+    """Return the files that apply to a run, the most specific last. The run has all of such a file's entities."""
+    applying = [file for key, of_key in files.items() if key <= run for file in of_key]
     return [file.path for file in sorted(applying, key=lambda file: (len(file.path.parts), len(file.run)))]
 
 
-def find_fmriprep_runs(
-    folder: Path, bids: Path | None, task: str | None, space: str | None, others: list[str], place: str
-) -> list[Run]:
-    """Return the task's runs, with those that only events or confounds tell of. `others` are not the main task."""
-    for root in filter(None, (folder, bids)):
-        if not root.is_dir():
-            raise UserError(f"{root}: there is no such folder. Check its path in {place}.")
-    folder = folder / "fmriprep" if (folder / "fmriprep").is_dir() else folder  # the layout before release 21
-    above = [parent.parent for parent in folder.resolve().parents[:2] if parent.name == "derivatives"]
-    bids = bids or (above[0] if above else folder)
-    outputs, raw = _files(folder), _files(bids)
-    scans = [file for file in outputs if SCAN.search(file.path.name) and file.space and "task" in file.entities]
-    if not scans:
-        raise UserError(f"{folder}: it holds no preprocessed runs under sub-*/func. Give fMRIPrep's output folder.")
-    task = _task(sorted({file.entities["task"] for file in scans}), task, others, place)
-    scans = [file for file in scans if file.entities["task"] == task]
-    space = _space(scans, space, place)
-
-    chosen = _by_run([file for file in scans if file.space == space], SCAN)
-    events, confounds = _by_run(raw, EVENTS), _by_run(outputs, CONFOUNDS)
-    raw_sidecars, sidecars, masks = _by_run(raw, SIDECAR), _by_run(outputs, SIDECAR), _by_run(outputs, BRAIN_MASK)
-    told = {key: own[0] for key, own in (confounds | _by_run(scans, SCAN) | chosen).items() if ("task", task) in key}
-    for key, (file, *_) in events.items():
-        # Events of a run that fMRIPrep never saw, unless they are shared by runs that it did.
-        if ("task", task) in key and "sub" in file.entities and not any(key <= other for other in told):
-            told[key] = file
-    runs = []
-    for key, file in told.items():
-        stem, inner = file.named(*OF_A_RUN), Path(file.named("sub"), file.named("ses"), "func")
-        missing = folder / inner / f"{stem}_*space-{space}*"
-        runs.append(
-            Run(
-                file.entities["sub"],
-                file.named(*(entity for entity in OF_A_RUN if entity not in {"sub", "task"})),
-                {own.side: own.path for own in chosen.get(key, ())} or {"": missing},
-                [bids / inner / f"{stem}_events.tsv", *_inherited(key, events)][-1],
-                confounds[key][-1].path if key in confounds else folder / inner / f"{stem}_desc-confounds_*.tsv",
-                _inherited(key, raw_sidecars) + _inherited(key, sidecars),
-                space,
-                next((mask.path for mask in masks.get(key, ()) if mask.space == space), None),
-            )
-        )
-    return sorted(runs, key=lambda run: natural_order(run.name))
+def _a_file_of_each_run(task: str, preprocessed: FilesByRun, events: FilesByRun) -> dict[RunKey, BidsFile]:
+    """A subject's events tell of a run that fMRIPrep never saw, unless they are shared by runs that it did."""
+    found = {key: files[0] for key, files in preprocessed.items() if ("task", task) in key}
+    for key, files in events.items():
+        is_shared = any(key <= run for run in found)
+        if ("task", task) in key and "sub" in files[0].entities and not is_shared:
+            found[key] = files[0]
+    return found
 
 
-def _task(present: list[str], task: str | None, others: list[str], place: str) -> str:
-    if task and task not in present:
-        raise UserError(f"{place}: fMRIPrep has no runs of the task '{task}'. {suggestion(task, present)}")
-    left = [name for name in present if name not in others]
-    if not task and len(left) != 1:
-        raise UserError(f"{place}: fMRIPrep has the tasks {listing(present, 12)}. Set `task` to the stimuli's.")
-    return task or left[0]
+def _chosen_task(present: list[str], task: str | None, other_tasks: list[str], where: str) -> str:
+    if task:
+        if task not in present:
+            raise UserError(f"{where}: fMRIPrep has no runs of the task '{task}'. {suggestion(task, present)}")
+        return task
+    candidates = [name for name in present if name not in other_tasks]
+    if len(candidates) != 1:
+        raise UserError(f"{where}: fMRIPrep has the tasks {listing(present, 12)}. Set `task` to the stimuli's.")
+    return candidates[0]
 
 
-def _space(scans: list[File], space: str | None, place: str) -> str:
+def _chosen_space(scans: list[BidsFile], space: str | None, where: str) -> str:
     present = sorted({file.space for file in scans})
-    if not space:
-        shared = [name for name in present if name not in OWN_SPACES]
-        fitting = [name for name in FSAVERAGE if name in present][:1] or shared or present
+    if space in present:
+        return space
+    if space:
+        candidates = [name for name in present if name.startswith(f"{space}_")]  # with a resolution
     else:
-        fitting = [space] if space in present else [name for name in present if name.startswith(f"{space}_")]
-    if len(fitting) != 1:
-        tasks = scans[0].entities["task"]
-        raise UserError(f"{place}: the task '{tasks}' is in the spaces {listing(present, 12)}. Set `space` to one.")
-    return fitting[0]
+        fsaverages = [name for name in FSAVERAGE if name in present]
+        templates = [name for name in present if name not in NATIVE_SPACES]
+        candidates = fsaverages[:1] or templates or present
+    if len(candidates) != 1:
+        task = scans[0].entities["task"]
+        raise UserError(f"{where}: the task '{task}' is in the spaces {listing(present, 12)}. Set `space` to one.")
+    return candidates[0]

@@ -22,44 +22,65 @@ JITTER = 0.05  # seconds by which a logged onset may trail the volume that it wa
 
 
 def read_events(path: Path, settings: RunsWithEvents, known: Collection[str]) -> pd.DataFrame:
-    """Return `name`, `onset` and `duration` by line, without probes and the like. `known` are the names expected."""
+    """Read a run's events, without probes, fixations and the like.
+
+    Parameters
+    ----------
+    path : Path
+    settings : RunsWithEvents
+        For `column`, `ignore` and `duration`.
+    known : collection of str
+        The names that are expected. Without `column`, the column that has most of them is read.
+
+    Returns
+    -------
+    DataFrame
+        `name`, `onset` and `duration`, indexed by the line of the file.
+    """
     if not path.is_file():
         key = "events" if settings.runs else "bids"
         raise UserError(f"{path}: this run's events are missing. Add them, or check `{key}` in the study file.")
     table = read_table(path, ["onset"] if settings.duration else ["onset", "duration"])
-
-    def names_in(column: str) -> pd.Series:
-        return table[column].map(lambda cell: cell if cell in known else bare_id(re.split(r"[/\\]", cell)[-1]))
-
-    present = [column for column in NAME_COLUMNS if column in table]
-    if settings.column and column_key(settings.column) not in table:
-        raise UserError(f"{path}: it has no column '{settings.column}'. {suggestion(settings.column, table.columns)}")
-    if not (settings.column or present):
-        raise UserError(
-            f"{path}: it has no `trial_type` or `stim_file`. Set `column` to the one of {listing(table.columns, 12)} "
-            "that names the stimuli."
-        )
-    if settings.column:
-        column = column_key(settings.column)
-    else:
-        column = max(present, key=lambda column: len(set(names_in(column)).intersection(known)))
-    names = names_in(column)
+    column = _name_column(table, settings.column, known, path)
+    names = _names_in(table[column], known)
 
     def is_left_out(cell: str) -> bool:
         return _matches(cell, settings.ignore) or (cell not in known and _matches(cell.lower(), NEVER_STIMULI))
 
-    # A probe may show a stimulus again, and be marked only by its type.
     left_out = table[column].str.lower().isin(["", "n/a"]) | names.map(is_left_out)
+    # A probe may show a stimulus again, and be marked only by its type.
     for marker in {column, "trial_type", "stim_type"}.intersection(table.columns):
         left_out |= table[marker].map(is_left_out)
     kept = table[~left_out]
     if kept.empty:
         raise UserError(f"{path}: `{column}` names no stimulus. Set `column`, or check `ignore`.")
-    onsets, durations = number_column(kept, "onset", path), settings.duration or number_column(kept, "duration", path)
+
+    onsets = number_column(kept, "onset", path)
+    durations = settings.duration or number_column(kept, "duration", path)
     events = pd.DataFrame({"name": names[~left_out], "onset": onsets, "duration": durations})
-    if (negative := events["duration"] < 0).any():
-        raise UserError(f"{path}, line {negative.idxmax()}: the duration is negative. Correct it.")
+    is_negative = events["duration"] < 0
+    if is_negative.any():
+        raise UserError(f"{path}, line {is_negative.idxmax()}: the duration is negative. Correct it.")
     return events
+
+
+def _name_column(table: pd.DataFrame, wanted: str | None, known: Collection[str], path: Path) -> str:
+    if wanted:
+        if column_key(wanted) not in table:
+            raise UserError(f"{path}: it has no column '{wanted}'. {suggestion(wanted, table.columns)}")
+        return column_key(wanted)
+    present = [column for column in NAME_COLUMNS if column in table]
+    if not present:
+        raise UserError(
+            f"{path}: it has no `trial_type` or `stim_file`. Set `column` to the one of {listing(table.columns, 12)} "
+            "that names the stimuli."
+        )
+    return max(present, key=lambda column: len(set(_names_in(table[column], known)).intersection(known)))
+
+
+def _names_in(cells: pd.Series, known: Collection[str]) -> pd.Series:
+    """A cell may be a stimulus's id, or the path of its file."""
+    return cells.map(lambda cell: cell if cell in known else bare_id(re.split(r"[/\\]", cell)[-1]))
 
 
 def _matches(cell: str, patterns: Sequence[str]) -> bool:
@@ -67,8 +88,23 @@ def _matches(cell: str, patterns: Sequence[str]) -> bool:
 
 
 def window(begin: float, duration: float, tr: float, start: float) -> range:
-    """Return the volumes from `begin` up to, but without, its end; or the nearest one if that holds none."""
-    first, stop = (math.ceil((time - start - min(JITTER, tr / 4)) / tr) for time in (begin, begin + duration))
+    """Find the volumes that were taken in a stretch of time.
+
+    Parameters
+    ----------
+    begin, duration : float
+        The stretch, in seconds. Its beginning belongs to it, and its end does not.
+    tr, start : float
+        The seconds between volumes, and the time of the first.
+
+    Returns
+    -------
+    range
+        The nearest volume, if the stretch holds none.
+    """
+    tolerance = min(JITTER, tr / 4)
+    first = math.ceil((begin - start - tolerance) / tr)
+    stop = math.ceil((begin + duration - start - tolerance) / tr)
     if stop > first:
         return range(first, stop)
     nearest = math.floor((begin + duration / 2 - start) / tr + 0.5)
@@ -76,17 +112,37 @@ def window(begin: float, duration: float, tr: float, start: float) -> range:
 
 
 def windows(events: pd.DataFrame, delay: float, tr: float, start: float, n_volumes: int, path: Path) -> list[range]:
+    """Find the volumes that hold each event's response, and refuse an event whose volumes the run lacks.
+
+    Parameters
+    ----------
+    events : DataFrame
+        From `read_events`.
+    delay : float
+        The seconds by which the response follows its event.
+    tr, start : float
+        The seconds between volumes, and the time of the first.
+    n_volumes : int
+        The run's length.
+    path : Path
+        The events' file, for the message.
+
+    Returns
+    -------
+    list of range
+    """
     found = [
         window(onset + delay, duration, tr, start)
         for onset, duration in zip(events["onset"], events["duration"], strict=True)
     ]
-    if outside := [row for row, own in enumerate(found) if own.start < 0 or own.stop > n_volumes]:
+    outside = [row for row, volumes in enumerate(found) if volumes.start < 0 or volumes.stop > n_volumes]
+    if outside:
         name, onset, duration = events.iloc[outside[0]]
-        where = "before the start" if found[outside[0]].start < 0 else "past the end"
+        which_end = "before the start" if found[outside[0]].start < 0 else "past the end"
         others = f" So do {len(outside) - 1} more." if len(outside) > 1 else ""
         raise UserError(
             f"{path}, line {events.index[outside[0]]}: the window of '{name}', {onset + delay:g} to "
-            f"{onset + delay + duration:g} s, lies {where} of the scan ({n_volumes} volumes of {tr:g} s).{others} "
+            f"{onset + delay + duration:g} s, lies {which_end} of the scan ({n_volumes} volumes of {tr:g} s).{others} "
             "Check that the scan is whole and the onsets are in seconds, or lower `delay`."
         )
     return found

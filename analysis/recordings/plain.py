@@ -6,36 +6,61 @@ from analysis.errors import UserError
 from analysis.io.path_patterns import filled_in, matching_files, side_of
 from analysis.recordings.runs import Run, unpadded
 
-Parts = dict[str, str]
-LABELS = {"session": "ses", "run": "run"}
+Parts = dict[str, str]  # what each {name} of a pattern stands for in one path
+LABELS = {"session": "ses", "run": "run"}  # each part's entity in BIDS
 
 
 def find_plain_runs(pattern: Path, events: Path | None, confounds: Path | None) -> list[Run]:
-    """Also return the runs that only an events file tells of, so that their lack is noticed."""
-    if not (scans := matching_files(pattern)):
+    """Find runs that lie outside fMRIPrep's layout.
+
+    Parameters
+    ----------
+    pattern : Path
+        Of the runs' files, with any of {subject}, {session}, {run} and {hemi}.
+    events, confounds : Path or None
+        The patterns of their tables.
+
+    Returns
+    -------
+    list of Run
+        Those that only an events file tells of are among them, so that their lack is noticed.
+    """
+    scans = matching_files(pattern)
+    if not scans:
         raise UserError(f"{pattern}: no file matches. Check `runs`; {{subject}} and {{run}} stand for parts of it.")
-    tables = {other: matching_files(other) for other in (events, confounds) if other}
-    named = set(next(iter(scans.values()))) - {"hemi"}
+    event_files = matching_files(events) if events else {}
+    confound_files = matching_files(confounds) if confounds else {}
+    identifying = set(next(iter(scans.values()))) - {"hemi"}  # the parts that tell one run from another
     runs: dict[tuple[str, ...], Run] = {}
 
     def run_of(parts: Parts) -> Run:
-        if (key := tuple(_value(parts, name) for name in sorted(named))) not in runs:
-            label = "_".join(f"{short}-{parts[name]}" for name, short in LABELS.items() if name in parts)
-            own = [other and _table_of(parts, other, tables[other]) for other in (events, confounds)]
-            runs[key] = Run(parts.get("subject", "1").removeprefix("sub-"), label, {}, own[0], own[1])
+        key = tuple(_value(parts, name) for name in sorted(identifying))
+        if key not in runs:
+            runs[key] = Run(
+                subject=parts.get("subject", "1").removeprefix("sub-"),
+                label="_".join(f"{entity}-{parts[name]}" for name, entity in LABELS.items() if name in parts),
+                scans={},
+                events=_table_of(parts, events, event_files) if events else None,
+                confounds=_table_of(parts, confounds, confound_files) if confounds else None,
+            )
         return runs[key]
 
     for path, parts in scans.items():
         run = run_of(parts)
-        if (twin := run.scans.setdefault(side_of(parts), path)) != path:
+        side = side_of(parts)
+        if side in run.scans:
             raise UserError(
-                f"{pattern}: {twin} and {path} are the same run. Tell them apart with {{run}} or {{subject}}."
+                f"{pattern}: {run.scans[side]} and {path} are the same run. "
+                "Tell them apart with {run} or {subject}."
             )
+        run.scans[side] = path
         sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
-        run.sidecars += [sidecar] if sidecar.is_file() else []
-    for parts in tables[events].values() if events else ():
-        if named <= set(parts) and not (run := run_of(parts)).scans:
-            run.scans[""] = filled_in(pattern, parts)
+        if sidecar.is_file():
+            run.sidecars.append(sidecar)
+    for parts in event_files.values():
+        if identifying <= set(parts):
+            run = run_of(parts)
+            run.scans = run.scans or {"": filled_in(pattern, parts)}
     return list(runs.values())
 
 
@@ -43,13 +68,13 @@ def _value(parts: Parts, name: str) -> str:
     return parts[name] if name == "subject" else unpadded(parts[name])
 
 
-def _table_of(parts: Parts, pattern: Path, files: dict[Path, Parts]) -> Path:
-    """A pattern without `{subject}` gives all subjects the same table."""
+def _table_of(run: Parts, pattern: Path, tables: dict[Path, Parts]) -> Path:
+    """Return a run's table, or where it would be. A pattern without `{subject}` gives all subjects the same one."""
     found = [
         path
-        for path, own in files.items()
-        if all(_value(own, name) == _value(parts, name) for name in own.keys() & parts)
+        for path, table in tables.items()
+        if all(_value(table, name) == _value(run, name) for name in table.keys() & run.keys())
     ]
     if len(found) > 1:
         raise UserError(f"{pattern}: {found[0]} and {found[1]} match the same run. Use the parts that `runs` has.")
-    return found[0] if found else filled_in(pattern, parts)
+    return found[0] if found else filled_in(pattern, run)

@@ -244,7 +244,7 @@ def test_constant_vertices_stop_no_step(small):
             series[:, vertices] = np.nan if subject == "02" else 3
             write_gifti(path, series)
     missing = np.isnan(loaded(small)[2]).any(1)
-    assert [np.flatnonzero(own).tolist() for own in missing] == [[0, 1, 2, *range(5, 30)], [0, 1, 2, 7], [0, 1, 2]]
+    assert [np.flatnonzero(flags).tolist() for flags in missing] == [[0, 1, 2, *range(5, 30)], [0, 1, 2, 7], [0, 1, 2]]
 
 
 def test_only_what_changed_is_done_again(small, monkeypatch):

@@ -73,9 +73,9 @@ def test_saved_transforms_give_the_aligned_patterns(small):
     np.save(small / "mask.npy", mask)
     _, result, patterns = loaded(small, SURFACE + 'hyperalignment = "movie"\nmask = "mask.npy"')
     result.write_transforms(small)
-    for subject, own, aligned in zip(("01", "02", "03"), reference(small), patterns, strict=True):
+    for subject, unaligned, aligned in zip(("01", "02", "03"), reference(small), patterns, strict=True):
         transform = sparse.load_npz(small / f"transforms/b/sub-{subject}.npz")
-        np.testing.assert_allclose((own @ transform)[:, mask], np.nan_to_num(aligned), atol=1e-4)
+        np.testing.assert_allclose((unaligned @ transform)[:, mask], np.nan_to_num(aligned), atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -91,8 +91,8 @@ def test_the_localizer_equals_nilearns_model_of_the_raw_runs(small):
         design = np.column_stack([confounds[-1], np.vander(np.linspace(0, 1, len(series)), 3)])
         series /= (series - design @ np.linalg.lstsq(design, series)[0]).std(0)
         images.append(nibabel.Nifti1Image(series.T[:, None, None], np.eye(4)))
-        own = pd.read_csv(events_of(small, "01", name), sep="\t").rename(columns={"stim_type": "trial_type"})
-        events.append(own[own["trial_type"] != "fixation"])
+        table = pd.read_csv(events_of(small, "01", name), sep="\t").rename(columns={"stim_type": "trial_type"})
+        events.append(table[table["trial_type"] != "fixation"])
     options = {"drift_model": "polynomial", "drift_order": 2, "signal_scaling": False, "mask_img": False}
     model = FirstLevelModel(1.0, slice_time_ref=0.45, **options).fit(images, events, confounds)
 
