@@ -10,8 +10,6 @@ from analysis.compute.files import read_json_object
 from analysis.io.result_folder import RESULTS
 from analysis.pipeline.sources import Source
 
-file_hashes = file_digests
-
 
 def fingerprint(facts: object, sources: Iterable[Source]) -> str:
     """Digest all that an analysis's results depend on.

@@ -40,7 +40,6 @@ class Faults:
 
     def __init__(self, where: str) -> None:
         self.where = where
-        self.place = where
         self.found: set[tuple[str, str]] = set()  # subjects and messages
 
     def add(self, subject: str, message: str) -> None:
