@@ -16,7 +16,7 @@ from webapp import admin, guard
 from webapp.collection.site import Site
 from webapp.participant import routes
 from webapp.participant.pages import message_page
-from webapp.recruiters.mturk import SITES as MTURK
+from webapp.recruiters import FRAMING_SITES
 from webapp.storage.presence import announce_server
 from webapp.study.data_folder import require_no_lost_data
 from webapp.study.file import load_server_study
@@ -29,7 +29,7 @@ SAME_ORIGIN_ONLY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src 'self' blob:; media-src 'self' blob:; base-uri 'none'"
 )
-WORKER_POLICY = f"{SAME_ORIGIN_ONLY}; form-action {MTURK}; frame-ancestors {MTURK}"
+WORKER_POLICY = f"{SAME_ORIGIN_ONLY}; form-action {FRAMING_SITES}; frame-ancestors {FRAMING_SITES}"
 ADMIN_POLICY = f"{SAME_ORIGIN_ONLY}; form-action 'self'; frame-ancestors 'none'"
 # Windows takes these from its registry, where a script may be plain text, which browsers refuse to run.
 STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}

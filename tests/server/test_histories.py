@@ -26,7 +26,7 @@ from tests.server.lab import press
 from tests.server.study_model import Model, Person
 from webapp.collection import actions
 from webapp.collection.standing import people_of
-from webapp.storage.models import Participant, PlaceRow
+from webapp.storage.models import Participant, PlaceRow, SessionRow
 
 TASK = '[tasks.rate]\nkind = "rating"\nreward = 1.00\npractice = false\nparticipants_per_set = 2\n'
 DESIGNS = {
@@ -105,9 +105,9 @@ class PaidStudy(RuleBasedStateMachine):
             if is_sent:
                 self.prolific.set_status(browser.query, "RETURNED")
             return
-        given = select(PlaceRow.set_name, PlaceRow.slot).join(Participant)
+        given = select(PlaceRow.set_name, PlaceRow.slot).join(Participant).join(Participant.session)
         with self.site.database.read() as session:
-            places = set(map(tuple, session.execute(given.where(Participant.pseudonym == browser.pseudonym))))
+            places = set(map(tuple, session.execute(given.where(SessionRow.pseudonym == browser.pseudonym))))
         holders, person = self.model.holders(time.time()), Person(places, time.time())
         self.model.people.append(person)
         self.browsers[person] = browser

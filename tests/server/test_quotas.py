@@ -12,7 +12,7 @@ from tests.helpers import Worker, read_csv, run
 from webapp.collection import actions
 from webapp.collection.places import choose_places
 from webapp.storage.keys import sign
-from webapp.storage.models import Participant, PlaceRow
+from webapp.storage.models import Participant, PlaceRow, SessionRow
 from webapp.study.budget import workers_for
 from webapp.tasks import parse_task
 from webapp.tasks.base import Place
@@ -23,7 +23,7 @@ ONE_PLACE = '[tasks.rate]\nkind = "rating"\nparticipants_per_set = 1\n'
 
 def go_idle(client, *workers):
     with client.site.database.write() as session:
-        idle = Participant.pseudonym.in_([worker.pseudonym for worker in workers])
+        idle = Participant.session.has(SessionRow.pseudonym.in_([worker.pseudonym for worker in workers]))
         session.execute(update(Participant).where(idle).values(last_seen=Participant.last_seen - 21 * 60))
 
 

@@ -6,12 +6,17 @@ from pathlib import Path
 
 import pytest
 from alembic import command
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, select, text
+from sqlalchemy.exc import IntegrityError
 
 from tests.helpers import Worker, read_csv, run
+from webapp.collection import actions
 from webapp.collection.standing import people_of
 from webapp.storage.database import Database, database_url
-from webapp.storage.migrations import alembic_config
+from webapp.storage.migrations import alembic_config, upgrade
+from webapp.storage.models import Bonus, SessionRow, db
 
 ROWS = json.loads(Path(__file__).with_name("revision_0001.json").read_text(encoding="utf-8"))
 TASKS = """
@@ -72,6 +77,18 @@ def test_upgrading_keeps_every_value_of_every_table(old_study):
     expected["participants"][2]["exclusion"] = None  # it follows from their status on Prolific
     for number in (2, 3, 4, 8):  # slots in tasks without samples, which mean nothing in revision 0001
         expected["places"][number - 1]["slot"] = 0
+    expected["sessions"] = []
+    for person in expected["participants"]:
+        moved = {
+            key: person.pop(key) for key in ("pseudonym", "pool", "recruiter", "person", "ids", "recruiter_status")
+        }
+        session = {"id": person["id"], "name": person["task"], "consented_at": person["started_at"]}
+        expected["sessions"].append(session | moved)
+        person["session_id"] = person["id"]
+    for bonus in expected["bonuses"]:
+        bonus["session_id"] = bonus.pop("participant_id")
+    for design in expected["designs"]:
+        design["spec_version"] = 1
 
     run("export", old_study, "--out", old_study / "export")
     stored = Database(database_url(old_study / "study-data"))
@@ -82,6 +99,9 @@ def test_upgrading_keeps_every_value_of_every_table(old_study):
             query = select(*(tables[name].c[column] for column in rows[0])).order_by(*tables[name].primary_key)
             assert [dict(row) for row in connection.execute(query).mappings()] == rows
         assert set(connection.execute(text("SELECT watched_ms, signs FROM answers"))) == {(None, None)}
+        assert compare_metadata(MigrationContext.configure(connection), db.metadata) == []
+        if stored.file:
+            assert not connection.exec_driver_sql("PRAGMA foreign_key_check").all()
     stored.engine.dispose()
 
     people = read_csv(old_study / "export" / "participants.csv")
@@ -97,6 +117,54 @@ def test_collection_goes_on_after_the_upgrade(old_study, start):
     assert (halfway.pseudonym, halfway.session["draft"]) == ("p34b546d6e4", {"positions": [[0.25, -0.5]]})
     assert halfway.work().session["ending"]["code"] == "UEBJTNXM"
     assert Worker(client, "rate", PROLIFIC_PID="new").join().work().session["ending"]["code"] == "RGKVMXRZ"
+
+
+def test_foreign_keys_hold_in_the_process_that_upgraded(old_study):
+    database = Database(database_url(old_study / "study-data"))
+    upgrade(database, old_study / "study-data")
+    with pytest.raises(IntegrityError), database.write() as session:
+        session.add(Bonus(session_id=999, label="nobody's", amount=1, state="sent", created_at=0))
+    database.engine.dispose()
+
+
+def test_an_upgrade_that_fails_at_its_end_changes_nothing(old_study, monkeypatch):
+    def everything():
+        with database.engine.connect() as connection:
+            revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+            queries = {table.name: select(table).order_by(*table.primary_key) for table in tables_of(connection)}
+            return revision, {name: connection.execute(query).all() for name, query in queries.items()}
+
+    def migrate_and_fail(config, revision):
+        migrate(config, revision)
+        if revision == "head":
+            raise InterruptedError
+
+    database = Database(database_url(old_study / "study-data"))
+    before, migrate = everything(), command.upgrade
+    monkeypatch.setattr(command, "upgrade", migrate_and_fail)
+    with pytest.raises(InterruptedError):
+        upgrade(database, old_study / "study-data")
+    assert everything() == before
+    database.engine.dispose()
+
+
+def test_erasure_after_the_upgrade_leaves_no_id_behind(database, old_study, start):
+    site, person = start(old_study).site, ROWS["participants"][0]
+    assert actions.erase(site, person["pseudonym"]) == [person["pseudonym"]]
+    with site.database.read() as session:
+        erased = session.get_one(SessionRow, person["id"])
+        assert (erased.person, erased.ids, erased.recruiter_status) == (None, {}, None)
+        assert session.scalars(select(Bonus.amount).where(Bonus.session_id == erased.id)).first() == 150
+    if database == "sqlite":
+        on_disk = b"".join(file.read_bytes() for file in (old_study / "study-data").glob("facespace.db*"))
+        assert ROWS["participants"][1]["ids"]["worker"].encode() in on_disk
+        assert person["ids"]["worker"].encode() not in on_disk
+
+
+def test_a_design_in_a_newer_format_is_refused(old_study, start):
+    with start(old_study).site.database.transaction() as connection:
+        connection.execute(text("UPDATE designs SET spec_version = 99"))
+    assert "by a newer Facespace" in run("export", old_study, "--out", old_study / "export", succeeds=False)
 
 
 def analysed(site, task):

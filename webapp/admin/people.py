@@ -1,12 +1,12 @@
 """The list of participants, each one's page, and exclusion and erasure."""
 
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from analysis.behavior.quality import FLAGS
 from analysis.errors import UserError
@@ -17,7 +17,19 @@ from webapp.collection.plans import TRIAL_COLUMNS
 from webapp.collection.standing import people_of
 from webapp.current import current_site
 from webapp.prolific.sync import first_deadline
-from webapp.storage.models import Action, AnswerRow, Bonus, DesignRow, Draft, Participant, TrialRow
+from webapp.storage.models import (
+    Action,
+    AnswerRow,
+    Bonus,
+    DesignRow,
+    Draft,
+    Participant,
+    SessionRow,
+    TrialRow,
+    db,
+    select_participants,
+)
+from webapp.tasks import Task
 from webapp.tasks.base import Trial
 
 PAGE_SIZE = 50
@@ -36,62 +48,94 @@ class Visit(NamedTuple):
     started_at: float
 
 
-def _visits_matching(session: Session, text: str) -> list[Visit]:
+class ListedParticipant(NamedTuple):
+    """A row of the list of participants."""
+
+    person: Participant
+    participant: str  # the pseudonym
+    status: str
+    trials: int
+    minutes: float | None
+    started: float
+    flags: list[str]
+
+
+SORT_KEYS: dict[str, Callable[[ListedParticipant], str | float]] = {
+    "participant": lambda row: row.participant,
+    "status": lambda row: row.status,
+    "trials": lambda row: row.trials,
+    "minutes": lambda row: row.minutes or 0,
+    "started": lambda row: row.started,
+    "flags": lambda row: len(row.flags),
+}
+
+
+class ShownTrial(NamedTuple):
+    """An answered trial on a participant's page."""
+
+    trial: Trial
+    record: AnswerRow
+    rows: list[dict[str, object]]  # as the export has them
+    passed: bool | None  # None unless the trial is a check
+
+
+def _visits_matching(text: str) -> list[Visit]:
     """Find part of a pseudonym or of a recruiter's id in every task, wave and pool, as an erasure needs."""
     if not text:
         return []
-    columns = Participant.pseudonym, Participant.task, DesignRow.wave, Participant.pool, Participant.started_at
-    query = select(Participant.ids, *columns).join_from(Participant, DesignRow).order_by(Participant.id)
+    columns = SessionRow.pseudonym, Participant.task, DesignRow.wave, SessionRow.pool, Participant.started_at
+    query = select(SessionRow.ids, *columns).join_from(SessionRow, Participant).join_from(Participant, DesignRow)
     return [
         Visit(pseudonym, task, wave, pool, started_at)
-        for ids, pseudonym, task, wave, pool, started_at in session.execute(query)
+        for ids, pseudonym, task, wave, pool, started_at in db.session.execute(query.order_by(Participant.id))
         if text.casefold() in " ".join([pseudonym, *ids.values()]).casefold()
     ]
 
 
+def _participant_or_404(pseudonym: str) -> Participant:
+    return db.session.scalar(select_participants().where(SessionRow.pseudonym == pseudonym)) or abort(404)
+
+
 @blueprint.get("/participants")
 def find() -> str:
-    with current_site().database.read() as session:
-        visits = _visits_matching(session, request.args.get("find", "").strip())
+    """Search the whole study for a pseudonym or a recruiter's id."""
+    visits = _visits_matching(request.args.get("find", "").strip())
     return render_template("admin/find.html", visits=visits, limit=PAGE_SIZE)
+
+
+def _listed(person: Participant, flags: list[str]) -> ListedParticipant:
+    minutes = (person.finished_at - person.started_at) / 60 if person.finished_at else None
+    return ListedParticipant(
+        person, person.pseudonym, person.status, person.trials_done, minutes, person.started_at, flags
+    )
+
+
+def _passes_filter(row: ListedParticipant, wanted: str) -> bool:
+    if wanted == "excluded":
+        return bool(row.person.exclusion)
+    if wanted == "flagged":
+        return bool(row.flags)
+    return not wanted or row.status == wanted
 
 
 @blueprint.get("/tasks/<name:task>/participants")
 def participants(task: str) -> str:
+    """List the participants of one wave and pool, filtered, sorted and in pages."""
+    view = chosen_view(db.session(), task)
+    people = people_of(db.session(), view.design, view.pool)
+    review = latest_review(view.design.id, view.pool, people)
+    rows = [_listed(person, review.findings.flags.get(person.pseudonym, [])) for person in people]
+    in_this_view = {row.participant for row in rows}
+
     text = request.args.get("find", "").strip()
-    with current_site().database.read() as session:
-        view = chosen_view(session, task)
-        people = people_of(session, view.design, view.pool)
-        review = latest_review(view.design.id, view.pool, people)
-        visits = _visits_matching(session, text)
-        rows: list[dict[str, Any]] = [
-            {
-                "person": person,
-                "participant": person.pseudonym,
-                "status": person.status,
-                "trials": person.trials_done,
-                "minutes": (person.finished_at - person.started_at) / 60 if person.finished_at else None,
-                "started": person.started_at,
-                "flags": review.findings.flags.get(person.pseudonym, []),
-            }
-            for person in people
-        ]
+    visits = _visits_matching(text)
+    matching = {visit.pseudonym for visit in visits} if text else in_this_view
     wanted = request.args.get("show", "")
-    special: dict[str, Callable[[dict[str, Any]], Any]] = {
-        "": lambda row: True,
-        "excluded": lambda row: row["person"].exclusion,
-        "flagged": lambda row: row["flags"],
-    }
-    keep = special.get(wanted, lambda row: row["status"] == wanted)
-    listed = {row["participant"] for row in rows}
-    matching = {visit.pseudonym for visit in visits} if text else listed
-    rows = [row for row in rows if keep(row) and row["participant"] in matching]
+    rows = [row for row in rows if _passes_filter(row, wanted) and row.participant in matching]
 
     sort = request.args.get("sort", "-started")
-    column = sort.removeprefix("-")
-    if column not in {"participant", "status", "trials", "minutes", "started", "flags"}:
-        abort(404)
-    rows.sort(key=lambda row: len(row[column]) if column == "flags" else row[column] or 0, reverse=sort != column)
+    sort_key = SORT_KEYS.get(sort.removeprefix("-")) or abort(404)
+    rows.sort(key=sort_key, reverse=sort.startswith("-"))
     page = whole_number("page") or 1
     return render_template(
         "admin/participants.html",
@@ -99,53 +143,52 @@ def participants(task: str) -> str:
         review=review,
         rows=rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE],
         total=len(rows),
-        elsewhere=[visit for visit in visits if visit.pseudonym not in listed],
+        elsewhere=[visit for visit in visits if visit.pseudonym not in in_this_view],
         limit=PAGE_SIZE,
         page=page,
-        pages=-(-len(rows) // PAGE_SIZE),
+        pages=math.ceil(len(rows) / PAGE_SIZE),
         sort=sort,
         filters=FILTERS,
         meanings=FLAGS,
     )
 
 
+def _shown_trials(person: Participant, task: Task, page: int) -> list[ShownTrial]:
+    query = select(*TRIAL_COLUMNS, AnswerRow).join_from(AnswerRow, TrialRow)
+    query = query.where(AnswerRow.participant_id == person.id).order_by(AnswerRow.number)
+    columns = list(task.TABLES[""])
+    shown = []
+    for *planned, record in db.session.execute(query.limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)):
+        trial = Trial._make(planned)
+        rows = [dict(zip(columns, row, strict=True)) for row in task.rows("", trial, record.answer)]
+        passed = task.passes(trial, record.answer) if trial.role in {"attention", "catch"} else None
+        shown.append(ShownTrial(trial, record, rows, passed))
+    return shown
+
+
 @blueprint.get("/participants/<name:pseudonym>")
 def participant(pseudonym: str) -> str:
-    site, page = current_site(), whole_number("page") or 1
-    with site.database.read() as session:
-        person = session.scalar(select(Participant).where(Participant.pseudonym == pseudonym)) or abort(404)
-        design = site.design(session.get_one(DesignRow, person.design_id))
-        people = people_of(session, design, person.pool)  # which brings this one's status up to date
-        stored = (
-            select(*TRIAL_COLUMNS, AnswerRow)
-            .join_from(AnswerRow, TrialRow)
-            .where(AnswerRow.participant_id == person.id)
-        )
-        columns, trials = list(design.task.TABLES[""]), []
-        for *planned, record in session.execute(
-            stored.order_by(AnswerRow.number).limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)
-        ):
-            trial = Trial._make(planned)
-            rows = [dict(zip(columns, row, strict=True)) for row in design.task.rows("", trial, record.answer)]
-            passed = design.task.passes(trial, record.answer) if trial.role in {"attention", "catch"} else None
-            trials.append((trial, record, rows, passed))
-        return render_template(
-            "admin/participant.html",
-            person=person,
-            deadline=first_deadline([person]),
-            design=design,
-            review=latest_review(design.id, person.pool, people),
-            meanings=FLAGS,
-            stuck=_open_playback_errors(session.get(Draft, person.id), person),
-            trials=trials,
-            spatial={"x", "y"} <= set(columns),
-            page=page,
-            pages=-(-person.trials_done // PAGE_SIZE),
-            bonuses=session.scalars(select(Bonus).where(Bonus.participant_id == person.id)).all(),
-            entries=session.scalars(
-                select(Action).where(Action.pseudonym == pseudonym).order_by(Action.id.desc())
-            ).all(),
-        )
+    """Show one participant's standing, bonuses and log, and a page of their answers."""
+    page = whole_number("page") or 1
+    person = _participant_or_404(pseudonym)
+    design = current_site().design(db.session.get_one(DesignRow, person.design_id))
+    people = people_of(db.session(), design, person.pool)  # which brings this one's status up to date
+    entries = select(Action).where(Action.pseudonym == pseudonym).order_by(Action.id.desc())
+    return render_template(
+        "admin/participant.html",
+        person=person,
+        deadline=first_deadline([person]),
+        design=design,
+        review=latest_review(design.id, person.pool, people),
+        meanings=FLAGS,
+        stuck=_open_playback_errors(db.session.get(Draft, person.id), person),
+        trials=_shown_trials(person, design.task, page),
+        spatial=design.task.IS_SPATIAL,
+        page=page,
+        pages=math.ceil(person.trials_done / PAGE_SIZE),
+        bonuses=db.session.scalars(select(Bonus).where(Bonus.session_id == person.session_id)).all(),
+        entries=db.session.scalars(entries).all(),
+    )
 
 
 def _open_playback_errors(draft: Draft | None, person: Participant) -> str:
@@ -161,16 +204,16 @@ def _back_to(pseudonym: str, message: str, category: str = "done") -> ResponseRe
 
 @blueprint.post("/participants/<name:pseudonym>/exclude")
 def exclude(pseudonym: str) -> ResponseReturnValue:
+    """Exclude a participant, for the reason in the form."""
     actions.exclude(current_site(), pseudonym, request.form.get("reason", ""))
     return _back_to(pseudonym, "Excluded, and their places are free. Their payment is not affected.")
 
 
 @blueprint.post("/participants/<name:pseudonym>/include")
 def undo_exclusion(pseudonym: str) -> ResponseReturnValue:
-    site = current_site()
-    status = actions.undo_exclusion(site, pseudonym)
-    with site.database.read() as session:
-        verdict = session.scalars(select(Participant).where(Participant.pseudonym == pseudonym)).one().exclusion
+    """Undo an exclusion, and say so if the participant still stays out of analyses."""
+    status = actions.undo_exclusion(current_site(), pseudonym)
+    verdict = _participant_or_404(pseudonym).exclusion
     if verdict:
         return _back_to(pseudonym, f"Your exclusion is undone, but they stay out, as {verdict}.", "warning")
     if status == "surplus":
@@ -181,6 +224,7 @@ def undo_exclusion(pseudonym: str) -> ResponseReturnValue:
 
 @blueprint.post("/participants/<name:pseudonym>/erase")
 def erase(pseudonym: str) -> ResponseReturnValue:
+    """Erase a person from every task, if the form repeats their pseudonym."""
     if request.form.get("confirm", "").strip() != pseudonym:
         raise UserError(f"Nothing was erased. Type {pseudonym} to confirm.")
     erased = actions.erase(current_site(), pseudonym)

@@ -10,7 +10,17 @@ from analysis.errors import UserError
 from webapp.collection.anonymity import SHORTEST_ID, without_ids
 from webapp.collection.places import lock_task, store_statuses
 from webapp.collection.site import Site
-from webapp.storage.models import Action, AnswerRow, DesignRow, Draft, Participant, PlaceRow, TrialRow
+from webapp.storage.models import (
+    Action,
+    AnswerRow,
+    DesignRow,
+    Draft,
+    Participant,
+    PlaceRow,
+    SessionRow,
+    TrialRow,
+    select_participants,
+)
 
 MOST_REASON_LENGTH = 500
 
@@ -20,7 +30,7 @@ def log(session: Session, task: str, action: str, detail: str = "", pseudonym: s
 
 
 def _locked(session: Session, pseudonym: str) -> Participant:
-    participant = session.scalar(select(Participant).where(Participant.pseudonym == pseudonym).with_for_update())
+    participant = session.scalar(select_participants().where(SessionRow.pseudonym == pseudonym).with_for_update())
     if participant is None or participant.status == "erased":
         raise UserError(f"There is no participant '{pseudonym}', or they were erased.")
     return participant
@@ -73,25 +83,37 @@ def _remove_mentions(session: Session, participant: Participant) -> None:
     for entry in session.scalars(select(Action).where(Action.action == "excluded")).all():
         if any(known.lower() in entry.detail.lower() for known in ids):
             cleaned = without_ids(entry.detail, ids)
-            with_reason = Participant.pseudonym == entry.pseudonym, Participant.exclusion_reason == entry.detail
+            excluded = select(SessionRow.id).where(SessionRow.pseudonym == entry.pseudonym)
+            with_reason = Participant.session_id.in_(excluded), Participant.exclusion_reason == entry.detail
             session.execute(update(Participant).where(*with_reason).values(exclusion_reason=cleaned))
             entry.detail = cleaned
+
+
+def _forget_identity(visit: SessionRow) -> None:
+    visit.person = None
+    visit.ids = {}
+    visit.recruiter_status = None
+    visit.submitted_at = None
 
 
 def erase(site: Site, pseudonym: str) -> list[str]:
     """Remove a person's answers and ids from every task that they did. Return the pseudonyms, which stay."""
     with site.database.write() as session:
-        visits = select(Participant).where(Participant.person == _locked(session, pseudonym).person)
+        visits = select_participants().where(SessionRow.person == _locked(session, pseudonym).person)
         erased = session.scalars(visits.order_by(Participant.id).with_for_update()).all()
         for participant in erased:
             _remove_mentions(session, participant)
             for table in (AnswerRow, TrialRow, Draft, PlaceRow):
                 session.execute(delete(table).where(table.participant_id == participant.id))
             session.execute(update(Action).where(Action.pseudonym == participant.pseudonym).values(detail=""))
-            participant.status, participant.person, participant.ids = "erased", None, {}
-            participant.exclusion_reason, participant.trials_done, participant.checks_failed = None, 0, 0
-            participant.recruiter_status = participant.submitted_at = None
+            participant.status = "erased"
+            participant.exclusion_reason = None
+            participant.trials_done = 0
+            participant.checks_failed = 0
             log(session, participant.task, "erased", pseudonym=participant.pseudonym)
+        # Only now, since the mentions of a person are found by their ids.
+        for participant in erased:
+            _forget_identity(participant.session)
         update_standing(site, session, erased)
     site.database.empty_journal()
     return [participant.pseudonym for participant in erased]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from webapp.storage.models import Participant
+from webapp.storage.models import Participant, SessionRow
 
 HIDDEN = "[id]"
 SHORTEST_ID = 3  # a shorter one, such as 2, is more likely a word or a count, unless it is the participant's
@@ -25,7 +25,7 @@ def ids_of(person: Participant) -> list[str]:
 
 def all_ids(session: Session) -> set[str]:
     """Return the ids of everyone in the database of `session`, in lower case. One reason may name another worker."""
-    stored = session.scalars(select(Participant.ids))
+    stored = session.scalars(select(SessionRow.ids))
     ids = {str(value).lower() for person in stored for value in person.values() if value}
     return {known for known in ids if len(known) >= SHORTEST_ID}
 

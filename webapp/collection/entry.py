@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from itsdangerous import BadData, URLSafeSerializer
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from webapp.collection.places import choose_places, is_full, lock_task, renew_lease, taken_slots
@@ -18,13 +18,26 @@ from webapp.collection.site import Site
 from webapp.recruiters import BUILT_IN, choose_recruiter
 from webapp.recruiters.base import BadLink, Ids, Query, Recruiter
 from webapp.storage.keys import is_signed, sign
-from webapp.storage.models import FINISHED, Departure, DesignRow, Participant, PlaceRow, TaskRow
+from webapp.storage.models import (
+    FINISHED,
+    Departure,
+    DesignRow,
+    Participant,
+    PlaceRow,
+    SessionRow,
+    TaskRow,
+    select_participants,
+)
 from webapp.study.designs import Design, newest_design
 from webapp.tasks.base import Trial
 
 Reply = dict[str, Any]
 
 OUTCOME_OF_REASON = {"no_consent": "no_consent", "device": "device", "stopped": "device"}
+# Built once, since saves wait while a newcomer joins.
+VISITS_OF_PERSON = select_participants().where(
+    SessionRow.person == bindparam("person"), SessionRow.pool == bindparam("pool")
+)
 
 
 @dataclass
@@ -73,14 +86,14 @@ def identify(site: Site, design: Design, query: Query, browser_id: str, host: st
         ids = recruiters[name].identify(query, browser_id, host)
     except BadLink as error:
         raise Refusal(400, "bad_link", str(error)) from error
-    # Prolific's and MTurk's ids name one person everywhere, but two other sites may both have a number 1234.
-    issuer = name if recruiters[name].kind == "link" else recruiters[name].kind
+    issuer = recruiters[name].issuer(name)
     return Visitor(design.name, pool, name, f"{issuer}:{ids['worker'].casefold()}", ids) if ids else None
 
 
 def _earlier_visits(session: Session, visitor: Visitor) -> dict[str, Participant]:
-    query = select(Participant).where(Participant.person == visitor.person, Participant.pool == visitor.pool)
-    return {participant.task: participant for participant in session.scalars(query)}
+    """Return the visitor's part in each task that they have joined."""
+    found = session.scalars(VISITS_OF_PERSON, {"person": visitor.person, "pool": visitor.pool})
+    return {participant.task: participant for participant in found}
 
 
 def _barrier(
@@ -131,10 +144,11 @@ def _resume(site: Site, visitor: Visitor, participant_id: int) -> Reply:
             # The way out is that of the study that sent them, which is the open wave's.
             return _turn_away(site, session, site.design(site.design_row(session, design.name)), visitor, "repeat")
         if _is_another_job(participant, visitor):
-            participant.ids, participant.recruiter_status = visitor.ids, None
+            participant.session.ids = visitor.ids
+            participant.session.recruiter_status = None
         if participant.status not in FINISHED:
             if wave_closed_at is None:
-                participant.return_url = site.study.recruiter(participant.recruiter).completion_address
+                participant.session.return_url = site.study.recruiter(participant.recruiter).completion_address
             renew_lease(session, design, participant)
     with site.database.read() as session:
         trials = planned_trials(session, participant.id)
@@ -165,7 +179,6 @@ def join(site: Site, visitor: Visitor) -> Reply:
             if not (admitted := _admit(site, session, design, visitor)):
                 return _turn_away(site, session, design, visitor, "full")
             participant, trials = admitted
-            participant.return_url = site.study.recruiter(visitor.recruiter).completion_address
     if visitor.task in earlier:
         return _resume(site, visitor, participant.id)
     with site.database.read() as session:
@@ -179,10 +192,21 @@ def _admit(site: Site, session: Session, design: Design, visitor: Visitor) -> tu
     places = choose_places(design.task, taken_slots(session, design, visitor.pool), rng, visitor.pool == "preview")
     if not places:
         return None
-    trials, now = design.task.plan(places, design.sets, design.seed, rng), time.time()
-    participant = Participant(
-        **asdict(visitor),
+    trials = design.task.plan(places, design.sets, design.seed, rng)
+    now = time.time()
+    visit = SessionRow(
+        name=visitor.task,
         pseudonym=f"p{secrets.token_hex(5)}",
+        pool=visitor.pool,
+        recruiter=visitor.recruiter,
+        person=visitor.person,
+        ids=visitor.ids,
+        consented_at=now,
+        return_url=site.study.recruiter(visitor.recruiter).completion_address,
+    )
+    participant = Participant(
+        session=visit,
+        task=visitor.task,
         design_id=design.id,
         status="active",
         trials_total=len(trials),

@@ -24,7 +24,16 @@ from webapp.collection.sessions import ending
 from webapp.collection.signs import Signs
 from webapp.collection.site import Site
 from webapp.collection.standing import lease_cutoff
-from webapp.storage.models import FINISHED, AnswerRow, DesignRow, Draft, Participant, TrialRow
+from webapp.storage.models import (
+    FINISHED,
+    AnswerRow,
+    DesignRow,
+    Draft,
+    Participant,
+    SessionRow,
+    TrialRow,
+    select_participants,
+)
 from webapp.study.designs import Design
 from webapp.tasks.base import Answer, Strict, Trial
 
@@ -78,9 +87,10 @@ FIND = (
         Participant.design_id,
         DesignRow.revision,
     )
+    .join_from(SessionRow, Participant)
     .join_from(Participant, DesignRow)
     .outerjoin(TrialRow, and_(TrialRow.participant_id == Participant.id, TrialRow.number == bindparam("number")))
-    .where(Participant.pseudonym == bindparam("pseudonym"))
+    .where(SessionRow.pseudonym == bindparam("pseudonym"))
 )
 # Of two tabs that answer the same trial, this matches for one only.
 ADVANCE = (
@@ -99,6 +109,7 @@ ADVANCE = (
     .returning(Participant.status)
 )
 STORE = insert(AnswerRow)
+LOCK_PARTICIPANT = select_participants().where(SessionRow.pseudonym == bindparam("pseudonym")).with_for_update()
 
 
 def save_answer(site: Site, pseudonym: str, number: int, submission: Submission) -> Reply:
@@ -207,7 +218,7 @@ def _settle(session: Session, design: Design, participant: Participant, added: T
 def save_draft(site: Site, pseudonym: str, draft: DraftSubmission) -> Reply:
     """Keep a half-done trial, and the lease. Browsers send this while the worker is doing something."""
     with site.database.write() as session:
-        participant = session.scalar(select(Participant).where(Participant.pseudonym == pseudonym).with_for_update())
+        participant = session.scalar(LOCK_PARTICIPANT, {"pseudonym": pseudonym})
         if participant is None or participant.status == "erased":
             raise Refusal(404, "unknown_participant", "there is no such participant")
         if participant.status not in FINISHED:

@@ -41,8 +41,10 @@ def ending(site: Site, session: Session, design: Design, participant: Participan
         return None
     outcome = "failed_checks" if participant.checks_failed >= FAILED_CHECKS_FOR_OWN_CODE else "complete"
     recruiter = site.study.recruiter(participant.recruiter)
-    if participant.return_url:  # the study file's may lead to another project by now, for which they did no work
-        recruiter = recruiter.model_copy(update={"return_url": participant.return_url})
+    if (
+        participant.session.return_url
+    ):  # the study file's may lead to another project by now, for which they did no work
+        recruiter = recruiter.model_copy(update={"return_url": participant.session.return_url})
     return way_back(session, design, outcome, participant.pool, recruiter, participant.ids)
 
 

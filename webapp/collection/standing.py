@@ -21,7 +21,7 @@ from sqlalchemy import ColumnElement, Select, and_, func, or_, select
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import set_committed_value
 
-from webapp.storage.models import REOPENED, WITHDRAWN, Participant, PlaceRow
+from webapp.storage.models import REOPENED, WITHDRAWN, Participant, PlaceRow, SessionRow, select_participants
 from webapp.study.designs import Design
 from webapp.tasks import Task
 from webapp.tasks.base import Place
@@ -43,7 +43,7 @@ def lease_cutoff(task: Task) -> float:
 
 
 def _has_claim(task: Task) -> ColumnElement[bool]:
-    verdict = func.coalesce(Participant.recruiter_status, "")
+    verdict = func.coalesce(SessionRow.recruiter_status, "")
     stands = or_(verdict.not_in(WITHDRAWN), verdict == Participant.overruled)
     finished = and_(Participant.finished_at.is_not(None), stands)
     at_work = and_(
@@ -54,8 +54,8 @@ def _has_claim(task: Task) -> ColumnElement[bool]:
 
 def claimed_places(design: Design, pool: str, *columns: Any) -> Select[*tuple[Any, ...]]:
     """Return a query for the set's name, and further columns, of each place that somebody claims in this pool."""
-    query = select(PlaceRow.set_name, *columns).join(Participant)
-    return query.where(Participant.design_id == design.id, Participant.pool == pool, _has_claim(design.task))
+    query = select(PlaceRow.set_name, *columns).join_from(PlaceRow, Participant).join(Participant.session)
+    return query.where(Participant.design_id == design.id, SessionRow.pool == pool, _has_claim(design.task))
 
 
 def met_claims(task: Task, claims: Sequence[Claim]) -> list[Claim]:
@@ -127,7 +127,7 @@ def _status(person: Participant, holds_place: bool, cutoff: float) -> str:
 
 def statuses(session: Session, design: Design, pool: str) -> dict[Participant, str]:
     """Return the status that the facts give each participant of this wave and pool, in the order of joining."""
-    query = select(Participant).where(Participant.design_id == design.id, Participant.pool == pool)
+    query = select_participants().where(Participant.design_id == design.id, SessionRow.pool == pool)
     people = session.scalars(query.order_by(Participant.id)).all()
     placed = {claim.participant_id for claim in holders(session, design, pool)}
     cutoff = lease_cutoff(design.task)

@@ -14,9 +14,9 @@ from threading import Lock, Thread
 
 from sqlalchemy import event, select
 
+from analysis.compute.digests import SETTLED_SECONDS
 from analysis.errors import listing
 from analysis.io.files import replacing
-from analysis.pipeline.reuse import SETTLED_SECONDS
 from webapp.collection.site import Site
 from webapp.storage.backup import backup_name, seal
 from webapp.storage.database import StorageChanged, connect_existing
@@ -28,7 +28,10 @@ LOOK_SECONDS = 1
 LEAST_FREE_BYTES = 2**20
 PUT_BACK = "Put it back, or start the server again where the study is now."
 MAKE_AGAIN = "Put them back, or make them again with `facespace check`."
-IS_STORED = "SELECT 1 FROM participants WHERE pseudonym = ? AND (trials_done >= ? OR status = 'erased')"
+IS_STORED = (
+    "SELECT 1 FROM sessions JOIN participants ON session_id = sessions.id "
+    "WHERE pseudonym = ? AND (trials_done >= ? OR status = 'erased')"
+)
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from sqlalchemy import select
 from analysis.errors import UserError
 from analysis.io.publishing import Digests, Output, digests_by_time, names_in
 from webapp.collection.site import Site
-from webapp.storage.models import Participant
+from webapp.storage.models import Participant, SessionRow
 
 MANIFEST = ".exported.json"
 ID_COLUMNS = ["participant", "task", "wave", "status", "recruiter", "worker", "submission", "study"]
@@ -102,7 +102,7 @@ def require_nothing_lost(site: Site, out: Path, earlier: Rows, *, is_empty: bool
         Whether the new export has no data.
     """
     with site.database.read() as session:
-        statuses = dict(session.execute(select(Participant.pseudonym, Participant.status)).all())
+        statuses = dict(session.execute(select(SessionRow.pseudonym, Participant.status).join(Participant)).all())
     unknown = [row for row in earlier if row.get("pool", "live") == "live" and row.get("participant") not in statuses]
     if unknown:
         raise UserError(

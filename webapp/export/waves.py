@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from analysis.errors import UserError, suggestion
 from webapp.collection.site import Site
 from webapp.export.description import ExportDescription
-from webapp.storage.models import DesignRow, Participant
+from webapp.storage.models import DesignRow, Participant, SessionRow
 from webapp.study.designs import Design
 
 
@@ -54,11 +54,12 @@ def selected_designs(
 def finished_counts(session: Session, task: str) -> dict[tuple[int, str], int]:
     """Return how many have finished `task` in each wave and pool, in the order of the waves."""
     query = (
-        select(DesignRow.wave, Participant.pool, func.count())
-        .join(Participant)
+        select(DesignRow.wave, SessionRow.pool, func.count())
+        .join_from(DesignRow, Participant)
+        .join(Participant.session)
         .where(DesignRow.task == task, Participant.finished_at.is_not(None), Participant.status != "erased")
-        .group_by(DesignRow.wave, Participant.pool)
-        .order_by(DesignRow.wave, Participant.pool)
+        .group_by(DesignRow.wave, SessionRow.pool)
+        .order_by(DesignRow.wave, SessionRow.pool)
     )
     return {(wave, pool): count for wave, pool, count in session.execute(query)}
 

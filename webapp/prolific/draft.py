@@ -15,7 +15,7 @@ from webapp.prolific.api import NoAnswer, ProlificApi, Refused, parse
 from webapp.prolific.proposal import Outcome
 from webapp.prolific.replies import Project, Projects, Studies, Study
 from webapp.recruiters.prolific import PARAMETERS, Prolific
-from webapp.storage.models import Action, DesignRow, Participant
+from webapp.storage.models import Action, DesignRow, Participant, SessionRow
 from webapp.study.budget import budget
 from webapp.study.designs import Design
 
@@ -142,7 +142,7 @@ def _require_no_study(site: Site, row: DesignRow, api: ProlificApi) -> None:
     if find_study(api, row.prolific_study):
         raise UserError(f"Wave {row.wave} of '{row.task}' already has the Prolific study {row.prolific_study}.")
     with site.database.read() as session:
-        visits = session.scalars(select(Participant.ids).where(Participant.task == row.task)).all()
+        visits = session.scalars(select(SessionRow.ids).join(Participant).where(Participant.task == row.task)).all()
     # Only a draft can be deleted, so a study that has sent workers is merely out of this token's sight.
     if any(ids.get("study") == row.prolific_study for ids in visits):
         raise UserError(

@@ -19,7 +19,7 @@ from webapp.collection.site import Site
 from webapp.prolific.api import ProlificApi
 from webapp.prolific.replies import SubmissionDetail
 from webapp.prolific.sync import Reconciliation
-from webapp.storage.models import Bonus, Participant
+from webapp.storage.models import Bonus, SessionRow
 from webapp.wording import moment, money
 
 DOUBT_SECONDS = 24 * 3600
@@ -29,7 +29,7 @@ SUREST_FIRST = ["paid", "sent", "unknown", "unpaid"]
 def bonuses_of(session: Session, pseudonyms: Collection[str]) -> dict[str, list[Bonus]]:
     """Return the recorded bonuses of each of these participants."""
     found: dict[str, list[Bonus]] = {name: [] for name in pseudonyms}
-    query = select(Participant.pseudonym, Bonus).join(Bonus).where(Participant.pseudonym.in_(pseudonyms))
+    query = select(SessionRow.pseudonym, Bonus).join(Bonus).where(SessionRow.pseudonym.in_(pseudonyms))
     for name, bonus in session.execute(query):
         found[name].append(bonus)
     return found
@@ -63,7 +63,7 @@ def settle(site: Site, api: ProlificApi, pseudonym: str, submission: str) -> Cou
     asked_at = time.time()
     payments = api.get(SubmissionDetail, f"/submissions/{submission}/").bonus_payments or []
     listed = Counter(round(amount) for amount in payments)
-    query = select(Bonus).join(Participant).where(Participant.pseudonym == pseudonym).order_by(Bonus.id)
+    query = select(Bonus).join(SessionRow).where(SessionRow.pseudonym == pseudonym).order_by(Bonus.id)
     with site.database.write() as session:
         bonuses = session.scalars(query.with_for_update(of=Bonus)).all()
         for bonus in sorted(bonuses, key=lambda bonus: (SUREST_FIRST.index(bonus.state), -bonus.created_at)):

@@ -2,7 +2,7 @@
 
 Prolific pays again each time its pay call is repeated. So a bonus is committed here as `unknown` before that
 call, under a unique label; the call is made once; and only Prolific's own list of payments settles a doubt.
-`prolific_ledger.py` has the rules.
+`ledger.py` has the rules.
 """
 
 import time
@@ -22,7 +22,7 @@ from webapp.prolific.proposal import Outcome, Proposal
 from webapp.prolific.replies import BonusBatch
 from webapp.prolific.review import chosen_among
 from webapp.prolific.sync import Reconciliation, linked_study, reconcile
-from webapp.storage.models import WITHDRAWN, Bonus, DesignRow, Participant
+from webapp.storage.models import WITHDRAWN, Bonus, DesignRow, SessionRow
 from webapp.wording import counted, money
 
 BONUSES_PER_CALL = 200
@@ -116,8 +116,8 @@ def _record_order(site: Site, row: DesignRow, names: Sequence[str], minor: int, 
             if obstacle(bonuses, label, minor):
                 raise UserError(f"A bonus like '{label}' is being paid already, so it was not paid again.")
             unpaid = next((bonus for bonus in bonuses if bonus.label == label), None)
-            participant_id = session.scalar(select(Participant.id).where(Participant.pseudonym == name))
-            bonus = unpaid or Bonus(participant_id=participant_id, label=label)
+            session_id = session.scalar(select(SessionRow.id).where(SessionRow.pseudonym == name))
+            bonus = unpaid or Bonus(session_id=session_id, label=label)
             bonus.amount, bonus.state, bonus.created_at = minor, "unknown", time.time()
             session.add(bonus)
             log(session, row.task, "ordered a bonus", f"{money(minor)}, {label}", name)

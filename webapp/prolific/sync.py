@@ -1,6 +1,6 @@
 """Compare Prolific's submissions with the stored trials, and store each worker's status there.
 
-Only the status is stored. What follows from it for places and analyses is worked out in `participant/standing.py`.
+Only the status is stored. What follows from it for places and analyses is worked out in `collection/standing.py`.
 """
 
 import time
@@ -18,7 +18,7 @@ from webapp.collection.actions import log, update_standing
 from webapp.collection.site import Site
 from webapp.prolific.api import WORKER_SECONDS, ProlificApi, has_token
 from webapp.prolific.replies import Submission
-from webapp.storage.models import REOPENED, Bonus, DesignRow, Participant
+from webapp.storage.models import REOPENED, Bonus, DesignRow, Participant, SessionRow, select_participants
 from webapp.wording import moment, money
 
 AT_WORK = ("RESERVED", "ACTIVE")
@@ -78,9 +78,10 @@ def first_deadline(people: Iterable[Participant]) -> float | None:
 
 def deadlines_by_wave(session: Session) -> dict[tuple[str, int], float]:
     """Return the `first_deadline` of each task and wave that has one. A closed wave's is easily forgotten."""
-    is_recent = func.coalesce(Participant.submitted_at, Participant.finished_at) > time.time() - REVIEW_SECONDS
+    is_recent = func.coalesce(SessionRow.submitted_at, Participant.finished_at) > time.time() - REVIEW_SECONDS
     people = defaultdict(list)
-    for person, wave in session.execute(select(Participant, DesignRow.wave).join(DesignRow).where(is_recent)):
+    query = select_participants().join_from(Participant, DesignRow).add_columns(DesignRow.wave)
+    for person, wave in session.execute(query.where(is_recent)):
         people[person.task, wave].append(person)
     deadlines = {wave: first_deadline(members) for wave, members in people.items()}
     return {wave: deadline for wave, deadline in deadlines.items() if deadline}
@@ -91,8 +92,8 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
     submissions = list({entry.id: entry for entry in api.submissions(linked_study(row))}.values())
     with site.database.read() as session:
         owners = _owners(session, row, submissions)
-        bonuses = select(Bonus.participant_id, func.sum(Bonus.amount)).where(Bonus.state != "unpaid")
-        bonus_totals = dict(session.execute(bonuses.group_by(Bonus.participant_id)).all())
+        bonuses = select(Bonus.session_id, func.sum(Bonus.amount)).where(Bonus.state != "unpaid")
+        bonus_totals = dict(session.execute(bonuses.group_by(Bonus.session_id)).all())
     found = Reconciliation(Counter(submission.status for submission in submissions))
     found.freed = _store_states(site, [(owners[entry.id], entry) for entry in submissions if entry.id in owners])
 
@@ -100,7 +101,7 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
         person = owners.get(submission.id)
         if person and person.finished_at is not None:
             found.finished[person.pseudonym] = submission
-        problem = _problem(submission, person, bonus_totals.get(person.id, 0) if person else 0)
+        problem = _problem(submission, person, bonus_totals.get(person.session_id, 0) if person else 0)
         if problem:
             found.problems.append(problem)
     waiting = [entry.submitted_at for entry in submissions if entry.status == "AWAITING REVIEW"]
@@ -110,7 +111,7 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
 
 def _owners(session: Session, row: DesignRow, submissions: Sequence[Submission]) -> dict[str, Participant]:
     """Return whose trials belong to each submission. One person's work is never that of two submissions."""
-    query = select(Participant).where(Participant.task == row.task, Participant.pool == "live")
+    query = select_participants().where(Participant.task == row.task, SessionRow.pool == "live")
     people = {person.person: person for person in session.scalars(query)}
     chosen: dict[Participant, Submission] = {}
     for submission in submissions:
@@ -177,8 +178,10 @@ def _store_states(site: Site, pairs: Sequence[tuple[Participant, Submission]]) -
 
 def _store_state(session: Session, person: Participant, submission: Submission) -> bool:
     """Log what the new status means, and return whether it freed a place."""
-    was_open, exclusion = person.recruiter_status not in REOPENED, person.exclusion
-    person.recruiter_status, person.submitted_at = submission.status, submission.submitted_at
+    was_open = person.recruiter_status not in REOPENED
+    exclusion = person.exclusion
+    person.session.recruiter_status = submission.status
+    person.session.submitted_at = submission.submitted_at
     verdict = f"{submission.status.lower()} on Prolific"
     if person.finished_at is None and was_open and submission.status in REOPENED:
         log(session, person.task, "freed a place", verdict, person.pseudonym)

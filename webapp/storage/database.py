@@ -160,6 +160,20 @@ class Database:
             yield connection
 
     @contextmanager
+    def schema_change(self) -> Iterator[Connection]:
+        """A `transaction` for migrations.
+
+        SQLite changes a table by making it anew, which works only while foreign keys are not enforced. See
+        https://www.sqlite.org/lang_altertable.html#otheralter.
+        """
+        with self._turn, self.engine.begin() as connection:
+            if self.file:
+                connection.detach()  # so that it is closed afterwards, and nothing else writes through it
+                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
     def write(self) -> Iterator[Session]:
         """A `transaction` for work with whole rows."""
         with self.transaction() as connection, Session(connection, expire_on_commit=False) as session:

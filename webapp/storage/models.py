@@ -3,8 +3,20 @@
 from typing import Any
 
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, UniqueConstraint, false
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, registry
+from sqlalchemy import (
+    JSON,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    MetaData,
+    Select,
+    UniqueConstraint,
+    false,
+    select,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, contains_eager, mapped_column, registry, relationship
+
+JsonObject = dict[str, Any]  # as it is stored in a column, or sent to a browser
 
 FINISHED = ("complete", "surplus")
 # Prolific's statuses. Whoever returns a finished study has withdrawn it. One who only ran out of time has not.
@@ -26,7 +38,12 @@ class Base(DeclarativeBase):
     )
     registry = registry(
         metadata=metadata,
-        type_annotation_map={float: Double, dict[str, Any]: JSON(none_as_null=True), list[str]: JSON},
+        type_annotation_map={
+            float: Double,
+            JsonObject: JSON(none_as_null=True),
+            dict[str, str]: JSON(none_as_null=True),
+            list[str]: JSON,
+        },
     )
 
 
@@ -40,7 +57,7 @@ class TaskRow(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     listed: Mapped[bool]  # false once the task has left the study file
     paused: Mapped[bool] = mapped_column(default=False)
-    codes: Mapped[dict[str, Any]]
+    codes: Mapped[dict[str, str]]  # the completion code of each outcome
 
 
 class DesignRow(Base):
@@ -54,30 +71,48 @@ class DesignRow(Base):
     created_at: Mapped[float]
     prolific_study: Mapped[str | None]
     prolific_outcomes: Mapped[list[str]] = mapped_column(default=list)  # those whose codes that study has
-    spec: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    spec: Mapped[JsonObject] = mapped_column(deferred=True)
+    spec_version: Mapped[int] = mapped_column(server_default="1")  # of the format of `spec`: see `designs.SPEC_VERSION`
 
 
-class Participant(Base):
-    __tablename__ = "participants"
-    __table_args__ = (
-        UniqueConstraint("person", "task", "pool"),
-        Index(None, "design_id", "pool", "status"),
-    )
+class SessionRow(Base):
+    """One person's visit through one link: who they are, their consent, and what their pay depends on.
+
+    To change a session, lock it together with its participant. A `select(Participant).with_for_update()` locks both.
+    """
+
+    __tablename__ = "sessions"
+    __table_args__ = (UniqueConstraint("person", "name", "pool"),)
     id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]  # the NAME of the link /t/NAME, which is the task's
     pseudonym: Mapped[str] = mapped_column(unique=True)
-    task: Mapped[str] = mapped_column(ForeignKey("tasks.name"))
-    design_id: Mapped[int] = mapped_column(ForeignKey("designs.id"))
     pool: Mapped[str]
     recruiter: Mapped[str]
     person: Mapped[str | None]  # who this is across tasks and waves; erasure empties it, and `ids`
-    ids: Mapped[dict[str, Any]]
+    ids: Mapped[dict[str, str]]
+    consented_at: Mapped[float]
     return_url: Mapped[str | None]  # the recruiter's, with its placeholders, as it was when they joined
-    # active, expired (went idle), released (the recruiter took the place back), complete, surplus or erased.
-    # It follows from the columns below, and `standing.people_of` gives its present value.
-    status: Mapped[str]
-    exclusion_reason: Mapped[str | None] = mapped_column("exclusion")  # the researcher's
     recruiter_status: Mapped[str | None]
     submitted_at: Mapped[float | None]  # when they handed in their code on the recruiter's site
+
+
+class Participant(Base):
+    """A session's part in one task. It is always loaded with its session, whose columns it shows as properties.
+
+    Those properties are only for reading a row. A query names `SessionRow.pool`, and not `Participant.pool`.
+    """
+
+    __tablename__ = "participants"
+    __table_args__ = (UniqueConstraint("session_id", "task"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"))
+    session: Mapped[SessionRow] = relationship(lazy="joined", innerjoin=True)
+    task: Mapped[str] = mapped_column(ForeignKey("tasks.name"))
+    design_id: Mapped[int] = mapped_column(ForeignKey("designs.id"), index=True)
+    # active, expired (went idle), released (the recruiter took the place back), complete, surplus or erased.
+    # It follows from the columns below and the recruiter's status, and `standing.people_of` gives its present value.
+    status: Mapped[str]
+    exclusion_reason: Mapped[str | None] = mapped_column("exclusion")  # the researcher's
     overruled: Mapped[str | None]  # the recruiter's status in spite of which the researcher keeps them
     lapsed: Mapped[bool] = mapped_column(server_default=false())  # whether they ever came back from being idle
     trials_done: Mapped[int] = mapped_column(default=0)
@@ -86,6 +121,41 @@ class Participant(Base):
     started_at: Mapped[float]
     last_seen: Mapped[float]
     finished_at: Mapped[float | None]
+
+    @property
+    def pseudonym(self) -> str:
+        """The name under which their answers are shown and exported."""
+        return self.session.pseudonym
+
+    @property
+    def pool(self) -> str:
+        """Whether they are a live worker, a preview or simulated."""
+        return self.session.pool
+
+    @property
+    def recruiter(self) -> str:
+        """The name of the recruiter that sent them."""
+        return self.session.recruiter
+
+    @property
+    def person(self) -> str | None:
+        """Who they are across tasks and waves, or None once they are erased."""
+        return self.session.person
+
+    @property
+    def ids(self) -> dict[str, str]:
+        """The recruiter's ids for them, such as those of the worker and the submission."""
+        return self.session.ids
+
+    @property
+    def recruiter_status(self) -> str | None:
+        """Their submission's status on Prolific, at the last sync."""
+        return self.session.recruiter_status
+
+    @property
+    def submitted_at(self) -> float | None:
+        """When they handed in their code on the recruiter's site."""
+        return self.session.submitted_at
 
     @property
     def exclusion(self) -> str | None:
@@ -104,6 +174,8 @@ class Participant(Base):
 
 
 class PlaceRow(Base):
+    """A place in the quota of a set, which was given to a participant."""
+
     __tablename__ = "places"
     participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"), primary_key=True)
     set_name: Mapped[str] = mapped_column(primary_key=True)
@@ -133,7 +205,7 @@ class AnswerRow(Base):
     )
     participant_id: Mapped[int] = mapped_column(primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
-    answer: Mapped[dict[str, Any]]
+    answer: Mapped[JsonObject]
     rt_ms: Mapped[int]
     locked_ms: Mapped[int]
     replays: Mapped[int]
@@ -156,7 +228,7 @@ class Draft(Base):
     __tablename__ = "drafts"
     participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"), primary_key=True)
     number: Mapped[int]
-    state: Mapped[dict[str, Any]]
+    state: Mapped[JsonObject]
 
 
 class Departure(Base):
@@ -170,10 +242,12 @@ class Departure(Base):
 
 
 class Bonus(Base):
+    """A payment on top of a session's reward. `prolific/ledger.py` has the rules."""
+
     __tablename__ = "bonuses"
-    __table_args__ = (UniqueConstraint("participant_id", "label"),)
+    __table_args__ = (UniqueConstraint("session_id", "label"),)
     id: Mapped[int] = mapped_column(primary_key=True)
-    participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"))
+    session_id: Mapped[int] = mapped_column(ForeignKey("sessions.id"))
     label: Mapped[str]
     amount: Mapped[int]
     # unknown (committed before the pay call), sent (Prolific accepted it), paid (Prolific lists it),
@@ -195,6 +269,8 @@ class Action(Base):
 
 
 class LoginAttempt(Base):
+    """A recent try at the password, which is counted to slow guessing down."""
+
     __tablename__ = "login_attempts"
     id: Mapped[int] = mapped_column(primary_key=True)
     browser: Mapped[str]
@@ -207,3 +283,8 @@ class Login(Base):
     __tablename__ = "logins"
     digest: Mapped[str] = mapped_column(primary_key=True)  # of the cookie's secret, so a backup logs nobody in
     since: Mapped[float]
+
+
+def select_participants() -> Select[Participant]:
+    """Return a query for whole participants, whose conditions may also name the columns of `SessionRow`."""
+    return select(Participant).join(Participant.session).options(contains_eager(Participant.session))

@@ -20,7 +20,7 @@ from webapp.storage.presence import is_served
 
 SQLITE_START = b"SQLite format 3\0"
 DUMP_START = b"PGDMP"
-TABLES_WITH_DATA = {"participants", "actions"}  # the others follow from these and from the study file
+TABLES_WITH_DATA = {"sessions", "participants", "actions"}  # the others follow from these and from the study file
 
 
 def restore(database: Database, source: Path, data_folder: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import Any, get_args
+from typing import get_args
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
@@ -15,7 +15,7 @@ from analysis.errors import UserError, listing
 from analysis.io.rdm_files import ALL
 from analysis.rdm import pair_count
 from webapp.storage.migrations import take_turns
-from webapp.storage.models import Action, DesignRow, Participant, TaskRow
+from webapp.storage.models import Action, DesignRow, JsonObject, Participant, SessionRow, TaskRow
 from webapp.study.file import ServerStudy
 from webapp.study.media import Medium, prepare_media
 from webapp.study.words import CONSENT
@@ -24,10 +24,33 @@ from webapp.tasks.base import Outcome
 
 CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"  # nothing that is easily mistyped
 LARGEST_SET = 5000  # samples and coverage are worked out over all its pairs
+# The format of a stored design. Raise it when a stored key changes its name or meaning, and have `Design.from_row`
+# bring the older formats up to date. A new key with a default needs neither.
+SPEC_VERSION = 1
 
 
 @dataclass
 class Design:
+    """All that decides what the participants of one wave of a task see.
+
+    Attributes
+    ----------
+    name : str
+        The task's.
+    task : Task
+        Its settings, with the consent and the words that it inherits from the study.
+    sets : dict
+        The stimuli of each set.
+    media : dict
+        Each stimulus's prepared file.
+    duration : float or None
+        The seconds to which clips were cut.
+    seed : int
+        The study's.
+    id, wave : int
+        Those of its row. A design that is not stored has the id 0.
+    """
+
     name: str
     task: Task
     sets: dict[str, list[str]]
@@ -39,10 +62,18 @@ class Design:
 
     @classmethod
     def from_row(cls, row: DesignRow) -> "Design":
-        spec: dict[str, Any] = row.spec | {"task": parse_task(row.spec["task"])}
+        """Read a stored design. One in a format that this program does not know is refused."""
+        if row.spec_version > SPEC_VERSION:
+            raise UserError(f"Wave {row.wave} of '{row.task}' was stored by a newer Facespace. Upgrade Facespace.")
+        spec: JsonObject = row.spec | {"task": parse_task(row.spec["task"])}
         return cls(row.task, id=row.id, wave=row.wave, **spec)
 
-    def spec(self) -> dict[str, Any]:
+    def to_row(self, wave: int) -> DesignRow:
+        """Return a new row that stores this design for `wave`."""
+        return DesignRow(task=self.name, wave=wave, spec=self.spec(), spec_version=SPEC_VERSION, created_at=time.time())
+
+    def spec(self) -> JsonObject:
+        """Return the design as it is stored, in the format `SPEC_VERSION`."""
         task = self.task.model_dump(mode="json")
         return {
             "task": task,
@@ -123,7 +154,7 @@ def draft_designs(study: ServerStudy, *, only: Collection[str] | None = None) ->
 
 
 def changes_of_meaning(old: Design, new: Design) -> list[str]:
-    before, after = (design.task.model_dump(mode="json", exclude=Task.FREE_TO_CHANGE) for design in (old, new))
+    before, after = (design.task.model_dump(mode="json", exclude=design.task.FREE_TO_CHANGE) for design in (old, new))
     changes = [
         f"`{key}` went from {before.get(key)} to {value}"
         if len(f"{before.get(key)}{value}") < 40
@@ -152,8 +183,8 @@ def newest_design(session: Session, task: str, wave: int | None = None) -> Desig
 
 def has_participants(session: Session, row: DesignRow) -> bool:
     """Previews do not count: researchers edit a design while they try it."""
-    others = select(func.count()).where(Participant.design_id == row.id, Participant.pool != "preview")
-    return bool(session.scalar(others))
+    others = select(func.count()).join_from(Participant, SessionRow)
+    return bool(session.scalar(others.where(Participant.design_id == row.id, SessionRow.pool != "preview")))
 
 
 def require_same_meaning(session: Session, study: ServerStudy, design: Design) -> None:
@@ -201,10 +232,15 @@ def install_designs(
         wave = row.wave if row else 1
         if row and design.name in next_wave:
             session.add(Action(at=time.time(), task=design.name, action="closed a wave", detail=f"wave {wave}"))
-            session.add(DesignRow(task=design.name, wave=wave + 1, spec=design.spec(), created_at=time.time()))
+            session.add(design.to_row(wave + 1))
         elif row is None or changes_of_meaning(Design.from_row(row), design):
             require_same_meaning(session, study, design)
-            linked = {"prolific_study": row.prolific_study, "prolific_outcomes": row.prolific_outcomes} if row else {}
-            session.add(DesignRow(task=design.name, wave=wave, spec=design.spec(), created_at=time.time(), **linked))
+            new_row = design.to_row(wave)
+            if row:
+                new_row.prolific_study = row.prolific_study
+                new_row.prolific_outcomes = row.prolific_outcomes
+            session.add(new_row)
         elif row.spec != design.spec():
-            row.spec, row.revision = design.spec(), row.revision + 1
+            row.spec = design.spec()
+            row.spec_version = SPEC_VERSION
+            row.revision += 1

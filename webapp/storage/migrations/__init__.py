@@ -53,7 +53,7 @@ def upgrade(database: Database, data_folder: Path) -> None:
     if state == "old":
         back_up(database, default_backup_path(database, data_folder))
     if state != "current":
-        with database.transaction() as connection:
+        with database.schema_change() as connection:
             take_turns(connection)
             config = alembic_config()
             config.attributes["connection"] = connection
