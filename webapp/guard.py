@@ -42,15 +42,18 @@ class Guard:
         self._fault: str | None = None  # what went wrong last, unless something was saved since
 
     def before(self) -> Response | None:
+        """Return a refusal if the storage has changed, which keeps the view from running."""
         # A save is safe to repeat and is checked afterwards, so the busiest route pays for one check only.
         if request.method == "PUT" and not self._fault:
             return None
         return self._refusal(request.path)
 
     def after(self, response: Response) -> Response:
+        """Return `response` if the storage is still in place, and otherwise a refusal."""
         if response.status_code == 503:
             return response
-        if refusal := self._refusal(request.path):
+        refusal = self._refusal(request.path)
+        if refusal:
             response.close()
             return refusal
         route = request.view_args or {}
@@ -60,13 +63,14 @@ class Guard:
         return response
 
     def health(self) -> dict[str, str]:
+        """Answer `/healthz`, which fails if the disk is full or the database is out of reach."""
         self.watch.check_space()
         with self.watch.site.database.engine.connect() as connection:
             connection.execute(select(1))
         return {"status": "ok"}
 
     def media_fault(self) -> str | None:
-        """For the admin pages, which work without media, and must say that workers' pages do not."""
+        """Say what is wrong with the media, if anything. The admin pages work without them, and show this."""
         try:
             self.watch.check_media()
         except StorageChanged as error:
@@ -74,6 +78,7 @@ class Guard:
         return None
 
     def unavailable(self, error: Exception) -> Response:
+        """Log a fault of the storage, and return the reply that asks to try again."""
         fault = _describe(error)
         if fault != self._fault:  # browsers try again and again, and the log should say it once
             current_app.logger.error(fault)

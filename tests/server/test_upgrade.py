@@ -5,7 +5,6 @@ from copy import deepcopy
 from pathlib import Path
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, select, text
@@ -15,8 +14,9 @@ from tests.helpers import Worker, read_csv, run
 from webapp.collection import actions
 from webapp.collection.standing import people_of
 from webapp.storage.database import Database, database_url
-from webapp.storage.migrations import alembic_config, upgrade
+from webapp.storage.migrations import migrate
 from webapp.storage.models import Bonus, SessionRow, db
+from webapp.storage.upgrade import upgrade
 
 ROWS = json.loads(Path(__file__).with_name("revision_0001.json").read_text(encoding="utf-8"))
 TASKS = """
@@ -51,9 +51,7 @@ def write_first_release(study, rows=ROWS):
     (study / "study-data").mkdir(exist_ok=True)
     stored = Database(database_url(study / "study-data"))
     with stored.transaction() as connection:
-        config = alembic_config()
-        config.attributes["connection"] = connection
-        command.upgrade(config, "0001")
+        migrate(connection, "0001")
         for table in tables_of(connection):
             assert rows[table.name], "every table must be filled"
             for row in rows[table.name]:
@@ -134,14 +132,13 @@ def test_an_upgrade_that_fails_at_its_end_changes_nothing(old_study, monkeypatch
             queries = {table.name: select(table).order_by(*table.primary_key) for table in tables_of(connection)}
             return revision, {name: connection.execute(query).all() for name, query in queries.items()}
 
-    def migrate_and_fail(config, revision):
-        migrate(config, revision)
-        if revision == "head":
-            raise InterruptedError
+    def migrate_and_fail(connection, revision):
+        migrate(connection, revision)
+        raise InterruptedError
 
     database = Database(database_url(old_study / "study-data"))
-    before, migrate = everything(), command.upgrade
-    monkeypatch.setattr(command, "upgrade", migrate_and_fail)
+    before = everything()
+    monkeypatch.setattr("webapp.storage.upgrade.migrate", migrate_and_fail)
     with pytest.raises(InterruptedError):
         upgrade(database, old_study / "study-data")
     assert everything() == before

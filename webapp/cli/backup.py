@@ -16,7 +16,7 @@ from webapp.cli.options import open_site, study_argument
 def backup(study: Path, out: Path | None) -> None:
     """Copy the database, also while the server runs."""
     from webapp.storage.backup import back_up, default_backup_path
-    from webapp.storage.migrations import schema_state
+    from webapp.storage.upgrade import schema_state
 
     site = open_site(study)
     if schema_state(site.database) == "empty":

@@ -7,7 +7,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from analysis.errors import UserError
-from webapp.collection.anonymity import SHORTEST_ID, without_ids
+from webapp.collection.anonymity import MIN_ID_LENGTH, without_ids
 from webapp.collection.places import lock_task, store_statuses
 from webapp.collection.site import Site
 from webapp.storage.models import (
@@ -22,10 +22,25 @@ from webapp.storage.models import (
     select_participants,
 )
 
-MOST_REASON_LENGTH = 500
+MAX_REASON_LENGTH = 500
 
 
 def log(session: Session, task: str, action: str, detail: str = "", pseudonym: str | None = None) -> None:
+    """Add an entry to the log, which is stored only if the transaction that it describes is.
+
+    Parameters
+    ----------
+    session : Session
+        From `Database.write`.
+    task : str
+        The task that it concerns.
+    action : str
+        What was done, such as "excluded".
+    detail : str
+        Such as the reason. Erasing the participant empties it.
+    pseudonym : str, optional
+        The participant whom it concerns.
+    """
     session.add(Action(at=time.time(), task=task, pseudonym=pseudonym, action=action, detail=detail))
 
 
@@ -46,8 +61,8 @@ def update_standing(site: Site, session: Session, changed: Iterable[Participant]
 def exclude(site: Site, pseudonym: str, reason: str) -> None:
     """Leave someone out of analyses and free their places. It has no bearing on their payment."""
     reason = reason.replace("\0", "").strip()
-    if not 0 < len(reason) <= MOST_REASON_LENGTH:
-        raise UserError(f"Give a reason for the exclusion, of up to {MOST_REASON_LENGTH} characters.")
+    if not 0 < len(reason) <= MAX_REASON_LENGTH:
+        raise UserError(f"Give a reason for the exclusion, of up to {MAX_REASON_LENGTH} characters.")
     with site.database.write() as session:
         participant = _locked(session, pseudonym)
         participant.exclusion_reason = reason
@@ -79,7 +94,7 @@ def undo_exclusion(site: Site, pseudonym: str) -> str:
 def _remove_mentions(session: Session, participant: Participant) -> None:
     """The reason for excluding somebody else may name this person, as in "the same answers as ..."."""
     ids = [participant.ids[kind] for kind in ("worker", "submission") if kind in participant.ids]
-    ids = [known for known in ids if len(known) >= SHORTEST_ID]
+    ids = [known for known in ids if len(known) >= MIN_ID_LENGTH]
     for entry in session.scalars(select(Action).where(Action.action == "excluded")).all():
         if any(known.lower() in entry.detail.lower() for known in ids):
             cleaned = without_ids(entry.detail, ids)

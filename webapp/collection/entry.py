@@ -4,7 +4,6 @@ import secrets
 import time
 from dataclasses import asdict, dataclass
 from random import Random
-from typing import Any
 
 from itsdangerous import BadData, URLSafeSerializer
 from sqlalchemy import bindparam, func, select
@@ -22,6 +21,7 @@ from webapp.storage.models import (
     FINISHED,
     Departure,
     DesignRow,
+    JsonObject,
     Participant,
     PlaceRow,
     SessionRow,
@@ -30,8 +30,6 @@ from webapp.storage.models import (
 )
 from webapp.study.designs import Design, newest_design
 from webapp.tasks.base import Trial
-
-Reply = dict[str, Any]
 
 OUTCOME_OF_REASON = {"no_consent": "no_consent", "device": "device", "stopped": "device"}
 # Built once, since saves wait while a newcomer joins.
@@ -51,10 +49,12 @@ class Visitor:
     ids: Ids
 
     def ticket(self, site: Site) -> str:
+        """Return this visitor, signed with the key of `site`."""
         return URLSafeSerializer(site.key, "ticket").dumps(asdict(self))
 
 
 def read_ticket(site: Site, task: str, ticket: str) -> Visitor:
+    """Return the visitor of a `ticket`, and refuse one that is forged or is not for `task`."""
     try:
         visitor = Visitor(**URLSafeSerializer(site.key, "ticket").loads(ticket))
     except BadData as error:
@@ -65,6 +65,7 @@ def read_ticket(site: Site, task: str, ticket: str) -> Visitor:
 
 
 def open_design(site: Site, session: Session, task: str) -> Design:
+    """Return the design that newcomers to `task` get, and refuse a task that is not in the study."""
     row = newest_design(session, task)
     if row is None or not session.get_one(TaskRow, task).listed:
         raise Refusal(404, "bad_link", "there is no such task")
@@ -72,11 +73,31 @@ def open_design(site: Site, session: Session, task: str) -> Design:
 
 
 def accepted_recruiters(site: Site, design: Design, pool: str) -> dict[str, Recruiter]:
+    """Return the recruiters, by name, whose links may lead into `pool` of this design."""
     return site.study.recruiters_of(design.task) if pool == "live" else BUILT_IN
 
 
 def identify(site: Site, design: Design, query: Query, browser_id: str, host: str) -> Visitor | None:
-    """Return None for someone who is only looking at the task on the recruiter's site."""
+    """Check the link that someone came with.
+
+    Parameters
+    ----------
+    site : Site
+        The study.
+    design : Design
+        From `open_design`.
+    query : Query
+        The link's parameters.
+    browser_id : str
+        What the browser calls itself, for links that name nobody.
+    host : str
+        The host that the link led to.
+
+    Returns
+    -------
+    Visitor or None
+        None for someone who is only looking at the task on the recruiter's site.
+    """
     pool = query.get("pool", "live")
     if pool != "live" and not is_signed(query.get("key", ""), site.key, "pool", design.name, pool):
         raise Refusal(403, "bad_link", "this pool needs a signed link")
@@ -86,8 +107,10 @@ def identify(site: Site, design: Design, query: Query, browser_id: str, host: st
         ids = recruiters[name].identify(query, browser_id, host)
     except BadLink as error:
         raise Refusal(400, "bad_link", str(error)) from error
+    if not ids:
+        return None
     issuer = recruiters[name].issuer(name)
-    return Visitor(design.name, pool, name, f"{issuer}:{ids['worker'].casefold()}", ids) if ids else None
+    return Visitor(design.name, pool, name, f"{issuer}:{ids['worker'].casefold()}", ids)
 
 
 def _earlier_visits(session: Session, visitor: Visitor) -> dict[str, Participant]:
@@ -99,6 +122,7 @@ def _earlier_visits(session: Session, visitor: Visitor) -> dict[str, Participant
 def _barrier(
     site: Site, design: Design, task: TaskRow, visitor: Visitor, earlier: dict[str, Participant]
 ) -> str | None:
+    """Return the reason, other than a full quota, for which a newcomer cannot join, if there is one."""
     if visitor.recruiter not in accepted_recruiters(site, design, visitor.pool):  # a ticket outlasts the study file
         raise Refusal(403, "bad_link", f"this task takes no workers from the recruiter '{visitor.recruiter}'")
     if visitor.pool != "preview" and set(earlier) & set(design.task.exclude_workers_of):
@@ -106,7 +130,7 @@ def _barrier(
     return "paused" if task.paused and visitor.pool == "live" else None
 
 
-def _turn_away(site: Site, session: Session, design: Design, visitor: Visitor, reason: str) -> Reply:
+def _turn_away(site: Site, session: Session, design: Design, visitor: Visitor, reason: str) -> JsonObject:
     outcome = OUTCOME_OF_REASON.get(reason, "unavailable")
     way = way_back(session, design, outcome, visitor.pool, site.study.recruiter(visitor.recruiter), visitor.ids)
     return {"state": "ended", "reason": reason, "ending": way}
@@ -135,7 +159,7 @@ def _is_repeat(participant: Participant, visitor: Visitor, wave_closed_at: float
     return wave_closed_at is not None and (participant.finished_at or 0) < wave_closed_at
 
 
-def _resume(site: Site, visitor: Visitor, participant_id: int) -> Reply:
+def _resume(site: Site, visitor: Visitor, participant_id: int) -> JsonObject:
     with site.database.write() as session:
         participant = session.get_one(Participant, participant_id, with_for_update=True)
         design = site.design(session.get_one(DesignRow, participant.design_id))
@@ -155,41 +179,46 @@ def _resume(site: Site, visitor: Visitor, participant_id: int) -> Reply:
         return {"state": "session", "session": session_for_browser(site, session, design, participant, trials)}
 
 
-def arrive(site: Site, visitor: Visitor) -> Reply:
+def arrive(site: Site, visitor: Visitor) -> JsonObject:
     """Resume someone who has a session, and tell others whether they could join. Takes no place."""
     with site.database.read() as session:
         design = open_design(site, session, visitor.task)
         earlier = _earlier_visits(session, visitor)
         if visitor.task not in earlier:
             reason = _barrier(site, design, session.get_one(TaskRow, visitor.task), visitor, earlier)
-            reason = reason or ("full" if is_full(session, design, visitor.pool) else None)
+            if reason is None and is_full(session, design, visitor.pool):
+                reason = "full"
             return _turn_away(site, session, design, visitor, reason) if reason else {"state": "new"}
     return _resume(site, visitor, earlier[visitor.task].id)
 
 
-def join(site: Site, visitor: Visitor) -> Reply:
+def join(site: Site, visitor: Visitor) -> JsonObject:
     """Lease places and plan the trials, in one short transaction. Safe to repeat."""
     with site.database.write() as session:
         task = lock_task(session, visitor.task)
         design = open_design(site, session, visitor.task)
         earlier = _earlier_visits(session, visitor)
-        if not (participant := earlier.get(visitor.task)):
-            if reason := _barrier(site, design, task, visitor, earlier):
+        if visitor.task not in earlier:
+            reason = _barrier(site, design, task, visitor, earlier)
+            if reason:
                 return _turn_away(site, session, design, visitor, reason)
-            if not (admitted := _admit(site, session, design, visitor)):
+            admitted = _admit(site, session, design, visitor)
+            if admitted is None:
                 return _turn_away(site, session, design, visitor, "full")
             participant, trials = admitted
     if visitor.task in earlier:
-        return _resume(site, visitor, participant.id)
+        return _resume(site, visitor, earlier[visitor.task].id)
     with site.database.read() as session:
         return {"state": "session", "session": session_for_browser(site, session, design, participant, trials)}
 
 
 def _admit(site: Site, session: Session, design: Design, visitor: Visitor) -> tuple[Participant, list[Trial]] | None:
+    """Store a newcomer with their places and trials, or return None if there is no room. The task must be locked."""
     # Without the key, a guessed id could be tested against the order of trials in an export.
     person = sign(site.key, "plan", visitor.person) if visitor.pool == "live" else visitor.person
     rng = Random(f"{design.seed}/{design.name}/{person}")
-    places = choose_places(design.task, taken_slots(session, design, visitor.pool), rng, visitor.pool == "preview")
+    taken = taken_slots(session, design, visitor.pool)
+    places = choose_places(design.task, taken, rng, unlimited=visitor.pool == "preview")
     if not places:
         return None
     trials = design.task.plan(places, design.sets, design.seed, rng)
@@ -220,7 +249,7 @@ def _admit(site: Site, session: Session, design: Design, visitor: Visitor) -> tu
     return participant, trials
 
 
-def leave(site: Site, visitor: Visitor, reason: str) -> Reply:
+def leave(site: Site, visitor: Visitor, reason: str) -> JsonObject:
     """Count someone who declined, or whose device cannot do the task. Someone who has begun keeps their session."""
     with site.database.read() as session:
         participant = _earlier_visits(session, visitor).get(visitor.task)
@@ -233,7 +262,8 @@ def leave(site: Site, visitor: Visitor, reason: str) -> Reply:
         design = open_design(site, session, visitor.task)
         lock_task(session, visitor.task)
         tally = session.get(Departure, (design.id, visitor.pool, reason))
-        session.merge(
-            Departure(design_id=design.id, pool=visitor.pool, reason=reason, count=tally.count + 1 if tally else 1)
-        )
+        if tally:
+            tally.count += 1
+        else:
+            session.add(Departure(design_id=design.id, pool=visitor.pool, reason=reason, count=1))
         return _turn_away(site, session, design, visitor, reason)

@@ -21,6 +21,7 @@ from webapp.tasks.base import Place
 
 
 def lock_task(session: Session, name: str) -> TaskRow:
+    """Return the task's row as it is now, and keep others from taking places until the transaction ends."""
     # FOR NO KEY UPDATE, which rows that refer to the task do not wait for.
     return session.get_one(TaskRow, name, with_for_update={"key_share": True}, populate_existing=True)
 
@@ -43,6 +44,7 @@ def taken_slots(session: Session, design: Design, pool: str) -> Mapping[str, Col
 
 
 def _all_fit(task: Task, slots: list[int]) -> bool:
+    """Say whether all the claimed `slots` of one set can be met."""
     return len(set(slots)) == len(slots) if task.sampled else len(slots) <= task.participants_per_set
 
 
@@ -89,7 +91,8 @@ def _lowest_free(slots: set[int]) -> int:
     return next(slot for slot in count() if slot not in slots)
 
 
-def vertices_of(session: Session, participant_id: int) -> list[Place]:
+def places_of(session: Session, participant_id: int) -> list[Place]:
+    """Return the places that a participant was given, whether or not they still hold them."""
     rows = session.execute(select(PlaceRow.set_name, PlaceRow.slot).where(PlaceRow.participant_id == participant_id))
     return [Place(*row) for row in rows]
 

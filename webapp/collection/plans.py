@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import chain, takewhile
-from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from webapp.storage.database import to_json
-from webapp.storage.models import AnswerRow, TrialRow
+from webapp.storage.models import AnswerRow, JsonObject, TrialRow
 from webapp.study.designs import Design
 from webapp.tasks.base import Answer, Trial
 
@@ -49,6 +48,7 @@ def store_trials(session: Session, participant_id: int, trials: Sequence[Trial],
 
 
 def planned_trials(session: Session, participant_id: int) -> list[Trial]:
+    """Return all of a participant's trials in order, answered or not."""
     query = select(*TRIAL_COLUMNS).where(TrialRow.participant_id == participant_id).order_by(TrialRow.number)
     return [Trial._make(row) for row in session.connection().execute(query).all()]
 
@@ -94,8 +94,8 @@ def trials_to_come(planned: Sequence[Trial], n_done: int, added: Trial) -> list[
     return [*left[:n_before], added, *left[n_before:]]
 
 
-def for_browser(design: Design, trials: Sequence[Trial]) -> list[dict[str, Any]]:
-    """Stimuli and sets become numbers, and a catch trial looks like any other."""
+def for_browser(design: Design, trials: Sequence[Trial]) -> list[JsonObject]:
+    """Return `trials` as a browser gets them: stimuli and sets are numbers, and a catch trial looks like any other."""
     sets: dict[str, int] = {}
     return [
         {

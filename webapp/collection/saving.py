@@ -2,14 +2,14 @@
 
 import time
 from random import Random
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 from sqlalchemy import Row, and_, bindparam, delete, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from analysis.io.settings import describe_faults
-from webapp.collection.places import finish, renew_lease, vertices_of
+from webapp.collection.places import finish, places_of, renew_lease
 from webapp.collection.plans import (
     TRIAL_COLUMNS,
     answered_trials,
@@ -21,7 +21,7 @@ from webapp.collection.plans import (
 )
 from webapp.collection.refusal import Refusal
 from webapp.collection.sessions import ending
-from webapp.collection.signs import Signs
+from webapp.collection.signs import Count, Signs
 from webapp.collection.site import Site
 from webapp.collection.standing import lease_cutoff
 from webapp.storage.models import (
@@ -29,6 +29,7 @@ from webapp.storage.models import (
     AnswerRow,
     DesignRow,
     Draft,
+    JsonObject,
     Participant,
     SessionRow,
     TrialRow,
@@ -36,9 +37,6 @@ from webapp.storage.models import (
 )
 from webapp.study.designs import Design
 from webapp.tasks.base import Answer, Strict, Trial
-
-Count = Annotated[int, Field(ge=0, lt=2**31)]
-Reply = dict[str, Any]
 
 
 class Record(Strict):
@@ -65,6 +63,8 @@ class SentRecord(Record):
 
 
 class Submission(Strict):
+    """A trial's answer, as a browser sends it."""
+
     stimuli: list[int]  # what the browser showed, which must be what was planned
     answer: Answer
     record: SentRecord
@@ -72,12 +72,14 @@ class Submission(Strict):
 
 
 class DraftSubmission(Strict):
+    """The state of the half-done trial `number`. Without a state it is only a sign of life."""
+
     number: Count
-    state: dict[str, Any] | None = None
+    state: JsonObject | None = None
 
 
 # Saving is the server's hot path, so its statements are built once.
-FIND = (
+FIND_TRIAL = (
     select(
         *TRIAL_COLUMNS,
         Participant.id,
@@ -108,19 +110,37 @@ ADVANCE = (
     )
     .returning(Participant.status)
 )
-STORE = insert(AnswerRow)
+STORE_ANSWER = insert(AnswerRow)
 LOCK_PARTICIPANT = select_participants().where(SessionRow.pseudonym == bindparam("pseudonym")).with_for_update()
 
 
-def save_answer(site: Site, pseudonym: str, number: int, submission: Submission) -> Reply:
-    """Return how many trials are stored. It returns only after the commit, and is safe to repeat."""
+def save_answer(site: Site, pseudonym: str, number: int, submission: Submission) -> JsonObject:
+    """Store an answer. This returns only after the commit, and is safe to repeat.
+
+    Parameters
+    ----------
+    site : Site
+        The study.
+    pseudonym : str
+        The participant's.
+    number : int
+        The trial's, from 1. All earlier trials must be stored.
+    submission : Submission
+        It must fit the trial, and equal any answer that is stored for it already.
+
+    Returns
+    -------
+    dict
+        The browser's reply: how many trials are `done`, the `ending` once all are, and an adaptive task's `trials`.
+    """
     with site.database.engine.connect() as connection:
-        found = connection.execute(FIND, {"pseudonym": pseudonym, "number": number}).first()
+        found = connection.execute(FIND_TRIAL, {"pseudonym": pseudonym, "number": number}).first()
     if found is None or found.status == "erased":
         raise Refusal(404, "unknown_participant", "there is no such participant")
     if found.role is None:
         raise Refusal(404, "unknown_trial", f"this participant has no trial {number}")
-    design, trial = site.design_by_id(found.design_id, found.revision), Trial._make(found[:4])
+    design = site.design_by_id(found.design_id, found.revision)
+    trial = Trial._make(found[: len(TRIAL_COLUMNS)])
     _require_fit(design, trial, submission)
     if number > found.trials_done + 1:
         raise Refusal(409, "out_of_order", f"trial {found.trials_done + 1} must be saved first")
@@ -128,15 +148,16 @@ def save_answer(site: Site, pseudonym: str, number: int, submission: Submission)
     if status == "active" and not design.task.adapts and number < found.trials_total:
         return {"done": number}
 
+    # The rest is for a repeated save, a last answer, or a task that adds trials as it goes.
     with site.database.read() as session:
         stored = session.get(AnswerRow, (found.id, number))
         if stored is None or stored.answer != submission.answer:
             raise Refusal(409, "already_answered", "the trial has another answer, which stays")
         participant = session.get_one(Participant, found.id)
-        reply = {"done": participant.trials_done, "ending": ending(site, session, design, participant)}
-        return reply | (
-            {"trials": for_browser(design, planned_trials(session, found.id))} if design.task.adapts else {}
-        )
+        reply: JsonObject = {"done": participant.trials_done, "ending": ending(site, session, design, participant)}
+        if design.task.adapts:
+            reply["trials"] = for_browser(design, planned_trials(session, found.id))
+        return reply
 
 
 def _require_fit(design: Design, trial: Trial, submission: Submission) -> None:
@@ -156,12 +177,13 @@ def _store(
     site: Site, design: Design, found: Row[*tuple[Any, ...]], trial: Trial, submission: Submission
 ) -> str | None:
     """Store the participant's next answer and return their status before it, or None if another got in first."""
-    number, now = found.trials_done + 1, time.time()
+    number = found.trials_done + 1
+    now = time.time()
     failed = trial.role == "attention" and not design.task.passes(trial, submission.answer)
     # Choosing a trial takes time, so it happens before the transaction.
-    added = (
-        _follow_up(site, design, found.id, trial, submission) if design.task.adapts and trial.role == "main" else None
-    )
+    added = None
+    if design.task.adapts and trial.role == "main":
+        added = _follow_up(site, design, found.id, trial, submission)
     row = {
         "participant_id": found.id,
         "number": number,
@@ -181,7 +203,7 @@ def _store(
         status: str | None = connection.scalar(ADVANCE, advance)
         if status is None:
             return None
-        connection.execute(STORE, row)
+        connection.execute(STORE_ANSWER, row)
         if added or status != "active" or number == found.trials_total:
             with Session(connection) as session:
                 _settle(session, design, session.get_one(Participant, found.id), added)
@@ -190,9 +212,14 @@ def _store(
 
 
 def _follow_up(site: Site, design: Design, participant_id: int, trial: Trial, submission: Submission) -> Trial | None:
+    """Return the round that an adaptive task adds after this answer, if it adds one."""
     with site.database.read() as session:
-        place = next(place for place in vertices_of(session, participant_id) if place.set == trial.set)
-        history = [past for past in answered_trials(session, participant_id) if past[0][:2] == (trial.set, "main")]
+        place = next(place for place in places_of(session, participant_id) if place.set == trial.set)
+        history = [
+            (past, answer, seconds)
+            for past, answer, seconds in answered_trials(session, participant_id)
+            if past.set == trial.set and past.role == "main"
+        ]
     history.append((trial, submission.answer, seconds_present(submission.record.rt_ms, submission.record.away_ms)))
     stimuli = design.task.stimuli_of(place, design.sets[trial.set], design.seed)
     rng = Random(f"{design.seed}/{participant_id}/{len(history)}")
@@ -215,7 +242,7 @@ def _settle(session: Session, design: Design, participant: Participant, added: T
         finish(session, design, participant)
 
 
-def save_draft(site: Site, pseudonym: str, draft: DraftSubmission) -> Reply:
+def save_draft(site: Site, pseudonym: str, draft: DraftSubmission) -> JsonObject:
     """Keep a half-done trial, and the lease. Browsers send this while the worker is doing something."""
     with site.database.write() as session:
         participant = session.scalar(LOCK_PARTICIPANT, {"pseudonym": pseudonym})
@@ -228,7 +255,7 @@ def save_draft(site: Site, pseudonym: str, draft: DraftSubmission) -> Reply:
         return {"done": participant.trials_done}
 
 
-def _keep_fuller_draft(session: Session, participant_id: int, number: int, state: dict[str, Any]) -> None:
+def _keep_fuller_draft(session: Session, participant_id: int, number: int, state: JsonObject) -> None:
     """A forgotten tab must not replace the work that was done in another. Of equal drafts, the later one stays."""
     stored = session.get(Draft, participant_id)
     if stored is None:
@@ -238,7 +265,7 @@ def _keep_fuller_draft(session: Session, participant_id: int, number: int, state
         stored.state = state
 
 
-def _work_in(state: dict[str, Any]) -> int:
+def _work_in(state: JsonObject) -> int:
     """The page measures its own draft, with a number that never falls while one tab works on."""
     work = state.get("work")
     return work if isinstance(work, int) else 0

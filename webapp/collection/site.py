@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from analysis.errors import UserError, listing, suggestion
 from webapp.storage.database import Database, database_url
 from webapp.storage.keys import secret_key, sign
-from webapp.storage.migrations import schema_state, upgrade
 from webapp.storage.models import DesignRow, TaskRow
 from webapp.storage.presence import is_served
+from webapp.storage.upgrade import schema_state, upgrade
 from webapp.study.designs import (
     Design,
     close_other_tasks,
@@ -25,13 +25,16 @@ from webapp.study.file import ServerStudy
 
 
 class Site:
+    """A study with its database. Making one writes nothing: `prepare` and `take_over` do."""
+
     def __init__(self, study: ServerStudy) -> None:
         self.study = study
         self.database = Database(database_url(study.data_folder))
-        self._designs: dict[int, tuple[int, Design]] = {}
+        self._designs: dict[int, tuple[int, Design]] = {}  # by id, each with its revision
 
     @cached_property
     def key(self) -> str:
+        """The secret that signs links, tickets and logins."""
         return secret_key(self.study.data_folder)
 
     def prepare(self) -> "Site":
@@ -85,30 +88,36 @@ class Site:
         )
 
     def has_tables(self) -> bool:
-        """For commands that only read. They create no database, but do bring an old one up to date."""
+        """Say whether the database has been set up. This creates none, but does bring an old one up to date."""
         state = schema_state(self.database)
         if state == "old":
             upgrade(self.database, self.study.data_folder)
         return state != "empty"
 
     def design(self, row: DesignRow) -> Design:
+        """Return the design that `row` stores."""
         return self.design_by_id(row.id, row.revision)
 
     def design_by_id(self, design_id: int, revision: int) -> Design:
-        """Designs are large, so each is read again only when its revision has risen."""
-        if self._designs.get(design_id, (0,))[0] < revision:
+        """Return a design at `revision` or later. Designs are large, so each revision is read only once."""
+        known_revision, design = self._designs.get(design_id, (0, None))
+        if design is None or known_revision < revision:
             with self.database.read() as session:
                 row = session.get_one(DesignRow, design_id)
-                self._designs[design_id] = row.revision, Design.from_row(row)
-        return self._designs[design_id][1]
+                design = Design.from_row(row)
+                self._designs[design_id] = row.revision, design
+        return design
 
     def design_row(self, session: Session, task: str, wave: int | None = None) -> DesignRow:
-        if row := newest_design(session, task, wave):
+        """Return the newest design of `task`, or of one `wave` of it, and refuse an unknown task or wave."""
+        row = newest_design(session, task, wave)
+        if row:
             return row
         if newest_design(session, task):
             raise UserError(f"The task '{task}' has no wave {wave}. Choose one of its waves.")
         raise UserError(f"There is no task '{task}'. {suggestion(task, session.scalars(select(TaskRow.name)))}")
 
     def task_link(self, origin: str, task: str, pool: str = "live") -> str:
+        """Return the link to `task` on the server at `origin`. The link to any `pool` but the live one is signed."""
         link = f"{origin.rstrip('/')}/t/{task}"
         return link if pool == "live" else f"{link}?pool={pool}&key={sign(self.key, 'pool', task, pool)}"

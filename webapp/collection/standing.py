@@ -43,6 +43,7 @@ def lease_cutoff(task: Task) -> float:
 
 
 def _has_claim(task: Task) -> ColumnElement[bool]:
+    """Return the condition that a participant claims their places, for a query that joins their session."""
     verdict = func.coalesce(SessionRow.recruiter_status, "")
     stands = or_(verdict.not_in(WITHDRAWN), verdict == Participant.overruled)
     finished = and_(Participant.finished_at.is_not(None), stands)
@@ -79,7 +80,8 @@ def met_claims(task: Task, claims: Sequence[Claim]) -> list[Claim]:
         for place in claim.places:
             room[place.set] = max(room[place.set], place.slot + 1)
 
-    met, waiting = [], []
+    met: list[Claim] = []
+    waiting: list[Claim] = []
     taken: set[Place] = set()
 
     def meet(claim: Claim) -> None:

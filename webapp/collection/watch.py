@@ -25,7 +25,7 @@ from webapp.study.designs import newest_design
 from webapp.study.media import TEST_CLIP, media_folder
 
 LOOK_SECONDS = 1
-LEAST_FREE_BYTES = 2**20
+MIN_FREE_BYTES = 2**20
 PUT_BACK = "Put it back, or start the server again where the study is now."
 MAKE_AGAIN = "Put them back, or make them again with `facespace check`."
 IS_STORED = (
@@ -51,7 +51,8 @@ class SqliteWatch:
     """Compares the files at the database's path with those that the server opened."""
 
     def __init__(self, file: Path) -> None:
-        self.file, self._paths = file, (str(file), f"{file}-wal")
+        self.file = file
+        self._paths = str(file), f"{file}-wal"  # the database and its journal
         # While this connection is open, SQLite keeps the journal, and no other file can get either one's inode.
         self._anchor = connect_existing(file)
         self._anchor.execute("SELECT count(*) FROM sqlite_master").fetchall()
@@ -144,14 +145,15 @@ class Watch:
         if state == self._whole_media:
             return
         settled = abs(time.time() - status.st_ctime) > SETTLED_SECONDS
-        if missing := self._needed_media() - {path.name for path in Path(self._media).iterdir()}:
+        missing = self._needed_media() - {path.name for path in Path(self._media).iterdir()}
+        if missing:
             raise StorageChanged(f"The prepared media ({self._media}) lack {listing(sorted(missing), 2)}. {MAKE_AGAIN}")
-        if settled:
+        if settled:  # a folder that changed just now could change again and keep its time
             self._whole_media = state
 
     def check_space(self) -> None:
         """Check that SQLite's disk has room for more answers."""
-        if self.sqlite and shutil.disk_usage(self.sqlite.file.parent).free < LEAST_FREE_BYTES:
+        if self.sqlite and shutil.disk_usage(self.sqlite.file.parent).free < MIN_FREE_BYTES:
             raise StorageChanged(f"The disk of the database ({self.sqlite.file}) is full. Free some space.")
 
     def _needed_media(self) -> set[str]:

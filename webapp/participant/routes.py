@@ -22,6 +22,7 @@ from webapp.participant import pages
 from webapp.prolific.sync import free_abandoned_places
 from webapp.recruiters.base import Query
 from webapp.storage.keys import is_signed
+from webapp.storage.models import JsonObject
 from webapp.study.media import TEST_CLIP, media_folder
 from webapp.tasks.base import Strict
 
@@ -75,7 +76,7 @@ def _require_token(pseudonym: str) -> None:
         raise Refusal(403, "bad_token", "the token is not this participant's")
 
 
-def _making_room(attempt: Callable[[], entry.Reply], visitor: entry.Visitor) -> entry.Reply:
+def _making_room(attempt: Callable[[], JsonObject], visitor: entry.Visitor) -> JsonObject:
     """Prolific replaces those who give up, and a replacement must not find their lease in the way."""
     reply = attempt()
     if reply.get("reason") == "full" and visitor.pool == "live" and free_abandoned_places(current_site(), visitor.task):
@@ -105,7 +106,7 @@ def media(name: str) -> Response:
 
 
 @blueprint.post("/api/tasks/<name:task>/arrive")
-def arrive(task: str) -> entry.Reply:
+def arrive(task: str) -> JsonObject:
     """Check the link, and return a ticket and any existing session. It takes no place."""
     site = current_site()
     arrival = _body(Arrival)
@@ -124,7 +125,7 @@ def arrive(task: str) -> entry.Reply:
 
 
 @blueprint.post("/api/tasks/<name:task>/join")
-def join(task: str) -> entry.Reply:
+def join(task: str) -> JsonObject:
     """Take a place, and return the session with its trials."""
     site = current_site()
     visitor = entry.read_ticket(site, task, _body(Joining).ticket)
@@ -132,7 +133,7 @@ def join(task: str) -> entry.Reply:
 
 
 @blueprint.post("/api/tasks/<name:task>/leave")
-def leave(task: str) -> entry.Reply:
+def leave(task: str) -> JsonObject:
     """Return the way out for someone who declined, or whose device cannot run the task."""
     site = current_site()
     leaving = _body(Leaving)
@@ -140,14 +141,14 @@ def leave(task: str) -> entry.Reply:
 
 
 @blueprint.put("/api/participants/<name:pseudonym>/trials/<int(max=1000000):number>")
-def put_answer(pseudonym: str, number: int) -> entry.Reply:
+def put_answer(pseudonym: str, number: int) -> JsonObject:
     """Store the answer to the trial with this `number`, from 1."""
     _require_token(pseudonym)
     return save_answer(current_site(), pseudonym, number, _body(Submission))
 
 
 @blueprint.put("/api/participants/<name:pseudonym>/draft")
-def put_draft(pseudonym: str) -> entry.Reply:
+def put_draft(pseudonym: str) -> JsonObject:
     """Store a half-done trial."""
     _require_token(pseudonym)
     return save_draft(current_site(), pseudonym, _body(DraftSubmission))

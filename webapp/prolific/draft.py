@@ -19,7 +19,9 @@ from webapp.storage.models import Action, DesignRow, Participant, SessionRow
 from webapp.study.budget import budget
 from webapp.study.designs import Design
 
-ORDERED, ATTACHED = "ordered a Prolific draft", "attached a Prolific study"  # in the log
+# Entries of the log, which also tell whether an order's reply ever arrived.
+ORDERED = "ordered a Prolific draft"
+ATTACHED = "attached a Prolific study"
 
 
 def _asks_return(reason: str) -> dict[str, str]:
@@ -111,7 +113,8 @@ def draft_fields(
     places : int
         How many workers Prolific is to send.
     """
-    recruiter, plan = prolific_of(site, design), budget(design)
+    recruiter = prolific_of(site, design)
+    plan = budget(design)
     fields: dict[str, object] = {
         "name": design.task.title or site.study.name,
         "internal_name": f"{site.study.name}: {design.name}, wave {design.wave}",
@@ -166,7 +169,8 @@ def _draft_in_doubt(site: Site, row: DesignRow, api: ProlificApi, name: str, cod
 
 def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     """Create this wave's draft, which costs nothing. It is safe to repeat, and replaces a draft that was deleted."""
-    design, path = site.design(row), site.study.path
+    design = site.design(row)
+    path = site.study.path
     _require_no_study(site, row, api)
     if not site.study.url:
         raise UserError(f"{path}: Prolific needs the server's public address. Set `url` at the top.")
@@ -203,7 +207,8 @@ def require_fit(site: Site, row: DesignRow, api: ProlificApi, study: Study) -> N
     """Refuse a Prolific study whose workers could not enter this wave's task, or could not be paid for it."""
     _require_this_task(site, row, study)
     recruiter = prolific_of(site, site.design(row))
-    for name in PARAMETERS.values() if recruiter.signed else [PARAMETERS["worker"]]:
+    needed = list(PARAMETERS.values()) if recruiter.signed else [PARAMETERS["worker"]]
+    for name in needed:
         if f"{name}=".lower() not in (study.external_study_url or "").lower():
             raise UserError(f"The link of the Prolific study {study.id} lacks {name}. Use the dashboard's link there.")
     if recruiter.signed and not study.is_external_study_url_secure:

@@ -72,7 +72,7 @@ def settle(site: Site, api: ProlificApi, pseudonym: str, submission: str) -> Cou
                 listed[bonus.amount] -= 1
             elif bonus.state == "unknown" and asked_at > bonus.created_at + DOUBT_SECONDS:
                 bonus.state = "unpaid"
-    return +listed
+    return +listed  # the plus drops the amounts whose count is 0
 
 
 def _advice(bonus: Bonus, bonuses: Sequence[Bonus]) -> str | None:

@@ -26,18 +26,18 @@ from webapp.storage.models import WITHDRAWN, Bonus, DesignRow, SessionRow
 from webapp.wording import counted, money
 
 BONUSES_PER_CALL = 200
-LARGEST_BONUS = 100  # in major units: more is most likely an amount in cents
+MAX_BONUS = 100  # in major units: more is most likely an amount in cents
 
 
 def minor_units(amount: str) -> int:
     """Read a bonus such as 1.50 or 1,50, and return it in cents or pence."""
     try:
         value = Decimal(amount.strip().replace(",", "."))
-        if 0 < value <= LARGEST_BONUS and value.as_tuple().exponent in {0, -1, -2}:
+        if 0 < value <= MAX_BONUS and value.as_tuple().exponent in {0, -1, -2}:
             return int(value * 100)
     except InvalidOperation:
         pass
-    raise UserError(f"'{amount}' is no usable bonus. Write it as 1.50, and no more than {LARGEST_BONUS}.")
+    raise UserError(f"'{amount}' is no usable bonus. Write it as 1.50, and no more than {MAX_BONUS}.")
 
 
 def bonus(
@@ -56,7 +56,8 @@ def bonus(
     pseudonyms : sequence of str
         Those to pay. Without any, those who were returned or rejected are left out.
     """
-    minor, label = minor_units(amount), label.strip().casefold()
+    minor = minor_units(amount)
+    label = label.strip().casefold()
     if not (0 < len(label) <= 100 and label.isprintable()):
         raise UserError("Give the bonus a label of up to 100 characters, such as 'extra time'.")
     found = reconcile(site, row, api)
@@ -87,7 +88,8 @@ def _payees(
     """Return who of the chosen may be paid, and what the researcher should know about them and the others."""
     with site.database.read() as session:
         recorded = bonuses_of(session, chosen)
-    payees, notes = [], defaultdict(list)
+    payees = []
+    notes = defaultdict(list)
     for name, bonuses in recorded.items():
         reason = obstacle(bonuses, label, minor)
         # After a restore from a backup, Prolific knows of payments that this database has forgotten.
@@ -118,7 +120,9 @@ def _record_order(site: Site, row: DesignRow, names: Sequence[str], minor: int, 
             unpaid = next((bonus for bonus in bonuses if bonus.label == label), None)
             session_id = session.scalar(select(SessionRow.id).where(SessionRow.pseudonym == name))
             bonus = unpaid or Bonus(session_id=session_id, label=label)
-            bonus.amount, bonus.state, bonus.created_at = minor, "unknown", time.time()
+            bonus.amount = minor
+            bonus.state = "unknown"
+            bonus.created_at = time.time()
             session.add(bonus)
             log(session, row.task, "ordered a bonus", f"{money(minor)}, {label}", name)
             session.flush()

@@ -47,6 +47,7 @@ class Reconciliation:
 
     @property
     def at_work(self) -> int:
+        """How many have taken a place on Prolific and have yet to submit."""
         return sum(self.states[state] for state in AT_WORK)
 
 

@@ -30,6 +30,7 @@ def backup_name() -> str:
 
 
 def default_backup_path(database: Database, data_folder: Path) -> Path:
+    """Return a new file's path in the backups of `data_folder`, whose folder is made if it is missing."""
     return private_folder(private_folder(data_folder) / "backups") / backup_name()
 
 

@@ -9,10 +9,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from alembic import command
 from sqlalchemy import JSON, Boolean, Connection, Float, Integer, MetaData, Table, Text, cast, func, select
 
 from analysis.errors import UserError
+from webapp.storage.migrations import migrate
 
 REVISION_TABLE = "alembic_version"
 ROWS_AT_ONCE = 2000
@@ -32,13 +32,9 @@ def make_tables(connection: Connection, revision: str) -> list[Table]:
     revision : str
         Of the migrations, such as "0001".
     """
-    from webapp.storage.migrations import alembic_config  # which makes a backup before it upgrades, and so imports this
-
     before, after = MetaData(), MetaData()
     before.reflect(connection)
-    config = alembic_config()
-    config.attributes["connection"] = connection
-    command.upgrade(config, revision)
+    migrate(connection, revision)
     after.reflect(connection)
     tables = [table for table in after.sorted_tables if table.name not in {*before.tables, REVISION_TABLE}]
     for table in reversed(tables):  # a migration may add rows
@@ -65,13 +61,14 @@ def copy_study(source: Connection, target: Connection) -> None:
 
 
 def _insert(connection: Connection, table: Table, columns: list[str], rows: Rows) -> None:
+    """Add rows in the driver's quickest way. Each row has a value for each of `columns`."""
     quote = connection.dialect.identifier_preparer.quote
-    place = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
+    destination = f"{quote(table.name)} ({', '.join(map(quote, columns))})"
     cursor: Any = connection.connection.cursor()
     if connection.dialect.name == "sqlite":
-        cursor.executemany(f"INSERT INTO {place} VALUES ({', '.join('?' for _ in columns)})", rows)
+        cursor.executemany(f"INSERT INTO {destination} VALUES ({', '.join('?' for _ in columns)})", rows)
         return
-    with cursor.copy(f"COPY {place} FROM STDIN") as copy:
+    with cursor.copy(f"COPY {destination} FROM STDIN") as copy:
         for row in rows:
             copy.write_row(row)
     counter = table.autoincrement_column
@@ -97,11 +94,15 @@ def copy_dump(dump: Path, target: Connection) -> None:
     for name, columns, rows in _dumped_tables(dump):
         if name in tables:
             readers = [_reader(tables[name].columns[column].type) for column in columns]
-            typed = ([cell and read(cell) for read, cell in zip(readers, row, strict=True)] for row in rows)
-            _insert(target, tables[name], columns, typed)
+            _insert(target, tables[name], columns, (_typed(row, readers) for row in rows))
+
+
+def _typed(row: Sequence[str | None], readers: Sequence[Callable[[str], object]]) -> list[object]:
+    return [None if cell is None else read(cell) for read, cell in zip(readers, row, strict=True)]
 
 
 def _reader(kind: object) -> Callable[[str], object]:
+    """Return the function that reads a dumped cell of a column of this type. JSON stays text."""
     if isinstance(kind, Boolean):
         return lambda cell: cell == "t"
     if isinstance(kind, Integer):
@@ -120,7 +121,8 @@ def _dumped_tables(dump: Path) -> Iterator[tuple[str, list[str], Iterator[list[s
     ):
         lines = process.stdout or ()
         for line in lines:
-            if statement := COPY_LINE.fullmatch(line):
+            statement = COPY_LINE.fullmatch(line)
+            if statement:
                 rows = map(_cells, takewhile(lambda row: row != "\\.\n", lines))
                 yield statement[1], statement[2].replace('"', "").split(", "), rows
                 for _ in rows:  # those that the caller did not want

@@ -24,8 +24,9 @@ def announce_server(database: Database) -> None:
     """Mark `database` as served for as long as this process lives, however it ends."""
     if database.file:
         folder = private_folder(_lock_folder(database.file))
-        _held.append(FileLock(folder / f"{secrets.token_hex(8)}.lock", thread_local=False))
-        _held[-1].acquire()
+        lock = FileLock(folder / f"{secrets.token_hex(8)}.lock", thread_local=False)
+        lock.acquire()
+        _held.append(lock)
         return
 
     # On every connection, so that it shows on other machines, and again after a restart of PostgreSQL.

@@ -5,7 +5,6 @@ from contextlib import closing
 from pathlib import Path
 
 import psycopg
-from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, MetaData, NullPool, create_engine, select
 
 from analysis.errors import UserError
@@ -14,8 +13,8 @@ from webapp.storage.backup import damage_of, sqlite_file
 from webapp.storage.copying import REVISION_TABLE, copy_dump, copy_study
 from webapp.storage.database import Database
 from webapp.storage.keys import private_folder
-from webapp.storage.migrations import alembic_config, take_turns
-from webapp.storage.models import Base
+from webapp.storage.migrations import known_revisions, take_turns
+from webapp.storage.models import db
 from webapp.storage.presence import is_served
 
 SQLITE_START = b"SQLite format 3\0"
@@ -52,7 +51,8 @@ def restore(database: Database, source: Path, data_folder: Path) -> None:
 
 
 def _restore_sqlite_file(database: Database, file: Path, shown_as: Path) -> None:
-    if damage := damage_of(file):
+    damage = damage_of(file)
+    if damage:
         raise UserError(f"{shown_as}: the backup is damaged ({damage}), and nothing was restored. Use another one.")
     read_only = URL.create("sqlite", database=file.resolve().as_uri(), query={"uri": "true", "mode": "ro"})
     with create_engine(read_only, poolclass=NullPool).connect() as backup:
@@ -68,8 +68,7 @@ def _restore_sqlite_file(database: Database, file: Path, shown_as: Path) -> None
 def _require_known_revision(backup: Connection, source: Path) -> None:
     if not backup.dialect.has_table(backup, REVISION_TABLE) or not backup.dialect.has_table(backup, "answers"):
         raise UserError(f"{source}: this is no backup of a study. Choose a file from `facespace backup`.")
-    known = {script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()}
-    if backup.exec_driver_sql(f"SELECT version_num FROM {REVISION_TABLE}").scalar() not in known:
+    if backup.exec_driver_sql(f"SELECT version_num FROM {REVISION_TABLE}").scalar() not in known_revisions():
         raise UserError(f"{source}: the backup is from a newer Facespace. Upgrade Facespace.")
 
 
@@ -77,7 +76,7 @@ def _unused_tables(connection: Connection, database: Database) -> MetaData:
     """Return the database's tables, if they are only those that a server makes when it starts."""
     found = MetaData()
     found.reflect(connection)
-    if set(found.tables) - {*Base.metadata.tables, REVISION_TABLE}:
+    if set(found.tables) - {*db.metadata.tables, REVISION_TABLE}:
         raise _not_empty(database)
     for name in TABLES_WITH_DATA.intersection(found.tables):
         if connection.execute(select(found.tables[name]).limit(1)).first():

@@ -23,7 +23,7 @@ from webapp.tasks import Task, parse_task
 from webapp.tasks.base import Outcome
 
 CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"  # nothing that is easily mistyped
-LARGEST_SET = 5000  # samples and coverage are worked out over all its pairs
+MAX_SET_SIZE = 5000  # samples and coverage are worked out over all its pairs
 # The format of a stored design. Raise it when a stored key changes its name or meaning, and have `Design.from_row`
 # bring the older formats up to date. A new key with a default needs neither.
 SPEC_VERSION = 1
@@ -86,12 +86,13 @@ class Design:
     @cached_property
     def keys(self) -> dict[str, int]:
         """The numbers by which browsers know the stimuli."""
-        return {
-            stimulus: key for key, stimulus in enumerate(sorted(self.media, key=lambda s: (self.media[s]["sha256"], s)))
-        }
+        # In the order of the files' digests, since that of their names could give a condition away.
+        ordered = sorted(self.media, key=lambda stimulus: (self.media[stimulus]["sha256"], stimulus))
+        return {stimulus: key for key, stimulus in enumerate(ordered)}
 
     @cached_property
     def clip_seconds(self) -> float:
+        """The mean length of the stimuli, which is 0 for pictures."""
         return sum(medium["seconds"] for medium in self.media.values()) / len(self.media)
 
     def rdm_values(self, workers_per_set: int) -> int:
@@ -101,20 +102,24 @@ class Design:
 
     @property
     def consent_warning(self) -> str | None:
+        """A warning if workers would see the generic consent text."""
         generic = (self.task.consent or CONSENT).strip() == CONSENT.strip()
         return "Workers see the generic consent text. Put your approved one in its place." if generic else None
 
     @property
     def grouping(self) -> str:
+        """The attribute that divides the stimuli into sets, or "set" if they are divided at random."""
         return self.task.sets if isinstance(self.task.sets, str) else "set"
 
 
 def _sets(study: ServerStudy, name: str, task: Task) -> dict[str, list[str]]:
-    stimuli, place = study.stimulus_set, f"{study.path}: tasks.{name}"
+    """Return the stimuli of each set of the task `name`, and refuse sets that the task cannot use."""
+    stimuli = study.stimulus_set
+    where = f"{study.path}: tasks.{name}"
     if isinstance(task.sets, str):
-        sets = stimuli.groups(task.sets, f"{place}.sets")
+        sets = stimuli.groups(task.sets, f"{where}.sets")
     elif task.sets > len(stimuli.ids):
-        raise UserError(f"{place}.sets: {len(stimuli.ids)} stimuli cannot make {task.sets} sets. Lower it.")
+        raise UserError(f"{where}.sets: {len(stimuli.ids)} stimuli cannot make {task.sets} sets. Lower it.")
     elif task.sets == 1:
         sets = {ALL: stimuli.ids}
     else:
@@ -122,14 +127,15 @@ def _sets(study: ServerStudy, name: str, task: Task) -> dict[str, list[str]]:
         order = Random(study.seed).sample(range(len(stimuli.ids)), len(stimuli.ids))
         sets = {str(n + 1): [stimuli.ids[i] for i in sorted(order[n :: task.sets])] for n in range(task.sets)}
     if task.sets_per_participant > len(sets):
-        raise UserError(f"{place}.sets_per_participant: there are only {len(sets)} sets. Lower it, or raise `sets`.")
+        raise UserError(f"{where}.sets_per_participant: there are only {len(sets)} sets. Lower it, or raise `sets`.")
     for set_name, members in sets.items():
-        if len(members) > LARGEST_SET:
+        if len(members) > MAX_SET_SIZE:
             raise UserError(
-                f"{place}, set '{set_name}': it is over the limit of {LARGEST_SET:,} stimuli. Use more `sets`."
+                f"{where}, set '{set_name}': it is over the limit of {MAX_SET_SIZE:,} stimuli. Use more `sets`."
             )
-        if fault := task.fault_with(len(members)):
-            raise UserError(f"{place}, set '{set_name}': {fault}.")
+        fault = task.fault_with(len(members))
+        if fault:
+            raise UserError(f"{where}, set '{set_name}': {fault}.")
     return sets
 
 
@@ -154,20 +160,22 @@ def draft_designs(study: ServerStudy, *, only: Collection[str] | None = None) ->
 
 
 def changes_of_meaning(old: Design, new: Design) -> list[str]:
+    """Describe each difference that keeps answers under `old` from being pooled with those under `new`."""
     before, after = (design.task.model_dump(mode="json", exclude=design.task.FREE_TO_CHANGE) for design in (old, new))
-    changes = [
-        f"`{key}` went from {before.get(key)} to {value}"
-        if len(f"{before.get(key)}{value}") < 40
-        else f"`{key}` changed"
-        for key, value in after.items()
-        if before.get(key) != value
-    ]
+    changes = []
+    for key, value in after.items():
+        earlier = before.get(key)
+        if earlier != value:
+            is_short = len(f"{earlier}{value}") < 40
+            changes.append(f"`{key}` went from {earlier} to {value}" if is_short else f"`{key}` changed")
     if old.sets != new.sets:
         moved = sorted(set(old.media) ^ set(new.media))
         changes.append(
             f"the stimuli {listing(moved)} were added or removed" if moved else "the sets have other members"
         )
-    if replaced := [s for s, medium in new.media.items() if old.media.get(s, medium)["sha256"] != medium["sha256"]]:
+    in_both = [stimulus for stimulus in new.media if stimulus in old.media]
+    replaced = [stimulus for stimulus in in_both if old.media[stimulus]["sha256"] != new.media[stimulus]["sha256"]]
+    if replaced:
         changes.append(f"the files of {listing(replaced)} changed")
     if old.duration != new.duration and old.clip_seconds:
         changes.append(f"`stimuli.duration` went from {old.duration} to {new.duration}")
@@ -177,19 +185,24 @@ def changes_of_meaning(old: Design, new: Design) -> list[str]:
 
 
 def newest_design(session: Session, task: str, wave: int | None = None) -> DesignRow | None:
+    """Return the row of the newest design of `task`, or of one `wave` of it, if there is one."""
     query = select(DesignRow).where(DesignRow.task == task).order_by(DesignRow.id.desc()).limit(1)
     return session.scalar(query.where(DesignRow.wave == wave) if wave else query)
 
 
 def has_participants(session: Session, row: DesignRow) -> bool:
-    """Previews do not count: researchers edit a design while they try it."""
+    """Say whether anyone joined under this design. Previews do not count: researchers edit while they try."""
     others = select(func.count()).join_from(Participant, SessionRow)
     return bool(session.scalar(others.where(Participant.design_id == row.id, SessionRow.pool != "preview")))
 
 
 def require_same_meaning(session: Session, study: ServerStudy, design: Design) -> None:
+    """Refuse `design`, from the file of `study`, if it changes the meaning of a wave that has participants."""
     row = newest_design(session, design.name)
-    if row and (changes := changes_of_meaning(Design.from_row(row), design)) and has_participants(session, row):
+    if row is None:
+        return
+    changes = changes_of_meaning(Design.from_row(row), design)
+    if changes and has_participants(session, row):
         raise UserError(
             f"{study.path}: tasks.{design.name} has participants in wave {row.wave}, and this edit would change "
             f"what their answers mean: {'; '.join(changes)}. Undo it, or start the next wave with "
@@ -221,7 +234,19 @@ def close_other_tasks(session: Session, study: ServerStudy) -> None:
 def install_designs(
     session: Session, study: ServerStudy, designs: list[Design], next_wave: Collection[str] = ()
 ) -> None:
-    """Make these the designs that new participants get. Tasks in `next_wave` close their present wave."""
+    """Make these the designs that new participants get.
+
+    Parameters
+    ----------
+    session : Session
+        From `Database.write`.
+    study : ServerStudy
+        Named in the refusal of an edit that would change what stored answers mean.
+    designs : list of Design
+        From `draft_designs`.
+    next_wave : collection of str
+        The tasks that close their present wave, and may change in any way.
+    """
     take_turns(session.connection())
     session.execute(update(TaskRow).where(TaskRow.name.in_([design.name for design in designs])).values(listed=True))
     for design in designs:

@@ -1,8 +1,8 @@
-"""Alembic runs this with the connection that `upgrade` opened."""
+"""Alembic runs this with the connection that `migrate` was given."""
 
 from alembic import context
 
-from webapp.storage.models import Base
+from webapp.storage.models import db
 
-context.configure(context.config.attributes["connection"], target_metadata=Base.metadata, render_as_batch=True)
+context.configure(context.config.attributes["connection"], target_metadata=db.metadata, render_as_batch=True)
 context.run_migrations()

@@ -8,6 +8,7 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Make the tables of the first release."""
     op.create_table(
         "actions",
         sa.Column("id", sa.Integer(), nullable=False),

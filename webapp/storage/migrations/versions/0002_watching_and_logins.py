@@ -13,6 +13,7 @@ IS_WITHDRAWN = "finished_at IS NOT NULL AND recruiter_status IN ('RETURNED', 'RE
 
 
 def upgrade() -> None:
+    """Add the columns, and work out the facts that revision 0001 kept only as a status."""
     op.add_column("answers", sa.Column("watched_ms", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("answers", sa.Column("signs", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("participants", sa.Column("return_url", sa.String(), nullable=True))
