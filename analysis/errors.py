@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class UserError(ValueError):
-    """Its message names the file, the place and the remedy, and is shown without a traceback."""
+    """Its message names the file, the spot in it and the remedy, and is shown without a traceback."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

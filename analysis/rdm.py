@@ -12,11 +12,12 @@ from analysis.similarities import require_dissimilarities, to_dissimilarities
 
 
 def pair_count(n_stimuli: int) -> int:
+    """Return how many pairs of different stimuli there are."""
     return n_stimuli * (n_stimuli - 1) // 2
 
 
 def pair_index(first: np.ndarray, second: np.ndarray, n_stimuli: int) -> np.ndarray:
-    """Return the place in SciPy's condensed order of each pair of different stimuli."""
+    """Return the index in SciPy's condensed order of each pair of different stimuli."""
     low, high = np.minimum(first, second), np.maximum(first, second)
     return low * (2 * n_stimuli - low - 3) // 2 + high - 1
 
@@ -27,6 +28,7 @@ def pairs_of(n_stimuli: int) -> np.ndarray:
 
 
 def to_square(condensed: np.ndarray, n_stimuli: int) -> np.ndarray:
+    """Turn one condensed RDM into stimuli × stimuli, with zeros on the diagonal."""
     square = np.zeros((n_stimuli, n_stimuli), condensed.dtype)
     square[np.triu_indices(n_stimuli, 1)] = condensed
     return square + square.T
@@ -45,14 +47,17 @@ class RunningMean:
     """The mean of the arrays that are added, cell by cell, of what is not NaN."""
 
     def __init__(self, *shape: int) -> None:
-        self.total, self.count = np.zeros(shape), np.zeros(shape)
+        self.total = np.zeros(shape)
+        self.count = np.zeros(shape)
 
     def add(self, values: np.ndarray, rows: Sequence[int] | slice = slice(None)) -> None:
+        """Add an array, which covers all of the mean's `rows` or only some."""
         present = ~np.isnan(values)
         self.total[rows] += np.where(present, values, 0)
         self.count[rows] += present
 
     def value(self) -> np.ndarray:
+        """Return the mean so far, with NaN in a cell that has had no value."""
         return self.total / np.where(self.count, self.count, np.nan)
 
 
@@ -104,15 +109,16 @@ class RDMs:
         """Return the RDMs of these stimuli in this order. Pairs with an absent stimulus are NaN."""
         if list(stimuli) == self.stimuli:
             return self
-        place = {stimulus: index for index, stimulus in enumerate(self.stimuli)}
-        places = np.array([place.get(stimulus, -1) for stimulus in stimuli], dtype=np.intp)
-        first, second = (places[side] for side in np.triu_indices(len(places), 1))
+        index_of = {stimulus: index for index, stimulus in enumerate(self.stimuli)}
+        indices = np.array([index_of.get(stimulus, -1) for stimulus in stimuli], dtype=np.intp)
+        first, second = (indices[side] for side in np.triu_indices(len(indices), 1))
         known = (first >= 0) & (second >= 0)
         values = self.values.take(pair_index(first[known], second[known], len(self.stimuli)), 1)
-        if not known.all():
-            values, found = np.full((len(self), len(first)), np.nan), values
-            values[:, known] = found
-        return RDMs(values, stimuli, self.labels)
+        if known.all():
+            return RDMs(values, stimuli, self.labels)
+        with_gaps = np.full((len(self), len(first)), np.nan)
+        with_gaps[:, known] = values
+        return RDMs(with_gaps, stimuli, self.labels)
 
     def renamed(self, stimuli: Sequence[str]) -> "RDMs":
         """Return the same RDMs with other ids for their stimuli, in the same order."""
@@ -162,6 +168,7 @@ class RDMs:
         return [row_of[label] for label in labels]
 
     def square(self, index: int = 0) -> np.ndarray:
+        """Return the RDM in one row as stimuli × stimuli."""
         return to_square(self.values[index], len(self.stimuli))
 
 
@@ -177,6 +184,7 @@ class ScaleRDMs(RDMs):
         super().__init__(absolute_differences(self.ratings), stimuli, labels)
 
     def over(self, stimuli: Sequence[str]) -> "ScaleRDMs":
+        """Return the RDMs of these stimuli in this order. An absent stimulus has no ratings."""
         if list(stimuli) == self.stimuli:
             return self
         column_of = {stimulus: column for column, stimulus in enumerate(self.stimuli)}
@@ -184,6 +192,7 @@ class ScaleRDMs(RDMs):
         return ScaleRDMs(with_absent[:, [column_of.get(stimulus, -1) for stimulus in stimuli]], stimuli, self.labels)
 
     def renamed(self, stimuli: Sequence[str]) -> "ScaleRDMs":
+        """Return the same ratings with other ids for their stimuli, in the same order."""
         return ScaleRDMs(self.ratings, stimuli, self.labels)
 
     def group_rdm(self, *, rows: Sequence[int] | slice = slice(None)) -> np.ndarray:
@@ -202,6 +211,7 @@ class ScaleRDMs(RDMs):
         return "split-half"
 
     def pick(self, *labels: str) -> "ScaleRDMs":
+        """Return the RDMs of these raters."""
         return ScaleRDMs(self.ratings[self.rows_of(labels)], self.stimuli, labels)
 
 
@@ -222,6 +232,7 @@ Sets = RDMs | Sequence[RDMs]  # one set of stimuli, or several that are analysed
 
 
 def as_sets(sets: Sets) -> list[RDMs]:
+    """Return a list with the RDMs of each set, also where there is only one."""
     return [sets] if isinstance(sets, RDMs) else list(sets)
 
 
@@ -237,12 +248,14 @@ def stack(parts: Sequence[RDMs]) -> RDMs:
 
 def _distinct(names: Iterable[object], what: str) -> list[str]:
     texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
-    if repeated := [name for name, count in Counter(texts).items() if count > 1]:
+    repeated = [name for name, count in Counter(texts).items() if count > 1]
+    if repeated:
         raise UserError(f"`{what}` repeats {listing(repeated)}. Give each one its own name.")
     return texts
 
 
 def _condensed(values: np.ndarray, k: int, n: int) -> np.ndarray:
+    """Check k RDMs over n stimuli, square or condensed, and return them as k × pairs."""
     if k == 1 and values.shape in {(n, n), (pair_count(n),)}:
         values = values[None]
     if values.shape == (k, n, n):

@@ -1,11 +1,13 @@
 """Tell similarities from dissimilarities. Taken for the other, they reverse the sign of every result."""
 
+import math
+
 import numpy as np
 
 from analysis.errors import UserError
 
-MOST_JUDGED_STIMULI = 200  # more would only cost time
-FEWEST_JUDGED_STIMULI = 4
+MAX_JUDGED_STIMULI = 200  # more would only cost time
+MIN_JUDGED_STIMULI = 4
 CLEAR_DIAGONAL = 5  # in standard errors
 ROUNDING = 0.03  # how far two decimals move the eigenvalues of a correlation matrix
 
@@ -34,8 +36,8 @@ def require_dissimilarities(squares: np.ndarray) -> None:
 
 
 def judged_stimuli(n_stimuli: int) -> slice:
-    """Return an even sample of `n_stimuli` places, large enough to judge a matrix by."""
-    return slice(None, None, max(1, -(-n_stimuli // MOST_JUDGED_STIMULI)))
+    """Return an even sample of `n_stimuli` indices, large enough to judge a matrix by."""
+    return slice(None, None, max(1, math.ceil(n_stimuli / MAX_JUDGED_STIMULI)))
 
 
 def to_dissimilarities(similarities: np.ndarray) -> np.ndarray:
@@ -58,7 +60,8 @@ def _sign_on_diagonal(squares: np.ndarray) -> str | None:
     """Nothing is more like a stimulus than itself. A diagonal of zeros may only be padding."""
     off_diagonal = ~np.eye(squares.shape[1], dtype=bool)
     for number, square in enumerate(squares, 1):
-        diagonal, pairs = square.diagonal(), square[off_diagonal & ~np.isnan(square)]
+        diagonal = square.diagonal()
+        pairs = square[off_diagonal & ~np.isnan(square)]
         diagonal = diagonal[~np.isnan(diagonal)]
         if not diagonal.any() or not len(pairs):
             continue
@@ -72,14 +75,15 @@ def _sign_on_diagonal(squares: np.ndarray) -> str | None:
 
 
 def _sign_in_mean(mean: np.ma.MaskedArray) -> str | None:
+    """Return what in the mean matrix, stimuli × stimuli, gives similarities away, if anything does."""
     n_stimuli = len(mean)
     pairs = mean[np.triu_indices(n_stimuli, 1)].compressed()
-    if n_stimuli < FEWEST_JUDGED_STIMULI or len(pairs) < n_stimuli or np.ptp(pairs) <= 1e-9 * abs(pairs).max():
+    if n_stimuli < MIN_JUDGED_STIMULI or len(pairs) < n_stimuli or np.ptp(pairs) <= 1e-9 * abs(pairs).max():
         return None
     square = mean.filled(pairs.mean())
     np.fill_diagonal(square, 0)
     # The six pairs of four stimuli are all negative in some noise too.
-    if n_stimuli > FEWEST_JUDGED_STIMULI and pairs.max() <= 0 and _could_be_distances(-square):
+    if n_stimuli > MIN_JUDGED_STIMULI and pairs.max() <= 0 and _could_be_distances(-square):
         return "The values are distances with a minus sign"
 
     lead = _lead_of_similarity(square)

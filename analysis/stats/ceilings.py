@@ -21,10 +21,12 @@ from analysis.rdm import (
 from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, mean_of_others
 from analysis.stats.metrics import matched_similarities, metric_named, similarities
 
-SPLITS = 100
-FEWEST_SPLITS = 10
+MAX_SPLITS = 100
+MIN_SPLITS = 10
 SPLIT_VALUES = 2**24  # a set with many pairs needs few splits, since each one's r is precise
-CRONBACH, WITHIN_PAIR, SPLIT_HALF = "cronbach", "within-pair", "split-half"
+CRONBACH = "cronbach"
+WITHIN_PAIR = "within-pair"
+SPLIT_HALF = "split-half"
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,11 @@ class Ceiling:
 
 def cronbach_alpha(values: np.ndarray) -> float:
     """Return alpha of participants × pairs, with the participants as the items."""
-    k, total = len(values), values.sum(0).var()
-    return float(k / (k - 1) * (1 - values.var(1).sum() / total)) if total > 0 else math.nan
+    n_items = len(values)
+    variance_of_sum = values.sum(0).var()
+    if not variance_of_sum > 0:
+        return math.nan
+    return float(n_items / (n_items - 1) * (1 - values.var(1).sum() / variance_of_sum))
 
 
 def _cronbach_reliability(people: RDMs, seed: int) -> float:
@@ -65,7 +70,7 @@ def _split_half_reliability(people: RDMs, seed: int) -> float:
     n_offsets = (~np.isnan(ratings)).any(1).sum() - 1 if is_uneven(ratings) else 0
     ratings = without_offsets(ratings)
     rng = generator(seed, "halves")
-    n_splits = int(np.clip(SPLIT_VALUES // pair_count(ratings.shape[1]), FEWEST_SPLITS, SPLITS))
+    n_splits = int(np.clip(SPLIT_VALUES // pair_count(ratings.shape[1]), MIN_SPLITS, MAX_SPLITS))
     correlations = []
     for _ in range(n_splits):
         shuffled = rng.permutation(ratings)
@@ -75,7 +80,7 @@ def _split_half_reliability(people: RDMs, seed: int) -> float:
         correlations.append(correlate_rows(*absolute_differences(halves)))
     r = float(mean_of_present(np.array(correlations)))
     raters = (~np.isnan(ratings)).sum(0)
-    split = raters[raters > 1]
+    split = raters[raters > 1]  # of the stimuli that both halves have
     comparisons = (split - 1).sum()
     if math.isnan(r) or comparisons <= n_offsets:
         return math.nan
@@ -150,7 +155,8 @@ def noise_ceiling(sets: Sets, seed: int = 0) -> Ceiling:
     alphas = np.array([alpha for alpha, _ in estimates])
     method = next((method for _, method in estimates if method != CRONBACH), CRONBACH)
     participants = len({label for people in sets for label in people.labels})
-    return Ceiling(participants, float(mean_of_present(alphas)), *individual_bounds(sets), method, r_ceiling_of(alphas))
+    lower, upper = individual_bounds(sets)
+    return Ceiling(participants, float(mean_of_present(alphas)), lower, upper, method, r_ceiling_of(alphas))
 
 
 def forecast_participants(people: RDMs, reliability: float, target: float) -> int | None:

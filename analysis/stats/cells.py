@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -37,15 +38,16 @@ def participants_of(target: Sets) -> list[str]:
 
 def overlaps(*sides: Sets) -> Iterator[list[RDMs]]:
     """Yield, for every choice of one set from each side that share enough stimuli, those sets over these."""
-    cells: list[tuple[set[str], list[RDMs]]] = [(set(rdms.stimuli), [rdms]) for rdms in as_sets(sides[0])]
+    # Each cell is the stimuli that are shared so far, and the sets that share them.
+    cells = [(set(rdms.stimuli), [rdms]) for rdms in as_sets(sides[0])]
     for side in sides[1:]:
         members = [(set(rdms.stimuli), rdms) for rdms in as_sets(side)]
-        cells = [
-            (shared, [*chosen, rdms])
-            for stimuli, chosen in cells
-            for others, rdms in members
-            if len(shared := stimuli & others) >= FEWEST_STIMULI
-        ]
+        extended = []
+        for (stimuli, chosen), (others, rdms) in product(cells, members):
+            shared = stimuli & others
+            if len(shared) >= FEWEST_STIMULI:
+                extended.append((shared, [*chosen, rdms]))
+        cells = extended
     for stimuli, chosen in cells:
         yield [rdms.over(sorted(stimuli)) for rdms in chosen]
 

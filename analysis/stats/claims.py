@@ -19,7 +19,7 @@ from analysis.stats.resampling import sample_sd
 
 LEVEL = 0.05
 FLIPS = 1999
-FEWEST_FOR_FLIPS = 8  # fewer participants have too few patterns of signs to correct over a family
+MIN_FOR_FLIPS = 8  # fewer participants have too few patterns of signs to correct over a family
 CLAIM_COLUMNS = ["p_participants", "p_family", "p_participants_family", "significant"]
 
 
@@ -75,10 +75,15 @@ def t_test(values: np.ndarray) -> np.ndarray:
 
 def holm(p: np.ndarray) -> np.ndarray:
     """Correct p values over all that are not NaN."""
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    order = _smallest_first(p)
     corrected = np.full(len(p), np.nan)
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return corrected
+
+
+def _smallest_first(p: np.ndarray) -> np.ndarray:
+    """Return the indices of the p values that are not NaN, from the smallest on."""
+    return np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
 
 
 def _step_down(p: np.ndarray, family: Sequence[Evidence], seed: int) -> np.ndarray:
@@ -87,15 +92,17 @@ def _step_down(p: np.ndarray, family: Sequence[Evidence], seed: int) -> np.ndarr
     Effects with enough participants count through their maximum over shared sign flips, and the others one by one.
     Where all have few participants, that is Holm's method.
     """
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    signs = {name: _signs(name, seed) for name in {name for evidence in family for name in evidence.participants}}
+    order = _smallest_first(p)
+    everyone = {name for evidence in family for name in evidence.participants}
+    signs = {name: _signs(name, seed) for name in everyone}
     scores = np.hstack([_flipped_scores(evidence, signs) for evidence in family])[:, order]  # (1 + flips) × effects
     flipped = ~np.isnan(scores[0])
-    observed = np.concatenate([_normal_scores(np.ones((1, len(e.values))), e.values)[0] for e in family])[order]
+    unflipped = [_normal_scores(np.ones((1, len(evidence.values))), evidence.values)[0] for evidence in family]
+    observed = np.concatenate(unflipped)[order]
 
-    peaks_of_rest = np.fmax.accumulate(scores[:, ::-1], axis=1)[:, ::-1]
+    peaks_of_rest = np.fmax.accumulate(scores[:, ::-1], axis=1)[:, ::-1]  # over each effect and all later ones
     through_flips = (peaks_of_rest >= observed - 1e-5).mean(0)
-    one_by_one = np.cumsum(~flipped[::-1])[::-1] * p[order]
+    one_by_one = np.cumsum(~flipped[::-1])[::-1] * p[order]  # Bonferroni, over the rest that were not flipped
     corrected = np.full(len(p), np.nan)
     corrected[order] = np.maximum.accumulate(np.maximum(p[order], through_flips + one_by_one)).clip(max=1)
     return corrected
@@ -109,7 +116,7 @@ def _signs(participant: str, seed: int) -> np.ndarray:
 def _flipped_scores(evidence: Evidence, signs: dict[str, np.ndarray]) -> np.ndarray:
     """Return (1 + flips) × effects, with NaN for an effect that has too few participants to flip."""
     scores = np.full((1 + FLIPS, len(evidence.p)), np.nan, np.float32)
-    enough = (~np.isnan(evidence.values)).sum(0) >= FEWEST_FOR_FLIPS
+    enough = (~np.isnan(evidence.values)).sum(0) >= MIN_FOR_FLIPS
     if enough.any():
         flips = np.column_stack([signs[name] for name in evidence.participants])
         scores[:, enough] = _normal_scores(flips, evidence.values[:, enough])
@@ -118,7 +125,8 @@ def _flipped_scores(evidence: Evidence, signs: dict[str, np.ndarray]) -> np.ndar
 
 def _normal_scores(flips: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return flips × effects: t on the normal scale (Wallace, 1959), so that groups of different sizes compare."""
-    count, filled = (~np.isnan(values)).sum(0), np.nan_to_num(values)
+    count = (~np.isnan(values)).sum(0)
+    filled = np.nan_to_num(values)  # participants × effects
     dof = (count - 1).clip(1)
     cosine = flips @ filled / np.sqrt(count * (filled**2).sum(0)).clip(1e-12)  # 1 + t² / dof = 1 / (1 − cosine²)
     size = np.sqrt(-dof * np.log((1 - cosine**2).clip(1e-12, 1)))

@@ -28,12 +28,21 @@ class Contrasts(Draws):
 
     def table(self) -> pd.DataFrame:
         """Return a row for each RDM, with the `CONTRAST_COLUMNS`."""
-        contrast, uncertainty = self.shuffles[0], self.uncertainty()
-        columns = [
-            *(self.layers, self.attribute, contrast, uncertainty.se_stimuli, *self.shuffle_p()),
-            *((~np.isnan(self.by_set)).sum(0), contrast - uncertainty.margin, contrast + uncertainty.margin),
-        ]
-        return pd.DataFrame(dict(zip(CONTRAST_COLUMNS, columns, strict=True)))
+        contrast = self.shuffles[0]
+        uncertainty = self.uncertainty()
+        p, p_fwe = self.shuffle_p()
+        columns = {
+            "layer": self.layers,
+            "attribute": self.attribute,
+            "contrast": contrast,
+            "se": uncertainty.se_stimuli,
+            "p": p,
+            "p_fwe": p_fwe,
+            "sets": (~np.isnan(self.by_set)).sum(0),
+            "ci_low": contrast - uncertainty.margin,
+            "ci_high": contrast + uncertainty.margin,
+        }
+        return pd.DataFrame(columns)
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,21 @@ def attribute_contrasts(
 
 
 def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSettings) -> list[Contrasts]:
-    """Return each attribute's contrasts in RDMs that have the same labels in every set, with no participants yet."""
+    """Compute each attribute's contrasts, with their shuffles and resamples but no participants yet.
+
+    Parameters
+    ----------
+    sets : sequence of RDMs
+        The same layers in every set.
+    labels : DataFrame
+        As for `attribute_contrasts`.
+    settings : DrawSettings
+
+    Returns
+    -------
+    list of Contrasts
+        One for each column of `labels`.
+    """
     names = sets[0].labels
     # Rows: the contrast, the shuffles, then the resamples.
     n_rows = 1 + settings.permutations + settings.bootstraps
@@ -95,11 +118,11 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSetti
         # Each resample is z-scored anew, over all its pairs.
         spread = resampled(np.zeros(layers.scores.shape[1]), layers, counts, Sums.layer_sd)
         for name, attribute in _attributes(labels, rdms.stimuli).items():
-            kept, labelled = layers.only(attribute.kept), np.compress(attribute.labelled, rdms.stimuli).tolist()
+            kept = layers.only(attribute.kept)
+            labelled = np.compress(attribute.labelled, rdms.stimuli).tolist()
             contrast = _observed(layers, attribute)
-            null = shuffled(
-                attribute.difference, kept, shuffles(labelled, settings.permutations, settings.seed), Sums.slope
-            )
+            orders = shuffles(labelled, settings.permutations, settings.seed)
+            null = shuffled(attribute.difference, kept, orders, Sums.slope)
             drawn = resampled(attribute.difference, kept, counts[:, attribute.labelled], Sums.slope) / spread
             rows = np.vstack([contrast, null, drawn])
             rows[:, np.isnan(contrast)] = np.nan  # a layer with no contrast has no draws
@@ -107,20 +130,46 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSetti
             by_set[name].append(contrast)
             sizes[name].append(len(labelled))
 
-    found, nobody = [], np.empty((0, len(names)))
+    found = []
+    nobody = np.empty((0, len(names)))
     for name, mean in means.items():
         null, drawn = np.split(mean.value(), [1 + settings.permutations])
         if max(sizes[name]) < FEWEST_RESAMPLED:
             drawn[:] = np.nan
-        each_set = np.vstack([nobody, *by_set[name]])
-        found.append(Contrasts(names, [], nobody, null, drawn, nobody, sum(sizes[name]), str(name), each_set))
+        contrasts = Contrasts(
+            layers=names,
+            participants=[],
+            by_participant=nobody,
+            shuffles=null,
+            resamples=drawn,
+            left_out=nobody,
+            n_stimuli=sum(sizes[name]),
+            attribute=str(name),
+            by_set=np.vstack([nobody, *by_set[name]]),
+        )
+        found.append(contrasts)
     return found
 
 
 def with_participants(
     group: Sequence[Contrasts], sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSettings
 ) -> list[Contrasts]:
-    """Add the participants behind one group RDM to its contrasts, which come in the order of the `labels`."""
+    """Add the participants behind one group RDM to its contrasts.
+
+    Parameters
+    ----------
+    group : sequence of Contrasts
+        From `contrasts_of`, for the group RDM alone.
+    sets : sequence of RDMs
+        The participants' RDMs in each set.
+    labels, settings
+        Those that gave the `group`.
+
+    Returns
+    -------
+    list of Contrasts
+        With each participant's contrast and the jackknife, and with the shuffles widened for the order of trials.
+    """
     participants = participants_of(sets)
     row_of = {label: row for row, label in enumerate(participants)}
     groups = settings.jackknife_groups(participants)

@@ -29,7 +29,9 @@ def standardize(values: np.ndarray) -> np.ndarray:
 def correlate_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Correlate each row of one matrix with the same row of another, over the pairs that both have."""
     both = ~(np.isnan(first) | np.isnan(second))
-    r = mean_of_present(standardize(np.where(both, first, np.nan)) * standardize(np.where(both, second, np.nan)), -1)
+    x = standardize(np.where(both, first, np.nan))
+    y = standardize(np.where(both, second, np.nan))
+    r = mean_of_present(x * y, -1)
     return np.where(both.sum(-1) >= FEWEST_PAIRS, r, np.nan)
 
 

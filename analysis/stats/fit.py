@@ -21,6 +21,8 @@ from analysis.stats.set_fit import StimulusDraws, fit_set
 
 @dataclass(frozen=True)
 class DrawSettings:
+    """How many shuffles and resamples are drawn, from which seed, and the metric that scores them."""
+
     permutations: int = 1000
     bootstraps: int = 1000
     seed: int = 0
@@ -32,7 +34,7 @@ class DrawSettings:
             raise UserError("`permutations` and `bootstraps` cannot be negative. Give 0 to turn one off.")
 
     def jackknife_groups(self, participants: Sequence[str]) -> list[set[str]]:
-        """Without resamples there is no interval, and so nobody needs leaving out."""
+        """Return the groups that are left out in turn. Without resamples there is no interval, and so no group."""
         return jackknife_groups(participants) if self.bootstraps else []
 
 
@@ -47,10 +49,12 @@ class Fit(Draws):
 
     @property
     def r(self) -> np.ndarray:
+        """Each layer's fit to the group RDM, averaged over the sets."""
         return mean_of_present(self.by_set)
 
     @property
     def r_individual(self) -> np.ndarray:
+        """Each layer's mean fit to single participants, averaged over the sets."""
         return mean_of_present(self.individual_by_set)
 
     @property
@@ -59,11 +63,13 @@ class Fit(Draws):
         return int(np.nan_to_num(self.r, nan=-np.inf).argmax())
 
     def evidence(self) -> Evidence:
+        """Return what `judge` needs, with the participants' correlations on Fisher's scale."""
         return replace(super().evidence(), values=fisher_z(self.by_participant))
 
     def table(self) -> pd.DataFrame:
         """Return a row for each layer, with all that does not depend on what else was compared."""
-        r, uncertainty = self.r, self.uncertainty()
+        r = self.r
+        uncertainty = self.uncertainty()
         p, p_fwe = self.shuffle_p()
         ci_low, ci_high = correlation_interval(r, uncertainty.margin)
         columns = {
@@ -96,6 +102,7 @@ def rsa(
     seed : int
         Fixes all draws.
     metric : {"pearson", "spearman", "rho-a", "tau-a"}
+        How two RDMs are compared.
 
     Returns
     -------

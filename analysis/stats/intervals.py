@@ -9,9 +9,9 @@ from scipy.special import stdtr, stdtridf, stdtrit
 from analysis.rdm import RDMs, mean_of_present
 from analysis.stats.correlation import mean_of_others
 
-MOST_JACKKNIFE_GROUPS = 20
+MAX_JACKKNIFE_GROUPS = 20
 STIMULI_PER_DOF = 5
-FEWEST_STIMULUS_DOF = 8
+MIN_STIMULUS_DOF = 8
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Uncertainty:
 
     @property
     def se(self) -> np.ndarray:
+        """The two errors together."""
         return np.hypot(self.se_stimuli, self.se_participants)
 
     @property
@@ -47,19 +48,20 @@ def stimulus_dof(n_stimuli: int) -> int:
     A few outlying stimuli carry much of a correlation between distances, so its error is known about as well as a
     normal variance would be from a fifth as many. In a small set the resamples overstate the error, which offsets that.
     """
-    return min(n_stimuli - 1, max(FEWEST_STIMULUS_DOF, n_stimuli // STIMULI_PER_DOF))
+    return min(n_stimuli - 1, max(MIN_STIMULUS_DOF, n_stimuli // STIMULI_PER_DOF))
 
 
 def correlation_interval(r: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lay a margin around r on Fisher's scale, so that the interval stays between -1 and 1."""
     inside = r.clip(-1 + 1e-9, 1 - 1e-9)
-    centre, stretched = np.arctanh(inside), margin / (1 - inside**2)
+    centre = np.arctanh(inside)
+    stretched = margin / (1 - inside**2)  # by the slope of arctanh
     return np.tanh(centre - stretched), np.tanh(centre + stretched)
 
 
 def jackknife_groups(participants: Sequence[str]) -> list[set[str]]:
     """Deal the participants into the groups that are left out in turn. One participant gives none."""
-    n_groups = min(len(participants), MOST_JACKKNIFE_GROUPS) if len(participants) > 1 else 0
+    n_groups = min(len(participants), MAX_JACKKNIFE_GROUPS) if len(participants) > 1 else 0
     return [set(participants[first::n_groups]) for first in range(n_groups)]
 
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from analysis.rdm import RDMs
 
-MOST_ITERATIONS = 300
+MAX_ITERATIONS = 300
 TOLERANCE = 1e-5
 
 
@@ -19,24 +19,37 @@ def mds(square: np.ndarray) -> np.ndarray:
     # Cross-validated distances can be negative; only their differences matter here.
     target = np.where(measured, square - min(0, square[measured].min()), 0)
     guess = np.where(np.isnan(square), target[measured].mean(), target) ** 2
+    # Classical scaling: the two largest eigenvectors of the double-centred squares.
     strengths, axes = np.linalg.eigh(-(guess - guess.mean(0) - guess.mean(1)[:, None] + guess.mean()) / 2)
     points = axes[:, :-3:-1] * np.sqrt(strengths[:-3:-1].clip(1e-12))
 
     inverse = np.linalg.pinv(np.diag(measured.sum(1)) - measured, hermitian=True)
     stress = np.inf
-    for _ in range(MOST_ITERATIONS):
+    for _ in range(MAX_ITERATIONS):
         distance = cdist(points, points)
-        previous, stress = stress, float((((distance - target) * measured) ** 2).sum())
+        previous = stress
+        stress = float((((distance - target) * measured) ** 2).sum())
         if previous - stress <= TOLERANCE * stress:
             break
         ratio = target / distance.clip(1e-12)
-        points = inverse @ (ratio.sum(1)[:, None] * points - ratio @ points)
+        points = inverse @ (ratio.sum(1)[:, None] * points - ratio @ points)  # the Guttman transform
     return points
 
 
 def mds_positions(rdms: RDMs) -> pd.DataFrame:
-    """Return `stimulus, x, y` for the mean of the RDMs. A stimulus with no measured pair is left out."""
+    """Lay the stimuli out in a plane, so that their distances follow an RDM.
+
+    Parameters
+    ----------
+    rdms : RDMs
+        Their mean is what is drawn.
+
+    Returns
+    -------
+    DataFrame
+        `stimulus, x, y`. A stimulus with no measured pair is left out.
+    """
     square = rdms.mean().square()
-    placed = (~np.isnan(square)).sum(1) > 1
-    points = mds(square[np.ix_(placed, placed)])
-    return pd.DataFrame({"stimulus": np.array(rdms.stimuli, str)[placed], "x": points[:, 0], "y": points[:, 1]})
+    measured = (~np.isnan(square)).sum(1) > 1
+    points = mds(square[np.ix_(measured, measured)])
+    return pd.DataFrame({"stimulus": np.array(rdms.stimuli, str)[measured], "x": points[:, 0], "y": points[:, 1]})

@@ -17,7 +17,7 @@ from scipy import sparse
 from analysis.rdm import RDMs, mean_of_present, pair_count, pair_index, to_square
 
 PAIRS_PER_LAG = 6  # a set with fewer pairs than this for each lag pools its longer lags
-FEWEST_LAGS = 3
+MIN_LAGS = 3
 COLLINEAR = 1e-9
 NOTHING_LEFT = 1e-8  # of a model's variance
 
@@ -53,9 +53,9 @@ class TrialOrder:
         return self._parts[tuple(stimuli)]
 
     @cached_property
-    def designs(self) -> list["Design"]:
+    def designs(self) -> list["OrderDesign"]:
         """Each subject's regressors."""
-        return [Design(runs, self.stimuli) for runs in self.runs.values()]
+        return [OrderDesign(runs, self.stimuli) for runs in self.runs.values()]
 
     def remove_from_subjects(self, values: np.ndarray, subjects: Sequence[str]) -> np.ndarray:
         """Return subjects × pairs, each without what its own subject's order explains."""
@@ -97,7 +97,7 @@ class TrialOrder:
         return np.sqrt(growth.clip(1) * max(n_pairs - 1, 1) / max(n_pairs - 1 - used_up, 1))
 
 
-class Design:
+class OrderDesign:
     """One subject's regressors, pairs × regressors. They count as centred, so a fit leaves an RDM's mean alone."""
 
     def __init__(self, runs: list[Showings], stimuli: list[str]) -> None:
@@ -105,10 +105,12 @@ class Design:
         # For each run: each trial's stimulus, or -1 if that is not among these, and its slot.
         self.shown = [np.array([index_of.get(stimulus, -1) for stimulus in run.stimuli], int) for run in runs]
         self.slots = _slots(runs)
-        self.regressors = regressors = _regressors(self.shown, self.slots, _mean_cleaning(runs), len(stimuli))
+        regressors = _regressors(self.shown, self.slots, _mean_cleaning(runs), len(stimuli))
+        self.regressors = regressors
         self.sums = regressors.sum(0)
         products = (regressors.T @ regressors).toarray()
         centred = products - np.outer(self.sums, self.sums) / max(regressors.shape[0], 1)
+        # The pseudo-inverse of regressors × regressors, since some lags may be collinear.
         strengths, directions = np.linalg.eigh(centred)
         kept = strengths > COLLINEAR * products.diagonal().max(initial=0)
         self.inverse = directions[:, kept] / strengths[kept] @ directions[:, kept].T
@@ -116,7 +118,8 @@ class Design:
 
     def fit(self, values: np.ndarray) -> np.ndarray:
         """Return the part of each row of RDMs × pairs that the regressors explain."""
-        return _centred((self.regressors @ (self.inverse @ (self.regressors.T @ _centred(values).T))).T)
+        coefficients = self.inverse @ (self.regressors.T @ _centred(values).T)  # regressors × RDMs
+        return _centred((self.regressors @ coefficients).T)
 
 
 def _centred(values: np.ndarray) -> np.ndarray:
@@ -150,7 +153,8 @@ def _regressors(
     for indices, times in zip(shown, slots, strict=True):
         first, second = np.triu_indices(len(indices), 1)
         kept = (indices[first] >= 0) & (indices[second] >= 0) & (indices[first] != indices[second])
-        first, second, nearest = first[kept], second[kept], times.round().astype(int)
+        first, second = first[kept], second[kept]
+        nearest = times.round().astype(int)  # each trial's whole slot
         pairs.append(pair_index(indices[first], indices[second], n_stimuli))
         lags.append(abs(times[first] - times[second]))
         tied.append(cleaning[nearest[first], nearest[second]])
@@ -171,10 +175,11 @@ def _regressors(
 
 def _knots(longest_lag: float, n_pairs: int) -> np.ndarray:
     """Return every whole lag or, if the pairs are too few for that, the first two and ever fewer of the rest."""
-    n_lags, most = int(np.ceil(longest_lag)), max(FEWEST_LAGS, n_pairs // PAIRS_PER_LAG)
-    if n_lags <= most:
+    n_lags = int(np.ceil(longest_lag))
+    max_knots = max(MIN_LAGS, n_pairs // PAIRS_PER_LAG)
+    if n_lags <= max_knots:
         return np.arange(1.0, n_lags + 1)
-    return np.unique([1, *np.geomspace(2, n_lags, most - 1).round()])
+    return np.unique([1, *np.geomspace(2, n_lags, max_knots - 1).round()])
 
 
 class ScannedRDMs(RDMs):
@@ -186,6 +191,7 @@ class ScannedRDMs(RDMs):
         self.values = self.order.remove_from_subjects(self.values, self.labels)
 
     def over(self, stimuli: Sequence[str]) -> "ScannedRDMs":
+        """Return the RDMs of these stimuli, corrected for their order of trials."""
         if list(stimuli) == self.stimuli:
             return self
         return ScannedRDMs(super().over(stimuli).values, stimuli, self.labels, self.order)

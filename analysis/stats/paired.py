@@ -16,8 +16,16 @@ from analysis.stats.p_values import family_wise_p
 from analysis.stats.resampling import sample_sd
 
 PAIRED_COLUMNS = [
-    *("layer", "other_layer", "difference", "se", "ci_low", "ci_high", "p", "p_fwe"),
-    *("p_family", "significant"),
+    "layer",
+    "other_layer",
+    "difference",
+    "se",
+    "ci_low",
+    "ci_high",
+    "p",
+    "p_fwe",
+    "p_family",
+    "significant",
 ]
 
 
@@ -70,15 +78,28 @@ def paired_tests(
 
 def fit_both(target: Sets, model: Sets, other: Sets, settings: DrawSettings) -> tuple[Fit, Fit]:
     """Fit two models on the stimuli that both have, so that they get the same resamples."""
-    shared = set.intersection(*({s for rdms in as_sets(side) for s in rdms.stimuli} for side in (model, other)))
+    of_model, of_other = ({stimulus for rdms in as_sets(side) for stimulus in rdms.stimuli} for side in (model, other))
+    shared = of_model & of_other
     cut = [rdms.over(sorted(shared & set(rdms.stimuli))) for rdms in as_sets(target)]
     return fit_layers(cut, model, settings), fit_layers(cut, other, settings)
 
 
 def differences(first: Fit, second: Fit, layer: int, others: Sequence[int]) -> Differences:
-    """Return two-tailed tests of the column `layer` of `first` against the columns `others` of `second`.
+    """Test one layer against some others, two-tailed.
 
-    `p_fwe` is corrected over every pair of their layers, and so allows for having picked the best ones.
+    Parameters
+    ----------
+    first, second : Fit
+        Of one target, on the same resamples. They may be the same.
+    layer : int
+        A column of `first`.
+    others : sequence of int
+        Columns of `second`.
+
+    Returns
+    -------
+    Differences
+        `p_fwe` is corrected over every pair of the two fits' layers, and so allows for having picked the best ones.
     """
     difference = first.r[layer] - second.r[others]
     uncertainty = Uncertainty(
@@ -89,7 +110,8 @@ def differences(first: Fit, second: Fit, layer: int, others: Sequence[int]) -> D
     )
     p = uncertainty.two_tailed_p(difference)
     margin = np.where(np.isnan(p), np.nan, uncertainty.margin)
-    peaks = _largest_deviations(first.resamples, second.resamples)
+    peaks = _peaks_of_differences(first.resamples, second.resamples)
+    # Two layers of one model, or one layer of each of two, leave nothing to correct over.
     one_pair = len(first.layers) + len(second.layers) <= (4 if first is second else 2)
     columns = {
         "layer": [first.layers[layer]] * len(others),
@@ -119,7 +141,7 @@ def _corrected(p: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     return family_wise_p(p, z, peaks)
 
 
-def _largest_deviations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _peaks_of_differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the `peaks` of `Differences`, from two arrays of resamples × layers."""
     usable = ~(np.isnan(first).all(1) | np.isnan(second).all(1))
     first, second = (np.nan_to_num(draws[usable] - mean_of_present(draws[usable])).T for draws in (first, second))

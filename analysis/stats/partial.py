@@ -162,7 +162,8 @@ def _widening(group: np.ndarray, layers: np.ndarray, n_terms: int) -> np.ndarray
     The terms also use up some of the pairs.
     """
     n_pairs = group.shape[1]
-    x, y = standardize(group)[0], standardize(layers)
+    x = standardize(group)[0]  # pairs
+    y = standardize(layers)  # layers × pairs
     unrelated = standardize(y - np.outer(y @ x / max(n_pairs, 1), x))  # or a true match would count as that link
     growth = np.nan_to_num(unrelated**2 @ x**2 / max(n_pairs, 1), nan=1)
     return np.sqrt(growth.clip(1) * max(n_pairs - 1, 1) / max(n_pairs - n_terms, 1))

@@ -22,13 +22,23 @@ def alike_in_stimuli(sources: Mapping[str, Sets]) -> list[list[str]]:
 def second_order_rsa(sources: Mapping[str, Sets], metric: str = "pearson") -> pd.DataFrame:
     """Correlate every RDM of every source with every other, over the pairs that the two have, set by set.
 
-    Returns the square's cells in order, as `source, layer, other_source, other_layer, r`.
+    Parameters
+    ----------
+    sources : mapping of name to RDMs, or to a list with one for each set
+    metric : str
+        As for `rsa`.
+
+    Returns
+    -------
+    DataFrame
+        The square's cells in order, as `source, layer, other_source, other_layer, r`.
     """
     metric_named(metric)
     rows = pd.DataFrame(
         [(name, label) for name, sets in sources.items() for label in as_sets(sets)[0].labels],
         columns=["source", "layer"],
     )
+    # Sources with the same stimuli are joined. Each group is its rows of the square, and its RDMs in each set.
     groups = [
         (np.flatnonzero(rows["source"].isin(names)), side_by_side([as_sets(sources[name]) for name in names]))
         for names in alike_in_stimuli(sources)
@@ -36,7 +46,9 @@ def second_order_rsa(sources: Mapping[str, Sets], metric: str = "pearson") -> pd
     square = np.full((len(rows), len(rows)), np.nan)
     for (here, first), (there, second) in combinations_with_replacement(groups, 2):
         mean = RunningMean(len(here), len(there))
-        for one, other in zip(first, first, strict=True) if first is second else overlaps(first, second):
+        shared_sets = zip(first, first, strict=True) if first is second else overlaps(first, second)
+        for one, other in shared_sets:
             mean.add(similarities(one.values, other.values, metric))
-        square[np.ix_(here, there)], square[np.ix_(there, here)] = mean.value(), mean.value().T
+        square[np.ix_(here, there)] = mean.value()
+        square[np.ix_(there, here)] = mean.value().T
     return rows.merge(rows.add_prefix("other_"), how="cross").assign(r=square.ravel())

@@ -33,7 +33,11 @@ def cross_validated_best(target: Sets, model: Sets, metric: str = "pearson", *, 
 
 
 def cross_validate(fit: Fit) -> pd.DataFrame:
-    """`r_in_sample` scores the overall best layer in the same way, and `agreement` is how often a fold chose it."""
+    """Return a fit's rows of `cross_validation.csv`, one for each thing that can be held out.
+
+    `r_cv` scores the layer that each fold chose, and `r_in_sample` the overall best layer in the same way. `agreement`
+    is how often a fold chose that one.
+    """
     schemes = {
         "stimuli": (fit.outside_fold, fit.inside_fold),
         "sets": (mean_of_others(fit.by_set), fit.by_set),
@@ -43,11 +47,13 @@ def cross_validate(fit: Fit) -> pd.DataFrame:
     for held_out, (choosing, scoring) in schemes.items():  # both are folds × layers
         n_folds = np.count_nonzero(~np.isnan(scoring).all(1))
         usable = ~(np.isnan(choosing).all(1) | np.isnan(scoring).all(1))
-        found = [math.nan] * 3
+        r_cv = r_in_sample = agreement = math.nan
         if usable.any():
-            chosen, scores = np.nanargmax(choosing[usable], axis=1), scoring[usable]
-            of_chosen = scores[np.arange(len(scores)), chosen]
-            each_fold = of_chosen, scores[:, fit.best], (chosen == fit.best).astype(float)
-            found = [float(mean_of_present(values)) for values in each_fold]
-        rows.append([fit.layers[fit.best] if n_folds else "", held_out, n_folds, *found])
+            chosen = np.nanargmax(choosing[usable], axis=1)  # each fold's layer
+            scores = scoring[usable]
+            r_cv = float(mean_of_present(scores[np.arange(len(scores)), chosen]))
+            r_in_sample = float(mean_of_present(scores[:, fit.best]))
+            agreement = float((chosen == fit.best).mean())
+        layer = fit.layers[fit.best] if n_folds else ""
+        rows.append([layer, held_out, n_folds, r_cv, r_in_sample, agreement])
     return pd.DataFrame(rows, columns=SELECTION_COLUMNS)

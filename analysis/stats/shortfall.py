@@ -38,7 +38,8 @@ def shortfall(sets: Sequence[RDMs], participants: list[str], r: np.ndarray, metr
     known = ~np.isnan(lower + r)
     if known.sum() < 3:
         return math.nan, math.nan
-    lower, gaps = lower[known], lower[known] - r[known]
+    lower = lower[known]
+    gaps = lower - r[known]
     # Someone's noise enters their own ceiling, and the others' too, so it can count up to twice in the mean.
     counted_twice = gaps + lower - lower.mean()
     return float(gaps.mean()), float(t_test(np.column_stack([gaps, counted_twice])).max())

@@ -29,15 +29,15 @@ FLAT_IN_FLOAT32 = 1e-5
 
 @dataclass
 class Sums:
-    """Each is draws × layers. x is the RDM that is shuffled or resampled, and y a layer."""
+    """Weighted sums over the pairs, each draws × layers. x is the RDM that is shuffled or resampled, and y a layer."""
 
-    count: np.ndarray
+    count: np.ndarray  # the sum of the weights
     x: np.ndarray
     xx: np.ndarray
     y: np.ndarray
     yy: np.ndarray
     xy: np.ndarray
-    flat: float = FLAT
+    flat: float = FLAT  # a variance below this share of the mean square is rounding error
 
     def _variance(self, total: np.ndarray, squares: np.ndarray) -> np.ndarray:
         count = np.where(self.count >= FEWEST_PAIRS, self.count, np.nan)
@@ -45,17 +45,20 @@ class Sums:
         return np.where(variance > self.flat * squares / count, variance, np.nan)
 
     def covariance(self) -> np.ndarray:
+        """Return the covariance of x and each layer."""
         count = self.count.clip(1)
         return self.xy / count - self.x * self.y / count**2
 
     def correlation(self) -> np.ndarray:
+        """Return Pearson's r, or NaN where a side is constant or the pairs are too few."""
         return (self.covariance() / np.sqrt(self._variance(self.x, self.xx)) / self.layer_sd()).clip(-1, 1)
 
     def slope(self) -> np.ndarray:
-        """Of the layer on x. Where x is 0 or 1, that is the difference between the layer's two means."""
+        """Return each layer's slope on x. Where x is 0 or 1, that is the difference between the layer's two means."""
         return self.covariance() / self._variance(self.x, self.xx)
 
     def layer_sd(self) -> np.ndarray:
+        """Return each layer's SD, or NaN where it is constant."""
         return np.sqrt(self._variance(self.y, self.yy))
 
 
@@ -64,10 +67,18 @@ SpanInputs = Callable[[slice], tuple[np.ndarray, np.ndarray]]  # from a span of 
 
 
 class ScoredLayers:
-    """Rows of values, layers × pairs, prepared once for all draws. `scores` is 0 where a pair is missing."""
+    """Rows of values, prepared once for all draws.
+
+    Parameters
+    ----------
+    scores : (n_layers, n_pairs) array
+        0 where a pair is missing.
+    present : (n_layers, n_pairs) array of bool
+    """
 
     def __init__(self, scores: np.ndarray, present: np.ndarray) -> None:
-        self.scores, self.present = scores, present
+        self.scores = scores
+        self.present = present
         # Layers nearly always miss the same pairs, and then one row of counts serves them all.
         self.masks, self.mask_of = distinct_rows(present)
         self.is_large = scores.shape[1] >= MANY_PAIRS
@@ -75,6 +86,7 @@ class ScoredLayers:
 
     @classmethod
     def standardized(cls, values: np.ndarray) -> "ScoredLayers":
+        """Z-score layers × pairs, in which NaN marks a missing pair."""
         scores = standardize(values)
         scores[np.isnan(scores)] = 0
         return cls(scores, ~np.isnan(values))
@@ -83,36 +95,55 @@ class ScoredLayers:
         return len(self.scores)
 
     def only(self, pairs: np.ndarray) -> "ScoredLayers":
+        """Keep the flagged `pairs`, with the scores that they have."""
         return self if pairs.all() else ScoredLayers(self.scores.compress(pairs, 1), self.present.compress(pairs, 1))
 
     def products(self, x: np.ndarray, weights: np.ndarray, span: slice) -> np.ndarray:
-        """Return the six sums side by side. `x` and `weights` are pairs × draws, or one column for all draws."""
-        y, masks = self.scores[:, span].astype(x.dtype, copy=False), self.masks[:, span].astype(x.dtype)
-        if x.shape[1] == 1 < weights.shape[1]:
+        """Compute the six sums over one span of the pairs.
+
+        Parameters
+        ----------
+        x, weights : (n_span_pairs, n_draws) arrays
+            Either may have one column, which serves all draws.
+        span : slice
+
+        Returns
+        -------
+        (3 * n_masks + 3 * n_layers, n_draws) array
+            Count, x and xx for each distinct mask of present pairs, and then y, yy and xy for each layer.
+        """
+        y = self.scores[:, span].astype(x.dtype, copy=False)  # layers × pairs
+        masks = self.masks[:, span].astype(x.dtype)  # masks × pairs
+        if x.shape[1] == 1 and weights.shape[1] > 1:  # resamples: only the weights differ, so it is one product
             return np.vstack([masks, masks * x.T, masks * x.T**2, y, y * y, y * x.T]) @ weights
-        weighted = x if weights.shape[1] == 1 and weights.all() else x * weights
+        unweighted = weights.shape[1] == 1 and weights.all()
+        weighted = x if unweighted else x * weights  # pairs × draws
         parts = [masks @ weights, masks @ weighted, masks @ (weighted * x), y @ weights, y**2 @ weights, y @ weighted]
         return np.vstack([np.broadcast_to(part, (len(part), x.shape[1])) for part in parts])
 
     def sums(self, products: np.ndarray, flat: float = FLAT) -> Sums:
-        count, x, xx = (part[self.mask_of].T for part in np.split(products[: 3 * len(self.masks)], 3))
-        y, yy, xy = (part.T for part in np.split(products[3 * len(self.masks) :], 3))
+        """Unpack the `products` of all pairs."""
+        by_mask, by_layer = np.split(products, [3 * len(self.masks)])
+        count, x, xx = (part[self.mask_of].T for part in np.split(by_mask, 3))
+        y, yy, xy = (part.T for part in np.split(by_layer, 3))
         return Sums(count, x, xx, y, yy, xy, flat)
 
     def observed(self, rows: np.ndarray) -> Sums:
-        """Sum each of some RDMs with each layer, over the pairs that both have."""
+        """Sum each row of RDMs × pairs with each layer, over the pairs that both have."""
         spans = [slice(first, first + MAX_SPAN_PAIRS) for first in range(0, max(rows.shape[1], 1), MAX_SPAN_PAIRS)]
         return self.sums(reduce(np.add, (self.products(*_filled(rows[:, span].T), span) for span in spans)))
 
 
 def distinct_rows(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct rows, and the place of each row among them."""
-    places: dict[bytes, int] = {}
-    place_of = np.array([places.setdefault(row.tobytes(), len(places)) for row in np.packbits(flags, 1)], int)
-    return flags[np.unique(place_of, return_index=True)[1]], place_of
+    """Return the distinct rows of a matrix of flags, in the order in which they come, and each row's index in them."""
+    seen: dict[bytes, int] = {}
+    index_of_row = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in np.packbits(flags, 1)], int)
+    _, first_rows = np.unique(index_of_row, return_index=True)
+    return flags[first_rows], index_of_row
 
 
 def _filled(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return pairs × draws with 0 for NaN, and its weights: 0 for NaN, or one column of ones if there is none."""
     missing = np.isnan(x)
     if not missing.any():
         return x, np.ones((len(x), 1), x.dtype)
@@ -129,6 +160,7 @@ def _blas() -> Any:
 
 @contextmanager
 def _mapper(parallel: bool) -> Iterator[Callable[..., Any]]:
+    """Give a `map` that, if `parallel`, runs on threads which each have single-threaded arithmetic."""
     if not (parallel and find_spec("threadpoolctl")):  # a bare compute node leaves the threads to its BLAS
         yield map
         return

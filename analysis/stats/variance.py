@@ -16,20 +16,23 @@ from analysis.stats.fit import DrawSettings
 from analysis.stats.resampling import shuffles
 from analysis.stats.sums import ScoredLayers, shuffled
 
-MOST_PREDICTORS = 8
+MAX_PREDICTORS = 8
 COLLINEAR = 1e-9  # the smallest eigenvalue of the predictors' correlations
 TOTAL = "total"
 
 
 def check_predictor_names(names: list[str]) -> None:
-    if not 1 <= len(names) <= MOST_PREDICTORS:
-        raise UserError(f"give 1 to {MOST_PREDICTORS} predictors. A list of several RDMs counts as one")
+    """Refuse too few or too many predictors, and names that could be taken for a component's."""
+    if not 1 <= len(names) <= MAX_PREDICTORS:
+        raise UserError(f"give 1 to {MAX_PREDICTORS} predictors. A list of several RDMs counts as one")
     if any("&" in name or name in {TOTAL, ""} for name in names):
         raise UserError(f"a predictor's name cannot hold & or be '{TOTAL}', which name the components. Rename it")
 
 
 @dataclass
 class Partition:
+    """The table that `partition_variance` returns, and the shuffles that test its total."""
+
     table: pd.DataFrame
     shuffles: np.ndarray  # (1 + shuffles): the total R², first as observed and then with the target's stimuli shuffled
 
@@ -60,26 +63,33 @@ def partition_variance(target: Sets, predictors: Mapping[str, Sets]) -> pd.DataF
 
 
 def partition_cells(cells: Sequence[list[RDMs]], names: list[str], settings: DrawSettings) -> Partition:
-    """Partition sets that each hold the target and then the predictors called `names`, over the same stimuli."""
+    """Partition the variance of sets that have been lined up, and shuffle the total.
+
+    Parameters
+    ----------
+    cells : sequence of list of RDMs
+        For each set, the target and then the predictors, over the same stimuli.
+    names : list of str
+        Of the predictors.
+    settings : DrawSettings
+
+    Returns
+    -------
+    Partition
+    """
     check_predictor_names(names)
     subsets = [subset for size in range(len(names)) for subset in combinations(range(len(names)), size + 1)]
     outcomes = [_explain_set(cell, names, subsets, settings) for cell in cells]
     usable = [outcome for outcome in outcomes if not isinstance(outcome, str)]
-    reasons = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
-    together, null = np.full(len(subsets), np.nan), np.full(1 + settings.permutations, np.nan)
+    together = np.full(len(subsets), np.nan)
+    null = np.full(1 + settings.permutations, np.nan)
     if usable:
         together = np.mean([outcome.adjusted_r2 for outcome in usable], axis=0)
         null = mean_of_present(np.array([outcome.shuffles for outcome in usable]))
     # A subset explains every part that any of its predictors has a share in.
     covers = np.array([[bool(set(subset) & set(part)) for part in subsets] for subset in subsets], float)
     parts = np.append(np.linalg.inv(covers) @ together, together[-1])
-    reason = "; ".join(
-        text + (f" in {count} of {len(outcomes)} sets" if len(outcomes) > 1 else "") for text, count in reasons.items()
-    )
-    if not outcomes:
-        reason = "the target and the predictors share under three stimuli"
-    elif usable and parts[-1] <= 0:
-        reason = "; ".join(filter(None, [reason, "the predictors explain nothing, so there are no shares"]))
+    reason = _reason(outcomes, total=parts[-1])
     columns = {
         "component": ["&".join(names[index] for index in subset) for subset in subsets] + [TOTAL],
         "adjusted_r2": parts,
@@ -87,6 +97,18 @@ def partition_cells(cells: Sequence[list[RDMs]], names: list[str], settings: Dra
         "together": np.append(together, together[-1]),
     }
     return Partition(pd.DataFrame(columns).assign(sets=len(usable), reason=reason), null)
+
+
+def _reason(outcomes: Sequence[_SetOutcome | str], total: float) -> str:
+    """Say why sets were left out or there are no shares. Where all is well, that is nothing."""
+    if not outcomes:
+        return "the target and the predictors share under three stimuli"
+    reasons = []
+    for text, count in Counter(outcome for outcome in outcomes if isinstance(outcome, str)).items():
+        reasons.append(f"{text} in {count} of {len(outcomes)} sets" if len(outcomes) > 1 else text)
+    if total <= 0:
+        reasons.append("the predictors explain nothing, so there are no shares")
+    return "; ".join(reasons)
 
 
 def _explain_set(
@@ -98,23 +120,25 @@ def _explain_set(
     corrected, widening = people.correct_models(means)
     values = np.vstack([people.mean().values, corrected.values])  # (1 + predictors) × pairs
     shared = ~np.isnan(values).any(0)
-    n = int(shared.sum())
-    if n < len(names) + 2:
+    n_pairs = int(shared.sum())
+    if n_pairs < len(names) + 2:
         return f"there are too few shared pairs for {len(names)} predictors"
     scores = standardize(values[:, shared])
     for name, row in zip(["the target", *names], scores, strict=True):
         if np.isnan(row[0]):
             return f"{name} is constant"
-    correlations = scores @ scores.T / n
-    with_target, among = correlations[0, 1:], correlations[1:, 1:]
+    correlations = scores @ scores.T / n_pairs
+    with_target = correlations[0, 1:]  # predictors
+    among = correlations[1:, 1:]  # predictors × predictors
     strengths, mixtures = np.linalg.eigh(among)
     if strengths[0] < COLLINEAR:
         involved = [name for name, weight in zip(names, mixtures[:, 0], strict=True) if abs(weight) > 1e-4]
         return f"the predictors {' and '.join(involved)} are collinear"
-    explained = np.array(
-        [with_target[s] @ np.linalg.solve(among[np.ix_(s, s)], with_target[s]) for s in map(list, subsets)]
-    )
-    adjusted_r2 = 1 - (1 - explained) * (n - 1) / (n - 1 - np.array([len(subset) for subset in subsets]))
+    explained = np.empty(len(subsets))  # each subset's R²
+    for index, subset in enumerate(subsets):
+        r = with_target[list(subset)]
+        explained[index] = r @ np.linalg.solve(among[np.ix_(subset, subset)], r)
+    adjusted_r2 = 1 - (1 - explained) * (n_pairs - 1) / (n_pairs - 1 - np.array([len(subset) for subset in subsets]))
 
     orders = shuffles(people.stimuli, settings.permutations, settings.seed)
     layers = ScoredLayers.standardized(np.where(shared, values[1:], np.nan))

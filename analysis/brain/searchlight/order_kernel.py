@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import pairs_of
-from analysis.stats.order import Design, TrialOrder
+from analysis.stats.order import OrderDesign, TrialOrder
 
 FEWEST_AT_ONCE = 32  # centres; a sparse product is slow with fewer columns
 
@@ -160,14 +160,14 @@ def _padded(rows: list[list[np.ndarray]]) -> np.ndarray:
     return padded
 
 
-def _keeps_to_a_grid(design: Design) -> bool:
+def _keeps_to_a_grid(design: OrderDesign) -> bool:
     """Say whether each stimulus is shown once, in a whole slot of its own."""
     shown = np.concatenate(design.shown)
     whole = all(np.array_equal(np.sort(slots), np.unique(slots.round())) for slots in design.slots)
     return whole and np.bincount(shown[shown >= 0]).max(initial=0) <= 1
 
 
-def _runs(design: Design) -> list[np.ndarray]:
+def _runs(design: OrderDesign) -> list[np.ndarray]:
     """Return the stimulus in each slot, for the runs that show any."""
     runs = []
     for shown, slots in zip(design.shown, design.slots, strict=True):
@@ -177,7 +177,7 @@ def _runs(design: Design) -> list[np.ndarray]:
     return runs
 
 
-def _blocks(design: Design, n_stimuli: int) -> list[np.ndarray]:
+def _blocks(design: OrderDesign, n_stimuli: int) -> list[np.ndarray]:
     """Return the groups of stimuli that runs tie together. Where every run shows all of them, there is one."""
     linked = pairs_of(n_stimuli)[np.diff(design.regressors.indptr) > 0]
     graph = sparse.csr_array((np.ones(len(linked)), tuple(linked.T)), (n_stimuli, n_stimuli))
