@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from analysis.brain.blocks import Neighborhoods, run_searchlights
 from analysis.brain.patterns import Patterns
-from analysis.brain.searchlight.kernel import Rows, unit_rows
+from analysis.brain.searchlight.kernel import UnitRows, unit_rows
 from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.compute.digests import digest_of
@@ -46,21 +46,27 @@ def chance_p(accuracy: np.ndarray, n_stimuli: int, n_subjects: int) -> np.ndarra
 
 @dataclass
 class DecodingJob:
+    """The accuracy of a block of searchlights in each split of the subjects, as centres × splits."""
+
     tested: np.ndarray  # splits × subjects
     n_stimuli: int
 
     @cached_property
     def digest(self) -> str:
+        """What the result depends on, beside the data and the neighbourhoods."""
         return digest_of("decoding", self.tested)
 
     def block_size(self, memory: float) -> int:
+        """Return how many centres fit in a block of `memory` bytes."""
         return int(np.clip(min(1e8 / self.n_stimuli**2, memory / (2000 * self.n_stimuli)), 1, 2000))
 
     def __call__(
         self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
     ) -> Result:
+        """Return the block's `accuracy`."""
         vertices = np.unique(np.concatenate(neighborhoods))
-        patterns, members = sets[0].of_vertices(vertices), [np.searchsorted(vertices, own) for own in neighborhoods]
+        patterns = sets[0].of_vertices(vertices)
+        members = [np.searchsorted(vertices, neighborhood) for neighborhood in neighborhoods]
         columns = []
         for tested in np.array_split(self.tested, math.ceil(len(self.tested) / SPLITS_AT_ONCE)):
             groups = patterns.group_means(np.concatenate([tested, ~tested]))
@@ -75,16 +81,19 @@ class DecodingJob:
         return {"accuracy": np.hstack(columns).astype(np.float32)}
 
 
-def _accuracy(arrays: NumpyArrays, rows: Rows) -> np.ndarray:
+def _accuracy(arrays: NumpyArrays, rows: UnitRows) -> np.ndarray:
     """Return centres × splits. The rows hold each split's tested group, and then each split's other group."""
-    n_centres, n_splits, n = len(rows.y), rows.y.shape[1] // 2, rows.y.shape[-1]
-    tested, other = (rows.y[:, :n_splits] + rows.common[:, :n_splits, :, None]).mT, rows.y[:, n_splits:]
+    n_centres, n_groups, _, n = rows.y.shape
+    n_splits = n_groups // 2
+    tested = (rows.y[:, :n_splits] + rows.common[:, :n_splits, :, None]).mT  # centres × splits × stimuli × vertices
+    other = rows.y[:, n_splits:]  # centres × splits × vertices × stimuli
     step = max(1, arrays.batch_values // (n_centres * n * n))
     wins: list[Array] = []
     for start in range(0, n_splits, step):
         # What the other group's rows have in common shifts all of a tested stimulus's correlations alike.
         r = tested[:, start : start + step] @ other[:, start : start + step]
-        wins.append(arrays.count((r < arrays.xp.linalg.diagonal(r)[..., None]).reshape(n_centres, -1, n * n)))
+        beaten = r < arrays.xp.linalg.diagonal(r)[..., None]  # centres × splits × tested stimuli × other stimuli
+        wins.append(arrays.count(beaten.reshape(n_centres, -1, n * n)))
     usable = arrays.get(rows.usable[:, :n_splits] & rows.usable[:, n_splits:])
     return np.where(usable, arrays.get(arrays.xp.hstack(wins)) / (n * (n - 1)), np.nan)
 
@@ -92,9 +101,27 @@ def _accuracy(arrays: NumpyArrays, rows: Rows) -> np.ndarray:
 def decode(
     patterns: Patterns, neighborhoods: Neighborhoods, schemes: Sequence[np.ndarray], runner: Runner
 ) -> np.ndarray:
-    """Return schemes × centres: the mean accuracy over each scheme's splits × subjects."""
+    """Decode the stimuli between subjects in every searchlight.
+
+    Parameters
+    ----------
+    patterns : Patterns
+    neighborhoods : sequence of arrays
+        The vertices of each searchlight.
+    schemes : sequence of (n_splits, n_subjects) arrays of bool
+        True for the subjects who are tested in a split.
+    runner : Runner
+
+    Returns
+    -------
+    (n_schemes, n_centres) array
+        The mean accuracy over each scheme's splits. Chance is 0.5.
+    """
     job = DecodingJob(np.concatenate(schemes), len(patterns.stimuli))
-    accuracy, ends = np.empty((len(schemes), len(neighborhoods))), np.cumsum([len(own) for own in schemes])[:-1]
+    accuracy = np.empty((len(schemes), len(neighborhoods)))
+    ends = np.cumsum([len(splits) for splits in schemes])[:-1]
     for centres, block in run_searchlights(runner, job, [patterns], neighborhoods, "Decoding"):
-        accuracy[:, centres] = [mean_of_present(own, 1) for own in np.split(block["accuracy"], ends, axis=1)]
+        accuracy[:, centres] = [
+            mean_of_present(of_scheme, 1) for of_scheme in np.split(block["accuracy"], ends, axis=1)
+        ]
     return accuracy

@@ -12,7 +12,7 @@ from scipy import sparse
 from analysis.brain.blocks import Neighborhoods, nearby_first, run_blocks
 from analysis.brain.patterns import CHUNK_VALUES
 from analysis.brain.procrustes import local_transforms
-from analysis.brain.searchlight.maps import checked_neighborhoods as checked_neighborhoods
+from analysis.brain.searchlight.maps import checked_neighborhoods
 from analysis.compute.cache import Result
 from analysis.compute.devices import NumpyArrays
 from analysis.compute.digests import digest_of
@@ -21,7 +21,7 @@ from analysis.compute.runner import Runner
 from analysis.errors import UserError
 
 RIDGE = 1e-3
-FEWEST_VOLUMES = 3
+MIN_VOLUMES = 3
 # The products of a patch cost the square of its vertices, which is least per centre at twice a searchlight's width.
 PATCH_IN_SEARCHLIGHTS = 4
 AT_THE_RIM = 1e-9  # a weight that counts only where a vertex has no other
@@ -34,15 +34,18 @@ class Series:
     subjects: Sequence[np.ndarray | Path]
 
     def read(self, subject: int, vertices: np.ndarray) -> np.ndarray:
-        own = self.subjects[subject]
+        """Return one subject's volumes × these vertices."""
+        movie = self.subjects[subject]
         # Mapped anew each time, so that the movies never gather in memory.
-        return np.asarray(np.load(own, mmap_mode="r")[vertices].T if isinstance(own, Path) else own[:, vertices])
+        return np.asarray(np.load(movie, mmap_mode="r")[vertices].T if isinstance(movie, Path) else movie[:, vertices])
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(*(own.name if isinstance(own, Path) else own for own in self.subjects))
+        """A digest of the movies, for the cache."""
+        return digest_of(*(movie.name if isinstance(movie, Path) else movie for movie in self.subjects))
 
     def of_vertices(self, vertices: np.ndarray) -> "Series":
+        """Return the series of these vertices, in memory and numbered anew from 0."""
         return Series([self.read(subject, vertices) for subject in range(len(self.subjects))])
 
 
@@ -50,28 +53,31 @@ class Series:
 class PatchJob:
     """Align the searchlights of one patch, which share the products between the subjects' series."""
 
-    weights: list[np.ndarray]
+    weights: list[np.ndarray]  # for each searchlight: its share in each of its vertices
     ridge: float
 
     @property
     def digest(self) -> str:
+        """What the result depends on, beside the data and the neighbourhoods."""
         return digest_of("hyperalignment", self.ridge, np.concatenate(self.weights))
 
     def __call__(self, arrays: NumpyArrays, sets: Sequence[Series], neighborhoods: Neighborhoods, tick: Tick) -> Result:
+        """Return the patch's share of the transforms: `rows`, `columns`, and `values` as entries × subjects."""
         vertices = np.unique(np.concatenate(neighborhoods))
         panels, usable = _products(arrays, sets[0], vertices, tick)
         n_subjects, width = usable.shape
-        members = [np.searchsorted(vertices, own) for own in neighborhoods]
+        members = [np.searchsorted(vertices, neighborhood) for neighborhood in neighborhoods]
         total = np.zeros((width, width, n_subjects), np.float32)
         at_once = max(1, arrays.batch_values // (n_subjects * max(map(len, members))) ** 2)
         for start in range(0, len(members), at_once):
             batch = members[start : start + at_once]
             size = max(map(len, batch))
-            padded = np.array([np.pad(own, (0, size - len(own)), constant_values=width - 1) for own in batch])
-            flags = arrays.put(np.ascontiguousarray(usable[:, padded].swapaxes(0, 1)))
+            padded = np.array([np.pad(inside, (0, size - len(inside)), constant_values=width - 1) for inside in batch])
+            flags = arrays.put(np.ascontiguousarray(usable[:, padded].swapaxes(0, 1)))  # batch × subjects × size
             found = arrays.get(local_transforms(arrays, _cut_out(arrays, panels, padded), flags, self.ridge))
-            for own, weights, local in zip(batch, self.weights[start:], found, strict=False):
-                total[own[:, None], own] += (local[:, : len(own), : len(own)] * weights).transpose(1, 2, 0)
+            for inside, weights, local in zip(batch, self.weights[start : start + at_once], found, strict=True):
+                weighted = local[:, : len(inside), : len(inside)] * weights  # subjects × vertices × vertices
+                total[inside[:, None], inside] += weighted.transpose(1, 2, 0)
             tick(len(batch))
         rows, columns = np.nonzero(total.any(2))
         # The vertices are numbered within the patch, as they are on a cluster's worker.
@@ -98,20 +104,22 @@ def unit_columns(series: np.ndarray) -> np.ndarray:
 
 def _products(arrays: NumpyArrays, series: Series, vertices: np.ndarray, tick: Tick) -> tuple[list, np.ndarray]:
     """Return Xₛᵀ[X₀ … Xₛ] for each subject, and which vertices each has. One more, always missing, pads batches."""
-    first = series.read(0, vertices[:1])
-    unit = np.zeros((len(series.subjects), len(vertices) + 1, len(first)), np.float32)
-    for subject, own in enumerate(unit):
-        own[:-1] = unit_columns(series.read(subject, vertices)).T
-    stacked, panels = arrays.put(unit), []
+    n_volumes = len(series.read(0, vertices[:1]))
+    unit = np.zeros((len(series.subjects), len(vertices) + 1, n_volumes), np.float32)
     for subject in range(len(unit)):
-        panels.append(stacked[subject] @ stacked[: subject + 1].reshape(-1, len(first)).T)
+        unit[subject, :-1] = unit_columns(series.read(subject, vertices)).T
+    stacked = arrays.put(unit)
+    panels = []
+    for subject in range(len(unit)):
+        panels.append(stacked[subject] @ stacked[: subject + 1].reshape(-1, n_volumes).T)
         tick(0)  # lets Ctrl-C through
     return panels, np.asarray(unit.any(2), np.float32)
 
 
 def _cut_out(arrays: NumpyArrays, panels: list, members: np.ndarray) -> list:
     """Return each panel's rows and columns for each of a batch of searchlights."""
-    (count, size), width = members.shape, len(panels[0])
+    count, size = members.shape
+    width = len(panels[0])
     rows = arrays.put(members)
     columns = arrays.put((members[:, None] + width * np.arange(len(panels))[:, None]).reshape(count, -1))
     if count == 1:  # several times faster than indexing with two arrays
@@ -123,34 +131,58 @@ def _cut_out(arrays: NumpyArrays, panels: list, members: np.ndarray) -> list:
 
 
 def _membership(neighborhoods: Neighborhoods, n_vertices: int) -> sparse.csr_array:
+    """Return centres × vertices, true where a searchlight holds a vertex."""
     ends = np.cumsum([0, *map(len, neighborhoods)])
     return sparse.csr_array((np.ones(ends[-1], bool), np.concatenate(neighborhoods), ends), (len(ends) - 1, n_vertices))
 
 
-def patches(neighborhoods: Neighborhoods, n_vertices: int, most_vertices: int) -> list[np.ndarray]:
-    """Group the centres into compact patches, each grown by the searchlight that overlaps it most."""
-    holders = _membership(neighborhoods, n_vertices).tocsc()
-    sizes = np.array([len(own) for own in neighborhoods])
-    free, found = np.ones(len(sizes), bool), []
-    for seed in nearby_first(neighborhoods, n_vertices):
-        if not free[seed]:
+def patches(neighborhoods: Neighborhoods, n_vertices: int, max_vertices: int) -> list[np.ndarray]:
+    """Group the centres into compact patches, each grown by the searchlight that overlaps it most.
+
+    Parameters
+    ----------
+    neighborhoods : sequence of arrays
+        The vertices of each searchlight.
+    n_vertices : int
+    max_vertices : int
+        A patch does not grow past this many.
+
+    Returns
+    -------
+    list of arrays
+        Each patch's centres, from the smallest searchlight on.
+    """
+    holders = _membership(neighborhoods, n_vertices).tocsc()  # a column lists the searchlights that hold a vertex
+    sizes = np.array([len(neighborhood) for neighborhood in neighborhoods])
+    free = np.ones(len(sizes), bool)  # centres: in no patch yet
+    found = []
+    for first in nearby_first(neighborhoods, n_vertices):
+        if not free[first]:
             continue
-        inside, shared, centres = np.zeros(n_vertices, bool), np.zeros(len(sizes), int), [seed]
-        free[seed], near, following, count = False, np.empty(0, int), seed, 0
+        free[first] = False
+        centres = [first]
+        inside = np.zeros(n_vertices, bool)
+        n_inside = 0
+        shared = np.zeros(len(sizes), int)  # centres: how many of its vertices are inside
+        near = np.empty(0, int)  # the free centres that have some
+        following = first
         while True:
             added = neighborhoods[following][~inside[neighborhoods[following]]]
-            inside[added], count = True, count + len(added)
+            inside[added] = True
+            n_inside += len(added)
             touched = np.concatenate([holders.indices[holders.indptr[v] : holders.indptr[v + 1]] for v in added])
             np.add.at(shared, touched, 1)
             near = np.union1d(near, touched[free[touched]])
+            # Every searchlight that lies wholly inside joins the patch.
             covered = near[shared[near] == sizes[near]]
-            free[covered], centres = False, centres + covered.tolist()
+            free[covered] = False
+            centres += covered.tolist()
             near = near[free[near]]
             if not len(near):
                 break
             following = near[np.argmax(shared[near] / sizes[near])]
-            limit = min(most_vertices, PATCH_IN_SEARCHLIGHTS * sizes[centres].mean())
-            if count + sizes[following] - shared[following] > limit:
+            limit = min(max_vertices, PATCH_IN_SEARCHLIGHTS * sizes[centres].mean())
+            if n_inside + sizes[following] - shared[following] > limit:
                 break
         found.append(np.array(centres)[np.argsort(sizes[centres], kind="stable")])
     return found
@@ -165,17 +197,39 @@ def fit_transforms(
     title: str,
     ridge: float = RIDGE,
 ) -> Iterator[sparse.csr_array]:
-    """Yield each subject's transform. `closeness` weighs each searchlight's members as targets."""
-    closeness = [own.clip(AT_THE_RIM) for own in closeness]
+    """Align every searchlight, and add the local transforms up.
+
+    Parameters
+    ----------
+    series : Series
+    n_vertices : int
+    neighborhoods, closeness : sequences of arrays
+        The vertices of each searchlight, and the weight of each of those as a target.
+    runner : Runner
+    title : str
+        Of the progress bar.
+    ridge : float
+
+    Yields
+    ------
+    (n_vertices, n_vertices) sparse array
+        Each subject's transform.
+    """
+    closeness = [of_members.clip(AT_THE_RIM) for of_members in closeness]
     totals = np.bincount(np.concatenate(neighborhoods), np.concatenate(closeness), n_vertices)
     weights = [
-        (own / totals[members]).astype(np.float32) for own, members in zip(closeness, neighborhoods, strict=True)
+        (of_members / totals[members]).astype(np.float32)
+        for of_members, members in zip(closeness, neighborhoods, strict=True)
     ]
     n_subjects = len(series.subjects)
     # The products may take half of a block's memory, at 4 bytes for each value of one triangle.
-    groups = patches(neighborhoods, n_vertices, int(np.sqrt(runner.share_out()[1] / 4) / n_subjects))
-    blocks = [(PatchJob([weights[c] for c in own], ridge), [neighborhoods[c] for c in own]) for own in groups]
+    max_vertices = int(np.sqrt(runner.share_out()[1] / 4) / n_subjects)
+    blocks = [
+        (PatchJob([weights[centre] for centre in patch], ridge), [neighborhoods[centre] for centre in patch])
+        for patch in patches(neighborhoods, n_vertices, max_vertices)
+    ]
 
+    # All transforms have entries only where two vertices share a searchlight. A key is row * n_vertices + column.
     membership = _membership(neighborhoods, n_vertices)
     reach = (membership.T @ membership + sparse.eye_array(n_vertices, dtype=bool)).tocsr().sorted_indices()
     keys = np.repeat(np.arange(n_vertices) * n_vertices, np.diff(reach.indptr)) + reach.indices
@@ -186,8 +240,8 @@ def fit_transforms(
         pairs = vertices[result["rows"]] * n_vertices + vertices[result["columns"]]
         values[np.searchsorted(keys, pairs)] += result["values"]
     indices, ends = sparse.safely_cast_index_arrays(reach)
-    for own in values.T:
-        transform = sparse.csr_array((own, indices, ends), reach.shape, copy=True)
+    for entries in values.T:
+        transform = sparse.csr_array((entries, indices, ends), reach.shape, copy=True)
         transform.eliminate_zeros()  # so that a missing vertex's NaN reaches no other
         yield transform
 
@@ -205,45 +259,70 @@ def hyperalign(
     workers: int | None = None,
     cache: Path | str | None = None,
 ) -> list[sparse.csr_array]:
-    """Return each subject's sparse vertices × vertices transform: `aligned = new_series[0] @ transforms[0]`.
+    """Find the transforms that take each subject's vertices to a common space, from a movie that all saw.
 
-    `series` is subjects × time × vertices, or a list of each subject's array. `neighborhoods` has an array of
-    vertex indices for each centre. With their `distances` from the centre, overlapping searchlights are weighted
-    by (radius - distance) / radius, and otherwise equally. The radius defaults to the largest distance.
+    Parameters
+    ----------
+    series : (n_subjects, n_volumes, n_vertices) array, or a list of each subject's array
+        A vertex that is constant or NaN in a subject is missing there: its row and column of that transform are empty.
+    neighborhoods : sequence of arrays
+        The vertex indices of each searchlight. A vertex that is in none is left as it is.
+    distances : sequence of arrays, optional
+        Each member's distance from its centre. With them, overlapping searchlights are weighted by
+        (radius - distance) / radius, and otherwise equally.
+    radius : float, optional
+        By default, the largest distance.
+    ridge : float
+        Procrustes from X to Y is UVᵀ of XᵀY + ridge ‖XᵀY‖ I.
+    device : str
+        Where the arithmetic runs: "auto", "cpu" or a GPU, such as "cuda".
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    memory_gb : float, optional
+        The memory for the blocks of searchlights in progress. On a cluster, it is for each block.
+    workers : int, optional
+        How many blocks run at once.
+    cache : Path or str, optional
+        A folder that keeps finished blocks, so that an interrupted run resumes.
 
-    A vertex that is constant or NaN in a subject is missing there: its row and column of that transform are empty.
-    One that is in no neighbourhood is left as it is. Procrustes from X to Y is UVᵀ of XᵀY + ridge ‖XᵀY‖ I.
+    Returns
+    -------
+    list of (n_vertices, n_vertices) sparse arrays
+        One for each subject: `aligned = new_series[0] @ transforms[0]`.
     """
-    subjects = [np.asarray(own) for own in series]  # type: ignore[union-attr]
-    if not subjects or any(own.ndim != 2 or own.dtype.kind not in "iuf" for own in subjects):
+    subjects = [np.asarray(movie) for movie in series]  # type: ignore[union-attr]
+    if not subjects or any(movie.ndim != 2 or movie.dtype.kind not in "iuf" for movie in subjects):
         raise UserError("`series` must hold numbers, as subjects × time × vertices.")
     n_volumes, n_vertices = subjects[0].shape
-    for subject, own in enumerate(subjects):
-        if own.shape != subjects[0].shape:
+    for subject, movie in enumerate(subjects):
+        if movie.shape != subjects[0].shape:
             raise UserError(
-                f"`series`, subject {subject}: it has {own.shape[0]} volumes × {own.shape[1]} vertices, and subject 0 "
-                f"has {n_volumes} × {n_vertices}. Give all the same movie on the same mesh."
+                f"`series`, subject {subject}: it has {movie.shape[0]} volumes × {movie.shape[1]} vertices, and "
+                f"subject 0 has {n_volumes} × {n_vertices}. Give all the same movie on the same mesh."
             )
-    if n_volumes < FEWEST_VOLUMES or not 0 <= ridge < np.inf:
-        raise UserError(f"Hyperalignment needs {FEWEST_VOLUMES} or more volumes, and a `ridge` of 0 or more.")
+    if n_volumes < MIN_VOLUMES or not 0 <= ridge < np.inf:
+        raise UserError(f"Hyperalignment needs {MIN_VOLUMES} or more volumes, and a `ridge` of 0 or more.")
     members = checked_neighborhoods(neighborhoods, n_vertices)
     closeness = _closeness(members, distances, radius)
-    firsts = {centre: np.unique(own, return_index=True)[1] for centre, own in enumerate(members) if len(own)}
+    # Empty searchlights are left out, and a vertex that one lists twice counts once.
+    firsts = {centre: np.unique(inside, return_index=True)[1] for centre, inside in enumerate(members) if len(inside)}
     if not firsts:
         raise UserError("Every neighbourhood is empty. Give an array of vertex indices for each centre.")
-    members, closeness = ([each[centre][kept] for centre, kept in firsts.items()] for each in (members, closeness))
+    members = [members[centre][kept] for centre, kept in firsts.items()]
+    closeness = [closeness[centre][kept] for centre, kept in firsts.items()]
     runner = Runner(device, scheduler, memory_gb, workers, Path(cache) if cache else None)
     return list(fit_transforms(Series(subjects), n_vertices, members, closeness, runner, "Hyperalignment", ridge))
 
 
 def _closeness(members: Neighborhoods, distances: Sequence[ArrayLike] | None, radius: float | None) -> list[np.ndarray]:
+    """Return the weight of each searchlight's members: from 1 at its centre to 0 at the radius."""
     if distances is None:
-        return [np.ones(len(own)) for own in members]
-    given = [np.asarray(own, float) for own in distances]
-    if [own.shape for own in given] != [own.shape for own in members]:
+        return [np.ones(len(inside)) for inside in members]
+    given = [np.asarray(of_members, float) for of_members in distances]
+    if [of_members.shape for of_members in given] != [inside.shape for inside in members]:
         raise UserError("`distances` must have one value for each member of each neighbourhood, in the same order.")
     together = np.concatenate(given)
     radius = (together.max(initial=0) or 1) if radius is None else radius
     if not (0 < radius < np.inf and ((together >= 0) & (together <= radius * 1.001)).all()):
         raise UserError("`distances` must lie between 0 and `radius`, in the same unit.")
-    return [1 - own / radius for own in given]
+    return [1 - of_members / radius for of_members in given]

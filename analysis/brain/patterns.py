@@ -34,10 +34,12 @@ class Patterns:
 
     @property
     def n_vertices(self) -> int:
+        """How many vertices there are, without the one that pads."""
         return int(self.usable.shape[1] - 1)
 
     @cached_property
     def digest(self) -> str:
+        """A digest of the responses and the order of trials, for the cache."""
         runs = [run for runs in self.order.runs.values() for run in runs] if self.order else []
         of_order = [part for run in runs for part in (run.stimuli, run.times, run.cleaning)]
         return digest_of(self.residual, self.baseline, self.usable, *of_order)
@@ -47,6 +49,7 @@ class Patterns:
         return without_order(models.over(self.stimuli), self.order)
 
     def of_stimuli(self, stimuli: Sequence[str]) -> "Patterns":
+        """Return the patterns of some of the stimuli, sorted."""
         if sorted(stimuli) == self.stimuli:
             return self
         columns = np.searchsorted(self.stimuli, sorted(stimuli))
@@ -56,14 +59,14 @@ class Patterns:
     def group_means(self, members: np.ndarray) -> "Patterns":
         """Return the mean patterns of groups × subjects flags. A vertex's mean is over the members who have it."""
         weights = members.astype(np.float32)
-        counts = weights @ self.usable
-        residual = (weights @ self.residual.reshape(len(self.usable), -1)).reshape(
-            len(members), *self.residual.shape[1:]
-        )
+        counts = weights @ self.usable  # groups × vertices
+        sums = weights @ self.residual.reshape(len(self.usable), -1)  # groups × (vertices · stimuli)
+        residual = sums.reshape(len(members), *self.residual.shape[1:])
         residual /= counts.clip(1)[..., None]
         return Patterns(residual, weights @ self.baseline / counts.clip(1), counts > 0, self.stimuli)
 
     def of_vertices(self, vertices: np.ndarray) -> "Patterns":
+        """Return the patterns at these vertices, which are numbered anew from 0."""
         kept = np.append(vertices, self.n_vertices)
         residual = self.residual.take(kept, axis=1)
         return replace(self, residual=residual, baseline=self.baseline[:, kept], usable=self.usable[:, kept])
@@ -76,27 +79,44 @@ Subject = tuple[np.ndarray, Sequence[str], str]
 def gather_patterns(
     read: Callable[[int], Subject], n_subjects: int, stimuli: Sequence[str], n_vertices: int
 ) -> Patterns:
-    """Read each subject in turn, so that only a few are ever held in their own precision."""
+    """Read each subject in turn, so that only a few are ever held in their own precision.
+
+    Parameters
+    ----------
+    read : callable
+        From a subject's index to their stimuli × vertices, the id of each row, and where they came from.
+    n_subjects : int
+    stimuli : sequence of str
+        Every subject must have exactly these, in any order.
+    n_vertices : int
+
+    Returns
+    -------
+    Patterns
+    """
     if len(set(stimuli)) < FEWEST_STIMULI:
         raise UserError(f"A searchlight needs at least {FEWEST_STIMULI} stimuli, and the patterns have {len(stimuli)}.")
+    ids = sorted(set(stimuli))
     shape = n_subjects, n_vertices + 1
-    patterns = Patterns(
-        np.zeros((*shape, len(set(stimuli))), np.float32), np.zeros(shape), np.zeros(shape, bool), sorted(set(stimuli))
-    )
+    patterns = Patterns(np.zeros((*shape, len(ids)), np.float32), np.zeros(shape), np.zeros(shape, bool), ids)
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         list(pool.map(lambda subject: _fill(patterns, subject, *read(subject)), range(n_subjects)))
     return patterns
 
 
-def _fill(patterns: Patterns, subject: int, values: np.ndarray, ids: Sequence[str], place: str) -> None:
-    if repeated := [stimulus for stimulus, count in Counter(ids).items() if count > 1]:
-        raise UserError(f"{place}: {listing(repeated)} has more than one pattern. Average them first.")
-    if differing := sorted(set(ids) ^ set(patterns.stimuli)):
-        raise UserError(f"{place}: {listing(differing)} is not in every subject. Give all the same stimuli.")
-    order, step = np.argsort(ids), max(1, CHUNK_VALUES // len(ids))
+def _fill(patterns: Patterns, subject: int, values: np.ndarray, ids: Sequence[str], where: str) -> None:
+    """Check one subject's stimuli × vertices, and write them into the `patterns`."""
+    repeated = [stimulus for stimulus, count in Counter(ids).items() if count > 1]
+    if repeated:
+        raise UserError(f"{where}: {listing(repeated)} has more than one pattern. Average them first.")
+    differing = sorted(set(ids) ^ set(patterns.stimuli))
+    if differing:
+        raise UserError(f"{where}: {listing(differing)} is not in every subject. Give all the same stimuli.")
+    order = np.argsort(ids)
+    step = max(1, CHUNK_VALUES // len(ids))
     for start in range(0, patterns.n_vertices, step):
         vertices = slice(start, min(start + step, patterns.n_vertices))
-        chunk = values[order, vertices].astype(float)
+        chunk = values[order, vertices].astype(float)  # stimuli × vertices
         with np.errstate(invalid="ignore"):
             mean = chunk.mean(axis=0)
             usable = np.isfinite(mean) & (chunk != chunk[0]).any(axis=0)
@@ -110,4 +130,4 @@ def _fill(patterns: Patterns, subject: int, values: np.ndarray, ids: Sequence[st
         # One empty pattern would silently take the whole subject out of every map.
         empty = [stimulus for stimulus, row in zip(ids, values, strict=True) if not np.isfinite(row).any()]
         if 0 < len(empty) < len(ids):
-            raise UserError(f"{place}: the pattern of {listing(empty)} is all NaN. Leave out that stimulus or subject.")
+            raise UserError(f"{where}: the pattern of {listing(empty)} is all NaN. Leave out that stimulus or subject.")

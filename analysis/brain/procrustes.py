@@ -34,6 +34,7 @@ def _diagonal(matrices: Array) -> Array:
 
 
 def _iterate(current: Array, gram: Array, scales: list[float]) -> Array:
+    """Take a Newton-Schulz step at each of the `scales`. `gram` is currentᵀ current, and is overwritten."""
     for index, scale in enumerate(scales):
         step = current.mT @ current if index else gram
         step *= -(scale**3) / 2
@@ -52,21 +53,42 @@ def orthogonal_factor(arrays: NumpyArrays, matrices: Array) -> Array:
 
     The iteration is all products: faster than an SVD on a core, and one batch on a GPU.
     """
-    xp, gram = arrays.xp, matrices.mT @ matrices
+    xp = arrays.xp
+    gram = matrices.mT @ matrices  # batch × vertices × vertices
     bound = _lengths(xp, gram)  # on the largest squared singular value
     current = _iterate(matrices / xp.sqrt(bound), gram / bound, ROUNDS[0])
-    if (left_over := _unfinished(xp, current)).any():
-        slow = current[left_over]
-        current[left_over] = _iterate(slow, slow.mT @ slow, ROUNDS[1])
-        if (left_over := _unfinished(xp, current)).any():
-            left, _, right = xp.linalg.svd(matrices[left_over])
-            current[left_over] = left @ right
+    unfinished = _unfinished(xp, current)
+    if unfinished.any():
+        slow = current[unfinished]
+        current[unfinished] = _iterate(slow, slow.mT @ slow, ROUNDS[1])
+        unfinished = _unfinished(xp, current)
+        if unfinished.any():
+            left, _, right = xp.linalg.svd(matrices[unfinished])
+            current[unfinished] = left @ right
     return current
 
 
 def procrustes(arrays: NumpyArrays, products: Array, usable: Array, ridge: float) -> Array:
-    """Return the rotations for products XᵀY, over each X's usable vertices. The others' rows and columns are 0."""
-    xp, size = arrays.xp, products.shape[-1]
+    """Return the rotations that take each X closest to its Y.
+
+    Parameters
+    ----------
+    arrays : NumpyArrays
+        The device.
+    products : (..., n_vertices, n_vertices) array
+        XᵀY.
+    usable : (..., n_vertices) array
+        1 for the vertices that X has, and otherwise 0.
+    ridge : float
+        Is added to the diagonal, in units of the norm of XᵀY.
+
+    Returns
+    -------
+    (..., n_vertices, n_vertices) array
+        The rows and columns of vertices that are not usable are 0.
+    """
+    xp = arrays.xp
+    size = products.shape[-1]
     pairs = usable[..., :, None] * usable[..., None, :]
     matrices = (products * pairs).reshape(-1, size, size)
     matrices /= _lengths(xp, matrices)
@@ -75,6 +97,7 @@ def procrustes(arrays: NumpyArrays, products: Array, usable: Array, ridge: float
 
 
 def _lengths(xp: Array, matrices: Array) -> Array:
+    """Return each matrix's Frobenius norm, as batch × 1 × 1."""
     return xp.sqrt((matrices * matrices).sum((1, 2)))[:, None, None].clip(1e-20)
 
 
@@ -84,13 +107,15 @@ def _to_unit(xp: Array, squares: Array) -> Array:
 
 
 def _squares(weights: Array, products: Array) -> Array:
+    """Return the squared lengths of the columns of X @ weights, given the `products` XᵀX @ weights."""
     return (weights * products).sum(-2)
 
 
 def _with_sum(arrays: NumpyArrays, panels: Sequence[Array], weights: Array) -> Array:
     """Return each subject's product with the sum over all subjects of their series times their weights."""
     count, _, size, _ = weights.shape
-    stacked, total = weights.reshape(count, -1, size), arrays.xp.zeros_like(weights)
+    stacked = weights.reshape(count, -1, size)  # searchlights × (subjects · vertices) × vertices
+    total = arrays.xp.zeros_like(weights)
     for subject, panel in enumerate(panels):
         earlier = subject * size
         total[:, subject] += panel @ stacked[:, : earlier + size]
@@ -99,36 +124,52 @@ def _with_sum(arrays: NumpyArrays, panels: Sequence[Array], weights: Array) -> A
 
 
 def local_transforms(arrays: NumpyArrays, panels: Sequence[Array], usable: Array, ridge: float) -> Array:
-    """Return searchlights × subjects × vertices × vertices.
+    """Align all subjects to a common template, in each of a batch of searchlights.
 
-    `panels[s]` is Xₛᵀ[X₀ … Xₛ] for each searchlight. `usable` is 1 or 0, as searchlights × subjects × vertices.
+    Parameters
+    ----------
+    arrays : NumpyArrays
+        The device.
+    panels : sequence of arrays
+        `panels[s]` is Xₛᵀ[X₀ … Xₛ], as searchlights × vertices × ((s + 1) · vertices).
+    usable : (n_searchlights, n_subjects, n_vertices) array
+        1 or 0.
+    ridge : float
+
+    Returns
+    -------
+    (n_searchlights, n_subjects, n_vertices, n_vertices) array
     """
-    xp, (count, _, size) = arrays.xp, usable.shape
-    own = xp.stack([panel[..., -size:] for panel in panels], 1)
+    xp = arrays.xp
+    count, _, size = usable.shape
+    # Each subject's XₛᵀXₛ. It has the result's shape, and so have `aligned`, `template` and `with_all`.
+    grams = xp.stack([panel[..., -size:] for panel in panels], 1)
 
     def towards(products: Array, squares: Array, who: slice | int = slice(None)) -> Array:
         """Align to a target with these products and squared lengths. Where it is empty, the subject stands in."""
         scale = _to_unit(xp, squares)
-        return procrustes(arrays, products * scale + own[:, who] * (scale == 0), usable[:, who], ridge)
+        return procrustes(arrays, products * scale + grams[:, who] * (scale == 0), usable[:, who], ridge)
 
     # Each subject in turn is aligned to the running template, and then makes up half of it.
-    aligned = xp.zeros_like(own)
+    aligned = xp.zeros_like(grams)
     aligned[:, 0] = usable[:, 0, None] * arrays.put(xp.eye(size), xp.float32)
-    template, filled = aligned * 1, usable[:, 0]
+    template = aligned * 1  # a copy, in NumPy and in torch
+    filled = usable[:, 0]  # searchlights × vertices: 1 for the template's columns that are not empty
     for subject in range(1, len(panels)):
         products = panels[subject][..., :-size] @ template[:, :subject].reshape(count, -1, size)
         rotation = towards(products, filled, subject)
-        scale = _to_unit(xp, _squares(rotation, own[:, subject] @ rotation))
+        scale = _to_unit(xp, _squares(rotation, grams[:, subject] @ rotation))
         aligned[:, subject] = template[:, subject] = rotation * scale
         scale = _to_unit(xp, filled + (scale[:, 0] > 0) + 2 * _squares(aligned[:, subject], products))
         template[:, : subject + 1] *= scale[:, None]
         filled = arrays.put(scale[:, 0] > 0, xp.float32)
 
     # Each is aligned to the mean of the others.
-    with_all, with_own = _with_sum(arrays, panels, aligned), own @ aligned
+    with_all = _with_sum(arrays, panels, aligned)
+    with_self = grams @ aligned
     shares = _squares(aligned, with_all)
-    others = shares.sum(1)[:, None] - 2 * shares + _squares(aligned, with_own)
-    aligned = towards(with_all - with_own, others)
+    others = shares.sum(1)[:, None] - 2 * shares + _squares(aligned, with_self)
+    aligned = towards(with_all - with_self, others)
 
     # And at last to the mean of all those.
     with_all = _with_sum(arrays, panels, aligned)

@@ -28,7 +28,7 @@ from analysis.stats.resampling import ShuffledPairs, observed_and_shuffles, pair
 
 RESAMPLE_VALUES = 2**25
 SHUFFLE_VALUES = 2**22
-LARGEST_BLOCK = 2000
+MAX_BLOCK = 2000
 
 Regions = Mapping[str, np.ndarray]  # flags over the centres, each with at least one
 
@@ -54,29 +54,36 @@ class SumJob:
 
     @cached_property
     def digest(self) -> str:
+        """What the result depends on, beside the data and the neighbourhoods."""
         return digest_of("region", self.counts, self.groups)
 
     def block_size(self, memory: float) -> int:
+        """Return how many centres fit in a block of `memory` bytes."""
         spare = max(memory - 12 * RESAMPLE_VALUES, memory / 2)
-        return min(LARGEST_BLOCK, int(spare / (8 * pair_count(self.counts.shape[1]) + 20 * len(self.counts))))
+        return min(MAX_BLOCK, int(spare / (8 * pair_count(self.counts.shape[1]) + 20 * len(self.counts))))
 
     def __call__(
         self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
     ) -> Result:
-        xp, share = arrays.xp, 1 / (1 + 3 * len(self.groups) * len(self.counts) / 1000)
+        """Return the sum of the `unit` RDMs, how many `centres` have one, and the `resampled` sums."""
+        xp = arrays.xp
+        share = 1 / (1 + 3 * len(self.groups) * len(self.counts) / 1000)  # of the work, that the RDMs take
         rdms = group_rdms(arrays, sets[0], neighborhoods, lambda done: tick(done * share))
-        squares, result = rdms.values**2, {}
+        squares = rdms.values**2  # centres × pairs
+        result = {}
         for number, group in enumerate(self.groups):
-            scale = xp.nan_to_num(1 / lengths_over(arrays, rdms, group.present, squares)[:, 0])
+            scale = xp.nan_to_num(1 / lengths_over(arrays, rdms, group.present, squares)[:, 0])  # centres
             result[f"unit{number}"] = arrays.get(scale @ rdms.values)
             result[f"centres{number}"] = arrays.get((scale > 0).sum())
-            parts, unit = [np.empty((0, 2 + len(group.rows)))], arrays.put(group.unit)
+            unit = arrays.put(group.unit)  # layers × pairs
+            parts = [np.empty((0, 2 + len(group.rows)))]
             for weights in _weights(arrays, self.counts, group.present):
-                mean, spread = weighted_moments(arrays, rdms.values, squares, weights)
-                scale = xp.nan_to_num(1 / spread)
-                summed = scale.T @ rdms.values
+                mean, sd = weighted_moments(arrays, rdms.values, squares, weights)  # centres × resamples
+                scale = xp.nan_to_num(1 / sd)
+                summed = scale.T @ rdms.values  # resamples × pairs
                 summed *= weights
-                columns = (scale > 0).sum(0), (mean * scale).sum(0), summed @ unit.T / weights.sum(-1).clip(1)[:, None]
+                products = summed @ unit.T / weights.sum(-1).clip(1)[:, None]  # resamples × layers
+                columns = (scale > 0).sum(0), (mean * scale).sum(0), products
                 parts.append(np.column_stack([arrays.get(column) for column in columns]))
                 tick((1 - share) * len(neighborhoods) * len(weights) / len(self.counts) / len(self.groups))
             result[f"resampled{number}"] = np.concatenate(parts)  # columns: centres, their means, each layer's product
@@ -84,19 +91,25 @@ class SumJob:
 
 
 class SubjectJob:
+    """Each subject's RDMs, summed over a block's centres."""
+
     digest = "subjects"
 
     def block_size(self, memory: float) -> int:
-        return LARGEST_BLOCK
+        """Return how many centres a block has. The sums take no memory for each."""
+        return MAX_BLOCK
 
     def __call__(
         self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
     ) -> Result:
+        """Return the block's `summed_subject_rdms`."""
         return summed_subject_rdms(arrays, sets[0], neighborhoods, tick)
 
 
 @dataclass
 class RegionRDMs:
+    """What a region's searchlights give for each subject."""
+
     subjects: RDMs  # each one's mean over those of the region's centres at which they are usable
     searchlight_sd: np.ndarray  # subjects: the typical SD of one searchlight's RDM
 
@@ -125,13 +138,32 @@ def _region_totals(
 def region_rdms(
     patterns: Patterns, neighborhoods: Neighborhoods, regions: Regions, subjects: Sequence[str], runner: Runner
 ) -> dict[str, RegionRDMs]:
-    """Return each region's RDMs, without the order of trials if the patterns have one."""
+    """Average each subject's RDMs over the searchlights of each region.
+
+    Parameters
+    ----------
+    patterns : Patterns
+        If they have an order of trials, its effect is removed.
+    neighborhoods : sequence of arrays
+    regions : mapping of name to (n_centres,) flags
+    subjects : sequence of str
+        The labels of the RDMs.
+    runner : Runner
+
+    Returns
+    -------
+    dict of RegionRDMs, by region
+    """
     rdms = {}
     for name, total in _region_totals(SubjectJob(), patterns, neighborhoods, regions, runner, "RDMs").items():
         usable = total["counts"] > 0
         counts = total["counts"][usable]
-        parts = total["sums"][usable] / counts[:, None], patterns.stimuli, list(compress(subjects, usable))
-        means = ScannedRDMs(*parts, patterns.order) if patterns.order else RDMs(*parts)
+        values = total["sums"][usable] / counts[:, None]  # subjects × pairs
+        labels = list(compress(subjects, usable))
+        if patterns.order:
+            means: RDMs = ScannedRDMs(values, patterns.stimuli, labels, patterns.order)
+        else:
+            means = RDMs(values, patterns.stimuli, labels)
         rdms[name] = RegionRDMs(means, np.sqrt(total["variances"][usable].clip(0) / counts))
     return rdms
 
@@ -146,16 +178,33 @@ def region_draws(
     seed: int,
     runner: Runner,
 ) -> dict[str, np.ndarray]:
-    """Return each region's mean r as draws × models: the observed one, then the shuffles, then the resamples."""
+    """Compute each region's mean r with each model, and its shuffles and resamples.
+
+    Parameters
+    ----------
+    sets : sequence of Patterns
+        One for each set of stimuli. The sets are averaged.
+    neighborhoods : sequence of arrays
+    regions : mapping of name to (n_centres,) flags
+    models : sequence of RDMs
+        The same models in each set.
+    permutations, bootstraps, seed : int
+    runner : Runner
+
+    Returns
+    -------
+    dict of (1 + permutations + bootstraps, n_models) arrays, by region
+        The observed r, then the shuffles, then the resamples.
+    """
     draws = np.full((len(sets), len(regions), 1 + permutations + bootstraps, len(models[0])), np.nan)
-    for own, patterns, rdms in zip(draws, sets, models, strict=True):
+    for of_set, patterns, rdms in zip(draws, sets, models, strict=True):
         matching, widening = patterns.matching(rdms)
         job = SumJob(prepare_layers(matching), resamples(patterns.stimuli, bootstraps, seed))
         orders = observed_and_shuffles(patterns.stimuli, permutations, seed)
         totals = _region_totals(job, patterns, neighborhoods, regions, runner, "Regions") if job.groups else {}
         for number, group in enumerate(job.groups):
             layer_mean, layer_sd = _layer_moments(group, job.counts)
-            for region, total in zip(own, totals.values(), strict=True):
+            for region, total in zip(of_set, totals.values(), strict=True):
                 if not total[f"centres{number}"]:
                     continue
                 mean_rdm = total[f"unit{number}"] / total[f"centres{number}"]
@@ -163,13 +212,14 @@ def region_draws(
                 centres, means, products = np.split(total[f"resampled{number}"], [1, 2], axis=1)
                 resampled = (products - means * layer_mean) / layer_sd / np.where(centres, centres, np.nan)
                 region[len(orders) :, group.rows] = resampled
-        own[:, 1 : len(orders)] *= widening
+        of_set[:, 1 : len(orders)] *= widening
     return dict(zip(regions, mean_of_present(draws), strict=True))
 
 
 def _layer_moments(group: UnitLayers, counts: np.ndarray) -> np.ndarray:
     """Return 2 × resamples × layers: each layer's mean and SD in each resample."""
-    arrays, squares = NumpyArrays(), group.unit**2
+    arrays = NumpyArrays()
+    squares = group.unit**2
     parts = [weighted_moments(arrays, group.unit, squares, w) for w in _weights(arrays, counts, group.present)]
     return np.concatenate([np.empty((2, len(group.rows), 0)), *parts], axis=2).mT
 

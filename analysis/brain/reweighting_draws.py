@@ -32,10 +32,10 @@ def summed_draws(
         The sum over the centres, and how many had an r: as observed, then the shuffles, then the resamples.
     """
     if not len(measured):
-        return np.zeros(1 + settings.permutations + settings.bootstraps), np.zeros(
-            1 + settings.permutations + settings.bootstraps
-        )
-    x, y = standardize(measured).astype(np.float32), standardize(predicted).astype(np.float32)
+        n_draws = 1 + settings.permutations + settings.bootstraps
+        return np.zeros(n_draws), np.zeros(n_draws)
+    x = standardize(measured).astype(np.float32)
+    y = standardize(predicted).astype(np.float32)
     orders = observed_and_shuffles(run.stimuli, settings.permutations, settings.seed)
     shuffled = _shuffled_sums(x, y, orders)
     if run.order:
@@ -62,12 +62,14 @@ def _shuffled_sums(x: np.ndarray, y: np.ndarray, orders: np.ndarray) -> np.ndarr
 
 def _resampled_r(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Return centres × resamples. A resample weights each pair by the product of its stimuli's counts."""
-    arrays, (first, second) = NumpyArrays(), np.triu_indices(counts.shape[1], 1)
+    arrays = NumpyArrays()
+    first, second = np.triu_indices(counts.shape[1], 1)
     step = max(1, VALUES_AT_ONCE // len(first))
     parts = [np.empty((len(x), 0))]
     for start in range(0, len(counts), step):
         batch = counts[start : start + step].astype(np.float32)
         weights = pair_weights(batch, first, second, axis=1)  # resamples × pairs
-        (x_mean, x_sd), (y_mean, y_sd) = (weighted_moments(arrays, side, side**2, weights) for side in (x, y))
+        x_mean, x_sd = weighted_moments(arrays, x, x**2, weights)  # centres × resamples
+        y_mean, y_sd = weighted_moments(arrays, y, y**2, weights)
         parts.append(((x * y) @ weights.T / weights.sum(1).clip(1) - x_mean * y_mean) / (x_sd * y_sd))
     return np.hstack(parts)

@@ -22,7 +22,9 @@ CANCELLED = 1e-5  # the same for a variance that is a difference of sums
 
 
 @dataclass
-class Rows:
+class UnitRows:
+    """The rows y and their squared lengths q, for a batch of searchlights."""
+
     y: Array  # centres × subjects × vertices × stimuli; zero for a subject who is not usable there
     q: Array  # centres × subjects × stimuli, in float64
     usable: Array  # centres × subjects
@@ -31,80 +33,108 @@ class Rows:
 
 @dataclass
 class GroupRDMs:
+    """The group's RDM in each of some searchlights, and its reliability."""
+
     values: Array  # centres × pairs: the subjects' sum, less its mean; zero where it is undefined
     length: np.ndarray  # of each row; NaN where it is undefined
-    alpha: np.ndarray
+    alpha: np.ndarray  # centres: Cronbach's, with the subjects as items
 
 
 def unit_rows(
     arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], batch_values: int
-) -> Iterator[Rows]:
-    """Yield the rows of consecutive neighbourhoods in batches. Sorted by size, they need little padding."""
+) -> Iterator[UnitRows]:
+    """Yield the rows of consecutive searchlights, in batches.
+
+    Parameters
+    ----------
+    arrays : NumpyArrays
+        The device.
+    patterns : Patterns
+    neighborhoods : sequence of arrays
+        The vertices of each searchlight. Sorted by size, they need little padding.
+    batch_values : int
+        About how many values a batch may hold.
+    """
     n_subjects, n_vertices, n_stimuli = patterns.residual.shape
-    residual = arrays.put(patterns.residual).reshape(-1, n_stimuli)
-    baseline, usable = arrays.put(patterns.baseline).reshape(-1), arrays.put(patterns.usable).reshape(-1)
+    residual = arrays.put(patterns.residual).reshape(-1, n_stimuli)  # (subjects · vertices) × stimuli
+    baseline = arrays.put(patterns.baseline).reshape(-1)
+    usable = arrays.put(patterns.usable).reshape(-1)
     widest = max(1, *map(len, neighborhoods))
     # The products within runs take up to a square for each subject.
-    longest_run = (
-        max(len(run.stimuli) for runs in patterns.order.runs.values() for run in runs) if patterns.order else 0
-    )
-    size = max(1, batch_values // (n_stimuli * max(n_subjects * max(widest, min(longest_run, n_stimuli)), n_stimuli)))
+    runs = [run for runs in patterns.order.runs.values() for run in runs] if patterns.order else []
+    longest_run = max((len(run.stimuli) for run in runs), default=0)
+    values_per_centre = n_stimuli * max(n_subjects * max(widest, min(longest_run, n_stimuli)), n_stimuli)
+    size = max(1, batch_values // values_per_centre)
     for start in range(0, len(neighborhoods), size):
         batch = neighborhoods[start : start + size]
         index = np.full((len(batch), 1, max(1, *map(len, batch))), patterns.n_vertices)
         for row, vertices in zip(index, batch, strict=True):
             row[0, : len(vertices)] = vertices
-        rows = arrays.put(index + n_vertices * np.arange(n_subjects)[:, None])
+        rows = arrays.put(index + n_vertices * np.arange(n_subjects)[:, None])  # centres × subjects × vertices
         responses = arrays.take(residual, rows.reshape(-1), 0).reshape(*rows.shape, n_stimuli)
         yield _normalise(arrays, responses, baseline[rows], usable[rows])
 
 
-def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -> Rows:
-    """Turn residuals into unit rows, in place. A centred pattern is its `baseline` plus its residual."""
+def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -> UnitRows:
+    """Turn residuals into unit rows, in place. A centred pattern is its `baseline` plus its residual.
+
+    `y` is centres × subjects × vertices × stimuli. `baseline` and the flags `present` lack its last axis.
+    """
     xp = arrays.xp
-    count = present.sum(-1)[..., None]
-    share = arrays.put(present, xp.float64) / count.clip(1)
+    # Centre both parts over each searchlight's vertices.
+    count = present.sum(-1)[..., None]  # centres × subjects × 1
+    share = arrays.put(present, xp.float64) / count.clip(1)  # centres × subjects × vertices
     baseline = (baseline - (baseline * share).sum(-1)[..., None]) * present
     direction = arrays.put(baseline, xp.float32)
-
-    offset = arrays.put(share, xp.float32)[..., None, :] @ y
+    offset = arrays.put(share, xp.float32)[..., None, :] @ y  # centres × subjects × 1 × stimuli
     y -= offset
     y[~present] = 0
-    tilted = bool(direction.any())  # cleaned data have no baselines, which spares a third of these passes
-    along = arrays.put((direction[..., None, :] @ y)[..., 0, :], xp.float64) if tilted else 0
-    own = arrays.put(xp.einsum("csvn,csvn->csn", y, y), xp.float64)
-    shared = (baseline**2).sum(-1)[..., None]
-    squared_length = shared + 2 * along + own
 
-    varies = squared_length > CANCELLED * (shared + own) + FLAT * count * offset[..., 0, :] ** 2
-    usable = (count[..., 0] >= FEWEST_VERTICES) & varies.all(-1)
-    scale = usable[..., None] / xp.sqrt(xp.where(varies, squared_length, 1.0))
-    excess = scale - scale.mean(-1)[..., None]
+    # |baseline + residual|², as centres × subjects × stimuli.
+    has_baselines = bool(direction.any())  # cleaned data have none, which spares a third of these passes
+    cross = arrays.put((direction[..., None, :] @ y)[..., 0, :], xp.float64) if has_baselines else 0
+    residual_squares = arrays.put(xp.einsum("csvn,csvn->csn", y, y), xp.float64)
+    baseline_squares = (baseline**2).sum(-1)[..., None]
+    squared_length = baseline_squares + 2 * cross + residual_squares
+
+    rounding = CANCELLED * (baseline_squares + residual_squares) + FLAT * count * offset[..., 0, :] ** 2
+    varies = squared_length > rounding
+    usable = (count[..., 0] >= FEWEST_VERTICES) & varies.all(-1)  # centres × subjects
+
+    # A unit row is scale · (baseline + residual). The mean scale times the baseline is what all rows leave out.
+    scale = usable[..., None] / xp.sqrt(xp.where(varies, squared_length, 1.0))  # centres × subjects × stimuli
+    mean_scale = scale.mean(-1)[..., None]
+    excess = scale - mean_scale
     y *= arrays.put(scale, xp.float32)[..., None, :]
-    if tilted:
+    if has_baselines:
         y += direction[..., None] * arrays.put(excess, xp.float32)[..., None, :]
-    q = scale**2 * own + 2 * scale * excess * along + excess**2 * shared
-    return Rows(y, q, usable, direction * arrays.put(scale.mean(-1)[..., None], xp.float32))
+    q = scale**2 * residual_squares + 2 * scale * excess * cross + excess**2 * baseline_squares
+    return UnitRows(y, q, usable, direction * arrays.put(mean_scale, xp.float32))
 
 
-def _subject_moments(arrays: NumpyArrays, rows: Rows) -> tuple[Array, Array]:
-    """Return the mean and the variance of each subject's RDM, from the small matrix of vertices × vertices."""
-    xp, q, n = arrays.xp, rows.q, rows.q.shape[-1]
-    small = arrays.put(rows.y @ rows.y.mT, xp.float64)
+def _subject_moments(arrays: NumpyArrays, rows: UnitRows) -> tuple[Array, Array]:
+    """Return the mean and the variance of each subject's RDM, as centres × subjects, without forming the RDM."""
+    xp = arrays.xp
+    q = rows.q
+    n = q.shape[-1]  # stimuli
+    gram = arrays.put(rows.y @ rows.y.mT, xp.float64)  # centres × subjects × vertices × vertices
+    # Σ yᵢ and Σ qᵢ yᵢ, as centres × subjects × vertices.
     plain, weighted = (
         arrays.put((rows.y @ arrays.put(weights, xp.float32)[..., None])[..., 0], xp.float64)
         for weights in (xp.ones_like(q), q)
     )
+    # The sum of the square RDM, and of its squares.
     total = n * q.sum(-1) - (plain**2).sum(-1)
     squares = (n * (q**2).sum(-1) + q.sum(-1) ** 2) / 2 - 2 * (plain * weighted).sum(-1)
-    squares += xp.einsum("csuv,csuv->cs", small, small)
+    squares += xp.einsum("csuv,csuv->cs", gram, gram)
     mean = total / (n * (n - 1))
     return mean, squares / (n * (n - 1)) - mean**2
 
 
 def _condense(arrays: NumpyArrays, y: Array, halves: Array, upper: Array, out: Array) -> None:
     """Write halvesᵢ + halvesⱼ - yᵢ·yⱼ for each pair into `out`. `y` is batch × features × stimuli."""
-    square, halves = y.mT @ y, arrays.put(halves, arrays.xp.float32)
+    square = y.mT @ y  # batch × stimuli × stimuli
+    halves = arrays.put(halves, arrays.xp.float32)  # batch × stimuli
     if (halves == halves[:, :1]).all():  # as it is without baselines
         arrays.xp.subtract(2 * halves[:, :1], arrays.take(square.reshape(len(y), -1), upper, 1, out), out=out)
         return
@@ -114,15 +144,35 @@ def _condense(arrays: NumpyArrays, y: Array, halves: Array, upper: Array, out: A
 
 
 def _upper_triangle(arrays: NumpyArrays, n: int) -> Array:
+    """Return each pair's index in a flattened square of n stimuli."""
     return arrays.put(np.ravel_multi_index(np.triu_indices(n, 1), (n, n)))
 
 
 def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick) -> GroupRDMs:
-    """Return the sum of the subjects' RDMs in each neighbourhood, without the order of trials if that is known."""
-    xp, n = arrays.xp, len(patterns.stimuli)
+    """Sum the subjects' RDMs in each searchlight.
+
+    Parameters
+    ----------
+    arrays : NumpyArrays
+        The device.
+    patterns : Patterns
+        If they have an order of trials, its effect is removed.
+    neighborhoods : sequence of arrays
+        The vertices of each searchlight.
+    tick : callable
+        Is told how many more centres are done.
+
+    Returns
+    -------
+    GroupRDMs
+    """
+    xp = arrays.xp
+    n = len(patterns.stimuli)
     order = patterns.order and order_kernel(arrays, patterns.order)
-    values, upper = arrays.empty(len(neighborhoods), pair_count(n)), _upper_triangle(arrays, n)
-    parts, coefficients, done = [], [], 0
+    values = arrays.empty(len(neighborhoods), pair_count(n))
+    upper = _upper_triangle(arrays, n)
+    parts, coefficients = [], []
+    done = 0
     for rows in unit_rows(arrays, patterns, neighborhoods, arrays.batch_values):
         means, variances = _subject_moments(arrays, rows)  # centres × subjects
         mean, variance = means.sum(-1), variances.sum(-1)
@@ -135,8 +185,9 @@ def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[
             level = mean - fitted.total / pair_count(n)  # so that what will be left has a mean of 0
             variance = variance - fitted.squares / pair_count(n)
         _condense(arrays, rows.y.reshape(len(out), -1, n), (rows.q.sum(1) - level[:, None]) / 2, upper, out)
-        squares, subjects = (arrays.put(part, xp.float64) for part in (xp.linalg.vecdot(out, out), rows.usable.sum(-1)))
-        parts.append(xp.stack([squares, mean, variance, subjects]))
+        squares = arrays.put(xp.linalg.vecdot(out, out), xp.float64)
+        subjects = arrays.put(rows.usable.sum(-1), xp.float64)
+        parts.append(xp.stack([squares, mean, variance, subjects]))  # 4 × centres
         tick(len(out))
 
     squares, mean, variance, subjects = arrays.get(xp.hstack(parts))
@@ -154,8 +205,11 @@ def summed_subject_rdms(
 ) -> dict[str, np.ndarray]:
     """Sum each subject's RDMs (`sums`) and their `variances` over the centres where it is usable (`counts`)."""
     n_subjects, _, n = patterns.residual.shape
-    upper, out = _upper_triangle(arrays, n), arrays.empty(1, pair_count(n))
-    sums, variances, counts = np.zeros((n_subjects, pair_count(n))), np.zeros(n_subjects), np.zeros(n_subjects)
+    upper = _upper_triangle(arrays, n)
+    out = arrays.empty(1, pair_count(n))
+    sums = np.zeros((n_subjects, pair_count(n)))
+    variances = np.zeros(n_subjects)
+    counts = np.zeros(n_subjects)
     # Here the centres are the product's long side, so a batch needs many.
     for rows in unit_rows(arrays, patterns, neighborhoods, max(arrays.batch_values, 2**25)):
         for subject in range(n_subjects):

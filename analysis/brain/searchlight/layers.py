@@ -14,7 +14,7 @@ from analysis.stats.correlation import FEWEST_PAIRS, standardize
 class UnitLayers:
     """Layers that have the same pairs of one set of stimuli."""
 
-    rows: np.ndarray  # their places among all the models
+    rows: np.ndarray  # their indices among all the models
     unit: np.ndarray  # layers × pairs: centred and of unit length, and zero at a missing pair
     present: np.ndarray | None  # 1 or 0 for each pair; None if none is missing
 
@@ -40,9 +40,25 @@ def prepare_layers(models: RDMs) -> list[UnitLayers]:
 
 
 def weighted_moments(arrays: NumpyArrays, values: Array, squares: Array, weights: Array) -> tuple[Array, Array]:
-    """Return rows × weightings: the weighted mean of each row, and its weighted SD (NaN if it does not vary)."""
-    xp, total = arrays.xp, weights.sum(-1).clip(1)
-    mean, mean_square = values @ weights.T / total, squares @ weights.T / total
+    """Return the mean and the SD of some RDMs under each of some weightings of their pairs.
+
+    Parameters
+    ----------
+    arrays : NumpyArrays
+        The device.
+    values, squares : (n_rdms, n_pairs) arrays
+        The RDMs, and their squares, which the caller computes once for all batches.
+    weights : (n_weightings, n_pairs) array
+
+    Returns
+    -------
+    mean, sd : (n_rdms, n_weightings) arrays
+        The SD is NaN where an RDM does not vary.
+    """
+    xp = arrays.xp
+    total = weights.sum(-1).clip(1)
+    mean = values @ weights.T / total
+    mean_square = squares @ weights.T / total
     variance = mean_square - mean**2
     return mean, xp.sqrt(xp.where((variance > CANCELLED * mean_square) & (total >= FEWEST_PAIRS), variance, xp.nan))
 
@@ -52,5 +68,5 @@ def lengths_over(arrays: NumpyArrays, rdms: GroupRDMs, present: Array | None, sq
     if present is None:
         return arrays.put(rdms.length[:, None], arrays.xp.float32)
     present = arrays.put(present).reshape(-1, rdms.values.shape[1])
-    _, spread = weighted_moments(arrays, rdms.values, rdms.values**2 if squares is None else squares, present)
-    return spread * arrays.xp.sqrt(present.sum(-1))
+    _, sd = weighted_moments(arrays, rdms.values, rdms.values**2 if squares is None else squares, present)
+    return sd * arrays.xp.sqrt(present.sum(-1))

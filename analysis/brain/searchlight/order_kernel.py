@@ -16,7 +16,7 @@ from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import pairs_of
 from analysis.stats.order import OrderDesign, TrialOrder
 
-FEWEST_AT_ONCE = 32  # centres; a sparse product is slow with fewer columns
+MIN_AT_ONCE = 32  # centres; a sparse product is slow with fewer columns
 
 
 @dataclass
@@ -52,7 +52,8 @@ def fit_order(arrays: NumpyArrays, kernel: OrderKernel, y: Array, q: Array, mean
     means : (n_centres, n_subjects) array
         Of each RDM.
     """
-    xp, (n_centres, n_subjects, _, _) = arrays.xp, y.shape
+    xp = arrays.xp
+    n_centres, n_subjects = y.shape[:2]
     n_blocks, n_slots = kernel.grid.shape[2:]
     products = arrays.empty(n_centres, n_subjects, n_blocks, n_slots, n_slots)
     for subject in range(n_subjects):
@@ -75,8 +76,9 @@ def fit_order(arrays: NumpyArrays, kernel: OrderKernel, y: Array, q: Array, mean
 
 def remove_order(arrays: NumpyArrays, kernel: OrderKernel, values: Array, coefficients: Array) -> Array:
     """Subtract the fitted order from summed RDMs, centres × pairs. Return what each one's sum of squares gains."""
-    xp, gains = arrays.xp, []
-    step = max(FEWEST_AT_ONCE, arrays.batch_values // max(1, len(kernel.within_runs)))
+    xp = arrays.xp
+    gains = []
+    step = max(MIN_AT_ONCE, arrays.batch_values // max(1, len(kernel.within_runs)))
     for start in range(0, len(values), step):
         rows = values[start : start + step]
         before = arrays.take(rows, kernel.within_runs, 1)
@@ -106,19 +108,26 @@ def _on_device(arrays: NumpyArrays, values: Array) -> Array:
 
 @lru_cache(maxsize=64)
 def _layout(order: TrialOrder) -> OrderKernel:
+    """Return the kernel in NumPy's and SciPy's arrays. Every block of searchlights needs the same one."""
     n_stimuli, n_subjects = len(order.stimuli), len(order.designs)
     k = max(design.regressors.shape[1] for design in order.designs)
-    pairs, grids = pairs_of(n_stimuli), _grids(order)
+    pairs = pairs_of(n_stimuli)
+    grids = _grids(order)
     n_blocks, n_slots = grids.shape[2:]
-    on_lengths, sums = np.zeros((n_subjects, n_stimuli, k)), np.zeros((n_subjects, k))
-    inverses, on_products, regressors = np.zeros((n_subjects, k, k)), [], []
+    on_lengths = np.zeros((n_subjects, n_stimuli, k))
+    sums = np.zeros((n_subjects, k))
+    inverses = np.zeros((n_subjects, k, k))
+    on_products, regressors = [], []
     for subject, (design, grid) in enumerate(zip(order.designs, grids, strict=True)):
-        entries, width = design.regressors.tocoo(), design.regressors.shape[1]
-        (pair, regressor), weights = entries.coords, entries.data.astype(np.float32)
+        width = design.regressors.shape[1]
+        entries = design.regressors.tocoo()
+        pair, regressor = entries.coords
+        weights = entries.data.astype(np.float32)
         regressors.append(sparse.csr_array((weights, (pair, regressor)), (len(pairs), k)))
         for stimulus in pairs[pair].T:
             np.add.at(on_lengths[subject], (stimulus, regressor), entries.data)
-        sums[subject, :width], inverses[subject, :width, :width] = design.sums, design.inverse
+        sums[subject, :width] = design.sums
+        inverses[subject, :width, :width] = design.inverse
 
         position = np.zeros(n_stimuli, int)  # of each stimulus, in blocks × slots
         position[grid[grid >= 0]] = np.flatnonzero(grid >= 0) % (n_blocks * n_slots)
@@ -152,6 +161,7 @@ def _grids(order: TrialOrder) -> np.ndarray:
 
 
 def _padded(rows: list[list[np.ndarray]]) -> np.ndarray:
+    """Turn each subject's rows of any lengths into subjects × rows × slots, filled up with -1."""
     longest = max((len(row) for of_subject in rows for row in of_subject), default=1)
     padded = np.full((len(rows), max(1, *map(len, rows)), longest), -1)
     for subject, of_subject in enumerate(rows):

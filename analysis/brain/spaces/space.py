@@ -1,4 +1,4 @@
-"""What a surface and a volume have in common: numbered places that files fill and maps are written over."""
+"""What a surface and a volume have in common: numbered vertices that files fill and maps are written over."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,23 +11,27 @@ if TYPE_CHECKING:  # importing it would load nibabel
 
 
 class Space(Protocol):
+    """A surface or a volume. A volume's voxels count as its vertices."""
+
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """How many vertices there are."""
 
     @property
     def coordinates(self) -> np.ndarray:
-        """Places × 3, in millimetres."""
+        """Vertices × 3, in millimetres."""
 
     def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
-        """Return the place of each of a file's columns, or -1. Refuse a file that does not fit."""
+        """Return the vertex of each of a file's columns, or -1. Refuse a file that does not fit."""
 
     def neighborhoods(self, mask: np.ndarray, radius: float) -> list[np.ndarray]:
-        """Return each masked place's searchlight, as indices among the masked places."""
+        """Return each masked vertex's searchlight, as indices among the masked vertices."""
 
-    def describe(self, place: int) -> str: ...
+    def describe(self, vertex: int) -> str:
+        """Say where a vertex is, for a table or a caption."""
 
     def write(self, maps: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
-        """Write maps × places in the input's format, and return the files."""
+        """Write maps × vertices in the input's format, and return the files."""
 
 
 def over_all_vertices(maps: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -20,43 +20,51 @@ SIDES = {"L": "left", "R": "right"}
 
 @dataclass
 class Mesh:
-    coordinates: np.ndarray
-    faces: np.ndarray
+    """One hemisphere's surface."""
+
+    coordinates: np.ndarray  # vertices × 3
+    faces: np.ndarray  # triangles × 3
     inflated: np.ndarray  # for figures
 
 
 @dataclass
 class Surface:
+    """A `Space` whose vertices count through its meshes, one after the other."""
+
     meshes: dict[str, Mesh]  # by hemisphere, left first; under "" if it is not known
     name: str
     brain_models: Any = None  # where the input was CIFTI
 
     @cached_property
     def spans(self) -> dict[str, np.ndarray]:
+        """The vertices of each hemisphere."""
         ends = np.cumsum([len(mesh.coordinates) for mesh in self.meshes.values()])
         return dict(zip(self.meshes, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
 
     @property
     def size(self) -> int:
+        """How many vertices there are."""
         return sum(map(len, self.spans.values()))
 
     @cached_property
     def coordinates(self) -> np.ndarray:
+        """Vertices × 3, in millimetres."""
         return np.concatenate([mesh.coordinates for mesh in self.meshes.values()])
 
     def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
+        """Return the vertex of each of a file's columns, or -1. Refuse a file that does not fit."""
         if file.grid is not None:
             raise UserError(f"{file.path}: this is a volume, but the patterns are on a surface. Give a surface file.")
         if file.brain_models is not None:
-            return self._cifti_places(file.brain_models, file.path)
+            return self._cifti_vertices(file.brain_models, file.path)
         side = side or file.hemisphere
         if side and side not in self.spans and "" not in self.spans:
             return np.full(file.values.shape[-1], -1)  # a hemisphere that is not analysed
         whole = self.spans.get(side, np.arange(self.size))
         # An array may also hold only the masked vertices.
-        for places in (whole, whole[mask[whole]]):
-            if file.values.shape[-1] == len(places):
-                return places
+        for vertices in (whole, whole[mask[whole]]):
+            if file.values.shape[-1] == len(vertices):
+                return vertices
         shape = " × ".join(map(str, file.values.shape))
         remedy = (
             "It looks transposed: put the vertices last."
@@ -65,8 +73,8 @@ class Surface:
         )
         raise UserError(f"{file.path}: it is {shape}, but {self.name} has {len(whole)} vertices there. {remedy}")
 
-    def _cifti_places(self, axis: Any, path: Path | str) -> np.ndarray:
-        places = np.full(len(axis), -1)
+    def _cifti_vertices(self, axis: Any, path: Path | str) -> np.ndarray:
+        vertices = np.full(len(axis), -1)
         for side, span in self.spans.items():
             structure = cifti_structure(side)
             if axis.nvertices.get(structure, len(span)) != len(span):
@@ -74,34 +82,35 @@ class Surface:
                     f"{path}: its {SIDES[side]} hemisphere has {axis.nvertices[structure]} vertices, but {self.name} "
                     f"has {len(span)}. Set `mesh` to its own midthickness surfaces."
                 )
-            places[axis.name == structure] = span[axis.vertex[axis.name == structure]]
-        return places
+            vertices[axis.name == structure] = span[axis.vertex[axis.name == structure]]
+        return vertices
 
     def neighborhoods(self, mask: np.ndarray, radius: float) -> list[np.ndarray]:
+        """Return each masked vertex's searchlight, as indices among the masked vertices."""
         found: list[np.ndarray] = []
         for side, mesh in self.meshes.items():
             before = len(found)
-            found += [
-                own + before
-                for own in surface_neighborhoods(mesh.coordinates, mesh.faces, radius, mask[self.spans[side]])
-            ]
+            of_side = surface_neighborhoods(mesh.coordinates, mesh.faces, radius, mask[self.spans[side]])
+            found += [members + before for members in of_side]
         return found
 
-    def describe(self, place: int) -> str:
-        side, span = next((side, span) for side, span in self.spans.items() if place <= span[-1])
-        return f"{SIDES.get(side, '')} vertex {place - span[0]}".strip()
+    def describe(self, vertex: int) -> str:
+        """Name a vertex by its number within its hemisphere, as in "left vertex 12"."""
+        side, span = next((side, span) for side, span in self.spans.items() if vertex <= span[-1])
+        return f"{SIDES.get(side, '')} vertex {vertex - span[0]}".strip()
 
     def write(self, maps: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        """Write maps × vertices as CIFTI if the input was that, or else as GIFTI, and return the files."""
         import nibabel
 
         if self.brain_models is not None:
-            places = self._cifti_places(self.brain_models, "")
+            vertices = self._cifti_vertices(self.brain_models, "")
             axes = nibabel.cifti2.ScalarAxis(names), self.brain_models
-            image = nibabel.Cifti2Image(np.where(places >= 0, maps[:, places], np.nan).astype(np.float32), axes)
+            image = nibabel.Cifti2Image(np.where(vertices >= 0, maps[:, vertices], np.nan).astype(np.float32), axes)
             image.nifti_header.set_intent("ConnDenseScalar")
             image.to_filename(f"{stem}.dscalar.nii")
             return [Path(f"{stem}.dscalar.nii")]
-        files = {side: Path(f"{stem}{side and '.'}{side}.func.gii") for side in self.spans}
+        files = {side: Path(f"{stem}.{side}.func.gii" if side else f"{stem}.func.gii") for side in self.spans}
         for side, file in files.items():
             arrays = [
                 nibabel.gifti.GiftiDataArray(
@@ -115,6 +124,7 @@ class Surface:
 
 
 def cifti_structure(side: str) -> str:
+    """Return CIFTI's name for the hemisphere "L" or "R"."""
     return f"CIFTI_STRUCTURE_CORTEX_{SIDES.get(side, '').upper()}"
 
 
@@ -125,8 +135,11 @@ def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
     from analysis.io.brain_files import UNREADABLE  # loads nibabel
 
     try:
-        image: Any = ".gii" in path.suffixes and nibabel.load(path)
-        points, faces = image.agg_data(("pointset", "triangle")) if image else nibabel.freesurfer.read_geometry(path)
+        if ".gii" in path.suffixes:
+            image: Any = nibabel.load(path)
+            points, faces = image.agg_data(("pointset", "triangle"))
+        else:
+            points, faces = nibabel.freesurfer.read_geometry(path)
         if np.shape(faces)[1:] != (3,) or np.max(faces) >= len(points):
             raise ValueError("it has no triangles over its vertices")
     except UNREADABLE as error:
@@ -141,17 +154,32 @@ def fsaverage5(sides: Sequence[str]) -> Surface:
     package = find_spec("nilearn")
     if not (package and package.origin):
         raise ModuleNotFoundError(name="nilearn")
-    folder, meshes = Path(package.origin).parent / "datasets" / "data" / "fsaverage5", {}
+    folder = Path(package.origin).parent / "datasets" / "data" / "fsaverage5"
+    meshes = {}
     for side in sides:
-        (white, faces), (pial, _), (inflated, _) = (
-            read_mesh(folder / f"{kind}_{SIDES[side]}.gii.gz") for kind in ("white", "pial", "infl")
-        )
+        white, faces = read_mesh(folder / f"white_{SIDES[side]}.gii.gz")
+        pial, _ = read_mesh(folder / f"pial_{SIDES[side]}.gii.gz")
+        inflated, _ = read_mesh(folder / f"infl_{SIDES[side]}.gii.gz")
         meshes[side] = Mesh((white + pial) / 2, faces, inflated)
     return Surface(meshes, "fsaverage5")
 
 
 def surface_from_files(pattern: Path, inflated: Path | None, sides: Sequence[str]) -> Surface:
-    """`sides` are the hemispheres that the data have, or none if they do not say."""
+    """Read a study's own meshes.
+
+    Parameters
+    ----------
+    pattern : Path
+        The mesh, with `{hemi}` for the hemisphere if there are two.
+    inflated : Path or None
+        The same for the mesh that figures show. With None, they show the first.
+    sides : sequence of str
+        The hemispheres that the data have, or none if they do not say.
+
+    Returns
+    -------
+    Surface
+    """
     from analysis.io.brain_files import find_files  # loads nibabel
 
     files, shown = (next(iter(find_files(path).values())) for path in (pattern, inflated or pattern))

@@ -1,4 +1,4 @@
-"""A grid of voxels, with its maps in NIfTI. Places count in NIfTI's own order, with the first axis fastest."""
+"""A grid of voxels, with its maps in NIfTI. Voxels count in NIfTI's own order, with the first axis fastest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +14,13 @@ from analysis.errors import UserError
 if TYPE_CHECKING:  # importing it would load nibabel
     from analysis.io.brain_files import BrainFile
 
-SAME_PLACE = 0.01  # millimetres; headers hold their affines in float32
+SAME_POSITION = 0.01  # millimetres; headers hold their affines in float32
 
 
 @dataclass
 class Volume:
+    """A `Space` of voxels."""
+
     shape: tuple[int, ...]
     affine: np.ndarray
     name: str
@@ -26,19 +28,22 @@ class Volume:
 
     @property
     def size(self) -> int:
+        """How many voxels there are."""
         return int(np.prod(self.shape))
 
     @cached_property
     def coordinates(self) -> np.ndarray:
+        """Voxels × 3, in millimetres."""
         import nibabel
 
         voxels = np.column_stack(np.unravel_index(np.arange(self.size), self.shape, order="F"))
         return np.asarray(nibabel.affines.apply_affine(self.affine, voxels))
 
     def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
+        """Return the voxel of each of a file's columns, or -1. Refuse a file that does not fit."""
         if file.grid is None:
             raise UserError(f"{file.path}: {self.name} is a volume, and this file is not. Give a NIfTI file.")
-        if file.grid.shape[:3] != self.shape or not np.allclose(file.grid.affine, self.affine, atol=SAME_PLACE):
+        if file.grid.shape[:3] != self.shape or not np.allclose(file.grid.affine, self.affine, atol=SAME_POSITION):
             sizes = [" × ".join(map(str, shape)) for shape in (file.grid.shape[:3], self.shape)]
             raise UserError(
                 f"{file.path}: its {sizes[0]} voxels do not lie on the {sizes[1]} of {self.name}. "
@@ -47,14 +52,17 @@ class Volume:
         return np.arange(self.size)
 
     def neighborhoods(self, mask: np.ndarray, radius: float) -> list[np.ndarray]:
+        """Return each masked voxel's searchlight, as indices among the masked voxels."""
         # With the axes reversed, NumPy's order of the voxels is NIfTI's.
         return sphere_neighborhoods(mask.reshape(self.shape[::-1]), self.affine[:, [2, 1, 0, 3]], radius)
 
-    def describe(self, place: int) -> str:
-        return f"[{', '.join(f'{round(value, 1) + 0:g}' for value in self.coordinates[place])}] mm"
+    def describe(self, vertex: int) -> str:
+        """Name a voxel by its coordinates."""
+        rounded = [round(value, 1) + 0 for value in self.coordinates[vertex]]  # adding 0 turns -0 into 0
+        return "[" + ", ".join(f"{value:g}" for value in rounded) + "] mm"
 
     def image(self, maps: np.ndarray) -> Any:
-        """Return maps × places as an image, which has three dimensions if there is one map."""
+        """Return maps × voxels as an image, which has three dimensions if there is one map."""
         import nibabel
 
         values = maps.T.reshape(*self.shape, -1, order="F").astype(np.float32)
@@ -65,11 +73,13 @@ class Volume:
         return image
 
     def write(self, maps: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
+        """Write maps × voxels as one NIfTI file, which holds no names, and return it."""
         self.image(maps).to_filename(f"{stem}.nii.gz")
         return [Path(f"{stem}.nii.gz")]
 
 
 def volume_of(file: "BrainFile") -> Volume:
+    """Return the grid that a volume's file lies on."""
     header = file.grid.header
     codes = (int(header["sform_code"]), int(header["qform_code"])) if "sform_code" in header else (2, 0)
     return Volume(file.grid.shape[:3], file.grid.affine, file.path.name, codes)
