@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from scipy.spatial.distance import squareform
 from scipy.stats import kendalltau
 
-from analysis import RDMs, UserError, noise_ceiling, partial_rsa, rsa
+from analysis import RDMs, UserError, analyze, load_study, noise_ceiling, partial_rsa, rsa, write_rdms
 from analysis.stats.ceilings import RELIABILITIES, individual_bounds
 from analysis.stats.metrics import METRICS, Metric, matched_similarities, similarities
 from analysis.stats.resampling import shuffles
@@ -61,6 +61,39 @@ def test_a_new_metric_is_tested_by_its_own_shuffles(with_gamma):
     assert found["r"] == pytest.approx(observed)
     assert found["p"] == (1 + (null >= observed - 1e-9).sum()) / 100
     assert found["ci_low"] < observed < found["ci_high"]
+
+
+STUDY = """
+[stimuli]
+table = "stimuli.csv"
+[behavior.people]
+rdms = "people.npz"
+[networks.net]
+rdms = "net.npz"
+[networks.pixels]
+rdms = "pixels.npz"
+[analysis]
+metric = "gamma"
+permutations = 10
+bootstraps = 10
+controls = ["pixels/l0"]
+"""
+
+
+def test_a_study_can_name_a_new_metric(with_gamma, tmp_path):
+    rng = np.random.default_rng(3)
+    people, net, pixels = (random_rdms(rng, count, 8) for count in (4, 2, 1))
+    for name, rdms in {"people": people, "net": net, "pixels": pixels}.items():
+        write_rdms(rdms, tmp_path / f"{name}.npz")
+    pd.DataFrame({"stimulus": people.stimuli}).to_csv(tmp_path / "stimuli.csv", index=False)
+    (tmp_path / "study.toml").write_text(STUDY)
+    results = analyze(load_study(tmp_path), tmp_path / "out")
+
+    expected = [kendalltau(people.values.mean(0), layer).statistic for layer in net.values]
+    np.testing.assert_allclose(results.rsa.query("model == 'net'")["r"], expected)
+    assert set(results.rsa["metric"]) == set(pd.read_csv(tmp_path / "out" / "partial.csv")["metric"]) == {"gamma"}
+    assert results.ceilings["r_ceiling"].isna().all()  # alpha bounds only Pearson's r
+    assert "Goodman and Kruskal" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
 def test_an_unknown_metric_is_an_error():
