@@ -3,13 +3,6 @@
 import numpy as np
 
 from analysis.rdm import mean_of_present
-from analysis.stats.p_values import p_of_peaks as p_of_peaks
-from analysis.stats.p_values import permutation_p as permutation_p
-from analysis.stats.resampling import resamples as resamples
-from analysis.stats.resampling import sample_sd
-from analysis.stats.resampling import shuffles as shuffles
-
-deviation = sample_sd
 
 FEWEST_PAIRS = 3
 FEWEST_STIMULI = 3

@@ -143,7 +143,6 @@ METRICS: dict[str, Metric] = {
         fast_draws=FastDraws(by_rank=True, scale=shrinkage_by_ties, resampled_sd=resampled_sd_of_tau_a),
     ),
 }
-METRIC_NAMES = {name: metric.label for name, metric in METRICS.items()}
 
 
 def metric_named(name: str) -> Metric:
