@@ -14,6 +14,7 @@ from torch import nn
 
 from analysis import RDMs, UserError, analyze, network_rdms, write_rdms
 from analysis.pipeline.networks import run_networks
+from analysis.pipeline.outputs import Outputs
 from tests.analysis.helpers import seeds
 
 IDS = [f"s{number}" for number in range(12)]
@@ -40,8 +41,9 @@ def network_of(study_of, tmp_path):
     def network_of(content=None, keys="", **arrays):
         np.savez(tmp_path / "f.npz", stimuli=IDS, **arrays)
         study = study_of(f'[networks.n]\nmodel = "f.{"npz" if arrays else "csv"}"\n{keys}', f=content or "")
-        sources, findings = run_networks(study, {}, tmp_path, "cpu")
-        return sources[0], findings
+        outputs = Outputs()
+        sources, _ = run_networks(study, {}, tmp_path, "cpu", outputs)
+        return sources[0], outputs.notes
 
     return network_of
 
@@ -139,9 +141,9 @@ def test_features_that_give_no_rdm_are_refused_with_the_cause(network_of, conten
 def test_a_layer_of_rounding_errors_and_a_stimulus_with_no_landmarks_are_left_out_and_named(network_of):
     shapes = SHAPES.copy()
     shapes[0] = 0
-    source, findings = network_of(wide=NOISE, flat=AGE_AND_RATING[:, :1] * NOISE[0], shape=shapes)
+    source, notes = network_of(wide=NOISE, flat=AGE_AND_RATING[:, :1] * NOISE[0], shape=shapes)
     assert np.isnan(source.sets["all"].values).sum(axis=1).tolist() == [0, 66, 11]
-    flat, gaps = findings[-1].notes
+    flat, gaps = notes
     assert "'flat', beyond rounding errors" in flat and "in 'shape', some stimuli" in gaps
     assert source.details["distance"] == {"wide": "correlation", "flat": "correlation", "shape": "procrustes"}
 
