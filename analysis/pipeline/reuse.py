@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from analysis.compute.digests import SETTLED_SECONDS as SETTLED_SECONDS
 from analysis.compute.digests import digest_of, file_digests, package_digest
 from analysis.compute.files import read_json_object
 from analysis.io.result_folder import RESULTS

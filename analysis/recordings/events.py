@@ -42,7 +42,7 @@ def read_events(path: Path, settings: RunsWithEvents, known: Collection[str]) ->
         raise UserError(f"{path}: this run's events are missing. Add them, or check `{key}` in the study file.")
     table = read_table(path, ["onset"] if settings.duration else ["onset", "duration"])
     column = _name_column(table, settings.column, known, path)
-    names = _names_in(table[column], known)
+    names = _names_in(table, column, known)
 
     def is_left_out(cell: str) -> bool:
         return _matches(cell, settings.ignore) or (cell not in known and _matches(cell.lower(), NEVER_STIMULI))
@@ -75,12 +75,12 @@ def _name_column(table: pd.DataFrame, wanted: str | None, known: Collection[str]
             f"{path}: it has no `trial_type` or `stim_file`. Set `column` to the one of {listing(table.columns, 12)} "
             "that names the stimuli."
         )
-    return max(present, key=lambda column: len(set(_names_in(table[column], known)).intersection(known)))
+    return max(present, key=lambda column: len(set(_names_in(table, column, known)).intersection(known)))
 
 
-def _names_in(cells: pd.Series, known: Collection[str]) -> pd.Series:
+def _names_in(table: pd.DataFrame, column: str, known: Collection[str]) -> pd.Series:
     """A cell may be a stimulus's id, or the path of its file."""
-    return cells.map(lambda cell: cell if cell in known else bare_id(re.split(r"[/\\]", cell)[-1]))
+    return table[column].map(lambda cell: cell if cell in known else bare_id(re.split(r"[/\\]", cell)[-1]))
 
 
 def _matches(cell: str, patterns: Sequence[str]) -> bool:
