@@ -1,6 +1,7 @@
 """Average each layer over a clip's frames, and keep the means on disk, one file for each clip."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -26,21 +27,26 @@ class Averager:
     """Takes frames clip after clip. Batches run across clips, so that images are batched too."""
 
     def __init__(self, network: TappedNetwork, store: Store) -> None:
-        self.network, self.store, self.spans = network, store, store.spans()
+        self.network = network
+        self.store = store
+        self.spans = store.spans()
         self.clips: list[_Clip] = []
         self.waiting: list[tuple[_Clip, np.ndarray]] = []
 
     def begin(self, key: str, file: Path) -> None:
+        """Start the clip in `file`, which the store will know by `key`."""
         total = torch.zeros(self.store.n_features(), dtype=torch.float32, device=self.network.device)
         self.clips.append(_Clip(key, file, total))
 
     def add(self, picture: Image.Image) -> None:
+        """Take the present clip's next frame, and run a batch if that fills one."""
         self.waiting.append((self.clips[-1], self.network.prepare(picture)))
         self.clips[-1].n_frames += 1
         if len(self.waiting) == self.network.batch_size:
             self.flush()
 
     def end(self) -> None:
+        """Close the present clip. It is saved once its last frames have run."""
         self.clips[-1].ended = True
         if not self.waiting:
             self.flush()
@@ -49,19 +55,23 @@ class Averager:
         """Run the frames that wait, and save every clip that is complete."""
         if self.waiting:
             lengths = {clip: len(list(run)) for clip, run in groupby(clip for clip, _ in self.waiting)}
-            self.network.run([picture for _, picture in self.waiting], lambda *tapped: self._sum(lengths, *tapped))
+            self.network.run([picture for _, picture in self.waiting], partial(self._sum, lengths))
             self.waiting.clear()
         while self.clips and self.clips[0].ended:
             clip = self.clips.pop(0)
-            if not self.store.save(clip.key, clip.total.div_(clip.n_frames).cpu().numpy()):
+            mean = clip.total.div_(clip.n_frames).cpu().numpy()
+            if not self.store.save(clip.key, mean):
                 raise UserError(
                     f"{self.network.where}: the activations for {clip.file} are not finite. Check the weights."
                 )
 
     def _sum(self, lengths: dict[_Clip, int], layer: str, output: torch.Tensor) -> None:
+        """Add a batch's `output` to the clips' totals. `lengths` has each clip's number of frames in the batch."""
         if layer not in self.spans:
             return
         # Features may be in any order that all clips share. Channels last is how they lie in memory.
-        output = output.permute(0, 2, 3, 1) if output.dim() == 4 else output
+        if output.dim() == 4:
+            output = output.permute(0, 2, 3, 1)  # n_frames × height × width × n_channels
         for clip, part in zip(lengths, output.split(list(lengths.values())), strict=True):
-            clip.total[self.spans[layer]].view(part.shape[1:]).add_(part[0] if len(part) == 1 else part.sum(0))
+            total = clip.total[self.spans[layer]].view(part.shape[1:])
+            total.add_(part[0] if len(part) == 1 else part.sum(0))

@@ -19,23 +19,42 @@ from analysis.networks.model import Model
 from analysis.networks.tapped import HALF, IMAGENET_MEAN, IMAGENET_SIZE, IMAGENET_STD, TappedNetwork, tap_module
 from analysis.networks.weights import FACE_ARCHITECTURES, Published
 
-EMBEDDING_FEATURES, HIDDEN_FEATURES, DROPOUT = 512, 4096, 0.5
+EMBEDDING_FEATURES = 512
+HIDDEN_FEATURES = 4096
+DROPOUT = 0.5
+# Channels, kernel, stride, and whether pooling follows. The first stride is half of AlexNet's, so that a 112 px crop
+# gives the maps of a 224 px picture.
+ALEXNET_CONVOLUTIONS = [(64, 11, 2, True), (192, 5, 1, True), (384, 3, 1, False), (256, 3, 1, False), (256, 3, 1, True)]
 VGG16_BLOCKS = [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]  # channels, convolutions
 ACTIVATIONS = (nn.ReLU, nn.SiLU)
 WRAPPERS = {"module", "_orig_mod"}
 
 
 def paper_names(features: Iterable[nn.Module], numbered_in_blocks: bool) -> dict[str, nn.Module]:
-    """Name the convolutions of a flat stack, each after its activation, and the pooling layers."""
+    """Name the convolutions of a flat stack, each after its activation, and the pooling layers.
+
+    Parameters
+    ----------
+    features : iterable of nn.Module
+        The stack.
+    numbered_in_blocks : bool
+        True gives VGG's names, such as "block2_conv1", and False AlexNet's, such as "conv3".
+
+    Returns
+    -------
+    dict of str to nn.Module
+    """
     layers: dict[str, nn.Module] = {}
-    block, convolution = 1, 0
+    block = 1
+    convolution = 0
     for part in features:
         if isinstance(part, ACTIVATIONS):
             convolution += 1
             layers[f"block{block}_conv{convolution}" if numbered_in_blocks else f"conv{convolution}"] = part
         elif isinstance(part, nn.MaxPool2d) and numbered_in_blocks:
             layers[f"block{block}_pool"] = part
-            block, convolution = block + 1, 0
+            block += 1
+            convolution = 0
         elif isinstance(part, nn.MaxPool2d):
             layers[f"pool{convolution}"] = part
     return layers
@@ -104,7 +123,8 @@ def fill(module: nn.Module, state: Mapping[str, torch.Tensor], path: Path, ignor
     needed = {name: tensor for name, tensor in module.state_dict().items() if "num_batches_tracked" not in name}
     faults = [name for name, tensor in needed.items() if name not in state or state[name].shape != tensor.shape]
     surplus = [name for name in state if name not in needed and "num_batches_tracked" not in name]
-    if faults := faults + [name for name in surplus if not name.startswith(ignored)]:
+    faults += [name for name in surplus if not name.startswith(ignored)]
+    if faults:
         raise UserError(
             f"{path}: these weights are for another architecture: {listing(faults, 3)} do not fit. "
             "Correct `model` or `weights`."
@@ -114,11 +134,13 @@ def fill(module: nn.Module, state: Mapping[str, torch.Tensor], path: Path, ignor
 
 
 def load_torchvision(model: Model, device: torch.device) -> TappedNetwork:
+    """Load a model of the family "torchvision" on a device, fetching ImageNet's weights unless it has others."""
     from torchvision import models
 
     url = models.get_model_weights(model.name)["IMAGENET1K_V1"].url
     file = Path(torch.hub.get_dir()) / "checkpoints" / url.rpartition("/")[2]
-    path = model.path or Published(file, url, file.stem.rpartition("-")[2]).fetch()
+    hash_in_name = file.stem.rpartition("-")[2]
+    path = model.path or Published(file, url, hash_in_name).fetch()
     with torch.device("meta"):
         module = models.get_model(model.name)
     # The class scores are no layer of the paper's, so a checkpoint may have any number of classes.
@@ -134,27 +156,28 @@ class FaceNetwork(nn.Module):
 
     def __init__(self, architecture: str, width: float = 1.0) -> None:
         super().__init__()
-        self.architecture, self.width = architecture, width
-        self.features, self.channels = nn.Sequential(), 3
+        self.architecture = architecture
+        self.width = width  # a factor on every layer's size
+        self.features = nn.Sequential()
+        self.channels = 3  # of the last convolution so far
         if architecture == "alexnet":
-            # Half of AlexNet's first stride, so that a 112 px crop gives the maps of a 224 px picture.
-            for channels, kernel, stride, pooled in [
-                *[(64, 11, 2, True), (192, 5, 1, True)],
-                *[(384, 3, 1, False), (256, 3, 1, False), (256, 3, 1, True)],
-            ]:
+            for channels, kernel, stride, pooled in ALEXNET_CONVOLUTIONS:
                 self._convolve(channels, kernel, stride)
-                self.features.extend([nn.MaxPool2d(3, 2)] if pooled else [])
+                if pooled:
+                    self.features.append(nn.MaxPool2d(3, 2))
         else:
             for channels, count in VGG16_BLOCKS:
                 for _ in range(count):
                     self._convolve(channels, 3, 1)
                 self.features.append(nn.MaxPool2d(2, ceil_mode=True))
-        side, hidden = 6 if architecture == "alexnet" else 4, round(HIDDEN_FEATURES * width)
+        side = 6 if architecture == "alexnet" else 4  # of the last map
+        hidden = round(HIDDEN_FEATURES * width)
         self.fc1 = nn.Sequential(*self._dense(self.channels * side**2, hidden), nn.SiLU())
         self.fc2 = nn.Sequential(*self._dense(hidden, EMBEDDING_FEATURES))
 
     def _convolve(self, channels: int, kernel: int, stride: int) -> None:
-        before, self.channels = self.channels, max(4, round(channels * self.width))
+        before = self.channels
+        self.channels = max(4, round(channels * self.width))
         convolution = nn.Conv2d(before, self.channels, kernel, stride, kernel // 2, bias=False)
         self.features.extend([convolution, nn.BatchNorm2d(self.channels), nn.SiLU()])
 
@@ -163,10 +186,12 @@ class FaceNetwork(nn.Module):
         return [nn.Dropout(DROPOUT), nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs)]
 
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        """Turn n_pictures × 3 × 112 × 112 pixels into n_pictures × 512 features."""
         return self.fc2(self.fc1(self.features(batch).flatten(1)))
 
 
 def save_trained(network: FaceNetwork, path: Path, training: Mapping[str, object]) -> None:
+    """Save a network as safetensors, with its architecture and what `training` says of how it was made."""
     record = {"architecture": network.architecture, "width": network.width, "training": training}
     state = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
     with replacing(path) as draft:
@@ -174,6 +199,7 @@ def save_trained(network: FaceNetwork, path: Path, training: Mapping[str, object
 
 
 def load_trained(model: Model, device: torch.device) -> TappedNetwork:
+    """Load a network that `save_trained` saved on a device."""
     assert model.path
     try:
         with safe_open(model.path, "pt") as file:

@@ -45,7 +45,19 @@ class FilePictures:
 
 
 def open_pictures(files: Sequence[Path], crops: Crops | None) -> FilePictures:
-    """A picture of 112 × 112 px is taken as aligned, and so is every picture if there are no `crops`."""
+    """Check that the pictures can be read, and find the faces of those that are not aligned.
+
+    Parameters
+    ----------
+    files : sequence of Path
+        A picture of 112 × 112 px is taken as aligned.
+    crops : Crops or None
+        With None, every picture is taken as aligned.
+
+    Returns
+    -------
+    FilePictures
+    """
     sizes = {file: _size(file) for file in progress(files, "Opening pictures")}
     if not crops:
         return FilePictures(None, {}, set())

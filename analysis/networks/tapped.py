@@ -32,6 +32,8 @@ CONTAINERS = (nn.Sequential, nn.ModuleList)
 
 @dataclass
 class TappedNetwork:
+    """A network of any family, with its preprocessing. `forward` takes a batch, and hands each layer to a `Tap`."""
+
     forward: Forward
     device: torch.device
     size: tuple[int, int]  # width, height
@@ -69,7 +71,7 @@ class TappedNetwork:
         del sums
 
     def prepare(self, picture: Image.Image) -> np.ndarray:
-        """Resize the whole picture, with no centre crop."""
+        """Resize the whole picture, with no centre crop, to an array of height × width × 3."""
         return np.asarray(picture.resize(self.size, Image.Resampling[self.interpolation.upper()]))
 
     @torch.inference_mode()
@@ -84,13 +86,16 @@ class TappedNetwork:
             Gets each layer's name and its tensor of pictures × features, in any number of axes.
         """
         pixels = torch.from_numpy(np.stack(pictures)).to(self.device).float()
-        batch = ((pixels / 255 - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)).permute(0, 3, 1, 2)
+        scaled = (pixels / 255 - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)
+        batch = scaled.permute(0, 3, 1, 2)  # n_pictures × 3 × height × width
         tap("input", batch)
         with full_precision(), torch.autocast(self.device.type, enabled=False):
             self.forward(batch, tap)
 
     def blank(self, count: int) -> list[np.ndarray]:
-        return [np.full((*self.size[::-1], 3), 128, np.uint8)] * count
+        """Return `count` grey pictures, ready to `run`."""
+        width, height = self.size
+        return [np.full((height, width, 3), 128, np.uint8)] * count
 
     @cached_property
     def widths(self) -> dict[str, int]:
@@ -105,9 +110,11 @@ class TappedNetwork:
                 f"{self.where}: the network fails on RGB pictures of {self.size[0]} × {self.size[1]} px "
                 f"({first_line(error)}). {self._remedy()}"
             ) from error
+        # An output counts only if it has a row for each of the two pictures.
         widths = {layer: shape[1:].numel() for layer, shape in shapes.items() if shape[:1] == (2,)}
-        if unknown := [layer for layer in self.wanted if layer not in widths]:
-            raise UserError(f"{self.where}: the network has no layer '{unknown[0]}'. {suggestion(unknown[0], widths)}")
+        for layer in self.wanted:
+            if layer not in widths:
+                raise UserError(f"{self.where}: the network has no layer '{layer}'. {suggestion(layer, widths)}")
         return {layer: width for layer, width in widths.items() if not self.wanted or layer in self.wanted}
 
     def _remedy(self) -> str:
@@ -117,6 +124,7 @@ class TappedNetwork:
         return "Check that its files belong together, or set `size`."
 
     def details(self) -> dict[str, object]:
+        """Return what the provenance records: the weights, the preprocessing and the kind of device."""
         preprocessing = {"size": self.size, "mean": self.mean, "std": self.std, "interpolation": self.interpolation}
         return {"weights_sha256": self.weights_sha256, "input": preprocessing, "device": self.device.type, **self.notes}
 
@@ -130,8 +138,28 @@ def tap_module(
     std: Colours,
     call: Forward | None = None,
 ) -> TappedNetwork:
-    """Tap the outputs of some of a module's parts. `call` stands in for calling the module itself."""
-    digest, weights = hashlib.sha256(), [w for w in module.state_dict().values() if isinstance(w, torch.Tensor)]
+    """Tap the outputs of some of a module's parts.
+
+    Parameters
+    ----------
+    module : nn.Module
+        It is moved to the `device`, and set to evaluate.
+    layers : mapping of str to nn.Module
+        The parts to tap, by the names to give them.
+    device : torch.device
+    size : tuple of int
+        The width and height of its input.
+    mean, std : sequence of float
+        Of red, green and blue, from 0 to 1.
+    call : callable, optional
+        Takes a batch and a `Tap`, and stands in for calling the module itself.
+
+    Returns
+    -------
+    TappedNetwork
+    """
+    weights = [value for value in module.state_dict().values() if isinstance(value, torch.Tensor)]
+    digest = hashlib.sha256()
     for tensor in weights:
         digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     module.eval().to(device, torch.float32)
@@ -140,21 +168,26 @@ def tap_module(
         seen: set[str] = set()
 
         def hand_over(layer: str, _part: nn.Module, _inputs: object, output: object) -> None:
-            if layer not in seen and (tensor := first_tensor(output)) is not None:  # a reused part counts once
+            tensor = first_tensor(output)
+            if tensor is not None and layer not in seen:  # a reused part counts once
                 seen.add(layer)
                 tap(layer, tensor)
 
         hooks = [part.register_forward_hook(partial(hand_over, layer)) for layer, part in layers.items()]
         try:
-            call(batch, tap) if call else module(batch)
+            if call:
+                call(batch, tap)
+            else:
+                module(batch)
         finally:
             for hook in hooks:
                 hook.remove()
 
-    return TappedNetwork(forward, device, size, mean, std, digest.hexdigest(), sum(w.nbytes for w in weights))
+    return TappedNetwork(forward, device, size, mean, std, digest.hexdigest(), sum(tensor.nbytes for tensor in weights))
 
 
 def first_tensor(output: object) -> torch.Tensor | None:
+    """Return a module's output, or the first of its several outputs, if that is a tensor."""
     if isinstance(output, Mapping):
         output = list(output.values())
     if isinstance(output, tuple | list) and output:

@@ -105,10 +105,12 @@ def _with_weights(model: Model, name: str, size: int | None) -> Any:
 
 
 def load_timm(model: Model, device: torch.device) -> TappedNetwork:
+    """Load a model of the family "timm" on a device."""
     module = _create(model)
     is_vgg = isinstance(module, timm.models.VGG)
     if is_vgg:
-        layers = paper_names(module.features, True) | {"fc1": module.pre_logits.act1, "fc2": module.pre_logits.act2}
+        layers = paper_names(module.features, numbered_in_blocks=True)
+        layers |= {"fc1": module.pre_logits.act1, "fc2": module.pre_logits.act2}
     else:
         layers = default_layers(module)
     layers |= {name: part for name, part in module.named_modules() if name in model.settings.layers}

@@ -37,6 +37,8 @@ TRAINED_FILE = "network.safetensors"
 
 @dataclass(frozen=True)
 class Published:
+    """A file to download: where it belongs, where it comes from, and its hash."""
+
     path: Path
     url: str
     sha256: str  # or its first digits, as in torchvision's file names
@@ -51,12 +53,14 @@ class Published:
 
 
 def insightface_folder() -> Path:
-    """insightface's own place, so that packs which it has fetched are not fetched again."""
+    """Return the folder that insightface uses too, so that packs which it has fetched are not fetched again."""
     return Path.home() / ".insightface" / "models"
 
 
 def check_hash(path: Path, expected: str, origin: str = "") -> Path:
-    if not (found := sha256_of(path)).startswith(expected.lower()):
+    """Return `path` if its SHA-256 begins with `expected`. The error names its `origin`, if one is given."""
+    found = sha256_of(path)
+    if not found.startswith(expected.lower()):
         raise UserError(
             f"{origin or path}: its SHA-256 is {found[:16]}…, not {expected[:16]}…. "
             "The file is cut short, or is another one. Delete it and fetch it again."
@@ -65,6 +69,7 @@ def check_hash(path: Path, expected: str, origin: str = "") -> Path:
 
 
 def require_size(path: Path, size: int) -> None:
+    """Refuse the network at `path` if its `size` in bytes is over the limit."""
     if size > MAX_WEIGHT_BYTES:
         raise UserError(f"{path}: the network is over the limit of 2 GiB. Load it in Python, as a torch module.")
 
@@ -92,7 +97,8 @@ def pack_file(pack: str, role: str) -> Path:
     if not any(folder.rglob(name)):  # antelopev2 unpacks into a second folder of its name
         archive = Published(folder.with_suffix(".zip"), PACK_URL.format(pack), "").fetch()
         _unpack(archive, folder)
-    if not (found := next(folder.rglob(name), None)):
+    found = next(folder.rglob(name), None)
+    if not found:
         raise UserError(f"{folder.with_suffix('.zip')}: it holds no {name}. Delete it, so that it is fetched again.")
     return check_hash(found, sha256)
 
@@ -111,6 +117,7 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 
 def onnx_zoo_file() -> Path:
+    """Return the ONNX model zoo's ArcFace, fetching it if need be."""
     return Published(insightface_folder() / "arcfaceresnet100-8.onnx", ONNX_ZOO_URL, ONNX_ZOO_SHA256).fetch()
 
 

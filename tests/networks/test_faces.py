@@ -65,8 +65,8 @@ def test_landmarks_agree_with_the_london_sets_own(shared, london):
     errors = []
     for name, found in london.items():
         file = next((shared / "london-faces" / "templates_1350px").glob(f"{name}*"))
-        own = np.loadtxt(file, skiprows=1, max_rows=189)[LONDON_POINTS] / 2
-        errors.append(np.linalg.norm(found["landmarks"][0] - own, axis=1) / np.linalg.norm(own[0] - own[1]))
+        marked = np.loadtxt(file, skiprows=1, max_rows=189)[LONDON_POINTS] / 2
+        errors.append(np.linalg.norm(found["landmarks"][0] - marked, axis=1) / np.linalg.norm(marked[0] - marked[1]))
     print(f"landmarks: mean {np.mean(errors):.3f} of the eyes' distance, worst face {np.mean(errors, 1).max():.3f}")
     assert np.mean(errors) < 0.05
     assert np.mean(errors, 1).max() < 0.1
@@ -131,8 +131,8 @@ def test_the_gpus_batches_find_what_insightface_does(detector_file, detector, pe
     assert [len(faces) for faces in expected] == [2, 0, 1]
     for found, faces in zip(Detector(detector_file, Faces(), "cpu:0").detect(frames), expected, strict=True):
         np.testing.assert_allclose(found, faces, atol=1e-2)
-    own = detector.model.detect(frames[0][..., ::-1])[1]
-    np.testing.assert_allclose(expected[0][:, 4:14], own.reshape(2, 10), atol=1e-3)
+    by_insightface = detector.model.detect(frames[0][..., ::-1])[1]
+    np.testing.assert_allclose(expected[0][:, 4:14], by_insightface.reshape(2, 10), atol=1e-3)
 
 
 def test_a_detector_of_free_size_is_given_no_more_pixels_than_it_needs(detector_file, people, london, tmp_path):
@@ -145,7 +145,7 @@ def test_a_detector_of_free_size_is_given_no_more_pixels_than_it_needs(detector_
             value.type.tensor_type.shape.dim[axis].dim_param = f"{value.name}{axis}"
     onnx.save(model, tmp_path / "free.onnx")
     free = Detector(tmp_path / "free.onnx", Faces(size=320))
-    assert free._view(np.asarray(scene())).canvas.shape == (192, 320, 3)
+    assert free._canvas(np.asarray(scene())).pixels.shape == (192, 320, 3)
     for picture in (scene((people[0], 200, 200, 50)), people[0].crop((220, 210, 455, 510))):
         crop = found_in(free, picture)["portrait"]
         assert likeness(crop[30:100, 25:87], london["001"]["portrait"][30:100, 25:87]) > 0.75

@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 from analysis import UserError, hyperalign, network_rdms, searchlight_rsa
 from analysis.brain.decoding import decode, half_splits
 from analysis.brain.searchlight.maps import compute_maps
-from analysis.compute.blocks import Runner
 from analysis.compute.devices import choose_device
+from analysis.compute.runner import Runner
 from analysis.io.media import first_frame
 from analysis.networks.faces.detector import Detector
 from analysis.networks.settings import Faces

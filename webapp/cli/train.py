@@ -1,3 +1,5 @@
+"""`facespace train`: make the paper's face AlexNet or VGG16."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def picture_options(command: Callable[..., None]) -> Callable[..., None]:
-    """What `train` and `verify` share."""
+    """Add the options that `train` and `verify` share."""
     for option in (
         click.option("--device", default="auto", show_default=True, help="Where to compute: auto, cpu, cuda:0, …"),
         click.option(
@@ -26,15 +28,14 @@ def picture_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def face_crops(aligned: bool, detector: str, out: Path, device: str) -> Crops | None:
+    """Return the cache of crops in `out`, or None if the pictures are `aligned` already."""
     from analysis.networks.faces.crops import Crops
     from analysis.networks.frames import Sampling
     from analysis.networks.settings import Faces
 
-    return (
-        None
-        if aligned
-        else Crops(Faces(detector=detector or "."), Sampling(), Path(), "--detector", out / ".cache", device)
-    )
+    if aligned:
+        return None
+    return Crops(Faces(detector=detector or "."), Sampling(), Path(), "--detector", out / ".cache", device)
 
 
 @click.command()
@@ -71,7 +72,8 @@ def train(
     with processes(device) as target:
         out.mkdir(parents=True, exist_ok=True)
         data = TrainingFaces(faces, face_crops(aligned, detector, out, str(target)))
-        workers = 4 * (target.type == "cuda") if workers is None else workers
+        if workers is None:
+            workers = 4 if target.type == "cuda" else 0
         training = Training(data, recipe, out, target, workers, click.echo)
         left_out = f" {data.source.n_left_out:,} more had no face, and are left out." if data.source.n_left_out else ""
         training.tell(f"{len(data.labels):,} pictures of {data.n_identities:,} identities.{left_out}")

@@ -10,16 +10,37 @@ TEMPLATE = np.array(
 
 
 def similarity_to_template(landmarks: np.ndarray) -> np.ndarray:
-    """Return the 2 × 3 matrix. In complex numbers, a least-squares similarity is a straight-line fit."""
-    points = landmarks.astype(float) @ [1, 1j]
+    """Find the rotation, scaling and shift. In complex numbers, least squares for those is a straight-line fit.
+
+    Parameters
+    ----------
+    landmarks : ndarray of shape (5, 2)
+        In the frame's pixels.
+
+    Returns
+    -------
+    ndarray of shape (2, 3)
+        The affine matrix from the frame to the crop.
+    """
+    points = landmarks.astype(float) @ [1, 1j]  # five complex numbers
     centred = points - points.mean()
-    turn = np.vdot(centred, TEMPLATE) / np.vdot(centred, centred)
+    turn = np.vdot(centred, TEMPLATE) / np.vdot(centred, centred)  # both the rotation and the scaling
     shift = TEMPLATE.mean() - turn * points.mean()
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
 def aligned_crop(frame: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """Sample as insightface does, so that its networks see what they were trained on."""
+    """Cut a face out, sampling as insightface does, so that its networks see what they were trained on.
+
+    Parameters
+    ----------
+    frame : ndarray of shape (height, width, 3)
+    landmarks : ndarray of shape (5, 2)
+
+    Returns
+    -------
+    ndarray of shape (112, 112, 3)
+    """
     import cv2
 
     return cv2.warpAffine(frame, similarity_to_template(landmarks), (CROP_PIXELS, CROP_PIXELS))

@@ -14,7 +14,8 @@ from analysis.networks.graphs.graph import Graph, Program
 from analysis.networks.graphs.onnx_files import read_onnx
 
 LAYOUT_ONLY = {"Reshape", "Transpose", "Identity"}
-PIXEL_MEAN, PIXEL_STD = 127.5, 128
+PIXEL_MEAN = 127.5
+PIXEL_STD = 128
 
 
 def _head(graph: Graph, output: str) -> tuple[str, bool]:
@@ -44,13 +45,15 @@ def batched_candidates(path: Path, threshold: float, device: str) -> Callable[[l
     callable
         Takes RGB canvases, and returns each one's detections × 15 values. Threads may share it.
     """
-    target, graph = choose_device(device), read_onnx(path)
+    target = choose_device(device)
+    graph = read_onnx(path)
     heads = [_head(graph, output) for output in graph.outputs]  # scores at each level, then boxes, then landmarks
-    program, n_levels = Program(graph, {name: name for name, _ in heads}, target), len(heads) // 3
+    n_levels = len(heads) // 3
+    program = Program(graph, {name: name for name, _ in heads}, target)
 
     @torch.inference_mode()
     def run(canvases: list[np.ndarray]) -> list[np.ndarray]:
-        pixels = torch.from_numpy(np.stack(canvases)).to(target).permute(0, 3, 1, 2)
+        pixels = torch.from_numpy(np.stack(canvases)).to(target).permute(0, 3, 1, 2)  # n_canvases × 3 × height × width
         maps: dict[str, torch.Tensor] = {}
         program((pixels.float() - PIXEL_MEAN) / PIXEL_STD, maps.__setitem__)
         outputs = [(maps[name].sigmoid() if squashed else maps[name]).permute(0, 2, 3, 1) for name, squashed in heads]
@@ -78,8 +81,11 @@ def batched_candidates(path: Path, threshold: float, device: str) -> Callable[[l
 
 def _decode(outputs: list[torch.Tensor], stride: int, threshold: float) -> torch.Tensor:
     """Return the anchors that pass, each as its picture's index and then a detection's row."""
-    scores, boxes, points = outputs
-    picture, y, x, anchor = passed = torch.nonzero(scores >= threshold, as_tuple=True)
-    box = boxes.unflatten(3, (-1, 4))[picture, y, x, anchor] * boxes.new_tensor([-1, -1, 1, 1])
-    offsets = torch.cat([box, points.unflatten(3, (-1, 10))[picture, y, x, anchor]], 1)
-    return torch.column_stack([picture, (torch.stack([x, y], 1).repeat(1, 7) + offsets) * stride, scores[passed]])
+    scores, boxes, points = outputs  # each n_canvases × height × width × (n_anchors times 1, 4 and 10)
+    passed = torch.nonzero(scores >= threshold, as_tuple=True)
+    picture, y, x, _anchor = passed  # n_passed each
+    to_corners = boxes.unflatten(3, (-1, 4))[passed] * boxes.new_tensor([-1, -1, 1, 1])  # n_passed × 4
+    to_landmarks = points.unflatten(3, (-1, 10))[passed]  # n_passed × 10
+    centres = torch.stack([x, y], 1).repeat(1, 7)  # once for each corner and landmark
+    positions = (centres + torch.cat([to_corners, to_landmarks], 1)) * stride
+    return torch.column_stack([picture, positions, scores[passed]])

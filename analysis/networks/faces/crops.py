@@ -30,59 +30,84 @@ MAX_THREADS = 16
 
 
 class Crops:
-    """Clips go by the hashes of their files."""
+    """The aligned faces of clips. Each clip goes by its `key`, which is the hash of its file.
+
+    Parameters
+    ----------
+    settings : Faces
+    sampling : Sampling
+        The frames to look at.
+    home : Path
+        The folder that a detector's relative path starts from.
+    where : str
+        Where the detector is named, for messages.
+    cache : Path
+        The crops go in its folder `faces`.
+    device : str
+        Where the detector runs.
+    """
 
     def __init__(self, settings: Faces, sampling: Sampling, home: Path, where: str, cache: Path, device: str) -> None:
-        self.settings, self.sampling, self.device = settings, sampling, device
+        self.settings = settings
+        self.sampling = sampling
+        self.device = device
         self.file = detector_file(settings, home, where)
         self.sha256 = sha256_of(self.file) if self.file else PACKS[settings.detector]["detector"][1]
         self.key = folder_name(__name__, self.sha256, settings.model_dump(exclude={"detector"}), sampling.duration)
         self.folder = cache / "faces" / self.key
-        self.n_threads = min(
-            MAX_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        )
+        n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.n_threads = min(MAX_THREADS, n_cores)
 
     @cached_property
     def detector(self) -> Detector:
-        from analysis.networks.faces.detector import Detector
+        """The detector, which is loaded when it is first needed."""
+        from analysis.networks.faces.detector import Detector  # a cached run should not wait for insightface
 
         path = self.file or pack_file(self.settings.detector, "detector")
         gpu = gpu_for(self.device)
         return Detector(path, self.settings, str(gpu) if gpu else None)
 
     def path(self, key: str) -> Path:
+        """Return the cache's file for a clip."""
         return self.folder / f"{key}.npz"
 
     def missing(self, files: Mapping[str, Path]) -> dict[str, Path]:
+        """Return those of the `files`, by their keys, in which faces have yet to be looked for."""
         return {key: file for key, file in files.items() if not self.path(key).exists()}
 
     def read(self, key: str, part: str = "crops") -> np.ndarray:
+        """Return one of the arrays that `find_face` gave for a clip."""
         with np.load(self.path(key)) as saved:
             return saved[part]
 
     def summary(self, keys: Mapping[str, str]) -> pd.DataFrame:
         """Return a row for each stimulus, given the hash of each."""
         table = pd.DataFrame([self.read(key, "summary") for key in keys.values()], list(keys), SUMMARY)
-        table = table.round(dict.fromkeys(SUMMARY[:-1], 0) | {"score": 3}).astype(dict.fromkeys(SUMMARY[:-1], int))
+        counts = table.columns.drop("score")
+        table[counts] = table[counts].round().astype(int)
+        table["score"] = table["score"].round(3)
         table.insert(2, "share_used", (table["frames_used"] / table["frames"]).round(4))
         return table.rename_axis("stimulus").reset_index()
 
     def seconds_per_frame(self, file: Path) -> float:
+        """Time the detector on a clip's first frame, and estimate its pace with all threads at work."""
         frame = np.asarray(next(self.sampling.frames(file))[1])
-        self.detector.detect([frame])
+        self.detector.detect([frame])  # the first call is slower
         began = time.perf_counter()
         self.detector.detect([frame] * 4)
         return (time.perf_counter() - began) / 4 / self.n_threads
 
     def find(self, files: Mapping[str, Path]) -> None:
         """Find the faces that are not cached. A clip that cannot be read stops no other."""
-        if not (missing := self.missing(files)):
+        missing = self.missing(files)
+        if not missing:
             return
         from analysis.networks.faces.finding import find_face
 
         detector = self.detector
 
         def find_one(key: str) -> str:
+            """Return what is wrong with the clip, or nothing."""
             try:
                 found = find_face(lambda: self.sampling.frames(missing[key]), detector)
             except UserError as error:
@@ -102,9 +127,11 @@ class Crops:
             raise UserError("\n".join(faults))
 
     def has_face(self, key: str) -> bool:
+        """Say whether a face was found in any frame of a clip."""
         return bool(len(self.read(key, "used")))
 
     def details(self) -> dict[str, object]:
+        """Return what the provenance records: the settings, and the detector's hash."""
         return {**self.settings.model_dump(), "detector_sha256": self.sha256}
 
 
@@ -112,7 +139,8 @@ def detector_file(settings: Faces, home: Path, where: str) -> Path | None:
     """Return the user's own detector, or None for that of a pack."""
     if settings.detector in PACKS:
         return None
-    if not (path := home / Path(settings.detector).expanduser()).is_file():
+    path = home / Path(settings.detector).expanduser()
+    if not path.is_file():
         raise UserError(
             f"{where}: there is no detector at {path}. Give an .onnx file or a pack. "
             f"{suggestion(settings.detector, PACKS)}"

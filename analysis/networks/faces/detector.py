@@ -27,24 +27,30 @@ except ImportError as error:
     ) from error
 
 # Detections are rows: a box's two corners, five landmarks (seven points as x, y), and a score.
-N_POINTS, SCORE = 7, 14
-SURE_SCORE, USUAL_SHARES = 0.7, (0.1, 0.6)  # of the frame's longer side
-CLOSE_UP_SHRINK, MAX_ZOOM, GRID = 4, 4, 32
+N_POINTS = 7
+SCORE = 14  # its column
+SURE_SCORE = 0.7
+USUAL_SHARES = (0.1, 0.6)  # the smallest and the largest plain face, as shares of the frame's longer side
+CLOSE_UP_SHRINK = 4
+MAX_ZOOM = 4
+GRID = 32  # the detector takes sides that are multiples of this
 
 
 def sides(detections: np.ndarray) -> np.ndarray:
+    """Return the longer side of each box, for detections of shape (..., 15)."""
     return np.maximum(detections[..., 2] - detections[..., 0], detections[..., 3] - detections[..., 1])
 
 
 @dataclass
-class View:
-    """A canvas for the detector, and the way back: a point of the frame is a canvas point / scale + origin."""
+class Canvas:
+    """What the detector sees, and the way back: a point of the frame is a canvas point / scale + origin."""
 
-    canvas: np.ndarray
+    pixels: np.ndarray  # height × width × 3
     scale: float
     origin: tuple[float, float]
 
     def to_frame(self, detections: np.ndarray) -> np.ndarray:
+        """Move detections of shape (n_faces, 15) from the canvas's pixels to the frame's."""
         points = detections[:, :SCORE] / self.scale + np.tile(self.origin, N_POINTS)
         return np.column_stack([points, detections[:, SCORE]])
 
@@ -55,7 +61,8 @@ class Detector:
     def __init__(self, path: Path, settings: Faces, torch_device: str | None = None) -> None:
         require_size(path, path.stat().st_size)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3  # errors only
         remedy = "Give an SCRFD or RetinaFace detector with five landmarks, such as buffalo_l's det_10g.onnx."
         try:
             session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
@@ -81,57 +88,84 @@ class Detector:
             found.append(np.column_stack([boxes, landmarks.reshape(-1, 10), scores]))
         return found
 
-    def _view(self, picture: np.ndarray, shrink: int = 1, origin: tuple[int, int] = (0, 0)) -> View:
+    def _canvas(self, picture: np.ndarray, shrink: int = 1, origin: tuple[int, int] = (0, 0)) -> Canvas:
         height, width = picture.shape[:2]
         scale = min(self.size[0] / width, self.size[1] / height) / shrink
-        new = max(1, round(width * scale)), max(1, round(height * scale))
+        new_width = max(1, round(width * scale))
+        new_height = max(1, round(height * scale))
+        interpolation = cv2.INTER_LINEAR if shrink == 1 else cv2.INTER_AREA
+        resized = cv2.resize(picture, (new_width, new_height), interpolation=interpolation)
         margin = 0 if shrink == 1 else GRID  # a face that fills the frame is found only with room around it
-        columns, rows = self.fixed or (GRID * math.ceil(side / GRID) + 2 * margin for side in new)
-        canvas = np.zeros((rows, columns, 3), np.uint8)
-        resized = cv2.resize(picture, new, interpolation=cv2.INTER_LINEAR if shrink == 1 else cv2.INTER_AREA)
-        canvas[margin : margin + new[1], margin : margin + new[0]] = resized
-        return View(canvas, scale, (origin[0] - margin / scale, origin[1] - margin / scale))
+        columns, rows = self.fixed or (GRID * math.ceil(side / GRID) + 2 * margin for side in (new_width, new_height))
+        pixels = np.zeros((rows, columns, 3), np.uint8)
+        pixels[margin : margin + new_height, margin : margin + new_width] = resized
+        return Canvas(pixels, scale, (origin[0] - margin / scale, origin[1] - margin / scale))
 
-    def _look(self, views: list[View]) -> list[np.ndarray]:
-        found = self.candidates([view.canvas for view in views])
-        return [view.to_frame(rows) for view, rows in zip(views, found, strict=True)]
+    def _look(self, canvases: list[Canvas]) -> list[np.ndarray]:
+        found = self.candidates([canvas.pixels for canvas in canvases])
+        return [canvas.to_frame(rows) for canvas, rows in zip(canvases, found, strict=True)]
 
     def _merge(self, *candidates: np.ndarray) -> np.ndarray:
+        """Keep the best of each group of detections that overlap."""
         rows = np.concatenate(candidates)
         return rows[self.model.nms(rows[:, [0, 1, 2, 3, SCORE]])]
 
     def detect(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Return the faces of each RGB frame. Where there is no plain one, look again for a close-up."""
-        found = [self._merge(rows) for rows in self._look([self._view(frame) for frame in frames])]
+        """Find the faces of each frame. Where there is no plain one, look again for a close-up.
+
+        Parameters
+        ----------
+        frames : sequence of ndarray of shape (height, width, 3)
+            In RGB.
+
+        Returns
+        -------
+        list of ndarray of shape (n_faces, 15)
+            Each frame's detections.
+        """
+        found = [self._merge(rows) for rows in self._look([self._canvas(frame) for frame in frames])]
         unsure = [index for index, frame in enumerate(frames) if not _has_plain_face(found[index], frame)]
-        for index, rows in zip(
-            unsure, self._look([self._view(frames[i], CLOSE_UP_SHRINK) for i in unsure]), strict=True
-        ):
+        close_ups = self._look([self._canvas(frames[index], CLOSE_UP_SHRINK) for index in unsure])
+        for index, rows in zip(unsure, close_ups, strict=True):
             # Shrunk this far, only a large face has enough pixels for its landmarks.
             found[index] = self._merge(found[index], rows[sides(rows) > max(frames[index].shape) / 4])
         return found
 
     def detect_small(self, frames: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Search overlapping tiles, for faces that vanish when a large frame is shrunk to the detector's size."""
+        """Search overlapping tiles, for faces that vanish when a large frame is shrunk to the detector's size.
+
+        Parameters
+        ----------
+        frames : sequence of ndarray of shape (height, width, 3)
+            In RGB.
+
+        Returns
+        -------
+        list of ndarray of shape (n_faces, 15)
+            Each frame's detections.
+        """
         found = []
         for frame in frames:
             height, width = frame.shape[:2]
-            tile = max(max(height, width) // MAX_ZOOM, min(max(height, width) // 2, min(self.size)), 1)
-            starts = [
-                np.linspace(0, max(0, n - tile), math.ceil(max(0, n - tile) / tile * 4 / 3) + 1)
-                for n in (width, height)
-            ]
-            origins = [(int(x), int(y)) for x, y in product(*starts)]
-            views = [self._view(frame[y : y + tile, x : x + tile], origin=(x, y)) for x, y in origins]
-            rows = np.concatenate(self._look(views))
+            longer = max(height, width)
+            tile = max(longer // MAX_ZOOM, min(longer // 2, *self.size), 1)
+            origins = product(_tile_starts(width, tile), _tile_starts(height, tile))
+            canvases = [self._canvas(frame[y : y + tile, x : x + tile], origin=(x, y)) for x, y in origins]
+            rows = np.concatenate(self._look(canvases))
             found.append(self._merge(rows[sides(rows) < tile / 4]))  # a larger one may be cut by the tile's edge
         return found
+
+
+def _tile_starts(length: int, tile: int) -> list[int]:
+    """Spread tiles along one side, so that each overlaps the next by a quarter or more."""
+    last = max(0, length - tile)
+    n_steps = math.ceil(last / tile * 4 / 3)
+    return [int(start) for start in np.linspace(0, last, n_steps + 1)]
 
 
 def _has_plain_face(detections: np.ndarray, frame: np.ndarray) -> bool:
     if not len(detections):
         return False
     largest = detections[sides(detections).argmax()]
-    return bool(
-        largest[SCORE] >= SURE_SCORE and USUAL_SHARES[0] <= sides(largest) / max(frame.shape) <= USUAL_SHARES[1]
-    )
+    share = sides(largest) / max(frame.shape)
+    return bool(largest[SCORE] >= SURE_SCORE and USUAL_SHARES[0] <= share <= USUAL_SHARES[1])

@@ -21,6 +21,8 @@ ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Scale"}
 
 @dataclass
 class Node:
+    """One operation, in ONNX's terms. Its inputs and its output are the names of values."""
+
     operator: str
     inputs: list[str]  # an empty name is an input that was left out
     output: str
@@ -29,6 +31,8 @@ class Node:
 
 @dataclass
 class Graph:
+    """A network as a list of operations in the order that they run, and the weights that they take."""
+
     input: str
     constants: dict[str, Tensor]
     nodes: list[Node] = field(default_factory=list)
@@ -36,13 +40,24 @@ class Graph:
     size: tuple[int, int] | None = None  # width and height, where the file fixes them
 
     def add(self, operator: str, inputs: list[str], output: str, attributes: Attributes | None = None) -> None:
-        """Append a node, or compute it now if it does not depend on the picture."""
+        """Append a node, or compute it now if it does not depend on the picture.
+
+        Parameters
+        ----------
+        operator : str
+            A name in `OPERATORS`, or "BatchNormalization", which becomes a "Scale".
+        inputs : list of str
+        output : str
+        attributes : dict, optional
+            As ONNX defines them for that operator.
+        """
         attributes = attributes or {}
         if operator == "BatchNormalization":
             gain, shift, mean, variance = (self.constants[name].double().flatten() for name in inputs[1:])
             scale = gain / (variance + attributes.get("epsilon", 1e-5)).sqrt()
             self.constants |= {f"{output}/scale": scale.float(), f"{output}/shift": (shift - mean * scale).float()}
-            operator, inputs = "Scale", [inputs[0], f"{output}/scale", f"{output}/shift"]
+            operator = "Scale"
+            inputs = [inputs[0], f"{output}/scale", f"{output}/shift"]
         if all(name in self.constants for name in inputs if name):
             self.constants[output] = OPERATORS[operator](attributes, *(self.constants.get(name) for name in inputs))
         else:
@@ -50,20 +65,25 @@ class Graph:
 
     def normalises_input(self) -> bool:
         """Whether the graph begins by scaling its pixels, as those that come from MXNet do."""
-        return next((node.operator for node in self.nodes if node.operator != "Identity"), "") in ARITHMETIC
+        first = next((node.operator for node in self.nodes if node.operator != "Identity"), "")
+        return first in ARITHMETIC
 
     def arcface_layers(self) -> dict[str, str]:
         """Name values as the paper does. Residual sums go by their order, since exporters rename them."""
         sums = [node for node in self.nodes if node.operator == "Add" and not self.constants.keys() & node.inputs]
         layers = {node.output: f"_plus{number}" for number, node in enumerate(sums)}
         dense = [index for index, node in enumerate(self.nodes) if node.operator in {"Gemm", "MatMul"}]
-        if dense and (scaled := [node for node in self.nodes[dense[-1] :] if node.operator == "Scale"]):
+        tail = self.nodes[dense[-1] :] if dense else []
+        scaled = [node for node in tail if node.operator == "Scale"]
+        if scaled:  # the last dense layer, before its batch normalisation
             layers[scaled[0].inputs[0]] = "pre_fc1"
         return layers | {self.outputs[0]: "fc1"}
 
 
 def needed_for(nodes: list[Node], values: Collection[str]) -> list[Node]:
-    wanted, kept = set(values), []
+    """Return the `nodes` that the named `values` depend on, in their order."""
+    wanted = set(values)
+    kept = []
     for node in reversed(nodes):
         if node.output in wanted:
             wanted.update(node.inputs)
@@ -75,18 +95,18 @@ class Program:
     """A graph made ready to run. `layers` names the values to hand over, and nothing after them is computed."""
 
     def __init__(self, graph: Graph, layers: Mapping[str, str], device: torch.device) -> None:
-        self.input, self.layers = graph.input, layers
+        self.input = graph.input
+        self.layers = layers
         constants = dict(graph.constants)
         self.nodes = list(_with_scales_folded(needed_for(graph.nodes, layers), constants, layers))
         self.last_use = {name: index for index, node in enumerate(self.nodes) for name in node.inputs}
-        self.constants = {name: _placed(value, device) for name, value in constants.items() if name in self.last_use}
+        self.constants = {name: _on_device(value, device) for name, value in constants.items() if name in self.last_use}
 
     def __call__(self, batch: Tensor, tap: Tap) -> None:
-        values = {self.input: batch}
+        """Run n_pictures × 3 × height × width pixels, and forget each value after its last use."""
+        values = self.constants | {self.input: batch}
         for index, node in enumerate(self.nodes):
-            inputs = [
-                (values[name] if name in values else self.constants[name]) if name else None for name in node.inputs
-            ]
+            inputs = [values[name] if name else None for name in node.inputs]
             values[node.output] = OPERATORS[node.operator](node.attributes, *inputs)
             if node.output in self.layers:
                 tap(self.layers[node.output], values[node.output])
@@ -95,7 +115,7 @@ class Program:
                     values.pop(name, None)
 
 
-def _placed(value: Tensor, device: torch.device) -> Tensor:
+def _on_device(value: Tensor, device: torch.device) -> Tensor:
     if not value.is_floating_point():
         return value
     return value.to(device, memory_format=torch.channels_last) if value.dim() == 4 else value.to(device)
@@ -109,7 +129,8 @@ def _with_scales_folded(nodes: list[Node], constants: dict[str, Tensor], tapped:
     for node in nodes:
         if node.operator == "Conv" and node.output in scales and constants.keys() >= set(node.inputs[1:]):
             after = scales[node.output]
-            (scale, shift), (weight, *bias) = ([constants[name] for name in n.inputs[1:]] for n in (after, node))
+            scale, shift = (constants[name] for name in after.inputs[1:])  # n_channels each
+            weight, *bias = (constants[name] for name in node.inputs[1:])  # a convolution need not have a bias
             names = [f"{node.output}/weight", f"{node.output}/bias"]
             constants[names[0]] = weight * scale.view(-1, 1, 1, 1)
             constants[names[1]] = shift + scale * bias[0] if bias else shift

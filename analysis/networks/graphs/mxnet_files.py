@@ -19,9 +19,14 @@ from analysis.networks.graphs.graph import MAX_NODES, Graph, Node, needed_for
 from analysis.networks.graphs.mxnet_checkpoints import checkpoint_files, checkpoint_names
 from analysis.networks.weights import require_size
 
-LIST_MAGIC, ARRAY_V1, ARRAY_V2, ARRAY_V3 = 0x112, 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+# The numbers with which a list of arrays begins, and an array in each version of the format.
+LIST_MAGIC = 0x112
+ARRAY_V1 = 0xF993FAC8
+ARRAY_V2 = 0xF993FAC9
+ARRAY_V3 = 0xF993FACA
 DTYPES = ["<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8"]
-MAX_ARRAYS, MAX_AXES = 100_000, 8
+MAX_ARRAYS = 100_000
+MAX_AXES = 8
 RENAMED = {
     **dict.fromkeys(["elemwise_add", "_Plus", "_plus", "broadcast_add"], "Add"),
     **dict.fromkeys(["elemwise_mul", "_Mul", "_mul", "broadcast_mul"], "Mul"),
@@ -29,17 +34,20 @@ RENAMED = {
     **dict.fromkeys(["Flatten", "flatten"], "Flatten"),
     **{"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "prelu": "PRelu"},
 }
+POOLS = {"max": "MaxPool", "avg": "AveragePool"}
 WITH_SCALAR = {"_minus_scalar": "Sub", "_plus_scalar": "Add", "_mul_scalar": "Mul", "_div_scalar": "Div"}
 
 
 def read_mxnet(path: Path) -> Graph:
-    """`path` is either file of the checkpoint, their folder, or a zip archive of them."""
+    """Read the checkpoint at `path`, which is either of its files, their folder, or a zip archive of them."""
     if path.suffix.lower() == ".zip":
-        (symbol, params), symbol_file, params_file = _unzip(path), path, path
+        symbol_file = params_file = path
+        symbol, params = _unzip(path)
     else:
         symbol_file, params_file = checkpoint_files(path)
         require_size(params_file, params_file.stat().st_size + symbol_file.stat().st_size)
-        symbol, params = symbol_file.read_bytes(), params_file.read_bytes()
+        symbol = symbol_file.read_bytes()
+        params = params_file.read_bytes()
     arrays = read_params(params, params_file)
     try:
         return _translate(json.loads(symbol), arrays, symbol_file)
@@ -63,6 +71,7 @@ def _unzip(path: Path) -> tuple[bytes, bytes]:
 
 
 def read_params(data: bytes, path: Path) -> dict[str, np.ndarray]:
+    """Return the arrays by name in `data`, the contents of the `.params` file at `path`."""
     stream = io.BytesIO(data)
 
     def take(size: int) -> bytes:
@@ -77,14 +86,22 @@ def read_params(data: bytes, path: Path) -> dict[str, np.ndarray]:
         (magic,) = numbers("I")
         if magic in {ARRAY_V2, ARRAY_V3} and numbers("i") != (0,):
             raise ValueError("it holds a sparse array")
-        # The oldest files have no magic number: they start with the number of axes, and give sizes in 32 bits.
-        n_axes, letter = (numbers("I")[0], "q") if magic in {ARRAY_V1, ARRAY_V2, ARRAY_V3} else (magic, "I")
+        if magic in {ARRAY_V1, ARRAY_V2, ARRAY_V3}:
+            (n_axes,) = numbers("I")
+            size_format = "q"
+        else:  # the oldest files have no magic number: they start with the number of axes, and give sizes in 32 bits
+            n_axes = magic
+            size_format = "I"
         if not 0 < n_axes <= MAX_AXES:
             raise ValueError(f"an array has {n_axes:,} axes")
-        shape = numbers(f"{n_axes}{letter}")
+        shape = numbers(f"{n_axes}{size_format}")
         *_device, kind = numbers("iiI")
         dtype = np.dtype(DTYPES[kind])
         return np.frombuffer(take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+
+    def name() -> str:
+        (length,) = numbers("Q")
+        return re.sub("^(arg|aux):", "", take(length).decode())
 
     try:
         magic, _reserved, count = numbers("QQQ")
@@ -93,7 +110,7 @@ def read_params(data: bytes, path: Path) -> dict[str, np.ndarray]:
         arrays = [array() for _ in range(count)]
         if numbers("Q") != (count,):
             raise ValueError("its arrays have no names")
-        return {re.sub("^(arg|aux):", "", take(numbers("Q")[0]).decode()): values for values in arrays}
+        return {name(): values for values in arrays}
     except (ValueError, IndexError) as error:
         raise UserError(f"{path}: the MXNet weights are cut short or damaged ({error}). Copy them again.") from error
 
@@ -101,7 +118,7 @@ def read_params(data: bytes, path: Path) -> dict[str, np.ndarray]:
 def _translate(symbol: dict[str, Any], arrays: dict[str, np.ndarray], path: Path) -> Graph:
     if len(symbol["nodes"]) > MAX_NODES:
         raise ValueError(f"it has over {MAX_NODES:,} nodes")
-    # Names may repeat, so values go by their place in the list.
+    # Names may repeat, so values go by their index in the list.
     names = [node["name"] for node in symbol["nodes"]]
     nodes = [
         Node(node["op"], [str(entry[0]) for entry in node["inputs"]], str(index), _attributes(node))
@@ -127,7 +144,9 @@ def _attributes(node: dict[str, Any]) -> dict[str, str]:
 
 def _add(graph: Graph, node: Node, where: str) -> None:
     """Add the node in ONNX's terms. Defaults are MXNet's own."""
-    given, inputs, output = node.attributes, node.inputs, node.output
+    given = node.attributes
+    inputs = node.inputs
+    output = node.output
 
     def flag(name: str, default: bool) -> bool:
         return str(given.get(name, default)).lower() in {"true", "1"}
@@ -156,7 +175,8 @@ def _add(graph: Graph, node: Node, where: str) -> None:
     elif kind == "FullyConnected" and flag("flatten", True):
         graph.add("Flatten", inputs[:1], f"{output}/flat")
         graph.add("Gemm", [f"{output}/flat", *inputs[1:]], output, {"transB": 1})
-    elif kind == "Pooling" and (pool := {"max": "MaxPool", "avg": "AveragePool"}.get(given.get("pool_type", "max"))):
+    elif kind == "Pooling" and given.get("pool_type", "max") in POOLS:
+        pool = POOLS[given.get("pool_type", "max")]
         edges = {
             "ceil_mode": given.get("pooling_convention") == "full",
             "count_include_pad": flag("count_include_pad", True),

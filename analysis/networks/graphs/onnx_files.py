@@ -14,14 +14,16 @@ from analysis.networks.graphs.graph import MAX_NODES, Graph
 from analysis.networks.graphs.operators import OPERATORS
 from analysis.networks.weights import require_size
 
-KNOWN = OPERATORS.keys() - {"Scale"} | {"BatchNormalization", "Constant", "Dropout"}
+KNOWN = (OPERATORS.keys() - {"Scale"}) | {"BatchNormalization", "Constant", "Dropout"}
 
 
 def read_onnx(path: Path) -> Graph:
+    """Read the network at `path`, or say why it is damaged or not supported."""
     require_size(path, path.stat().st_size)
     try:
         source = onnx.load(path, format="protobuf", load_external_data=False).graph
-        if unknown := sorted({node.op_type for node in source.node} - KNOWN):
+        unknown = sorted({node.op_type for node in source.node} - KNOWN)
+        if unknown:
             raise UserError(
                 f"{path}: the operator {listing(unknown)} is not supported. Load the network in Python as a torch "
                 "module, or give its features as a table."

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-Attributes = dict[str, Any]
+Attributes = dict[str, Any]  # a node's options, whose names and types ONNX defines for each operator
 
 
 def _padded(x: Tensor, attributes: Attributes, value: float = 0) -> tuple[Tensor, tuple[int, int]]:
@@ -28,17 +28,27 @@ def _convolve(attributes: Attributes, x: Tensor, weight: Tensor, bias: Tensor | 
 
 def _max_pool(attributes: Attributes, x: Tensor) -> Tensor:
     x, padding = _padded(x, attributes, -torch.inf)
-    window = attributes["kernel_shape"], attributes.get("strides", 1), padding, attributes.get("dilations", 1)
-    return functional.max_pool2d(x, *window, ceil_mode=bool(attributes.get("ceil_mode")))
+    return functional.max_pool2d(
+        x,
+        attributes["kernel_shape"],
+        stride=attributes.get("strides", 1),
+        padding=padding,
+        dilation=attributes.get("dilations", 1),
+        ceil_mode=bool(attributes.get("ceil_mode")),
+    )
 
 
 def _average_pool(attributes: Attributes, x: Tensor) -> Tensor:
     padded, padding = _padded(x, attributes)
     if padded is not x and not attributes.get("count_include_pad"):
         raise ValueError("AveragePool with uneven padding is not supported")
-    window = attributes["kernel_shape"], attributes.get("strides", 1), padding
     return functional.avg_pool2d(
-        padded, *window, bool(attributes.get("ceil_mode")), bool(attributes.get("count_include_pad"))
+        padded,
+        attributes["kernel_shape"],
+        stride=attributes.get("strides", 1),
+        padding=padding,
+        ceil_mode=bool(attributes.get("ceil_mode")),
+        count_include_pad=bool(attributes.get("count_include_pad")),
     )
 
 
@@ -90,14 +100,19 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 def _slice(_: Attributes, x: Tensor, starts: Tensor, ends: Tensor, axes: Any = None, steps: Any = None) -> Tensor:
     index = [slice(None)] * x.dim()
-    for place, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
-        index[place if axes is None else axes[place]] = slice(start, end, 1 if steps is None else int(steps[place]))
+    for number, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
+        axis = number if axes is None else int(axes[number])
+        step = 1 if steps is None else int(steps[number])
+        index[axis] = slice(start, end, step)
     return x[tuple(index)]
 
 
 def _resize(attributes: Attributes, x: Tensor, _roi: Any = None, scales: Any = None, sizes: Any = None) -> Tensor:
-    wanted = sizes[2:].tolist() if sizes is not None else (torch.tensor(x.shape[2:]) * scales[2:].cpu()).long().tolist()
-    if attributes.get("mode", "nearest") != "nearest" or any(new % old for new, old in zip(wanted, x.shape[2:])):  # noqa: B905
+    if sizes is None:
+        sizes = (torch.tensor(x.shape) * scales.cpu()).long()
+    wanted = sizes[2:].tolist()  # the height and width
+    is_whole_factor = all(new % old == 0 for new, old in zip(wanted, x.shape[2:], strict=True))
+    if attributes.get("mode", "nearest") != "nearest" or not is_whole_factor:
         raise ValueError("Resize is supported only to the nearest pixel, by a whole factor")
     return functional.interpolate(x, wanted)
 
@@ -107,18 +122,26 @@ def _clip(attributes: Attributes, x: Tensor, low: Any = None, high: Any = None) 
     return x.clamp(low, attributes.get("max", torch.inf) if high is None else float(high))
 
 
-# Whole numbers describe shapes, and stay on the CPU.
+def _gather(attributes: Attributes, x: Tensor, index: Tensor) -> Tensor:
+    axis = attributes.get("axis", 0) % x.dim()
+    earlier_axes = [slice(None)] * axis
+    return x[*earlier_axes, index]
+
+
+ONNX_INTEGERS = {6, 7}  # its codes for int32 and int64
+
+# Each takes a node's attributes and then its inputs. Whole numbers describe shapes, and stay on the CPU.
 OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Add": lambda _, x, y: x + y,
     "AveragePool": _average_pool,
-    "Cast": lambda attributes, x: x.long() if attributes["to"] in {6, 7} else x.float(),
+    "Cast": lambda attributes, x: x.long() if attributes["to"] in ONNX_INTEGERS else x.float(),
     "Clip": _clip,
     "Concat": lambda attributes, *parts: torch.cat(parts, attributes["axis"]),
     "Conv": _convolve,
     "Div": lambda _, x, y: torch.div(x, y, rounding_mode=None if x.is_floating_point() else "trunc"),
     "Expand": lambda _, x, shape: x.expand(torch.broadcast_shapes(x.shape, shape.tolist())),
     "Flatten": lambda attributes, x: x.reshape(x.shape[: attributes.get("axis", 1)].numel(), -1),
-    "Gather": lambda attributes, x, index: x[(slice(None),) * (attributes.get("axis", 0) % x.dim()) + (index,)],
+    "Gather": _gather,
     "Gemm": _gemm,
     "GlobalAveragePool": lambda _, x: x.mean((2, 3), keepdim=True),
     "GlobalMaxPool": lambda _, x: x.amax((2, 3), keepdim=True),

@@ -16,6 +16,8 @@ from analysis.networks.training.recordio import RecordSet
 
 
 class FolderSet:
+    """Faces in a folder for each identity. `labels` numbers the identity of each picture, from 0."""
+
     def __init__(self, folder: Path, crops: Crops | None) -> None:
         files = [
             file
@@ -30,6 +32,7 @@ class FolderSet:
         self.n_left_out = len(self.pictures.faceless)
 
     def picture(self, index: int) -> Image.Image:
+        """Return one aligned picture."""
         return self.pictures[self.files[index]]
 
 
@@ -50,6 +53,7 @@ class TrainingFaces(Dataset):
             )
 
     def __getitem__(self, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor] | str:
+        """Return n_pictures × 112 × 112 × 3 pixels and their n_pictures labels, or what is wrong with a picture."""
         try:
             pixels = np.stack([np.asarray(self.source.picture(index)) for index in indices])
         except UserError as error:
@@ -57,6 +61,7 @@ class TrainingFaces(Dataset):
         return torch.from_numpy(pixels), torch.from_numpy(self.labels[indices])
 
     def summary(self) -> dict[str, object]:
+        """Return what tells these faces from others, so that a run is resumed only on the same."""
         return {
             "pictures": len(self.labels),
             "identities": self.n_identities,

@@ -18,11 +18,15 @@ from analysis.networks.pictures import unpack_picture
 
 MAGIC = struct.pack("<I", 0xCED7230A)
 HEADER = struct.Struct("<IfQQ")
-LENGTH_BITS, WHOLE, LAST_PART = 29, 0, 3
+LENGTH_BITS = 29  # the bits above say which part of a payload a record holds
+WHOLE = 0
+LAST_PART = 3
 MAX_RECORD_BYTES = 2**24
 
 
 class RecordSet:
+    """Faces in a `.rec` file. `labels` numbers the identity of each picture, from 0."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         keys, offsets = _read_index(path.with_suffix(".idx"))
@@ -30,14 +34,20 @@ class RecordSet:
             labels, picture = self._record(file, int(offsets[0]))
             if not picture:  # the first record then says where the pictures end, and notes on identities begin
                 offsets = offsets[(keys > keys[0]) & (keys < labels[0])]
-            identities = [self._record(file, int(offset))[0][0] for offset in progress(offsets, "Reading labels")]
-        self.offsets, self.labels = offsets, np.unique(identities, return_inverse=True)[1]
+            identities = [self._identity(file, int(offset)) for offset in progress(offsets, "Reading labels")]
+        self.offsets = offsets
+        self.labels = np.unique(identities, return_inverse=True)[1]
         self.n_left_out = 0
 
     def picture(self, index: int) -> Image.Image:
+        """Return one aligned picture."""
         with self.path.open("rb") as file:
-            data = self._record(file, int(self.offsets[index]))[1]
+            _labels, data = self._record(file, int(self.offsets[index]))
         return unpack_picture(data, f"{self.path}, byte {self.offsets[index]:,}")
+
+    def _identity(self, file: IO[bytes], offset: int) -> float:
+        labels, _picture = self._record(file, offset)
+        return labels[0]
 
     def _record(self, file: IO[bytes], offset: int) -> tuple[tuple[float, ...], bytes]:
         """Return the labels and the picture."""
@@ -63,7 +73,8 @@ def _payload(file: IO[bytes], offset: int) -> bytes:
         part, length = divmod(word, 2**LENGTH_BITS)
         if magic != MAGIC or len(payload) + length > MAX_RECORD_BYTES:
             raise ValueError("no record of up to 16 MiB starts there")
-        if len(data := file.read(length)) < length:
+        data = file.read(length)
+        if len(data) < length:
             raise ValueError("the file ends within it")
         if part in {WHOLE, LAST_PART}:
             return payload + data
@@ -71,6 +82,7 @@ def _payload(file: IO[bytes], offset: int) -> bytes:
 
 
 def _read_index(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Return the records' numbers in order, and their offsets in the `.rec`."""
     if not path.is_file():
         raise UserError(f"{path}: there is no such file. Put the .idx beside its .rec.")
     try:

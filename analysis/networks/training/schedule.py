@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -32,11 +32,14 @@ from analysis.networks.weights import TRAINED_FILE
 FIRST_RATE = 2**-10
 SECONDS_BETWEEN_SAVES = 300
 STATE_FILE = "training-state.pt"
+POSITION_KEY = "place"  # in that file; it stays, so that a run begun with any version can be resumed
 LOSSES_FILE = "training.csv"
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The options of `facespace train` that decide its result."""
+
     architecture: str = "alexnet"
     softmax_epochs: int = 4
     arcface_epochs: int = 16
@@ -46,17 +49,37 @@ class Recipe:
     seed: int = 0
 
 
+class EpochRow(TypedDict):
+    """A row of `training.csv`. The "other" rate is the one that lost."""
+
+    start: int
+    epoch: int
+    objective: str
+    rate: float
+    loss: float
+    other_rate: float
+    other_loss: float
+
+
+class BestStart(TypedDict, total=False):
+    """The finished start with the lowest loss. It is empty until one has finished."""
+
+    start: int
+    loss: float
+    weights: dict[str, torch.Tensor]
+
+
 @dataclass
-class Place:
-    """How far a run has come."""
+class Position:
+    """How far a run has come. It is saved, so it holds only what torch loads without running code."""
 
     start: int = 0
     epoch: int = 0
     step: int = 0
     rate: float = FIRST_RATE
-    loss_sums: list[float] = field(default_factory=lambda: [0.0, 0.0])
-    history: list[dict[str, Any]] = field(default_factory=list)
-    best: dict[str, Any] = field(default_factory=dict)  # of the finished starts: its number, loss and weights
+    loss_sums: list[float] = field(default_factory=lambda: [0.0, 0.0])  # at the rate, and at half of it
+    history: list[EpochRow] = field(default_factory=list)
+    best: BestStart = field(default_factory=BestStart)
 
 
 def require_free_or_resumable(out: Path) -> None:
@@ -76,6 +99,21 @@ def require_free_or_resumable(out: Path) -> None:
 
 
 class Training:
+    """One run of the schedule, as one process sees it.
+
+    Parameters
+    ----------
+    faces : TrainingFaces
+    recipe : Recipe
+    out : Path
+        The folder for the state, the losses and the network.
+    device : torch.device
+    workers : int
+        How many other processes read pictures.
+    tell : callable
+        Takes each line of news.
+    """
+
     def __init__(
         self,
         faces: TrainingFaces,
@@ -85,10 +123,13 @@ class Training:
         workers: int,
         tell: Callable[[str], object],
     ) -> None:
-        self.faces, self.recipe, self.out, self.device, self.workers = faces, recipe, out, device, workers
-        self.rank, self.n_ranks = (
-            (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
-        )
+        self.faces = faces
+        self.recipe = recipe
+        self.out = out
+        self.device = device
+        self.workers = workers
+        self.rank = distributed.get_rank() if distributed.is_initialized() else 0  # only process 0 writes and tells
+        self.n_ranks = distributed.get_world_size() if distributed.is_initialized() else 1
         self.tell = tell if self.rank == 0 else lambda _: None
         self.mixed = device.type == "cuda"
         self.identity = asdict(recipe) | faces.summary()
@@ -97,31 +138,33 @@ class Training:
         if self.batch_size < 2 * self.n_ranks or not self.n_epochs:
             raise UserError("Training needs an epoch, and two pictures of each batch for every process. Raise either.")
         self.n_steps = len(faces.labels) // self.batch_size
-        self.place = Place()
+        self.position = Position()
         self.replicas: list[Replica] = []
         self.saved_at = time.monotonic()
 
     @explaining_full_gpu("A lower --batch-size, in another --out, needs less.")
     def run(self) -> Path:
+        """Train, or resume the run in `out`, and return the file of the finished network."""
         self._resume()
-        place = self.place
-        while place.start < self.recipe.starts:
+        position = self.position
+        while position.start < self.recipe.starts:
             self.replicas = self.replicas or self._fresh_replicas()
-            began, first_step = time.monotonic(), place.step
+            began = time.monotonic()
+            steps_left = self.n_steps - position.step
             self._train_epoch()
-            self._keep_better_rate((time.monotonic() - began) * self.n_steps / max(1, self.n_steps - first_step))
-            if place.epoch == self.n_epochs:
+            self._keep_better_rate((time.monotonic() - began) * self.n_steps / max(1, steps_left))
+            if position.epoch == self.n_epochs:
                 self._keep_better_start()
             self._save()
         if self.rank == 0:
             network = FaceNetwork(self.recipe.architecture, self.recipe.width)
-            network.load_state_dict(place.best["weights"])
-            outcome = {"start": place.best["start"] + 1, "loss": place.best["loss"]}
+            network.load_state_dict(position.best["weights"])
+            outcome = {"start": position.best["start"] + 1, "loss": position.best["loss"]}
             save_trained(network, self.out / TRAINED_FILE, self.identity | outcome)
         return self.out / TRAINED_FILE
 
     def _seed(self, *name: object) -> None:
-        torch.manual_seed(int(generator(self.recipe.seed, self.place.start, *name).integers(2**63)))
+        torch.manual_seed(int(generator(self.recipe.seed, self.position.start, *name).integers(2**63)))
 
     def _fresh_replicas(self) -> list[Replica]:
         self._seed("weights")
@@ -130,87 +173,101 @@ class Training:
         return [Replica(classifier, self.device) for _ in range(2)]
 
     def _train_epoch(self) -> None:
-        place = self.place
-        order = generator(self.recipe.seed, place.start, "order", place.epoch).permutation(len(self.faces.labels))
-        batches = order[: self.n_steps * self.batch_size].reshape(self.n_steps, self.n_ranks, -1)[
-            place.step :, self.rank
-        ]
+        position = self.position
+        order = generator(self.recipe.seed, position.start, "order", position.epoch).permutation(len(self.faces.labels))
+        batches = order[: self.n_steps * self.batch_size].reshape(self.n_steps, self.n_ranks, -1)
+        remaining = list(batches[position.step :, self.rank])  # the pictures of this process, step by step
         loader = DataLoader(
-            self.faces, None, sampler=list(batches), num_workers=self.workers, pin_memory=self.device.type == "cuda"
+            self.faces, None, sampler=remaining, num_workers=self.workers, pin_memory=self.device.type == "cuda"
         )
-        margin = 0 if place.epoch < self.recipe.softmax_epochs else MARGIN
-        for loaded in (
-            progress(loader, f"Start {place.start + 1}, epoch {place.epoch + 1}") if self.rank == 0 else loader
-        ):
-            if isinstance(loaded, str):
+        title = f"Start {position.start + 1}, epoch {position.epoch + 1}"
+        for loaded in progress(loader, title) if self.rank == 0 else loader:
+            if isinstance(loaded, str):  # what is wrong with a picture
                 self._save()
                 raise UserError(loaded)
             pixels, labels = (tensor.to(self.device, non_blocking=True) for tensor in loaded)
-            self._seed("mirror", place.epoch, place.step, self.rank)
-            mirrored = torch.rand(len(pixels), 1, 1, 1, device=self.device) < 0.5
-            batch = torch.where(mirrored, pixels.flip(2), pixels).permute(0, 3, 1, 2) / 127.5 - 1
-            losses = torch.zeros(2, device=self.device)
-            for halvings, replica in enumerate(self.replicas):
-                self._seed("dropout", place.epoch, place.step, self.rank)  # the replicas differ in their rate alone
-                losses[halvings] = replica.step(batch, labels, margin, place.rate / 2**halvings)
-            if self.n_ranks > 1:
-                distributed.all_reduce(losses)
-            place.loss_sums = [
-                total + loss / self.n_ranks for total, loss in zip(place.loss_sums, losses.tolist(), strict=True)
-            ]
-            place.step += 1
+            self._train_step(pixels, labels)
             if time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
                 self._save()
 
+    def _train_step(self, pixels: torch.Tensor, labels: torch.Tensor) -> None:
+        """Give both replicas n_pictures × 112 × 112 × 3 pixels, of which about half are mirrored."""
+        position = self.position
+        self._seed("mirror", position.epoch, position.step, self.rank)
+        mirrored = torch.rand(len(pixels), 1, 1, 1, device=self.device) < 0.5
+        batch = torch.where(mirrored, pixels.flip(2), pixels).permute(0, 3, 1, 2) / 127.5 - 1
+        margin = 0 if position.epoch < self.recipe.softmax_epochs else MARGIN
+        losses = torch.zeros(2, device=self.device)
+        for halvings, replica in enumerate(self.replicas):
+            self._seed("dropout", position.epoch, position.step, self.rank)  # the replicas differ in their rate alone
+            losses[halvings] = replica.step(batch, labels, margin, position.rate / 2**halvings)
+        if self.n_ranks > 1:
+            distributed.all_reduce(losses)
+        for halvings, loss in enumerate(losses.tolist()):
+            position.loss_sums[halvings] += loss / self.n_ranks
+        position.step += 1
+
     def _keep_better_rate(self, epoch_seconds: float) -> None:
-        place = self.place
-        losses = np.array(place.loss_sums) / self.n_steps
+        position = self.position
+        losses = np.array(position.loss_sums) / self.n_steps
         if not np.isfinite(losses).any():
             raise UserError(f"{self.out}: the loss is not finite at either rate. Try another --seed, in another --out.")
         better = int(np.nanargmin(losses))
         self.replicas[1 - better].restore(self.replicas[better].state())
-        row = {
-            "start": place.start + 1,
-            "epoch": place.epoch + 1,
-            "objective": "softmax" if place.epoch < self.recipe.softmax_epochs else "arcface",
-            "rate": place.rate / 2**better,
+        row: EpochRow = {
+            "start": position.start + 1,
+            "epoch": position.epoch + 1,
+            "objective": "softmax" if position.epoch < self.recipe.softmax_epochs else "arcface",
+            "rate": position.rate / 2**better,
             "loss": float(losses[better]),
-            "other_rate": place.rate / 2 ** (1 - better),
+            "other_rate": position.rate / 2 ** (1 - better),
             "other_loss": float(losses[1 - better]),
         }
-        place.history.append(row)
-        place.epoch, place.step, place.rate, place.loss_sums = place.epoch + 1, 0, place.rate / 2**better, [0.0, 0.0]
-        left = (self.recipe.starts * self.n_epochs - len(place.history)) * epoch_seconds
+        position.history.append(row)
+        position.epoch += 1
+        position.step = 0
+        position.rate = row["rate"]
+        position.loss_sums = [0.0, 0.0]
+        left = (self.recipe.starts * self.n_epochs - len(position.history)) * epoch_seconds
         self.tell(
             f"Start {row['start']}, epoch {row['epoch']} of {self.n_epochs}: {row['objective']} loss {row['loss']:.3f} "
-            f"at rate 2^{np.log2(place.rate):.0f}. About {in_words(left)} left."
+            f"at rate 2^{np.log2(position.rate):.0f}. About {in_words(left)} left."
         )
 
     def _keep_better_start(self) -> None:
-        place, loss = self.place, self.place.history[-1]["loss"]
-        if loss < place.best.get("loss", np.inf):
+        position = self.position
+        loss = position.history[-1]["loss"]
+        if loss < position.best.get("loss", np.inf):
             weights = {name: value.cpu() for name, value in self.replicas[0].classifier.network.state_dict().items()}
-            place.best = {"start": place.start, "loss": loss, "weights": weights}
-        place.start, place.epoch, place.rate, self.replicas = place.start + 1, 0, FIRST_RATE, []
+            position.best = {"start": position.start, "loss": loss, "weights": weights}
+        position.start += 1
+        position.epoch = 0
+        position.rate = FIRST_RATE
+        self.replicas = []
 
     def _save(self) -> None:
         self.saved_at = time.monotonic()
-        if self.rank:
+        if self.rank != 0:
             return
-        state = {"identity": self.identity, "place": vars(self.place), "replicas": [r.state() for r in self.replicas]}
+        state = {
+            "identity": self.identity,
+            POSITION_KEY: vars(self.position),
+            "replicas": [replica.state() for replica in self.replicas],
+        }
         with replacing(self.out / STATE_FILE) as draft, draft.open("wb") as file:
             torch.save(state, file)
             file.flush()
             os.fsync(file.fileno())  # weeks of work must outlast a power cut
-        if self.place.history:
+        if self.position.history:
             with replacing(self.out / LOSSES_FILE) as draft:
-                write_table(pd.DataFrame(self.place.history), draft)
+                write_table(pd.DataFrame(self.position.history), draft)
 
     def _resume(self) -> None:
         require_free_or_resumable(self.out)
         file = self.out / STATE_FILE
-        for draft in self.out.glob(f".*.{STATE_FILE}") if self.rank == 0 else ():
-            draft.unlink()  # left by a kill in the middle of a save
+        if self.rank == 0:
+            for draft in self.out.glob(f".*.{STATE_FILE}"):
+                draft.unlink()  # left by a kill in the middle of a save
         if not file.exists():
             return
         try:
@@ -223,8 +280,8 @@ class Training:
                 f"{self.out}: the run there has {changed[0]} = {state['identity'][changed[0]]}, not "
                 f"{self.identity[changed[0]]}. Give the same faces and options to resume it, or choose another --out."
             )
-        self.place = Place(**state["place"])
+        self.position = Position(**state[POSITION_KEY])
         self.replicas = self._fresh_replicas() if state["replicas"] else []
         for replica, saved in zip(self.replicas, state["replicas"], strict=True):
             replica.restore(saved)
-        self.tell(f"Resuming after {len(self.place.history)} epochs and {self.place.step:,} steps.")
+        self.tell(f"Resuming after {len(self.position.history)} epochs and {self.position.step:,} steps.")

@@ -30,24 +30,45 @@ PLAIN_OPCODES = re.compile(
 
 @dataclass
 class Pairs:
+    """Pairs of aligned pictures. `picture` reads one by its index."""
+
     picture: Callable[[int], Image.Image]
     indices: np.ndarray  # pairs × 2, of pictures
-    same: np.ndarray
+    same: np.ndarray  # for each pair, whether it shows one person
     n_left_out: int = 0  # pairs with a picture in which no face was found
 
 
 def read_pairs(path: Path, images: Path | None, crops: Crops | None) -> Pairs:
+    """Read pairs, and align their pictures where that is needed.
+
+    Parameters
+    ----------
+    path : Path
+        A list, or a `.bin`.
+    images : Path or None
+        The folder of a list's pictures, if not the list's.
+    crops : Crops or None
+        With None, every picture is taken as aligned.
+
+    Returns
+    -------
+    Pairs
+        Without those in which a picture has no face.
+    """
     if path.suffix.lower() == ".bin":
         packed, same = read_bin(path)
         indices = np.arange(len(packed)).reshape(-1, 2)
         return Pairs(lambda index: unpack_picture(packed[index], f"{path}, picture {index + 1}"), indices, same)
     rows = read_pair_list(path, images or path.parent)
     files = sorted({file for first, second, _ in rows for file in (first, second)})
-    pictures, place = open_pictures(files, crops), {file: index for index, file in enumerate(files)}
+    index_of = {file: index for index, file in enumerate(files)}
+    pictures = open_pictures(files, crops)
     kept = [row for row in rows if pictures.faceless.isdisjoint(row[:2])]
-    indices = np.array([(place[first], place[second]) for first, second, _ in kept], int)
     return Pairs(
-        lambda index: pictures[files[index]], indices, np.array([row[2] for row in kept], bool), len(rows) - len(kept)
+        picture=lambda index: pictures[files[index]],
+        indices=np.array([(index_of[first], index_of[second]) for first, second, _ in kept], int),
+        same=np.array([is_same for _, _, is_same in kept], bool),
+        n_left_out=len(rows) - len(kept),
     )
 
 
@@ -73,7 +94,9 @@ def _pair(line: str, images: Path, where: str) -> tuple[Path, Path, bool]:
     def numbered(person: str, number: str) -> Path:
         return find(*(f"{person}/{person}_{number:0>4}{suffix}" for suffix in [".jpg", *sorted(IMAGE_SUFFIXES)]))
 
-    match [cell.strip() for cell in line.strip().split("\t" if "\t" in line.strip() else None)]:
+    line = line.strip()
+    separator = "\t" if "\t" in line else None  # with tabs, a name may hold spaces
+    match [cell.strip() for cell in line.split(separator)]:
         case [person, first, second] if first.isdigit() and second.isdigit():
             return numbered(person, first), numbered(person, second), True
         case [person, first, other, second] if first.isdigit() and second.isdigit():
@@ -96,13 +119,18 @@ class _Inert:
 
 
 class _DataOnly(pickle.Unpickler):
+    """Gives a pickle harmless stand-ins for the few functions that a `.bin` names, and refuses all others."""
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("_codecs", "encode"):  # how Python 3 writes bytes for Python 2
             return lambda text, _: text.encode("latin-1")
-        if module.partition(".")[0] == "numpy" and name in {"_reconstruct", "ndarray", "dtype"}:
+        is_numpy = module.partition(".")[0] == "numpy"
+        if is_numpy and name in {"_reconstruct", "ndarray", "dtype"}:
             return _Inert
-        if module.partition(".")[0] == "numpy" and name in {"scalar", "_frombuffer"}:
-            return lambda *parts: bytes(memoryview(parts[name == "scalar"]))
+        if is_numpy and name == "scalar":
+            return lambda _dtype, data: bytes(memoryview(data))
+        if is_numpy and name == "_frombuffer":
+            return lambda data, *_: bytes(memoryview(data))
         raise pickle.UnpicklingError(f"it asks for {module[:40]}.{name[:40]}, and code is never run")
 
 
