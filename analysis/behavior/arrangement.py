@@ -1,18 +1,23 @@
 """Arrangements: an RDM is the distances between thumbnails, combined over a person's trials."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveFloat
 from scipy.spatial.distance import pdist
 
-from analysis.behavior.base import AnswerKind, Flag, SourceRDMs, TableSettings
+from analysis.behavior.base import AnswerKind, Flag, SourceRDMs
 from analysis.behavior.parts import by_set, require_one
 from analysis.errors import UserError
 from analysis.io.tables import number_column, require_filled, to_numbers
 from analysis.rdm import RDMs, pair_count, pair_index
+
+if TYPE_CHECKING:  # so that RDMs can be made without pydantic
+    from analysis.behavior.settings import AnswerSettings
 
 WEIGHT_FLOOR = 0.2  # in arena diameters: closer pairs are no more uncertain than this
 TOLERANCE = 1e-8
@@ -20,12 +25,6 @@ MAX_ITERATIONS = 1000
 
 # One trial: the condensed indices of the pairs that it showed, and their distances in arena diameters.
 Distances = tuple[np.ndarray, np.ndarray]
-
-
-class ArrangementSettings(TableSettings):
-    """The keys for a table of arrangements."""
-
-    diameter: PositiveFloat = 2.0  # of the arena, in the units of `x` and `y`
 
 
 def arrangement_rdms(table: pd.DataFrame, diameter: float = 2.0) -> RDMs:
@@ -125,7 +124,7 @@ def combine_trials(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
     return rdm
 
 
-def _check(table: pd.DataFrame, path: Path, settings: ArrangementSettings) -> pd.DataFrame:
+def _check(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.DataFrame:
     table = table.assign(x=number_column(table, "x", path), y=number_column(table, "y", path))
     if "trial" in table:
         require_filled(table, ["trial"], path)
@@ -143,7 +142,7 @@ def _check(table: pd.DataFrame, path: Path, settings: ArrangementSettings) -> pd
     return table
 
 
-def _rdms(task: str, table: pd.DataFrame, settings: ArrangementSettings) -> SourceRDMs:
+def _rdms(task: str, table: pd.DataFrame, settings: AnswerSettings) -> SourceRDMs:
     return {task: {name: arrangement_rdms(rows, settings.diameter) for name, rows in by_set(table).items()}}
 
 

@@ -1,32 +1,22 @@
 """What a kind of answer must bring. Each kind is one module, and `analysis.behavior.kinds` lists them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from pydantic import Field
 
-from analysis.io.settings import Encoding, Section
-from analysis.io.tables import MISSING
 from analysis.rdm import RDMs
+
+if TYPE_CHECKING:  # so that RDMs can be made without pydantic
+    from analysis.behavior.settings import AnswerSettings
 
 MIN_TRIALS = 10  # fewer say too little about a person to raise a flag
 
-Cell = Annotated[str, Field(coerce_numbers_to_str=True)]
 SourceRDMs = dict[str, dict[str, RDMs]]  # by source, and then by set
-
-
-class TableSettings(Section):
-    """The keys of a `[behavior.*]` section that every kind has. A kind adds its keys in a subclass."""
-
-    encoding: Encoding = "utf-8"
-    missing: list[Cell] = []  # cells that stand for no answer, beside the usual marks such as NA
-
-    def marks_of_missing(self) -> set[str]:
-        """Return the cells, in lower case, that stand for no answer."""
-        return MISSING | {cell.strip().lower() for cell in self.missing}
 
 
 @dataclass(frozen=True)
@@ -51,11 +41,8 @@ class Flag:
     is_raised: Callable[[pd.Series], pd.Series]
 
 
-Settings = TypeVar("Settings", bound=TableSettings, contravariant=True)
-
-
 @dataclass(frozen=True, kw_only=True)
-class AnswerKind(Generic[Settings]):
+class AnswerKind:
     """All that the analysis and the export know about one kind of answer.
 
     Attributes
@@ -89,8 +76,8 @@ class AnswerKind(Generic[Settings]):
 
     columns: tuple[str, ...]
     stimulus_columns: tuple[str, ...]
-    check: Callable[[pd.DataFrame, Path, Settings], pd.DataFrame]
-    rdms: Callable[[str, pd.DataFrame, Settings], SourceRDMs]
+    check: Callable[[pd.DataFrame, Path, AnswerSettings], pd.DataFrame]
+    rdms: Callable[[str, pd.DataFrame, AnswerSettings], SourceRDMs]
     method: str
     measures: Callable[[pd.DataFrame], dict[str, pd.Series]] = lambda table: {}
     flags: tuple[Flag, ...] = ()

@@ -1,7 +1,7 @@
 """The table of the kinds of answer, and the section of the study file that names one.
 
-A new kind is a module with an `AnswerKind`, and a line in `ANSWER_KINDS`. If it has keys of its own in the study file,
-its settings also join the bases of `Behavior`.
+A new kind is a module with an `AnswerKind`, and a line in `ANSWER_KINDS`. A new key of the study file is a line in
+`AnswerSettings`.
 """
 
 from pathlib import Path
@@ -9,14 +9,15 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from analysis.behavior.arrangement import ARRANGEMENT, ArrangementSettings
+from analysis.behavior.arrangement import ARRANGEMENT
 from analysis.behavior.base import AnswerKind
-from analysis.behavior.pairwise import PAIRWISE, PairwiseSettings
-from analysis.behavior.rating import RATING, RatingSettings
+from analysis.behavior.pairwise import PAIRWISE
+from analysis.behavior.rating import RATING
+from analysis.behavior.settings import AnswerSettings
 from analysis.errors import UserError, suggestion
 
 
-class Behavior(RatingSettings, PairwiseSettings, ArrangementSettings):
+class Behavior(AnswerSettings):
     """A `[behavior.*]` section: a table of answers of one `kind`, or finished `rdms`."""
 
     kind: str | None = None
@@ -40,14 +41,14 @@ class Behavior(RatingSettings, PairwiseSettings, ArrangementSettings):
         return self
 
 
-ANSWER_KINDS: dict[str, AnswerKind[Behavior]] = {
+ANSWER_KINDS: dict[str, AnswerKind] = {
     "arrangement": ARRANGEMENT,
     "pairwise": PAIRWISE,
     "rating": RATING,
 }
 
 
-def answer_kind(name: str | None) -> AnswerKind[Behavior]:
+def answer_kind(name: str | None) -> AnswerKind:
     """Return the kind of answer that has this name. Any other name is a `UserError`."""
     if name is None or name not in ANSWER_KINDS:
         raise UserError(_unknown_kind(str(name)))

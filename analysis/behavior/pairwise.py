@@ -1,24 +1,23 @@
 """Similarity ratings of pairs: an RDM is the reversed ratings."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from analysis.behavior.base import CONSTANT, MIN_TRIALS, AnswerKind, Flag, SourceRDMs, TableSettings, sameness
+from analysis.behavior.base import CONSTANT, MIN_TRIALS, AnswerKind, Flag, SourceRDMs, sameness
 from analysis.behavior.parts import by_set
 from analysis.behavior.scales import without_anchors
 from analysis.errors import UserError
-from analysis.io.settings import Scale
 from analysis.io.tables import is_missing, number_column
 from analysis.rdm import RDMs, pair_count, pair_index
 from analysis.stats.correlation import correlate_rows
 
-
-class PairwiseSettings(TableSettings):
-    """The keys for a table of rated pairs."""
-
-    scale: Scale = (1, 10)  # the ratings of the least and of the most similar
+if TYPE_CHECKING:  # so that RDMs can be made without pydantic
+    from analysis.behavior.settings import AnswerSettings
 
 
 def pairwise_rdms(table: pd.DataFrame, scale: tuple[float, float] = (1, 10)) -> RDMs:
@@ -52,7 +51,7 @@ def pairwise_rdms(table: pd.DataFrame, scale: tuple[float, float] = (1, 10)) -> 
     return RDMs(values, stimuli, participants)
 
 
-def _check(table: pd.DataFrame, path: Path, settings: PairwiseSettings) -> pd.DataFrame:
+def _check(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.DataFrame:
     table = table[~is_missing(table["rating"], settings.marks_of_missing())]
     table = table.assign(rating=without_anchors(table["rating"]))
     table = table.assign(rating=number_column(table, "rating", path))
@@ -67,7 +66,7 @@ def _check(table: pd.DataFrame, path: Path, settings: PairwiseSettings) -> pd.Da
     return table
 
 
-def _rdms(task: str, table: pd.DataFrame, settings: PairwiseSettings) -> SourceRDMs:
+def _rdms(task: str, table: pd.DataFrame, settings: AnswerSettings) -> SourceRDMs:
     return {task: {name: pairwise_rdms(rows, settings.scale) for name, rows in by_set(table).items()}}
 
 

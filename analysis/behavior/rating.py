@@ -1,41 +1,28 @@
 """Answers to questions about each stimulus. A question is a scale or a choice, and is a source of its own."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from pydantic import model_validator
 
-from analysis.behavior.base import CONSTANT, AnswerKind, SourceRDMs, TableSettings, sameness
+from analysis.behavior.base import CONSTANT, AnswerKind, SourceRDMs, sameness
 from analysis.behavior.parts import by_set, require_one
 from analysis.behavior.scales import without_anchors
 from analysis.errors import UserError, listing, suggestion
 from analysis.io.tables import MISSING, is_missing, number_column, to_labels, to_numbers
 from analysis.rdm import RDMs, ScaleRDMs, mean_of_present
 
+if TYPE_CHECKING:  # so that RDMs can be made without pydantic
+    from analysis.behavior.settings import AnswerSettings
+
 SCALE_SHARE = 0.8  # a question with over this share of numbers is a scale, and its other answers are slips
 MIN_POINTS = 3  # two points give the same RDM as two choices
 MAX_QUESTION_LENGTH = 60  # in a source's name, which becomes a file's name
-
-
-class RatingSettings(TableSettings):
-    """The keys for a table of answers to questions."""
-
-    choices: list[str] = []  # questions whose numbers name categories
-    scales: list[str] = []  # questions that are scales, though every number has words beside it
-    not_missing: list[str] = []  # answers to the `choices` that count, though they look like marks of no answer
-
-    @model_validator(mode="after")
-    def _questions_are_clear(self) -> Self:
-        if self.not_missing and not self.choices:
-            raise ValueError("`not_missing` applies to the questions in `choices`. List them there")
-        both = sorted(set(self.choices) & set(self.scales))
-        if both:
-            raise ValueError(f"{listing(both)} is in `choices` and in `scales`. Remove it from one")
-        return self
 
 
 def rating_rdms(table: pd.DataFrame, is_scale: bool) -> RDMs:
@@ -116,7 +103,7 @@ def pair_agreement(table: pd.DataFrame) -> float:
     return float(mean_of_present(agreeing_pairs / all_pairs))
 
 
-def _check(table: pd.DataFrame, path: Path, settings: RatingSettings) -> pd.DataFrame:
+def _check(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.DataFrame:
     """Drop the rows that hold no answer, and give each answer one spelling. A scale's are plain numbers, as text."""
     questions = set(table["question"].unique())
     if not questions:
@@ -127,7 +114,7 @@ def _check(table: pd.DataFrame, path: Path, settings: RatingSettings) -> pd.Data
             raise UserError(f"{path}: `{key}` names no question '{unknown[0]}'. {suggestion(unknown[0], questions)}")
     parts = []
     for question, rows in table.groupby("question"):
-        given = rows[~is_missing(rows["answer"], _marks_of_missing(str(question), settings))]
+        given = rows[~is_missing(rows["answer"], settings.marks_of_missing(str(question)))]
         if _is_scale(given["answer"], str(question), path, settings):
             parts.append(_points(given, str(question), path))
         else:
@@ -136,14 +123,7 @@ def _check(table: pd.DataFrame, path: Path, settings: RatingSettings) -> pd.Data
     return table.loc[answers.index].assign(answer=answers)
 
 
-def _marks_of_missing(question: str, settings: RatingSettings) -> set[str]:
-    marks = settings.marks_of_missing()
-    if question in settings.choices:
-        return marks - {cell.strip().lower() for cell in settings.not_missing}
-    return marks
-
-
-def _is_scale(answers: pd.Series, question: str, path: Path, settings: RatingSettings) -> bool:
+def _is_scale(answers: pd.Series, question: str, path: Path, settings: AnswerSettings) -> bool:
     if question in settings.choices or question in settings.scales:
         return question in settings.scales
     numbers = to_numbers(without_anchors(answers))
@@ -170,7 +150,7 @@ def _points(given: pd.DataFrame, question: str, path: Path) -> pd.Series:
         ) from error
 
 
-def _rdms(task: str, table: pd.DataFrame, settings: RatingSettings) -> SourceRDMs:
+def _rdms(task: str, table: pd.DataFrame, settings: AnswerSettings) -> SourceRDMs:
     sources: SourceRDMs = {}
     for question, answers, is_scale in questions_of(table, settings.choices):
         source = question_source(task, question)
