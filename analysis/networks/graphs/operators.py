@@ -123,9 +123,9 @@ def _clip(attributes: Attributes, x: Tensor, low: Any = None, high: Any = None) 
 
 
 def _gather(attributes: Attributes, x: Tensor, index: Tensor) -> Tensor:
-    axis = attributes.get("axis", 0) % x.dim()
-    earlier_axes = [slice(None)] * axis
-    return x[*earlier_axes, index]
+    selection: list[slice | Tensor] = [slice(None)] * x.dim()
+    selection[attributes.get("axis", 0)] = index
+    return x[tuple(selection)]
 
 
 ONNX_INTEGERS = {6, 7}  # its codes for int32 and int64
