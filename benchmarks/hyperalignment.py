@@ -20,9 +20,9 @@ def movie(n_subjects: int, n_volumes: int, n_vertices: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     shared = rng.standard_normal((n_volumes, n_vertices), np.float32)
     series = np.empty((n_subjects, n_volumes, n_vertices), np.float32)
-    for subject, own in enumerate(series):
-        own[:] = np.roll(shared, subject % 4, 1) + 2 * rng.standard_normal(shared.shape, np.float32)
-        own += 0.7 * np.roll(own, 1, 1)
+    for subject, part in enumerate(series):
+        part[:] = np.roll(shared, subject % 4, 1) + 2 * rng.standard_normal(shared.shape, np.float32)
+        part += 0.7 * np.roll(part, 1, 1)
     return series
 
 
@@ -33,8 +33,8 @@ def peer_seconds(series: np.ndarray, sample: list[np.ndarray]) -> float:
 
     def align(local: np.ndarray) -> None:
         template = compute_template(local, kind="procrustes")
-        for own in local:
-            procrustes(own, template)
+        for part in local:
+            procrustes(part, template)
 
     pieces = [np.ascontiguousarray(series[:, :, members], float) for members in sample]
     # One core's time, shared out as if the package's cores never waited for each other.
@@ -46,12 +46,12 @@ def against_peer(
     title: str, whole: list[np.ndarray], n_subjects: int, n_volumes: int, n_patches: int, n_peer: int
 ) -> None:
     """Time patches drawn evenly from the cortex, and the peer on evenly ranked searchlights among them."""
-    groups = sorted(patches(whole, len(whole), len(whole)), key=lambda own: np.mean([len(whole[c]) for c in own]))
+    groups = sorted(patches(whole, len(whole), len(whole)), key=lambda part: np.mean([len(whole[c]) for c in part]))
     ends = np.cumsum(list(map(len, groups)))  # a patch is drawn by its share of the centres
     drawn = np.searchsorted(ends, (np.arange(n_patches) + 0.5) * len(whole) / n_patches)
     chosen = [whole[centre] for patch in drawn for centre in groups[patch]]
     vertices = np.unique(np.concatenate(chosen))
-    members = sorted((np.searchsorted(vertices, own) for own in chosen), key=len)
+    members = sorted((np.searchsorted(vertices, part) for part in chosen), key=len)
     series = movie(n_subjects, n_volumes, len(vertices))
     ours = seconds_of(lambda: hyperalign(series, members, device="cpu")) / len(members)
     peer = peer_seconds(series, [members[int((rank + 0.5) * len(members) / n_peer)] for rank in range(n_peer)])

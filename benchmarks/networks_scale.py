@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.common import make_study, run_command
 
 RUN_NETWORKS = (
-    "import sys; from analysis import load_study; from analysis.io.files import sha256_of;"
+    "import sys; from analysis import load_study; from analysis.compute.files import sha256_of;"
     "from analysis.pipeline.networks import run_networks; study = load_study(sys.argv[1]);"
     "hashes = {stimulus: sha256_of(file) for stimulus, file in study.stimulus_set.files.items()};"
     "run_networks(study, hashes, study.resolve('cache'), 'auto')"

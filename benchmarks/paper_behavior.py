@@ -40,7 +40,10 @@ def write_study(folder: Path, n_stimuli: int = 707, n_sets: int = 12, people: in
     folder.mkdir(parents=True)
     ids = np.array([f"clip{number:04}" for number in range(n_stimuli)])
     labels = {name: rng.integers(count, size=n_stimuli) for name, count in CATEGORIES.items()}
-    parts = [rng.normal(size=(CATEGORIES[name], 4))[own] * 0.6**rank for rank, (name, own) in enumerate(labels.items())]
+    parts = [
+        rng.normal(size=(CATEGORIES[name], 4))[features] * 0.6**rank
+        for rank, (name, features) in enumerate(labels.items())
+    ]
     space, block = np.hstack(parts), np.arange(n_stimuli) % n_sets + 1
     pd.DataFrame({"stimulus": ids, "block": block}).to_csv(folder / "stimuli.csv", index=False)
 
@@ -58,11 +61,11 @@ def write_study(folder: Path, n_stimuli: int = 707, n_sets: int = 12, people: in
 
     settings = SETTINGS.format(draws=draws) + PARTITION.format(layer="best") + PARTITION.format(layer="final")
     for name, count in NETWORKS.items():
-        own, layers = rng.normal(size=(n_stimuli, 30)), []
+        features, layers = rng.normal(size=(n_stimuli, 30)), []
         for depth in np.linspace(0, 1, count):
-            own = 0.95 * own + 0.31 * rng.normal(size=own.shape)
+            features = 0.95 * features + 0.31 * rng.normal(size=features.shape)
             strength = (0.4 if name.startswith("object") else 1.2) * np.exp(-(((depth - 0.75) / 0.3) ** 2))
-            layers.append(pdist(np.hstack([own, strength * space]), "correlation"))
+            layers.append(pdist(np.hstack([features, strength * space]), "correlation"))
         write_rdms(RDMs(layers, ids, [f"layer{number}" for number in range(count)]), folder / f"{name}.npz")
         settings += f'[networks.{name}]\nrdms = "{name}.npz"\n'
     (folder / "study.toml").write_text(settings)

@@ -24,7 +24,7 @@ def plain_decoding(patterns: np.ndarray, splits: np.ndarray) -> float:
     wins = 0
     for tested in splits:
         groups = [patterns[members].mean(0) for members in (tested, ~tested)]
-        first, second = ((own - own.mean(1, keepdims=True)) / own.std(1, keepdims=True) for own in groups)
+        first, second = ((rows - rows.mean(1, keepdims=True)) / rows.std(1, keepdims=True) for rows in groups)
         r = first @ second.T
         wins += np.count_nonzero(r < np.diag(r)[:, None])
     return wins / len(splits) / (r.size - len(r))
@@ -48,7 +48,7 @@ def compare(title: str, n_subjects: int, n_stimuli: int, n_runs: int, n_centres:
     sample, splits = cortex[:: CENTRES // n_centres], half_splits(n_subjects, 0)
     few = sample[:: len(sample) // 20]
     ours = seconds_of(lambda: decode(patterns, sample, [splits], Runner())) / len(sample)
-    peer = seconds_of(lambda: [plain_decoding(values.take(own, 2), splits) for own in few]) / len(few)
+    peer = seconds_of(lambda: [plain_decoding(values.take(rows, 2), splits) for rows in few]) / len(few)
     print(f"decoding, {title}: {ours * CENTRES:.0f} s for the cortex, {peer / ours:.1f} times the loop", flush=True)
 
     x, run_of = np.random.default_rng(0).normal(size=(n_stimuli, FEATURES)), np.arange(n_stimuli) % n_runs

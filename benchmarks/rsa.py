@@ -17,8 +17,8 @@ from benchmarks import rsa_peer
 from benchmarks.common import MANAGE, ROOT, run_command, seconds_of
 
 
-def _line(title: str, own: float, peer: float) -> None:
-    print(f"{title}: {own:.2f} s; rsatoolbox {peer:.1f} s; {peer / own:.1f} times")
+def _line(title: str, ours: float, peer: float) -> None:
+    print(f"{title}: {ours:.2f} s; rsatoolbox {peer:.1f} s; {peer / ours:.1f} times")
 
 
 def _statistics(study: Study) -> None:
@@ -47,12 +47,12 @@ def measure(scratch: Path) -> None:
     folder = Path(os.environ.get("OBJECTS92", ROOT.parent / "shared" / "data" / "objects92"))
     if folder.is_dir():
         study = load_study(folder / "variance.toml")  # the study without its network, which rsatoolbox cannot run
-        own = seconds_of(lambda: _statistics(study), 3)
-        _line("objects92, statistics from Python", own, seconds_of(lambda: rsa_peer.analyse(folder)))
-        own = min(run_command(*MANAGE, "analyze", study.path, "--out", scratch / f"own{n}")[0] for n in range(3))
+        ours = seconds_of(lambda: _statistics(study), 3)
+        _line("objects92, statistics from Python", ours, seconds_of(lambda: rsa_peer.analyse(folder)))
+        ours = min(run_command(*MANAGE, "analyze", study.path, "--out", scratch / f"own{n}")[0] for n in range(3))
         _line(
             "objects92, command with figures",
-            own,
+            ours,
             run_command(sys.executable, "-m", "benchmarks.rsa_peer", folder, scratch)[0],
         )
         for title in ("first run", "second run"):

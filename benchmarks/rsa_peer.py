@@ -33,7 +33,9 @@ def permutation_p(group: RDMs, models: RDMs, draws: int) -> np.ndarray:
 
 def bootstrap_se(group: RDMs, models: RDMs, draws: int) -> np.ndarray:
     samples = (bootstrap_sample_pattern(group) for _ in range(draws))
-    return np.std([compare(own, models.subsample_pattern("index", drawn), "corr")[0] for own, drawn in samples], 0)
+    return np.std(
+        [compare(sample, models.subsample_pattern("index", drawn), "corr")[0] for sample, drawn in samples], 0
+    )
 
 
 def analyse(folder: Path) -> list[RDMs]:

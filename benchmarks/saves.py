@@ -93,8 +93,8 @@ def _psiturk_rate(environment: Path, folder: Path) -> float:
 
 def measure(scratch: Path) -> None:
     with Server(make_study(scratch / "study", PAIRS, 20)) as server:
-        own = _rate("Facespace", server.port, _facespace_worker)
+        ours = _rate("Facespace", server.port, _facespace_worker)
     if environment := os.environ.get("PSITURK_ENV"):
-        print(f"{own / _psiturk_rate(Path(environment), scratch / 'psiturk'):.1f} times psiTurk")
+        print(f"{ours / _psiturk_rate(Path(environment), scratch / 'psiturk'):.1f} times psiTurk")
     else:
         print("Set PSITURK_ENV to compare with psiTurk.")

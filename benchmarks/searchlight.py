@@ -62,8 +62,10 @@ def peer_seconds(patterns: np.ndarray, neighborhoods: list, models: RDMs) -> flo
             events = np.arange(patterns.shape[1])
             rdms = np.array(
                 [
-                    get_searchlight_RDMs(own, np.arange(len(sample)), sample, events, verbose=False).dissimilarities
-                    for own in patterns
+                    get_searchlight_RDMs(
+                        of_subject, np.arange(len(sample)), sample, events, verbose=False
+                    ).dissimilarities
+                    for of_subject in patterns
                 ]
             )
         rsatoolbox.rdm.compare(rsatoolbox.rdm.RDMs(rdms.mean(0)), rsatoolbox.rdm.RDMs(models.values), "corr")

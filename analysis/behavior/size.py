@@ -8,11 +8,11 @@ import pandas as pd
 from analysis.errors import UserError
 from analysis.rdm import pair_count
 
-MOST_RDM_VALUES = 500_000_000  # 4 GB
+MAX_RDM_VALUES = 500_000_000  # 4 GB
 
 
 def require_room(
-    table: pd.DataFrame, stimulus_columns: Sequence[str], path: Path, max_values: int = MOST_RDM_VALUES
+    table: pd.DataFrame, stimulus_columns: Sequence[str], path: Path, max_values: int = MAX_RDM_VALUES
 ) -> None:
     """Raise a `UserError` if a table's RDMs would be too large.
 

@@ -14,7 +14,7 @@ from analysis.errors import UserError, listing
 from analysis.rdm import RDMs
 from analysis.stats.order import TrialOrder, without_order
 
-FEWEST_STIMULI = 3
+MIN_STIMULI = 3
 CHUNK_VALUES = 2**18
 SMALL_BASELINE = 2  # in standard deviations; float32 loses nothing if a mean this small stays in the responses
 
@@ -94,8 +94,8 @@ def gather_patterns(
     -------
     Patterns
     """
-    if len(set(stimuli)) < FEWEST_STIMULI:
-        raise UserError(f"A searchlight needs at least {FEWEST_STIMULI} stimuli, and the patterns have {len(stimuli)}.")
+    if len(set(stimuli)) < MIN_STIMULI:
+        raise UserError(f"A searchlight needs at least {MIN_STIMULI} stimuli, and the patterns have {len(stimuli)}.")
     ids = sorted(set(stimuli))
     shape = n_subjects, n_vertices + 1
     patterns = Patterns(np.zeros((*shape, len(ids)), np.float32), np.zeros(shape), np.zeros(shape, bool), ids)

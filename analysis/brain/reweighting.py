@@ -17,7 +17,7 @@ from analysis.brain.blocks import Neighborhoods, run_searchlights
 from analysis.brain.patterns import Patterns
 from analysis.brain.regions import Regions, parts_of
 from analysis.brain.reweighting_draws import summed_draws
-from analysis.brain.searchlight.kernel import FEWEST_VERTICES, group_rdms
+from analysis.brain.searchlight.kernel import MIN_VERTICES, group_rdms
 from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.compute.digests import digest_of
@@ -29,7 +29,7 @@ from analysis.stats.fit import DrawSettings
 
 COMPONENTS = np.arange(5, 91, 5)
 PENALTIES = np.logspace(-7, 7, 29)
-FEWEST_RUNS = 3
+MIN_RUNS = 3
 RANK = 1e-11  # an eigenvalue this small, relative to the largest, is rounding error
 TIE = 1e-9  # of R²; the fewest components and the smallest penalty win
 
@@ -170,7 +170,7 @@ def _predicted_rdms(
     pairs = [np.triu_indices(size, 1) for size in sizes]
     for centre, neighborhood in enumerate(neighborhoods):
         present = neighborhood[n_subjects[neighborhood] > 0]
-        if len(present) >= FEWEST_VERTICES:
+        if len(present) >= MIN_VERTICES:
             rows = _predict(arrays, folds, arrays.put(residual.take(present, 2))) + arrays.put(baseline[present])
             rows -= rows.mean(-1)[..., None]
             rows /= arrays.xp.sqrt((rows**2).sum(-1)).clip(1e-300)[..., None]

@@ -2,28 +2,25 @@
 
 from pathlib import Path
 
-from analysis.compute.files import read_json_object as read_json_object
-from analysis.compute.files import replacing as replacing
-from analysis.compute.files import sha256_of as sha256_of
 from analysis.errors import UserError
 
-MOST_INPUT_BYTES = 2**30
-MOST_TYPED_BYTES = 2**20  # of a study file, or of a text for workers
+MAX_INPUT_BYTES = 2**30
+MAX_TYPED_BYTES = 2**20  # of a study file, or of a text for workers
 
 
-def read_input(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> bytes:
-    """Return a file's contents. Refuse one that is missing or has more than `most_bytes`."""
+def read_input(path: Path, max_bytes: int = MAX_INPUT_BYTES) -> bytes:
+    """Return a file's contents. Refuse one that is missing or has more than `max_bytes`."""
     if not path.is_file():
         raise UserError(f"{path}: there is no such file. Check its path in the study file.")
-    if path.stat().st_size > most_bytes:
-        raise UserError(f"{path}: the file is over the limit of {most_bytes >> 20:,} MiB. Check its path, or split it.")
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path}: the file is over the limit of {max_bytes >> 20:,} MiB. Check its path, or split it.")
     return path.read_bytes()
 
 
-def read_text(path: Path, most_bytes: int = MOST_INPUT_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = MAX_INPUT_BYTES) -> str:
     """Return a UTF-8 file's text with Unix line ends, under the same limits as `read_input`."""
     try:
-        return read_input(path, most_bytes).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        return read_input(path, max_bytes).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error

@@ -14,7 +14,7 @@ from analysis.errors import UserError
 from analysis.io.stimuli import is_video
 
 BACKGROUND = (128, 128, 128)  # the tasks' grey, which shows through transparent pictures
-MOST_SECONDS = 600
+MAX_SECONDS = 600
 MAX_PIXELS = 80_000_000
 DEFAULT_FRAME_SECONDS = 1 / 30
 # What the decoders raise for a damaged file.
@@ -83,7 +83,7 @@ def _opaque(picture: Image.Image) -> Image.Image:
 
 
 def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Image, float]]:
-    too_long = UserError(f"{path}: the clip is over the limit of {MOST_SECONDS} s. Set a shorter `stimuli.duration`.")
+    too_long = UserError(f"{path}: the clip is over the limit of {MAX_SECONDS} s. Set a shorter `stimuli.duration`.")
     with av.open(str(path.absolute())) as container:
         if not container.streams.video:
             raise EOFError("it has no video track")
@@ -96,7 +96,7 @@ def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Im
             raise _too_large(path)
         promised = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
         wanted = min(promised, duration or promised)
-        if wanted > MOST_SECONDS:
+        if wanted > MAX_SECONDS:
             raise too_long
         usual_step = 1 / float(stream.guessed_rate) if stream.guessed_rate else DEFAULT_FRAME_SECONDS
         origin = None  # the time of the first frame, which need not be 0
@@ -108,7 +108,7 @@ def _video_frames(path: Path, duration: float | None) -> Iterator[tuple[Image.Im
             start = end if frame.time is None else frame.time - origin
             if duration and start > max(duration - 1e-3, 0):
                 return
-            if start > MOST_SECONDS:
+            if start > MAX_SECONDS:
                 raise too_long
             end = start + (_seconds_shown(frame, following) or usual_step)
             yield _upright(frame, pixel_aspect), min(end, duration or end)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from analysis.compute.files import read_json_object, sha256_of
 from analysis.errors import UserError, listing
-from analysis.io.files import read_json_object, sha256_of
 from analysis.io.janitor import write_plan
 from analysis.io.scratch import scratch_folder
 

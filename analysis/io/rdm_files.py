@@ -10,9 +10,9 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from analysis.compute.files import replacing
 from analysis.errors import UserError, listing
 from analysis.io import toolboxes
-from analysis.io.files import replacing
 from analysis.io.matlab import read_mat
 from analysis.io.meadows import read_meadows_json
 from analysis.io.reading import Reading
@@ -22,7 +22,7 @@ from analysis.rdm import RDMs, ScaleRDMs, stack
 
 ALL = "all"  # the name of the only set, where a source has no grouping
 ARRAYS = ("rdms", "stimuli", "labels")
-MOST_UNPACKED_BYTES = 8 * 2**30
+MAX_UNPACKED_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _read_file(path: Path, reading: Reading) -> RDMs:
 
 def _read_npz(path: Path, reading: Reading) -> RDMs:
     with zipfile.ZipFile(path) as archive:
-        if math.fsum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+        if math.fsum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise UserError("It unpacks to over 8 GiB. Split it into sets or into several sources.")
     with np.load(path, allow_pickle=False) as arrays:
         missing = [name for name in ARRAYS if name not in arrays]

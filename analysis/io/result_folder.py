@@ -7,8 +7,8 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+from analysis.compute.files import read_json_object
 from analysis.errors import UserError, listing
-from analysis.io.files import read_json_object
 from analysis.io.publishing import Digests, Output, require_free
 
 MAIN_FILES = ["report.html", "provenance.json"]

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from analysis.errors import UserError, suggestion
-from analysis.io.files import MOST_TYPED_BYTES, read_text
+from analysis.io.files import MAX_TYPED_BYTES, read_text
 
 MAX_FAULTS_SHOWN = 5
 # What a line that is no valid TOML may hold, and what to do about it.
@@ -76,7 +76,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def read_toml(path: Path) -> TomlTable:
     """Parse a TOML file. A fault names its line, and the likeliest remedy."""
-    text = read_text(path, MOST_TYPED_BYTES)
+    text = read_text(path, MAX_TYPED_BYTES)
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

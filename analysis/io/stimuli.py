@@ -32,7 +32,7 @@ VIDEO_SUFFIXES = {
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 # Pictures that cannot be decoded here. Passing over them would leave stimuli out without a word.
 UNREADABLE_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
-MOST_STIMULI = 20_000
+MAX_STIMULI = 20_000
 SUMMARY = "seems to sum up the others. Remove it. If it is a stimulus, list the study's stimuli in [stimuli]."
 
 
@@ -194,8 +194,8 @@ def find_media(folder: Path) -> dict[str, Path]:
 
 
 def _require_few(count: int, where: Path) -> None:
-    if count > MOST_STIMULI:
-        raise UserError(f"{where}: {count:,} stimuli are over the limit of {MOST_STIMULI:,}. Split the study.")
+    if count > MAX_STIMULI:
+        raise UserError(f"{where}: {count:,} stimuli are over the limit of {MAX_STIMULI:,}. Split the study.")
 
 
 def _refuse_summaries(table: pd.DataFrame, path: Path) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.rdm_files import MOST_UNPACKED_BYTES
-from analysis.io.stimuli import MOST_STIMULI, Stimuli, bare_id
+from analysis.io.rdm_files import MAX_UNPACKED_BYTES
+from analysis.io.stimuli import MAX_STIMULI, Stimuli, bare_id
 from analysis.io.tables import column_key, number_column, read_table, require_filled, to_numbers
 from analysis.networks.columns import MIN_POINTS, landmark_columns, suitable_distance
 from analysis.networks.layer_rdms import LayerRDMs, checked_rdms
@@ -64,8 +64,8 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
         stimulus_of_row = np.array(stimuli.match(layer.stimuli, str(path)))
         means = pd.DataFrame(layer.rows).groupby(stimulus_of_row, sort=False).mean()
         ids = ids or means.index.tolist()
-        if set(means.index) != set(ids) or len(ids) > MOST_STIMULI:
-            raise UserError(f"{where}: give every layer the same stimuli, up to {MOST_STIMULI:,}.")
+        if set(means.index) != set(ids) or len(ids) > MAX_STIMULI:
+            raise UserError(f"{where}: give every layer the same stimuli, up to {MAX_STIMULI:,}.")
         features = means.loc[ids].to_numpy()  # n_stimuli × n_features
         distances[name] = settings.distance or _default_distance(features, layer, len(layers) > 1, where)
         values[name], grams[name] = _rdm_and_gram(features, layer, distances[name], where)
@@ -153,7 +153,7 @@ def _numbers_the_rows(table: pd.DataFrame, column: str) -> bool:
 def _from_arrays(path: Path) -> dict[str, FeatureLayer]:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise ValueError("it unpacks to over 8 GiB")
         with np.load(path, allow_pickle=False) as file:
             if "rdms" in file:

@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 from PIL import Image
 
-from analysis.io.media import MOST_SECONDS, frames
+from analysis.io.media import MAX_SECONDS, frames
 from analysis.io.stimuli import is_video
 
 
@@ -30,7 +30,7 @@ class Sampling:
         if not is_video(path):
             return 1
         times = _frame_times(path)
-        if not times or min(max(times), self.duration or math.inf) > MOST_SECONDS:
+        if not times or min(max(times), self.duration or math.inf) > MAX_SECONDS:
             return sum(1 for _ in self.frames(path))
         if self.duration:
             times = [time for time in times if time < self.duration - 1e-3]

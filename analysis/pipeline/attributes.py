@@ -50,7 +50,7 @@ def attribute_table(
         The table `labels.csv`, which says which question gave which attribute.
     """
     batches = list(_batches(study, list(sources.values()))) if attributes.shape[1] else []
-    found = []
+    found: list[tuple[str, str, Contrasts]] = []
     for batch in progress(batches, "Attribute contrasts"):
         found += _contrasts(study, sources, attributes, batch)
     if not found:

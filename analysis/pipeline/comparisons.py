@@ -9,7 +9,7 @@ from analysis.io.rdm_files import ALL
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs
 from analysis.stats.cells import side_by_side
-from analysis.stats.correlation import FEWEST_STIMULI
+from analysis.stats.correlation import MIN_STIMULI
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings
 from analysis.stats.second_order import alike_in_stimuli
@@ -56,7 +56,7 @@ def within(source: Source, groups: list[list[str]]) -> list[RDMs]:
 def within_sets(sets: list[RDMs], groups: list[list[str]]) -> list[RDMs]:
     """Cut each set into groups of stimuli, and keep the parts that are large enough to compare."""
     cuts = [(rdms, sorted(set(group) & set(rdms.stimuli))) for rdms in sets for group in groups]
-    return [rdms.over(stimuli) for rdms, stimuli in cuts if len(stimuli) >= FEWEST_STIMULI]
+    return [rdms.over(stimuli) for rdms, stimuli in cuts if len(stimuli) >= MIN_STIMULI]
 
 
 def groups_of(study: Study, source: Source, grouping: str) -> list[list[str]]:

@@ -13,7 +13,7 @@ from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs
 from analysis.stats.ceilings import individual_bounds, noise_ceiling
 from analysis.stats.cells import overlaps
-from analysis.stats.correlation import FEWEST_PAIRS, FEWEST_RESAMPLED
+from analysis.stats.correlation import MIN_PAIRS, MIN_RESAMPLED
 from analysis.stats.fit import DrawSettings, Fit, fit_layers
 from analysis.stats.metrics import metric_named
 from analysis.stats.paired import Differences, differences, fit_both
@@ -132,7 +132,7 @@ def _paired(
 def _why_no_interval(target: str, model: str, fit: Fit, settings: DrawSettings) -> list[str]:
     lost = np.isnan(fit.resamples[:, ~np.isnan(fit.r)]).sum(0).max(initial=0)
     if settings.bootstraps and lost >= settings.bootstraps - 1:
-        return [f"{target} and {model} have no SE or interval: that takes a set of {FEWEST_RESAMPLED} stimuli."]
+        return [f"{target} and {model} have no SE or interval: that takes a set of {MIN_RESAMPLED} stimuli."]
     if lost > settings.bootstraps / 20:
         return [
             f"Up to {lost:,} resamples of {target} and {model} had too few distinct pairs for a correlation, and "
@@ -150,7 +150,7 @@ def _why_no_correlation(target: str, sets: list[RDMs], model: Source, fit: Fit) 
     reasons: dict[str, list[str]] = {}
     for index in undefined:
         both = [_measured_in_both(group, layers[index]) for group, layers in cells]
-        both = [values for values in both if values.shape[1] >= FEWEST_PAIRS]
+        both = [values for values in both if values.shape[1] >= MIN_PAIRS]
         if not both:
             reason = "they share under three measured pairs in a set"
         elif all(_is_constant(values[0]) for values in both):

@@ -9,7 +9,7 @@ from analysis.rdm import RDMs
 from analysis.stats.mds import mds_positions
 from analysis.stats.second_order import second_order_rsa
 
-FEWEST_MAPPED_REGIONS = 3
+MIN_MAPPED_REGIONS = 3
 
 
 def add_correlations(outputs: Outputs, sources: list[Source]) -> pd.DataFrame | None:
@@ -38,9 +38,9 @@ def _correlate(sources: list[Source]) -> pd.DataFrame:
 def _region_positions(correlations: pd.DataFrame, regions: list[Source]) -> pd.DataFrame | None:
     # A mask overlaps the named regions, so those are mapped by themselves where there are enough.
     names = [region.name for region in regions if not region.averaged]
-    if len(names) < FEWEST_MAPPED_REGIONS:
+    if len(names) < MIN_MAPPED_REGIONS:
         names = [region.name for region in regions]
-    if len(names) < FEWEST_MAPPED_REGIONS:
+    if len(names) < MIN_MAPPED_REGIONS:
         return None
     square = correlations.pivot(index="source", columns="other_source", values="r").loc[names, names].to_numpy()
     return mds_positions(RDMs(1 - square[np.triu_indices(len(names), 1)], names, [""]))

@@ -19,9 +19,9 @@ from analysis.rdm import RDMs
 from analysis.stats.mds import mds_positions
 from analysis.study.file import Study
 
-MOST_HEAT_MAPS = 30
-MOST_MAPPED_SETS = 3
-MOST_STIMULI = 1000  # a larger set is drawn from a sample
+MAX_HEAT_MAPS = 30
+MAX_MAPPED_SETS = 3
+MAX_STIMULI = 1000  # a larger set is drawn from a sample
 
 
 @dataclass
@@ -57,7 +57,7 @@ def pictures_of(
     for source in progress(cast.alone, "Mapping stimuli", delay=2):
         groups = {_set_title(source, name): rdms.mean() for name, rdms in source.sets.items()}
         _add_heat_maps(pictures, source.name, "sets", groups, partial=False)
-        pictures.stimulus_maps[source.name] = _positions(dict(list(groups.items())[:MOST_MAPPED_SETS]))
+        pictures.stimulus_maps[source.name] = _positions(dict(list(groups.items())[:MAX_MAPPED_SETS]))
     for name, members in (("ratings", cast.questions), ("regions", cast.many_regions)):
         groups = {source.name: _first_set(source).mean() for source in members}
         _add_heat_maps(pictures, name, "sources", groups, partial=any(len(source.sets) > 1 for source in members))
@@ -104,16 +104,16 @@ def _set_title(source: Source, name: str) -> str:
 
 
 def _sampled(rdm: RDMs) -> RDMs:
-    if len(rdm.stimuli) <= MOST_STIMULI:
+    if len(rdm.stimuli) <= MAX_STIMULI:
         return rdm
-    return rdm.over(sorted(generator("figure").choice(sorted(rdm.stimuli), MOST_STIMULI, replace=False).tolist()))
+    return rdm.over(sorted(generator("figure").choice(sorted(rdm.stimuli), MAX_STIMULI, replace=False).tolist()))
 
 
 def _add_heat_maps(
     pictures: Pictures, name: str, panels: Literal["sets", "layers", "sources"], rdms: Mapping[str, RDMs], partial: bool
 ) -> None:
     usable = {title: rdm for title, rdm in rdms.items() if len(rdm.stimuli) > 1}
-    shown = {title: _sampled(rdm) for title, rdm in list(usable.items())[:MOST_HEAT_MAPS]}
+    shown = {title: _sampled(rdm) for title, rdm in list(usable.items())[:MAX_HEAT_MAPS]}
     orders: dict[frozenset[str], list[str]] = {}  # panels of the same stimuli share the order of the last
     for title, rdm in reversed(shown.items()):
         members = frozenset(rdm.stimuli)
@@ -121,7 +121,7 @@ def _add_heat_maps(
             orders[members] = _by_labels(_similar_first(rdm), pictures.labels)
         shown[title] = rdm.over(orders[members])
     if shown:
-        sampled = any(len(rdm.stimuli) > MOST_STIMULI for rdm in usable.values())
+        sampled = any(len(rdm.stimuli) > MAX_STIMULI for rdm in usable.values())
         pictures.heat_maps.append(HeatMaps(name, panels, shown, len(usable), sampled, partial))
 
 
@@ -188,5 +188,5 @@ def _add_attribute_maps(pictures: Pictures, study: Study, cast: _Cast) -> None:
     pictures.attribute_maps = {
         "people": _positions(dict(map(view, cast.alone))),
         "layers": _positions(dict(layers)),
-        "regions": _positions({region.name: view(region)[1] for region in cast.many_regions[:MOST_HEAT_MAPS]}),
+        "regions": _positions({region.name: view(region)[1] for region in cast.many_regions[:MAX_HEAT_MAPS]}),
     }

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from analysis.compute.files import read_json_object
 from analysis.errors import UserError, suggestion
-from analysis.io.files import read_json_object
 from analysis.io.rdm_files import read_rdms, set_files
 from analysis.pipeline.details import Details
 from analysis.pipeline.store import load_details

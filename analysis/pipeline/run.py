@@ -12,10 +12,10 @@ import pandas as pd
 
 from analysis.behavior.answers import Collected
 from analysis.compute.digests import file_digests
+from analysis.compute.files import sha256_of
 from analysis.compute.progress import progress
 from analysis.compute.runner import Runner
 from analysis.errors import UserError
-from analysis.io.files import sha256_of
 from analysis.io.rdm_files import write_sets
 from analysis.pipeline.attributes import attribute_table
 from analysis.pipeline.brain.results import BrainResults
@@ -47,7 +47,7 @@ LIBRARIES = [
 
 
 @dataclass
-class Analysis:
+class PreparedAnalysis:
     """A study whose inputs are read and checked and whose networks have run, ready for its statistics."""
 
     study: Study
@@ -73,7 +73,7 @@ def prepare_analysis(
     collected: Mapping[str, Collected],
     collection: Collection,
     notes: Sequence[str],
-) -> Analysis:
+) -> PreparedAnalysis:
     """Read and check all of a study's inputs, and then run its networks.
 
     Parameters
@@ -119,12 +119,12 @@ def prepare_analysis(
     tables = [sha256_of(task.behavior.file) for task in collected.values() if task.behavior.file]
     facts = [provenance, _given_settings(study), device, tables, outputs.notes, outputs.provenance]
     key = fingerprint(facts, sources)
-    return Analysis(
+    return PreparedAnalysis(
         study, out, device, scheduler, inputs, brains, sources, network_summary, files, provenance, outputs, key
     )
 
 
-def compute_results(analysis: Analysis) -> tuple[Results, list[Source]]:
+def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     """Compute every table and map. Return the results, and every source with the new regions. Nothing is written."""
     study, inputs, outputs = analysis.study, analysis.inputs, analysis.outputs
     models = [source for source in analysis.sources if source.role.is_model]
@@ -163,13 +163,13 @@ def compute_results(analysis: Analysis) -> tuple[Results, list[Source]]:
     return Results(study, analysis.out, outputs.tables(), provenance, details), list(sources.values())
 
 
-def write_results(folder: Path, analysis: Analysis, results: Results, sources: list[Source]) -> None:
+def write_results(folder: Path, analysis: PreparedAnalysis, results: Results, sources: list[Source]) -> None:
     """Write the tables, RDMs, maps and provenance into an empty folder.
 
     Parameters
     ----------
     folder : Path
-    analysis : Analysis
+    analysis : PreparedAnalysis
     results, sources
         What `compute_results` returned for it.
     """

@@ -93,7 +93,7 @@ def _decode(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if kind == "tuple":
         return tuple(_decode(contents, arrays))
     if kind == "table":
-        index = pd.Index(contents["index"], name=contents["index_name"])
+        index = pd.Index(contents["index"] or range(0), name=contents["index_name"])
         columns = contents["columns"].items()
         return pd.DataFrame(
             {name: pd.Series(_decode(cells, arrays), index, dtype) for name, (dtype, cells) in columns}, index

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import mode
 
-from analysis.brain.patterns import FEWEST_STIMULI
+from analysis.brain.patterns import MIN_STIMULI
 from analysis.brain.spaces.surface import SIDES
 from analysis.errors import listing
 from analysis.io.stimuli import natural_order
@@ -107,10 +107,10 @@ def check_stimuli(plan: ScanPlan, known: list[str], faults: Faults) -> None:
     for subject, of_subject in plan.tasks[MAIN].items():
         if of_subject and all(scan.names for scan in of_subject):  # otherwise a fault is listed already
             _check_all_seen(plan, subject, faults)
-    if 0 < len(plan.stimuli) < FEWEST_STIMULI:
+    if 0 < len(plan.stimuli) < MIN_STIMULI:
         faults.add(
             "",
-            f"{scans[0].run.events}: the events name only {listing(plan.stimuli)}, and an RDM needs {FEWEST_STIMULI} "
+            f"{scans[0].run.events}: the events name only {listing(plan.stimuli)}, and an RDM needs {MIN_STIMULI} "
             "stimuli. Set `column` to the one that names each stimulus.",
         )
     strangers = sorted({name for scan in scans for name in scan.strangers}, key=natural_order)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analysis.behavior.answers import Collected
+from analysis.compute.files import read_json_object
 from analysis.errors import UserError, listing
-from analysis.io.files import read_json_object
 from analysis.io.publishing import publishing
 from analysis.io.result_folder import RESULTS, require_nothing_to_lose, require_room_for_results
 from analysis.pipeline.collection import Collection

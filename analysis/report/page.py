@@ -33,7 +33,7 @@ class Drawing:
 
 
 @dataclass
-class Section:
+class PageSection:
     """All findings with one title."""
 
     sentences: list[str] = field(default_factory=list)
@@ -53,9 +53,9 @@ def write_report(study: Study, findings: list[Findings], provenance: dict[str, o
         What `provenance.json` holds.
     folder : Path
     """
-    sections: dict[str, Section] = {}
+    sections: dict[str, PageSection] = {}
     for part in findings:
-        section = sections.setdefault(part.title, Section())
+        section = sections.setdefault(part.title, PageSection())
         section.sentences += part.sentences
         section.shown |= part.shown
     taken: set[str] = set()

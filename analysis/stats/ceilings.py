@@ -18,7 +18,7 @@ from analysis.rdm import (
     pairs_of,
     without_offsets,
 )
-from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, mean_of_others
+from analysis.stats.correlation import MIN_PAIRS, correlate_rows, mean_of_others
 from analysis.stats.metrics import matched_similarities, metric_named, similarities
 
 MAX_SPLITS = 100
@@ -101,7 +101,7 @@ RELIABILITIES: dict[str, Callable[[RDMs, int], float]] = {
 def reliability_of(people: RDMs, seed: int = 0) -> tuple[float, str]:
     """Return the reliability of one set's group RDM, or NaN, and the name of the method that suits its design."""
     present = ~np.isnan(people.values)
-    if present.any(1).sum() < 2 or present.any(0).sum() < FEWEST_PAIRS:
+    if present.any(1).sum() < 2 or present.any(0).sum() < MIN_PAIRS:
         return math.nan, CRONBACH
     method = people.reliability_method
     return RELIABILITIES[method](people, seed), method

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from analysis.rdm import RDMs, Sets, as_sets
-from analysis.stats.correlation import FEWEST_STIMULI
+from analysis.stats.correlation import MIN_STIMULI
 from analysis.stats.intervals import group_rdms_without
 
 
@@ -45,7 +45,7 @@ def overlaps(*sides: Sets) -> Iterator[list[RDMs]]:
         extended = []
         for (stimuli, chosen), (others, rdms) in product(cells, members):
             shared = stimuli & others
-            if len(shared) >= FEWEST_STIMULI:
+            if len(shared) >= MIN_STIMULI:
                 extended.append((shared, [*chosen, rdms]))
         cells = extended
     for stimuli, chosen in cells:

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.rdm import RDMs, RunningMean, Sets, absolute_differences, as_sets, mean_of_present, pair_count
 from analysis.stats.cells import participants_of
 from analysis.stats.claims import judge
-from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI
+from analysis.stats.correlation import MIN_RESAMPLED, MIN_STIMULI
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings, require_shared_stimuli
 from analysis.stats.intervals import group_rdms_without
@@ -134,7 +134,7 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSetti
     nobody = np.empty((0, len(names)))
     for name, mean in means.items():
         null, drawn = np.split(mean.value(), [1 + settings.permutations])
-        if max(sizes[name]) < FEWEST_RESAMPLED:
+        if max(sizes[name]) < MIN_RESAMPLED:
             drawn[:] = np.nan
         contrasts = Contrasts(
             layers=names,
@@ -200,7 +200,7 @@ def with_participants(
 
 
 def _sorted_sets(sets: Sequence[RDMs]) -> list[RDMs]:
-    return [rdms.over(sorted(rdms.stimuli)) for rdms in sets if len(rdms.stimuli) >= FEWEST_STIMULI]
+    return [rdms.over(sorted(rdms.stimuli)) for rdms in sets if len(rdms.stimuli) >= MIN_STIMULI]
 
 
 def _attributes(labels: pd.DataFrame, stimuli: list[str]) -> dict[object, _Attribute]:
@@ -210,7 +210,7 @@ def _attributes(labels: pd.DataFrame, stimuli: list[str]) -> dict[object, _Attri
     for name, column in labels.set_axis(labels.index.astype(str)).items():
         cells = column.reindex(stimuli)
         labelled = (cells.notna() & (cells != "")).to_numpy()
-        if labelled.sum() < FEWEST_STIMULI:
+        if labelled.sum() < MIN_STIMULI:
             continue
         if pd.api.types.is_numeric_dtype(column) and column.nunique() > 2:
             difference = absolute_differences(cells.to_numpy(float, na_value=np.nan)[None, labelled])[0]

@@ -4,9 +4,9 @@ import numpy as np
 
 from analysis.rdm import mean_of_present
 
-FEWEST_PAIRS = 3
-FEWEST_STIMULI = 3
-FEWEST_RESAMPLED = 5  # with fewer stimuli, the resamples that have a correlation are nearly all the same one
+MIN_PAIRS = 3
+MIN_STIMULI = 3
+MIN_RESAMPLED = 5  # with fewer stimuli, the resamples that have a correlation are nearly all the same one
 FLAT = 1e-12  # a variance this small, relative to the mean square, is rounding error
 
 
@@ -25,7 +25,7 @@ def correlate_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     x = standardize(np.where(both, first, np.nan))
     y = standardize(np.where(both, second, np.nan))
     r = mean_of_present(x * y, -1)
-    return np.where(both.sum(-1) >= FEWEST_PAIRS, r, np.nan)
+    return np.where(both.sum(-1) >= MIN_PAIRS, r, np.nan)
 
 
 def mean_of_others(values: np.ndarray) -> np.ndarray:

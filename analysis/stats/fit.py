@@ -10,7 +10,7 @@ from analysis.errors import UserError, listing
 from analysis.rdm import RunningMean, Sets, as_sets, mean_of_present
 from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
 from analysis.stats.claims import Evidence, fisher_z, judge
-from analysis.stats.correlation import FEWEST_RESAMPLED, FEWEST_STIMULI
+from analysis.stats.correlation import MIN_RESAMPLED, MIN_STIMULI
 from analysis.stats.draws import Draws
 from analysis.stats.folds import HELD_OUT_FOLDS, held_out_stimuli
 from analysis.stats.intervals import correlation_interval, jackknife_groups
@@ -117,10 +117,10 @@ def rsa(
 def require_shared_stimuli(*sides: Sets) -> None:
     """Raise a `UserError` unless all sides have enough stimuli in common to be compared."""
     ids = [sorted({stimulus for rdms in as_sets(side) for stimulus in rdms.stimuli}) for side in sides]
-    if len(set(ids[0]).intersection(*ids)) < FEWEST_STIMULI:
+    if len(set(ids[0]).intersection(*ids)) < MIN_STIMULI:
         examples = "; ".join(listing(stimuli, 3) for stimuli in ids)
         raise UserError(
-            f"These RDMs have under {FEWEST_STIMULI} stimuli in common. Their ids are {examples}. Stimuli are matched "
+            f"These RDMs have under {MIN_STIMULI} stimuli in common. Their ids are {examples}. Stimuli are matched "
             "by id, so give each side the same ones."
         )
 
@@ -178,7 +178,7 @@ def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], settings: 
         folds.add(fit.folds)
 
     resampled_r = resampled.value()
-    if max(set_sizes, default=0) < FEWEST_RESAMPLED:
+    if max(set_sizes, default=0) < MIN_RESAMPLED:
         resampled_r[:] = np.nan
     outside_fold, inside_fold = np.split(folds.value(), 2)
     return Fit(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.errors import UserError, suggestion
-from analysis.stats.correlation import FEWEST_PAIRS, correlate_rows, standardize
+from analysis.stats.correlation import MIN_PAIRS, correlate_rows, standardize
 from analysis.stats.ranks import (
     ranks,
     resampled_sd_of_tau_a,
@@ -174,7 +174,7 @@ def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson")
     for row, column in np.ndindex(result.shape):
         shared = ~np.isnan(first[row] + second[column])
         x, y = first[row, shared], second[column, shared]
-        if len(x) >= FEWEST_PAIRS and np.ptp(x) > 0 and np.ptp(y) > 0:
+        if len(x) >= MIN_PAIRS and np.ptp(x) > 0 and np.ptp(y) > 0:
             result[row, column] = record.compare(x, y)
     return result
 

@@ -13,7 +13,7 @@ import pandas as pd
 from analysis.rdm import RDMs, Sets, as_sets
 from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
 from analysis.stats.claims import judge
-from analysis.stats.correlation import FEWEST_PAIRS, standardize
+from analysis.stats.correlation import MIN_PAIRS, standardize
 from analysis.stats.fit import DrawSettings, Fit, fit_cells, require_shared_stimuli
 from analysis.stats.metrics import metric_named
 from analysis.stats.ranks import ranks
@@ -143,12 +143,12 @@ def _residuals(values: np.ndarray, terms: np.ndarray) -> np.ndarray:
     left = np.full(values.shape, np.nan)
     masks, mask_of = distinct_rows(~np.isnan(values))
     for index, mask in enumerate(masks):
-        if mask.sum() < FEWEST_PAIRS:
+        if mask.sum() < MIN_PAIRS:
             continue
         cells = np.ix_(mask_of == index, mask)
         directions, strengths, _ = np.linalg.svd(terms[:, mask].T, full_matrices=False)
         basis = directions[:, strengths > 1e-10 * strengths[0]]  # pairs × independent terms
-        if mask.sum() - basis.shape[1] >= FEWEST_PAIRS - 1:
+        if mask.sum() - basis.shape[1] >= MIN_PAIRS - 1:
             rows = values[cells] - values[cells].mean(1, keepdims=True)
             rest = rows - rows @ basis @ basis.T
             left[cells] = np.where((rest.var(1) > EXPLAINED * rows.var(1))[:, None], rest, np.nan)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from analysis.rdm import mean_of_present
-from analysis.stats.correlation import FEWEST_PAIRS
+from analysis.stats.correlation import MIN_PAIRS
 from analysis.stats.resampling import sample_sd
 from analysis.stats.sums import ScoredLayers, Sums, distinct_rows, resampled
 
@@ -61,7 +61,7 @@ def _by_rank(
     column_masks, mask_of_column = distinct_rows(~np.isnan(second))
     for i, j in np.ndindex(len(row_masks), len(column_masks)):
         shared = row_masks[i] & column_masks[j]
-        if shared.sum() < FEWEST_PAIRS:
+        if shared.sum() < MIN_PAIRS:
             continue
         rows, columns = mask_of_row == i, mask_of_column == j
         x = ranks(first[rows][:, shared]) - 0.5  # rows × shared pairs

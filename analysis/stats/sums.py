@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from analysis.rdm import to_square
-from analysis.stats.correlation import FEWEST_PAIRS, FLAT, standardize
+from analysis.stats.correlation import FLAT, MIN_PAIRS, standardize
 from analysis.stats.resampling import ShuffledPairs, pair_weights
 
 DRAWS_PER_BATCH = 1024
@@ -40,7 +40,7 @@ class Sums:
     flat: float = FLAT  # a variance below this share of the mean square is rounding error
 
     def _variance(self, total: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        count = np.where(self.count >= FEWEST_PAIRS, self.count, np.nan)
+        count = np.where(self.count >= MIN_PAIRS, self.count, np.nan)
         variance = squares / count - (total / count) ** 2
         return np.where(variance > self.flat * squares / count, variance, np.nan)
 

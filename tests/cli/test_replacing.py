@@ -168,6 +168,7 @@ def as_the_first_release_left_it(folder, manifest, list_file):
 def test_the_results_of_a_removed_task_go_even_without_the_cache(study, written_by):
     results = study / "results"
     run("analyze", study)
+    (results / ".cache").mkdir(exist_ok=True)  # a study this small may have nothing to keep there
     (results / "notes.csv").write_text("mine")
     if written_by != "this release":
         as_the_first_release_left_it(results, ".analyzed.json", ".cache/written.json")

@@ -16,7 +16,7 @@ from tests.helpers import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 
-MOST_EXTRA_BYTES, MOST_CPU_SECONDS = 300 * 2**20, 3
+MAX_EXTRA_BYTES, MAX_CPU_SECONDS = 300 * 2**20, 3
 CAPPED = """
 import json, resource, sys, time
 from pathlib import Path
@@ -111,7 +111,7 @@ def outcomes(tmp_path_factory):
     write_png_that_claims(folder / "huge.png", 60_000)
     write_clip([(Image.new("RGB", (16, 16)), end) for end in (300, 601)], folder / "long.mp4", 16)
     output = subprocess.check_output(
-        [sys.executable, "-c", CAPPED, str(MOST_EXTRA_BYTES), *(folder / name for name in LIMITS)],
+        [sys.executable, "-c", CAPPED, str(MAX_EXTRA_BYTES), *(folder / name for name in LIMITS)],
         cwd=ROOT,
         text=True,
         timeout=120,
@@ -123,4 +123,4 @@ def outcomes(tmp_path_factory):
 def test_input_past_a_limit_is_refused_quickly(outcomes, name):
     message, seconds = outcomes[name]
     assert message.startswith("UserError") and LIMITS[name] in message
-    assert seconds < MOST_CPU_SECONDS
+    assert seconds < MAX_CPU_SECONDS

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 
 from analysis import UserError, load_study
-from analysis.io.files import sha256_of
+from analysis.compute.files import sha256_of
 from analysis.io.media import frames
 from analysis.networks import runs, store
 from analysis.networks.frames import Sampling
@@ -94,7 +94,7 @@ def test_changed_code_runs_again_and_clears_only_what_the_old_code_made(study, d
 def test_a_second_run_loads_no_torch(study):
     sources_of(study)
     code = (
-        "import sys, pathlib; from analysis import load_study; from analysis.io.files import sha256_of;"
+        "import sys, pathlib; from analysis import load_study; from analysis.compute.files import sha256_of;"
         "from analysis.pipeline.networks import run_networks; s = load_study(sys.argv[1]);"
         "run_networks(s, {k: sha256_of(f) for k, f in s.stimulus_set.files.items()}, s.resolve('cache'), 'auto');"
         "assert not {'torch', 'cv2', 'onnxruntime'} & set(sys.modules)"

@@ -9,7 +9,7 @@ from typing import cast
 from flask import current_app
 
 from webapp.current import current_site
-from webapp.export.review import Findings, review_design
+from webapp.export.review import ReviewFindings, review_design
 from webapp.processes import run_aside
 from webapp.storage.models import FINISHED, Participant
 
@@ -18,12 +18,12 @@ from webapp.storage.models import FINISHED, Participant
 class LatestReview:
     """The newest flags and reliability of one design and pool, and whether newer ones are on their way."""
 
-    findings: Findings
+    findings: ReviewFindings
     state: str = "updating"  # or "current" or "failed"
     basis: object = None  # the state of the data when the last job began
-    job: Future[Findings] | None = None
+    job: Future[ReviewFindings] | None = None
 
-    def take_result(self, job: Future[Findings]) -> None:
+    def take_result(self, job: Future[ReviewFindings]) -> None:
         """Take the findings of a `job` that is done. If it failed, the earlier ones stay."""
         error = job.exception()
         if error:
@@ -47,11 +47,11 @@ class Reviews:
         """Return what is known now, and start a job if those who finished or those who are analysed have changed."""
         basis = {person.id: person.included for person in people if person.status in FINISHED}
         with self._lock:
-            latest = self._latest.setdefault((design_id, pool), LatestReview(Findings({}, [])))
+            latest = self._latest.setdefault((design_id, pool), LatestReview(ReviewFindings({}, [])))
             if latest.job and latest.job.done():
                 latest.take_result(latest.job)
             if not basis:
-                latest.findings = Findings({}, [])
+                latest.findings = ReviewFindings({}, [])
                 latest.state = "current"
             elif latest.basis != basis and not latest.job:
                 latest.state = "updating"

@@ -55,7 +55,7 @@ def groups(
     The stimuli of a group share their consensus labels. It writes a copy of the stimulus table with one more column.
     """
     from analysis.behavior.groups import propose_groups
-    from analysis.io.files import replacing
+    from analysis.compute.files import replacing
     from analysis.io.tables import column_key, write_table
     from analysis.pipeline.given_rdms import listed_stimuli
     from analysis.pipeline.labels import consensus_of, stimulus_labels

@@ -15,8 +15,8 @@ from threading import Lock, Thread
 from sqlalchemy import event, select
 
 from analysis.compute.digests import SETTLED_SECONDS
+from analysis.compute.files import replacing
 from analysis.errors import listing
-from analysis.io.files import replacing
 from webapp.collection.site import Site
 from webapp.storage.backup import backup_name, seal
 from webapp.storage.database import StorageChanged, connect_existing

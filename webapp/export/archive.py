@@ -7,8 +7,9 @@ from pathlib import Path
 
 from analysis.behavior.answers import Collected
 from analysis.behavior.kinds import Behavior
+from analysis.compute.files import sha256_of
 from analysis.errors import UserError, listing
-from analysis.io.files import read_text, sha256_of
+from analysis.io.files import read_text
 from analysis.io.publishing import names_in, publishing
 from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video

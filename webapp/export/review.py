@@ -39,7 +39,7 @@ class Reliability:
 
 
 @dataclass
-class Findings:
+class ReviewFindings:
     """The flags of each participant who has any, and the reliability of each source and set."""
 
     flags: dict[str, list[str]]
@@ -114,7 +114,7 @@ class Review:
         return Reliability(source, set_name, len(rdms), ceiling.alpha, ceiling.reliability, agreement, more_needed)
 
 
-def review_design(study: ServerStudy, design_id: int, pool: str) -> Findings:
+def review_design(study: ServerStudy, design_id: int, pool: str) -> ReviewFindings:
     """Read the stored answers of one design and pool, and return their flags and reliability."""
     site = Site(study)
     selection = Selection(pool)
@@ -124,4 +124,4 @@ def review_design(study: ServerStudy, design_id: int, pool: str) -> Findings:
         review = Review(design, people, selection)
         for tables in answer_tables(session, design, people, selection):
             review.add(tables)
-    return Findings(review.flags(), review.reliability(), review.too_large)
+    return ReviewFindings(review.flags(), review.reliability(), review.too_large)

@@ -12,7 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from analysis.errors import UserError
-from webapp.prolific.replies import Submission, SubmissionPage
+from webapp.prolific.replies import ProlificSubmission, SubmissionPage
 from webapp.recruiters.prolific import api_origin
 
 PAGE_SIZE = 100
@@ -110,7 +110,7 @@ class ProlificApi:
         except httpx.HTTPError as error:
             raise NoAnswer("Prolific's reply was lost.") from error
 
-    def submissions(self, study: str) -> Iterator[Submission]:
+    def submissions(self, study: str) -> Iterator[ProlificSubmission]:
         """Yield the submissions of the study with this id, the earliest first."""
         for number in count(1):
             try:

@@ -9,7 +9,7 @@ from webapp.collection.site import Site
 from webapp.prolific.api import NoAnswer, ProlificApi, Refused, parse
 from webapp.prolific.draft import OUTCOMES, draft_fields, drafts_named, find_study
 from webapp.prolific.proposal import Outcome
-from webapp.prolific.replies import Study, StudySummary
+from webapp.prolific.replies import ProlificStudy, StudySummary
 from webapp.prolific.study import price
 from webapp.recruiters.prolific import Prolific
 from webapp.study.budget import budget
@@ -27,7 +27,7 @@ def first_task(study: ServerStudy) -> str:
     raise UserError(f'{study.path}: no task takes workers from Prolific. Set `recruiter = "prolific"` in one.')
 
 
-def _comparable(study: Study) -> dict[str, object]:
+def _comparable(study: ProlificStudy) -> dict[str, object]:
     """Return each field that Facespace relies on. Prolific is free to reorder lists and to tidy HTML."""
     codes = [
         (entry.code or "", entry.code_type, [action.action for action in entry.actions])
@@ -74,12 +74,12 @@ def check(site: Site, design: Design, api: ProlificApi) -> Outcome:
     except NoAnswer as error:
         raise UserError(f"{error} {_tidy_up(api, name)}") from error
     try:
-        stored = _comparable(api.get(Study, f"/studies/{study_id}/"))
+        stored = _comparable(api.get(ProlificStudy, f"/studies/{study_id}/"))
         submissions = list(api.submissions(study_id))
     finally:
         _delete(api, study_id)
 
-    wanted = Study.model_validate(fields | {"id": study_id, "status": "UNPUBLISHED"})
+    wanted = ProlificStudy.model_validate(fields | {"id": study_id, "status": "UNPUBLISHED"})
     sent = {key: value for key, value in _comparable(wanted).items() if key in wanted.model_fields_set}
     faults = [
         f"{key}: expected {value!r}, but got {stored[key]!r}" for key, value in sent.items() if stored[key] != value

@@ -13,7 +13,7 @@ from webapp.collection.sessions import all_codes
 from webapp.collection.site import Site
 from webapp.prolific.api import NoAnswer, ProlificApi, Refused, parse
 from webapp.prolific.proposal import Outcome
-from webapp.prolific.replies import Project, Projects, Studies, Study
+from webapp.prolific.replies import Project, Projects, ProlificStudy, Studies
 from webapp.recruiters.prolific import PARAMETERS, Prolific
 from webapp.storage.models import Action, DesignRow, Participant, SessionRow
 from webapp.study.budget import budget
@@ -48,10 +48,10 @@ def prolific_of(site: Site, design: Design) -> Prolific:
     )
 
 
-def find_study(api: ProlificApi, study_id: str) -> Study | None:
+def find_study(api: ProlificApi, study_id: str) -> ProlificStudy | None:
     """Return the study with this id, or None if Prolific has none for this token."""
     try:
-        return api.get(Study, f"/studies/{study_id}/")
+        return api.get(ProlificStudy, f"/studies/{study_id}/")
     except Refused as error:
         if error.status == 404:
             return None
@@ -154,7 +154,7 @@ def _require_no_study(site: Site, row: DesignRow, api: ProlificApi) -> None:
         )
 
 
-def _draft_in_doubt(site: Site, row: DesignRow, api: ProlificApi, name: str, code: str) -> Study | None:
+def _draft_in_doubt(site: Site, row: DesignRow, api: ProlificApi, name: str, code: str) -> ProlificStudy | None:
     """Return the draft that Prolific made for an earlier order whose reply never arrived."""
     steps = select(Action.action).where(Action.task == row.task, Action.action.in_([ORDERED, ATTACHED]))
     with site.database.read() as session:
@@ -186,7 +186,7 @@ def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
         with site.database.write() as session:
             log(session, row.task, ORDERED, f"wave {row.wave}")
         try:
-            draft = parse(Study, api.once("POST", "/studies/", json=fields))
+            draft = parse(ProlificStudy, api.once("POST", "/studies/", json=fields))
         except NoAnswer as error:
             raise UserError(
                 f"{error} Prolific may have made the draft. Create it again: if it exists, Facespace will attach it."
@@ -194,7 +194,7 @@ def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     return Outcome(f"{verb} draft. {_link(site, row, draft)} Choose its participants on Prolific, then publish it.")
 
 
-def _require_this_task(site: Site, row: DesignRow, study: Study) -> None:
+def _require_this_task(site: Site, row: DesignRow, study: ProlificStudy) -> None:
     if not re.search(rf"/t/{row.task}(\?|$)", study.external_study_url or ""):
         raise UserError(f"The Prolific study {study.id} does not lead to /t/{row.task}. Check its id and its link.")
     with site.database.read() as session:
@@ -203,7 +203,7 @@ def _require_this_task(site: Site, row: DesignRow, study: Study) -> None:
         raise UserError(f"The Prolific study {study.id} lacks this task's completion code, {code}. Add it there.")
 
 
-def require_fit(site: Site, row: DesignRow, api: ProlificApi, study: Study) -> None:
+def require_fit(site: Site, row: DesignRow, api: ProlificApi, study: ProlificStudy) -> None:
     """Refuse a Prolific study whose workers could not enter this wave's task, or could not be paid for it."""
     _require_this_task(site, row, study)
     recruiter = prolific_of(site, site.design(row))
@@ -237,7 +237,7 @@ def attach(site: Site, row: DesignRow, api: ProlificApi, study_id: str) -> Outco
     return outcome
 
 
-def _link(site: Site, row: DesignRow, study: Study) -> str:
+def _link(site: Site, row: DesignRow, study: ProlificStudy) -> str:
     with site.database.write() as session:
         codes = all_codes(session, site.design(row))
         stored = session.get_one(DesignRow, row.id)

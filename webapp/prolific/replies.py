@@ -26,7 +26,7 @@ class StudySummary(BaseModel):
     internal_name: str | None = None
 
 
-class Study(StudySummary):
+class ProlificStudy(StudySummary):
     """A study on Prolific, which recruits for one wave of one task."""
 
     status: str
@@ -67,7 +67,7 @@ class Projects(BaseModel):
     results: list[Project]
 
 
-class Submission(BaseModel):
+class ProlificSubmission(BaseModel):
     """One worker's attempt at a study."""
 
     id: str
@@ -103,7 +103,7 @@ class PageLinks(BaseModel):
 class SubmissionPage(BaseModel):
     """One page of a study's submissions."""
 
-    results: list[Submission]
+    results: list[ProlificSubmission]
     links: PageLinks | None = Field(None, alias="_links")  # the documented schema lacks it, though real replies have it
 
 

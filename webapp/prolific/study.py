@@ -9,7 +9,7 @@ from webapp.collection.site import Site
 from webapp.prolific.api import NoAnswer, ProlificApi, Refused, parse
 from webapp.prolific.draft import find_study, open_places, require_fit
 from webapp.prolific.proposal import Outcome, Proposal
-from webapp.prolific.replies import Cost, Study
+from webapp.prolific.replies import Cost, ProlificStudy
 from webapp.prolific.sync import Reconciliation, linked_study, reconcile
 from webapp.storage.models import DesignRow, TaskRow
 from webapp.study.budget import budget
@@ -64,7 +64,7 @@ def price_wave(site: Site, design: Design, api: ProlificApi, *, wave: int | None
     return price(design, api, open_places(site, design))
 
 
-def fetch_study(api: ProlificApi, row: DesignRow) -> Study:
+def fetch_study(api: ProlificApi, row: DesignRow) -> ProlificStudy:
     """Return this wave's study as it is on Prolific now."""
     study = find_study(api, linked_study(row))
     if study is None:
@@ -88,7 +88,7 @@ def _entry_barrier(site: Site, row: DesignRow) -> tuple[str, str] | None:
     return None
 
 
-def _check_recruiting(site: Site, row: DesignRow, api: ProlificApi, study: Study, offered: int) -> list[str]:
+def _check_recruiting(site: Site, row: DesignRow, api: ProlificApi, study: ProlificStudy, offered: int) -> list[str]:
     """Every step that sends workers passes here. It refuses if none can enter, and warns if only some can."""
     barrier = _entry_barrier(site, row)
     if barrier:
@@ -104,7 +104,9 @@ def _check_recruiting(site: Site, row: DesignRow, api: ProlificApi, study: Study
 
 def _transition(site: Site, row: DesignRow, api: ProlificApi, action: str) -> Outcome:
     try:
-        study = parse(Study, api.once("POST", f"/studies/{linked_study(row)}/transition/", json={"action": action}))
+        study = parse(
+            ProlificStudy, api.once("POST", f"/studies/{linked_study(row)}/transition/", json={"action": action})
+        )
     except (NoAnswer, Refused):
         study = fetch_study(api, row)
         if study.status not in STATE_AFTER[action]:
@@ -157,7 +159,7 @@ def add_places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Prop
         reply = api.repeatable("PATCH", f"/studies/{study.id}/", json={"total_available_places": total})
         with site.database.write() as session:
             log(session, row.task, "added Prolific places", f"{present} to {total}")
-        state = parse(Study, reply).status
+        state = parse(ProlificStudy, reply).status
         idle = [f"It is {state.lower()}, and recruits nobody. Resume it."] if state in RESUMABLE else []
         return Outcome(f"The Prolific study has {total} places.", idle)
 
@@ -165,7 +167,7 @@ def add_places(site: Site, row: DesignRow, api: ProlificApi, total: int) -> Prop
     return Proposal(Outcome(summary, warnings), carry_out)
 
 
-def recruiting_advice(site: Site, row: DesignRow, study: Study, found: Reconciliation) -> str | None:
+def recruiting_advice(site: Site, row: DesignRow, study: ProlificStudy, found: Reconciliation) -> str | None:
     """Return the step that would make Prolific send just the workers that this wave needs, if there is one.
 
     Parameters

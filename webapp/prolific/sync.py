@@ -17,7 +17,7 @@ from analysis.errors import UserError
 from webapp.collection.actions import log, update_standing
 from webapp.collection.site import Site
 from webapp.prolific.api import WORKER_SECONDS, ProlificApi, has_token
-from webapp.prolific.replies import Submission
+from webapp.prolific.replies import ProlificSubmission
 from webapp.storage.models import REOPENED, Bonus, DesignRow, Participant, SessionRow, select_participants
 from webapp.wording import moment, money
 
@@ -35,7 +35,9 @@ class Reconciliation:
     """Prolific's submissions, beside the stored trials."""
 
     states: Counter[str] = field(default_factory=Counter)
-    finished: dict[str, Submission] = field(default_factory=dict)  # by pseudonym, of all whose trials are stored
+    finished: dict[str, ProlificSubmission] = field(
+        default_factory=dict
+    )  # by pseudonym, of all whose trials are stored
     freed: int = 0
     deadline: float | None = None  # of the first automatic approval
     problems: list[str] = field(default_factory=list)
@@ -110,11 +112,11 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
     return found
 
 
-def _owners(session: Session, row: DesignRow, submissions: Sequence[Submission]) -> dict[str, Participant]:
+def _owners(session: Session, row: DesignRow, submissions: Sequence[ProlificSubmission]) -> dict[str, Participant]:
     """Return whose trials belong to each submission. One person's work is never that of two submissions."""
     query = select_participants().where(Participant.task == row.task, SessionRow.pool == "live")
     people = {person.person: person for person in session.scalars(query)}
-    chosen: dict[Participant, Submission] = {}
+    chosen: dict[Participant, ProlificSubmission] = {}
     for submission in submissions:
         person = people.get(f"prolific:{submission.participant_id.casefold()}")
         if person is None:
@@ -130,7 +132,7 @@ def _owners(session: Session, row: DesignRow, submissions: Sequence[Submission])
     return {submission.id: person for person, submission in chosen.items()}
 
 
-def _problem(submission: Submission, person: Participant | None, bonus_total: int) -> str | None:
+def _problem(submission: ProlificSubmission, person: Participant | None, bonus_total: int) -> str | None:
     """Say what the researcher must do about a submission, given whose it is and their bonuses in minor units."""
     if person and person.finished_at is not None:
         if submission.status in AT_WORK:
@@ -155,7 +157,7 @@ def _problem(submission: Submission, person: Participant | None, bonus_total: in
     return problem
 
 
-def _store_states(site: Site, pairs: Sequence[tuple[Participant, Submission]]) -> int:
+def _store_states(site: Site, pairs: Sequence[tuple[Participant, ProlificSubmission]]) -> int:
     """Store each participant's submission where it has changed, and return how many places that freed."""
     news = {
         person.id: (person.ids, submission)
@@ -177,7 +179,7 @@ def _store_states(site: Site, pairs: Sequence[tuple[Participant, Submission]]) -
     return freed
 
 
-def _store_state(session: Session, person: Participant, submission: Submission) -> bool:
+def _store_state(session: Session, person: Participant, submission: ProlificSubmission) -> bool:
     """Log what the new status means, and return whether it freed a place."""
     was_open = person.recruiter_status not in REOPENED
     exclusion = person.exclusion

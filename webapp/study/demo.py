@@ -3,10 +3,10 @@
 from importlib.resources import files
 from pathlib import Path
 
+from analysis.compute.files import replacing
 from analysis.datasets.synthetic.demo_inputs import write_demo_inputs
 from analysis.datasets.synthetic.network import train_small_network
 from analysis.errors import UserError
-from analysis.io.files import replacing
 from analysis.io.publishing import Output, publishing
 from webapp.study.file import file_to_create
 

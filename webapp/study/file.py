@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BeforeValidator, HttpUrl, PrivateAttr, SerializeAsAny, model_validator
 
 from analysis.errors import UserError, suggestion
-from analysis.io.files import MOST_TYPED_BYTES, read_text
+from analysis.io.files import MAX_TYPED_BYTES, read_text
 from analysis.io.settings import Name, read_toml
 from analysis.study.file import Study, study_file
 from webapp.recruiters import BUILT_IN, Recruiter, parse_recruiter
@@ -88,7 +88,7 @@ class ServerStudy(Study):
         """Return the text of a setting that holds Markdown, or the name of a `.md` file."""
         if value and "\n" not in value and value.lower().endswith(".md"):
             file = self.resolve(value)
-            value = read_text(file, MOST_TYPED_BYTES)
+            value = read_text(file, MAX_TYPED_BYTES)
             if not value.strip():
                 raise UserError(f"{file}: the file is empty. Write the text that workers should read.")
         return value and "\n".join(value.strip().splitlines())

@@ -10,10 +10,10 @@ from typing import TypedDict, cast
 
 from PIL import Image
 
+from analysis.compute.files import read_json_object, replacing, sha256_of
 from analysis.compute.progress import progress
 from analysis.errors import UserError
 from analysis.io.clips import write_clip
-from analysis.io.files import read_json_object, replacing, sha256_of
 from analysis.io.media import frames, jpeg_bytes, thumbnail
 from analysis.io.stimuli import is_video
 from webapp.storage.keys import private_folder

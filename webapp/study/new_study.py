@@ -7,8 +7,8 @@ from pathlib import Path
 
 import av
 
+from analysis.compute.files import replacing
 from analysis.errors import UserError
-from analysis.io.files import replacing
 from analysis.io.stimuli import find_media, is_video
 from webapp.study.budget import longest_minutes
 from webapp.study.designs import Design

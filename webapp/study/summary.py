@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 
-from analysis.behavior.size import MOST_RDM_VALUES
+from analysis.behavior.size import MAX_RDM_VALUES
 from analysis.rdm import pair_count
 from webapp.study.budget import HOURLY_PAY, assured_share, budget, workers_per_pair
 from webapp.study.designs import Design
@@ -64,8 +64,8 @@ def _coverage(study: ServerStudy, design: Design) -> str | None:
 def _warnings(design: Design, minutes: int) -> Iterator[str]:
     if minutes > LONG_MINUTES:
         yield f"Workers tire after {LONG_MINUTES} minutes. Use more sets, or give each worker a sample."
-    if design.rdm_values(design.task.participants_per_set) > MOST_RDM_VALUES:
-        yield f"Its RDMs would be over the {MOST_RDM_VALUES:,} values that `analyze` takes. Use more sets."
+    if design.rdm_values(design.task.participants_per_set) > MAX_RDM_VALUES:
+        yield f"Its RDMs would be over the {MAX_RDM_VALUES:,} values that `analyze` takes. Use more sets."
     # The set that is covered worst, which is nearly always the largest.
     sizes = {len(members) for members in design.sets.values()}
     hardest = min(sizes, key=lambda size: (design.task.assured_share(size, design.clip_seconds), -size))

@@ -16,7 +16,7 @@ from analysis.compute.devices import Array, NumpyArrays
 from analysis.compute.progress import Tick
 from analysis.rdm import pair_count
 
-FEWEST_VERTICES = 3  # with two, every correlation is 1 or -1
+MIN_VERTICES = 3  # with two, every correlation is 1 or -1
 FLAT = 1e-10  # a variance this small, relative to the mean square, is float32's rounding error
 CANCELLED = 1e-5  # the same for a variance that is a difference of sums
 
@@ -99,7 +99,7 @@ def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -
 
     rounding = CANCELLED * (baseline_squares + residual_squares) + FLAT * count * offset[..., 0, :] ** 2
     varies = squared_length > rounding
-    usable = (count[..., 0] >= FEWEST_VERTICES) & varies.all(-1)  # centres × subjects
+    usable = (count[..., 0] >= MIN_VERTICES) & varies.all(-1)  # centres × subjects
 
     # A unit row is scale · (baseline + residual). The mean scale times the baseline is what all rows leave out.
     scale = usable[..., None] / xp.sqrt(xp.where(varies, squared_length, 1.0))  # centres × subjects × stimuli

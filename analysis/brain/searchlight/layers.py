@@ -7,7 +7,7 @@ import numpy as np
 from analysis.brain.searchlight.kernel import CANCELLED, GroupRDMs
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import RDMs
-from analysis.stats.correlation import FEWEST_PAIRS, standardize
+from analysis.stats.correlation import MIN_PAIRS, standardize
 
 
 @dataclass
@@ -25,7 +25,7 @@ def prepare_layers(models: RDMs) -> list[UnitLayers]:
     for row, values in enumerate(models.values):
         scores = standardize(values)
         present = ~np.isnan(scores)
-        if present.sum() >= FEWEST_PAIRS:
+        if present.sum() >= MIN_PAIRS:
             unit = np.where(present, scores / np.sqrt(present.sum()), 0).astype(np.float32)
             groups.setdefault(present.tobytes(), []).append((row, unit))
     masks = [np.frombuffer(key, bool) for key in groups]
@@ -60,7 +60,7 @@ def weighted_moments(arrays: NumpyArrays, values: Array, squares: Array, weights
     mean = values @ weights.T / total
     mean_square = squares @ weights.T / total
     variance = mean_square - mean**2
-    return mean, xp.sqrt(xp.where((variance > CANCELLED * mean_square) & (total >= FEWEST_PAIRS), variance, xp.nan))
+    return mean, xp.sqrt(xp.where((variance > CANCELLED * mean_square) & (total >= MIN_PAIRS), variance, xp.nan))
 
 
 def lengths_over(arrays: NumpyArrays, rdms: GroupRDMs, present: Array | None, squares: Array | None = None) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.brain.patterns import Patterns
-from analysis.brain.searchlight.kernel import FEWEST_VERTICES
+from analysis.brain.searchlight.kernel import MIN_VERTICES
 from analysis.compute.runner import Runner
 from analysis.pipeline.brain.results import Families
 from analysis.pipeline.outputs import Outputs
@@ -47,7 +47,7 @@ class Cortex:
     def n_too_small(self) -> int:
         """How many searchlights have too few usable vertices in every subject."""
         usable = np.ascontiguousarray(self.patterns.usable.T)  # vertices × subjects
-        return int(sum(usable[vertices].sum(0).max() < FEWEST_VERTICES for vertices in self.neighborhoods))
+        return int(sum(usable[vertices].sum(0).max() < MIN_VERTICES for vertices in self.neighborhoods))
 
     @property
     def named_regions(self) -> dict[str, np.ndarray]:

@@ -17,7 +17,7 @@ TOP_SHARE = 0.01  # most of a cortex responds to no model, so layers are ranked 
 AFFORDABLE_PRODUCTS = 5e11  # up to here every layer is shuffled, which takes some seconds
 PAIRS_PER_SET = 300  # a set's own overhead, as so many more pairs
 TAIL_SHARE = 0.05
-FEWEST_IN_TAIL = 10
+MIN_IN_TAIL = 10
 
 
 @dataclass
@@ -112,7 +112,7 @@ def tail_p(z: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """
     p = p_of_peaks(z, peaks)
     n_highest = int(TAIL_SHARE * len(peaks))
-    if n_highest < FEWEST_IN_TAIL:
+    if n_highest < MIN_IN_TAIL:
         return p
     highest = np.sort(peaks)[-n_highest - 1 :]
     start = highest[0]

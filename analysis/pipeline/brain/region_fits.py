@@ -16,18 +16,18 @@ from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, mean_of_present
 from analysis.stats.ceilings import r_ceiling_of
 from analysis.stats.claims import fisher_z
-from analysis.stats.correlation import FEWEST_RESAMPLED
+from analysis.stats.correlation import MIN_RESAMPLED
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings, Fit
 from analysis.stats.intervals import means_without_each
 from analysis.stats.metrics import similarities
 
-MOST_MASKS_DRAWN = 6
-MOST_PEAKS_NAMED = 5
+MAX_MASKS_DRAWN = 6
+MAX_PEAKS_NAMED = 5
 
 
 @dataclass
-class Region:
+class MeasuredRegion:
     """A region with its subjects' RDMs."""
 
     source: Source
@@ -84,16 +84,16 @@ def region_overview(cortex: Cortex) -> tuple[pd.DataFrame, dict[str, np.ndarray]
         peak = cortex.describe(int(centres.argmax())) if region in cortex.peaks else ""
         rows.append((cortex.region_name(region), centres.sum(), peak))
     masks = [region for region in cortex.regions if region not in cortex.peaks]
-    maps = {region: cortex.regions[region] for region in masks[:MOST_MASKS_DRAWN]}
+    maps = {region: cortex.regions[region] for region in masks[:MAX_MASKS_DRAWN]}
     peaks = [region for region in cortex.regions if region in cortex.peaks]
     if peaks:
         members = np.concatenate([cortex.neighborhoods[cortex.regions[region].argmax()] for region in peaks])
-        title = ", ".join(peaks) if len(peaks) <= MOST_PEAKS_NAMED else f"the searchlights at {len(peaks)} peaks"
+        title = ", ".join(peaks) if len(peaks) <= MAX_PEAKS_NAMED else f"the searchlights at {len(peaks)} peaks"
         maps[title] = np.isin(np.arange(len(cortex.neighborhoods)), members)
     return pd.DataFrame(rows, columns=["region", "searchlights", "peak"]), maps
 
 
-def _regions_of(cortex: Cortex, template: Source) -> dict[str, Region]:
+def _regions_of(cortex: Cortex, template: Source) -> dict[str, MeasuredRegion]:
     """Return each region with its subjects' RDMs. Each is a source with the groupings of the `template`."""
     if not cortex.regions:
         return {}
@@ -108,14 +108,14 @@ def _regions_of(cortex: Cortex, template: Source) -> dict[str, Region]:
             description = f"The mean of {centres.sum():,} searchlights of {cortex.radius:g} mm."
         sets = {ALL: rdms.subjects}
         source = replace(template, name=cortex.region_name(name), sets=sets, description=description, averaged=averaged)
-        regions[name] = Region(source, centres, rdms)
+        regions[name] = MeasuredRegion(source, centres, rdms)
     return regions
 
 
 def _fit_regions(
     results: BrainResults,
     cortex: Cortex,
-    regions: dict[str, Region],
+    regions: dict[str, MeasuredRegion],
     all_maps: list[Maps],
     pairs: list[tuple[str, str]],
     draw_settings: DrawSettings,
@@ -149,7 +149,9 @@ def _fit_regions(
     results.masks.ceilings += ceilings.values()
 
 
-def _mask_ceiling(region: Region, maps: Maps, fits: list[ModelFit], draw_settings: DrawSettings) -> dict[str, object]:
+def _mask_ceiling(
+    region: MeasuredRegion, maps: Maps, fits: list[ModelFit], draw_settings: DrawSettings
+) -> dict[str, object]:
     """`alpha` and `r_ceiling` are means over the searchlights, as r is. The rest is of the region's mean RDM."""
     sets = [region.rdms.subjects.over(stimuli) for stimuli in maps.scope.sets]
     row = ceiling_row(region.source.name, maps.scope.name, sets, replace(draw_settings, metric="pearson"))
@@ -159,7 +161,7 @@ def _mask_ceiling(region: Region, maps: Maps, fits: list[ModelFit], draw_setting
 
 
 def _fit_scope(
-    cortex: Cortex, regions: dict[str, Region], maps: Maps, draw_settings: DrawSettings
+    cortex: Cortex, regions: dict[str, MeasuredRegion], maps: Maps, draw_settings: DrawSettings
 ) -> dict[str, RegionFit]:
     sets = maps.scope.patterns(cortex.patterns)
     models = maps.scope.rdms()
@@ -171,7 +173,12 @@ def _fit_scope(
 
 
 def _fit(
-    cortex: Cortex, region: Region, maps: Maps, models: list[RDMs], draws: np.ndarray, draw_settings: DrawSettings
+    cortex: Cortex,
+    region: MeasuredRegion,
+    maps: Maps,
+    models: list[RDMs],
+    draws: np.ndarray,
+    draw_settings: DrawSettings,
 ) -> RegionFit:
     subjects = cortex.responses.subjects
     rows = [subjects.index(subject) for subject in region.rdms.subjects.labels]
@@ -198,7 +205,7 @@ def _fit(
         participants=subjects,
         by_participant=mean_of_present(of_mean_rdm),
         shuffles=null,
-        resamples=resampled if max(sizes) >= FEWEST_RESAMPLED else resampled * np.nan,
+        resamples=resampled if max(sizes) >= MIN_RESAMPLED else resampled * np.nan,
         left_out=means_without_each(contributions),
         n_stimuli=sum(sizes),
         by_set=np.where(np.isnan(individual_by_set), np.nan, null[0]),  # only the mean over the sets is kept

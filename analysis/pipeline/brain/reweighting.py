@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.brain.patterns import FEWEST_STIMULI
+from analysis.brain.patterns import MIN_STIMULI
 from analysis.brain.regions import region_draws
-from analysis.brain.reweighting import FEWEST_RUNS, Reweighted, reweight
+from analysis.brain.reweighting import MIN_RUNS, Reweighted, reweight
 from analysis.brain.searchlight.maps import compute_maps
 from analysis.errors import UserError, suggestion
 from analysis.io.rdm_files import ALL
@@ -54,9 +54,9 @@ def runs_for_reweighting(study: Study, name: str, brain: Brain, responses: Respo
             raise UserError(f"{where}: there is no network '{network}'. {suggestion(network, study.networks)}")
     groups = responses.runs or (study.stimulus_set.groups(brain.sets[0], where) if brain.sets else {})
     runs = _runs_over(groups.values(), responses.stimuli)
-    if brain.reweighting and len(runs) < FEWEST_RUNS:
+    if brain.reweighting and len(runs) < MIN_RUNS:
         raise UserError(
-            f"{where}: it takes {FEWEST_RUNS} or more runs of different stimuli. "
+            f"{where}: it takes {MIN_RUNS} or more runs of different stimuli. "
             "List the stimulus table's column of runs first in `sets`."
         )
     return runs
@@ -65,7 +65,7 @@ def runs_for_reweighting(study: Study, name: str, brain: Brain, responses: Respo
 def _runs_over(runs: Iterable[list[str]], stimuli: list[str]) -> list[list[str]]:
     """Keep these stimuli of each run, and the runs that have enough of them."""
     shared = [sorted(set(run) & set(stimuli)) for run in runs]
-    return [run for run in shared if len(run) >= FEWEST_STIMULI]
+    return [run for run in shared if len(run) >= MIN_STIMULI]
 
 
 def reweighted_layer(study: Study, name: str, wanted: str, models: list[Source]) -> tuple[Source, str]:
@@ -136,7 +136,7 @@ def add_reweighting(
     for (network, label), (model, n_candidates) in chosen.items():
         rdms = model.sets[ALL]
         shared = _runs_over(runs, rdms.stimuli)
-        if label is None or len(shared) < FEWEST_RUNS or np.isnan(rdms.pick(label).values).any():
+        if label is None or len(shared) < MIN_RUNS or np.isnan(rdms.pick(label).values).any():
             cortex.outputs.notes.append(f"{network} was not reweighted: that takes every pair of three runs' stimuli.")
             continue
         # 1 - r is, but for a constant, minus the Gram matrix of features that are standardised for each stimulus.

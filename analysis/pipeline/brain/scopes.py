@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from analysis.brain.patterns import FEWEST_STIMULI, Patterns
+from analysis.brain.patterns import MIN_STIMULI, Patterns
 from analysis.pipeline.comparisons import comparisons_of, target_scopes
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, pair_count
@@ -60,7 +60,7 @@ def scopes_of(study: Study, target: Source, models: list[Source]) -> list[Scope]
     for _, model, scope_name, cuts in comparisons_of(study, target, models):
         known = {stimulus for rdms in model.sets.values() for stimulus in rdms.stimuli}
         shared = [sorted(known & set(rdms.stimuli)) for rdms in cuts]
-        sets = [stimuli for stimuli in shared if len(stimuli) >= FEWEST_STIMULI]
+        sets = [stimuli for stimuli in shared if len(stimuli) >= MIN_STIMULI]
         same = [scope for scope in scopes if scope.name == scope_name and scope.sets == sets]
         if same:
             same[0].models.append(model)

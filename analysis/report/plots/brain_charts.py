@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.report.plots.figures import COLOURS, MOST_TICKS, WIDTH
+from analysis.report.plots.figures import COLOURS, MAX_TICKS, WIDTH
 from analysis.stats.claims import LEVEL
 
 FIRST = COLOURS[1]
@@ -30,7 +30,7 @@ def _by_model(
     all_axes[0].set_ylabel("Pearson's r")
     for axes, width, (name, panel) in zip(all_axes, widths, panels.items(), strict=True):
         x = np.arange(len(panel))
-        ticks = x[::-1][:: math.ceil(len(x) * widths.sum() / width / MOST_TICKS)]
+        ticks = x[::-1][:: math.ceil(len(x) * widths.sum() / width / MAX_TICKS)]
         axes.set_xticks(ticks, panel["layer"].to_numpy()[ticks], rotation=45, ha="right", rotation_mode="anchor")
         axes.set(title=name, xlim=(-0.6, len(x) - 0.4), ymargin=0.12)
         axes.axhline(0, color="0.8", linewidth=0.8)

@@ -11,7 +11,7 @@ from analysis.brain.spaces.surface import SIDES, Mesh, Surface
 from analysis.brain.spaces.volume import Volume
 
 PIXELS = 440  # along a hemisphere
-MOST_SLICES = 6
+MAX_SLICES = 6
 # The directions, in RAS, of the picture's right and of its top.
 FROM_LEFT = ((0, -1, 0), (0, 0, 1))
 FROM_RIGHT = ((0, 1, 0), (0, 0, 1))
@@ -102,7 +102,7 @@ def _slices(volume: Volume, maps: np.ndarray) -> list[View]:
     axis = vertices.shape.index(1) if 1 in vertices.shape[:2] else 2
     vertices = np.moveaxis(vertices, axis, 0)
     sizes = np.delete(sizes, axis)
-    count = min(MOST_SLICES, len(vertices))
+    count = min(MAX_SLICES, len(vertices))
     cuts = ((np.arange(count) + 0.5) * len(vertices) / count).astype(int)
     peak = np.nan_to_num(np.fmax.reduce(maps), nan=-np.inf)[vertices].max((1, 2)).argmax()
     cuts[abs(cuts - peak).argmin()] = peak

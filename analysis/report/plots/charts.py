@@ -13,8 +13,8 @@ from analysis.report.plots.figures import COLOURS, axes_or_new, colour, grid, le
 from analysis.stats.variance import TOTAL
 
 CONTRAST_LABEL = "between − within (SD)"
-MOST_COMPONENTS = 15
-MOST_LABELS = 12
+MAX_COMPONENTS = 15
+MAX_LABELS = 12
 
 
 def bars_width(table: pd.DataFrame) -> float:
@@ -98,7 +98,7 @@ def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None, unordered: Colle
 
 def variance_height(table: pd.DataFrame) -> float:
     """Return the height, in inches, that one partition's bars need."""
-    return 0.9 + 0.24 * (min(len(table), MOST_COMPONENTS) + (~table["component"].str.contains("&")).sum())
+    return 0.9 + 0.24 * (min(len(table), MAX_COMPONENTS) + (~table["component"].str.contains("&")).sum())
 
 
 def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -119,7 +119,7 @@ def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     total, parts = table[table["component"] == TOTAL], table[table["component"] != TOTAL]
     single = parts[~parts["component"].str.contains("&")]
     shared = parts.drop(single.index)
-    shared = shared[shared["adjusted_r2"].abs().rank(ascending=False) <= MOST_COMPONENTS - len(single)]
+    shared = shared[shared["adjusted_r2"].abs().rank(ascending=False) <= MAX_COMPONENTS - len(single)]
     blocks = [
         (["all together"], total["adjusted_r2"], "0.25"),
         ([f"{name} by itself" for name in single["component"]], single["together"], "0.7"),
@@ -184,7 +184,7 @@ def label_counts(table: pd.DataFrame) -> Figure:
     questions = dict(list(table.groupby("question", sort=False)))
     figure, all_axes = grid(len(questions), 3, 3.0, shape=0.7)
     for axes, (question, rows) in zip(all_axes, questions.items(), strict=True):
-        rows = rows[rows["stimuli"].rank(method="first", ascending=False) <= MOST_LABELS]
+        rows = rows[rows["stimuli"].rank(method="first", ascending=False) <= MAX_LABELS]
         tints = np.where(rows["label"] == "", "0.7", COLOURS[0])
         axes.bar_label(axes.barh(range(len(rows)), rows["stimuli"], 0.7, color=tints), padding=2, size=7)
         axes.set_yticks(range(len(rows)), [short(label or "(tie)", 20) for label in rows["label"]])

@@ -10,7 +10,7 @@ from PIL import Image
 
 from analysis.report.plots.figures import COLOURS, WIDTH
 
-MOST_COLUMNS = 15
+MAX_COLUMNS = 15
 LABEL_LETTERS = 12
 
 
@@ -24,8 +24,8 @@ def contact_sheet(rows: pd.DataFrame, portraits: Mapping[str, np.ndarray]) -> Fi
     portraits : mapping of (height, width, 3) arrays
         Each stimulus's crop.
     """
-    columns = min(MOST_COLUMNS, max(8, math.ceil(math.sqrt(2 * len(rows)))))
-    side = 112 if columns < MOST_COLUMNS else 64  # a large study's page would otherwise weigh tens of megabytes
+    columns = min(MAX_COLUMNS, max(8, math.ceil(math.sqrt(2 * len(rows)))))
+    side = 112 if columns < MAX_COLUMNS else 64  # a large study's page would otherwise weigh tens of megabytes
     across, down = round(side * 1.06), round(side * 1.32)
     sheet = Image.new("RGB", (across * columns, down * math.ceil(len(rows) / columns)), "white")
     figure = Figure(figsize=(WIDTH, WIDTH * sheet.height / sheet.width))

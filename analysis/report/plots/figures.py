@@ -20,7 +20,7 @@ STYLE = {
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]  # Okabe & Ito
 MARKERS = "osD^vP<>X"  # nine against eight colours, so that a pairing comes back only after 72
 WIDTH = 9.0
-MOST_TICKS = 45
+MAX_TICKS = 45
 
 
 def colour(index: int) -> str:
@@ -75,20 +75,20 @@ def inches_across(axes: Axes) -> float:
     return figure_of(axes).get_figwidth() * axes.get_position().width
 
 
-def grid(n_panels: int, most_columns: int, most_inches: float, shape: float = 0.93) -> tuple[Figure, list[Axes]]:
+def grid(n_panels: int, max_columns: int, max_inches: float, shape: float = 0.93) -> tuple[Figure, list[Axes]]:
     """Return a figure with the axes of its panels.
 
     Parameters
     ----------
-    n_panels, most_columns : int
-    most_inches : float
+    n_panels, max_columns : int
+    max_inches : float
         The greatest width of a panel.
     shape : float
         A panel's height over its width.
     """
-    rows = math.ceil(n_panels / most_columns)
+    rows = math.ceil(n_panels / max_columns)
     columns = math.ceil(n_panels / rows)
-    side = min(most_inches, WIDTH / columns)
+    side = min(max_inches, WIDTH / columns)
     figure = Figure(figsize=(side * columns, side * rows * shape), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(n_panels)]
 

@@ -26,9 +26,9 @@ from analysis.report.plots.figures import (
 )
 from analysis.stats.mds import mds_positions
 
-MOST_NAMED = 24
-MOST_EXACT_CELLS = 200  # a larger heat map is resampled, to keep the page small
-MOST_CATEGORIES = 12
+MAX_NAMED = 24
+MAX_EXACT_CELLS = 200  # a larger heat map is resampled, to keep the page small
+MAX_CATEGORIES = 12
 
 
 def _limits(values: np.ndarray) -> tuple[float, float]:
@@ -71,13 +71,13 @@ def plot_rdm(
     np.fill_diagonal(square, np.nan)
     low, high = limits or _limits(rdm.values[0])
     colours = colormaps["viridis"].with_extremes(bad="0.9")
-    image = axes.imshow(square, colours, vmin=low, vmax=high, interpolation="none" if n <= MOST_EXACT_CELLS else "auto")
+    image = axes.imshow(square, colours, vmin=low, vmax=high, interpolation="none" if n <= MAX_EXACT_CELLS else "auto")
     axes.set(xticks=[], yticks=[], frame_on=False)
     if labels is not None:
         blocks = pd.Series(range(n)).groupby(labels[rdm.stimuli].to_numpy()).agg(["mean", "size"])
         blocks = blocks[blocks["size"] >= n / 30]
         axes.set_yticks(blocks["mean"], [short(name or "(no label)", 22) for name in blocks.index], size=7)
-    elif n <= MOST_NAMED and (inches_across(axes) > 3 or len(figure_of(axes).axes) == 1):
+    elif n <= MAX_NAMED and (inches_across(axes) > 3 or len(figure_of(axes).axes) == 1):
         axes.set_yticks(range(n), [short(stimulus, 20) for stimulus in rdm.stimuli])
         axes.set_xticks(range(n), [short(stimulus, 20) for stimulus in rdm.stimuli], rotation=90)
     axes.tick_params(length=0)
@@ -207,7 +207,7 @@ def _scatter_categories(
     axes: Axes, points: np.ndarray, labels: pd.Series, ids: list[str], size: float, legend: bool
 ) -> None:
     """Colours come from all the labels, so that they agree between panels with different stimuli."""
-    categories = sorted(labels[labels != ""].value_counts().index[:MOST_CATEGORIES], key=natural_order)
+    categories = sorted(labels[labels != ""].value_counts().index[:MAX_CATEGORIES], key=natural_order)
     cells = labels.reindex(ids).to_numpy()
     looks = [(name, cells == name, colour(index), marker(index)) for index, name in enumerate(categories)]
     others = ~pd.Series(cells).isin(categories).to_numpy()
@@ -229,7 +229,7 @@ def _scatter_categories(
 def mds_grid(views: Mapping[str, pd.DataFrame], labels: pd.DataFrame) -> Figure:
     """Draw a row for each view's positions, and a column for each attribute."""
     side = min(2.3, (WIDTH - 0.4) / labels.shape[1])
-    legend = 0.3 + 0.13 * min(labels.nunique().max(), MOST_CATEGORIES)
+    legend = 0.3 + 0.13 * min(labels.nunique().max(), MAX_CATEGORIES)
     figure = Figure(figsize=(side * labels.shape[1] + 0.4, side * len(views) + legend), layout="constrained")
     all_axes = figure.subplots(len(views), labels.shape[1], squeeze=False)
     for row, (title, positions) in enumerate(views.items()):

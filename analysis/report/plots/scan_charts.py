@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.report.plots.figures import COLOURS, MOST_TICKS, WIDTH
+from analysis.report.plots.figures import COLOURS, MAX_TICKS, WIDTH
 
 MEASURES = {
     "displacement": "framewise displacement,\nmean in mm",
@@ -24,7 +24,7 @@ def run_quality(runs: pd.DataFrame) -> Figure:
     for axes, measure in zip(all_axes, measures, strict=True):
         axes.scatter(positions + 0.6 * ((order + 0.5) / count - 0.5), runs[measure], 12, COLOURS[0], linewidths=0)
         axes.set(ylabel=MEASURES[measure], ylim=(0, 1.15 * runs[measure].max() or 1))
-    ticks = np.arange(len(names))[:: 1 + len(names) // MOST_TICKS]
+    ticks = np.arange(len(names))[:: 1 + len(names) // MAX_TICKS]
     all_axes[-1].set_xticks(ticks, names[ticks], rotation=45, ha="right", rotation_mode="anchor")
     all_axes[-1].set(xlabel=key, xlim=(-0.6, len(names) - 0.4))
     return figure

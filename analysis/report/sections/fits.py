@@ -16,7 +16,7 @@ from analysis.report.sections.verdicts import FILLED, INTERVALS, RULE, passes_sh
 from analysis.report.sections.words import chunks, file_name, number, scope_name, series, within
 from analysis.stats.metrics import metric_named
 
-MOST_ROWS, MOST_LINES = 9, 6
+MAX_ROWS, MAX_LINES = 9, 6
 HOW_TO_READ = f"Higher is a closer match. {INTERVALS} {FILLED}"
 CEILING = " The ceiling is the r that a perfect model would reach, given the noise in the data."
 
@@ -66,7 +66,7 @@ def _by_scope(
 
 def _curve_panels(context: Context, name: str, targets: list[SourceSummary]) -> list[Panel]:
     panels = []
-    for scope, rows, alphas in _by_scope(context, targets, MOST_ROWS):
+    for scope, rows, alphas in _by_scope(context, targets, MAX_ROWS):
         if len(targets) > FEW_REGIONS and not rows["layer"].any():
             continue  # the bars show these
         what = targets[0].name if len(targets) == 1 else "each rating question" if name == "ratings" else "each region"
@@ -96,7 +96,7 @@ def _mask_panels(context: Context, masks: list[SourceSummary]) -> list[Panel]:
             partial(draw, rows, alphas),
             rows,
         )
-        for scope, rows, alphas in _by_scope(context, masks, MOST_LINES)
+        for scope, rows, alphas in _by_scope(context, masks, MAX_LINES)
         if rows["layer"].any() or len(context.sources.of_kind("brain")) == 1  # otherwise the bars show these
     ]
 

@@ -11,7 +11,7 @@ from analysis.report.plots.figures import blank, figure_of, short
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import file_name, layer_name, number, p_value, scope_name, within
 
-MOST_DRAWN = 24
+MAX_DRAWN = 24
 
 
 def model_test_findings(context: Context) -> Findings:
@@ -54,7 +54,7 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
         closest = rows["difference"] == rows[~between].groupby("model")["difference"].transform("min").reindex(
             rows.index
         )
-        rows = rows[between | closest.where(rows["model"].isin(context.sources.unordered), final)].iloc[:MOST_DRAWN]
+        rows = rows[between | closest.where(rows["model"].isin(context.sources.unordered), final)].iloc[:MAX_DRAWN]
         if rows.empty:
             continue
         findings.panels.append(

@@ -16,7 +16,7 @@ from analysis.stats.distances import DISTANCES
 
 ON_A_SHEET = 150
 LOW_SHARE = 0.5
-MOST_LISTED = 10
+MAX_LISTED = 10
 
 
 def network_findings(context: Context) -> Findings:
@@ -49,7 +49,7 @@ def _add_faces(findings: Findings, faces: FaceSummary, table: pd.DataFrame) -> N
     incomplete = worst_first[worst_first["share_used"] < 1]
     if len(incomplete):
         caption = "The stimuli with the most frames left out (all are in faces.csv)"
-        findings.shown[caption] = incomplete.iloc[:MOST_LISTED, :5]
+        findings.shown[caption] = incomplete.iloc[:MAX_LISTED, :5]
     findings.methods.append(
         f"Faces and five landmarks were detected with insightface ({faces.detector}), "
         "followed through each clip, and aligned to ArcFace's 112 px template. "

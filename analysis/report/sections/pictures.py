@@ -9,16 +9,16 @@ from matplotlib.figure import Figure
 
 from analysis.io.media import first_frame, thumbnail
 from analysis.pipeline.details import HeatMaps, Pictures
-from analysis.pipeline.pictures import MOST_MAPPED_SETS, MOST_STIMULI
+from analysis.pipeline.pictures import MAX_MAPPED_SETS, MAX_STIMULI
 from analysis.rdm import RDMs
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.matrices import heat_maps, mds_grid, mds_panels
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import chunks, series
 
-MOST_VIEWS = 4
-MOST_ATTRIBUTES = 5
-MOST_TABLE_VALUES = 100_000
+MAX_VIEWS = 4
+MAX_ATTRIBUTES = 5
+MAX_TABLE_VALUES = 100_000
 THUMBNAIL_PIXELS = 104
 HEAT_MAP = "Each cell is a pair of stimuli: dark is alike, yellow is different, and grey was not measured."
 MAP = "Stimuli that lie close together are alike (metric MDS). The directions mean nothing."
@@ -55,8 +55,8 @@ def _heat_panel(context: Context, found: HeatMaps) -> Panel:
     if len(shown) < found.n_available:
         caption += f" The first {len(shown)} of {found.n_available} are shown."
     if found.sampled:
-        caption += f" Each shows a sample of {MOST_STIMULI:,} stimuli."
-    if sum(rdm.values.size for rdm in shown.values()) <= MOST_TABLE_VALUES:
+        caption += f" Each shows a sample of {MAX_STIMULI:,} stimuli."
+    if sum(rdm.values.size for rdm in shown.values()) <= MAX_TABLE_VALUES:
         tables = [_pairs(rdm).assign(panel=title) for title, rdm in shown.items()]
     else:
         tables = [pd.DataFrame({"stimulus": rdm.stimuli, "panel": title}) for title, rdm in shown.items()]
@@ -83,8 +83,8 @@ def _stimulus_panel(context: Context, name: str, views: dict[str, pd.DataFrame])
         return mds_panels(views, pictures=thumbnails)
 
     title = f"A map of the stimuli in {name}"
-    if len(context.source(name).rdms_per_set) > MOST_MAPPED_SETS:
-        title += f", first {MOST_MAPPED_SETS} sets"
+    if len(context.source(name).rdms_per_set) > MAX_MAPPED_SETS:
+        title += f", first {MAX_MAPPED_SETS} sets"
     return Panel(f"mds.{name}", title, MAP, draw, _table(views))
 
 
@@ -98,9 +98,9 @@ def _attribute_panels(context: Context, pictures: Pictures) -> list[Panel]:
     }
     for name, subject in subjects.items():
         all_views = pictures.attribute_maps.get(name, {})
-        for titles in chunks(list(all_views), MOST_VIEWS):
+        for titles in chunks(list(all_views), MAX_VIEWS):
             views = {title: all_views[title] for title in titles}
-            for attributes in chunks(list(labels), MOST_ATTRIBUTES):
+            for attributes in chunks(list(labels), MAX_ATTRIBUTES):
                 table = _table(views).join(labels[attributes].add_prefix("label: "), on="stimulus")
                 title = f"The stimuli in {subject}, coloured by {series(attributes)}"
                 drawing = partial(mds_grid, views, labels[attributes])
