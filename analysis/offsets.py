@@ -24,7 +24,13 @@ class Pooled:
 
 
 def is_uneven(values: np.ndarray) -> bool:
-    """Say whether the raters who answered at all (rows of raters × items, with NaN for none) saw different items."""
+    """Say whether the raters who answered at all saw different items.
+
+    Parameters
+    ----------
+    values : (n_raters, n_items) array
+        NaN where there is no answer.
+    """
     present = ~np.isnan(values)
     counts = present.sum(0)
     return bool(((counts > 0) & (counts < present.any(1).sum())).any())

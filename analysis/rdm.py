@@ -17,7 +17,19 @@ def pair_count(n_stimuli: int) -> int:
 
 
 def pair_index(first: np.ndarray, second: np.ndarray, n_stimuli: int) -> np.ndarray:
-    """Return the index in SciPy's condensed order of each pair of different stimuli."""
+    """Return the index in SciPy's condensed order of each pair of different stimuli.
+
+    Parameters
+    ----------
+    first, second : arrays of int
+        The two stimuli of each pair, in either order.
+    n_stimuli : int
+
+    Returns
+    -------
+    array of int
+        Of the same shape.
+    """
     low, high = np.minimum(first, second), np.maximum(first, second)
     return low * (2 * n_stimuli - low - 3) // 2 + high - 1
 
@@ -28,14 +40,35 @@ def pairs_of(n_stimuli: int) -> np.ndarray:
 
 
 def to_square(condensed: np.ndarray, n_stimuli: int) -> np.ndarray:
-    """Turn one condensed RDM into stimuli × stimuli, with zeros on the diagonal."""
+    """Turn one condensed RDM into stimuli × stimuli, with zeros on the diagonal.
+
+    Parameters
+    ----------
+    condensed : (n_pairs,) array
+    n_stimuli : int
+
+    Returns
+    -------
+    (n_stimuli, n_stimuli) array
+    """
     square = np.zeros((n_stimuli, n_stimuli), condensed.dtype)
     square[np.triu_indices(n_stimuli, 1)] = condensed
     return square + square.T
 
 
 def mean_of_present(values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """Average what is not NaN. Where nothing is, give NaN and no warning."""
+    """Average what is not NaN. Where nothing is, give NaN and no warning.
+
+    Parameters
+    ----------
+    values : array
+    axis : int
+
+    Returns
+    -------
+    array
+        Without that axis.
+    """
     with np.errstate(invalid="ignore"):
         total = values.sum(axis)
         if not np.isnan(total).any():  # most RDMs are complete, and then one pass is enough
@@ -216,13 +249,32 @@ class ScaleRDMs(RDMs):
 
 
 def absolute_differences(ratings: np.ndarray) -> np.ndarray:
-    """Turn rows × stimuli into rows × pairs."""
+    """Return how far apart the ratings of each pair lie.
+
+    Parameters
+    ----------
+    ratings : (n_rows, n_stimuli) array
+
+    Returns
+    -------
+    (n_rows, n_pairs) array
+    """
     first, second = np.triu_indices(ratings.shape[1], 1)
     return abs(ratings[:, first] - ratings[:, second])
 
 
 def without_offsets(ratings: np.ndarray) -> np.ndarray:
-    """Return raters × stimuli. Where all raters saw the same stimuli, their offsets do no harm and stay."""
+    """Remove each rater's offset. Where all raters saw the same stimuli, their offsets do no harm and stay.
+
+    Parameters
+    ----------
+    ratings : (n_raters, n_stimuli) array
+        NaN where a rater did not see a stimulus.
+
+    Returns
+    -------
+    (n_raters, n_stimuli) array
+    """
     if not is_uneven(ratings):
         return ratings
     return ratings - pool_raters(ratings, np.arange(ratings.shape[1])[:, None]).offsets[:, None]

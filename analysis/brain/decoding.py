@@ -38,6 +38,15 @@ def chance_p(accuracy: np.ndarray, n_stimuli: int, n_subjects: int) -> np.ndarra
     By chance, a stimulus's own pattern has any rank among the others. One split's accuracy is the mean of such ranks,
     and the mean over splits draws on more pairs of subjects than one split does. A region's mean varies less than one
     searchlight, so its p errs on the safe side.
+
+    Parameters
+    ----------
+    accuracy : (n_tests,) array
+    n_stimuli, n_subjects : int
+
+    Returns
+    -------
+    (n_tests,) array
     """
     one_split = (n_stimuli + 1) / (12 * (n_stimuli - 1) ** 2)
     share_of_pairs = (n_subjects // 2) * (n_subjects - n_subjects // 2) / math.comb(n_subjects, 2)

@@ -88,6 +88,14 @@ def unit_columns(series: np.ndarray) -> np.ndarray:
     """Centre each column of volumes × vertices and scale it to unit length, so that products are correlations.
 
     The result is float32. A column that is constant or not finite is missing, and becomes 0.
+
+    Parameters
+    ----------
+    series : (n_volumes, n_vertices) array
+
+    Returns
+    -------
+    (n_volumes, n_vertices) array
     """
     n_volumes, n_vertices = series.shape
     scores = np.empty(series.shape, np.float32)

@@ -57,7 +57,17 @@ class Patterns:
         return Patterns(self.residual.take(columns, axis=2), self.baseline, self.usable, sorted(stimuli), order)
 
     def group_means(self, members: np.ndarray) -> "Patterns":
-        """Return the mean patterns of groups × subjects flags. A vertex's mean is over the members who have it."""
+        """Return each group's mean patterns. A vertex's mean is over the members who have it.
+
+        Parameters
+        ----------
+        members : (n_groups, n_subjects) array of bool
+
+        Returns
+        -------
+        Patterns
+            With a group in the position of each subject.
+        """
         weights = members.astype(np.float32)
         counts = weights @ self.usable  # groups × vertices
         sums = weights @ self.residual.reshape(len(self.usable), -1)  # groups × (vertices · stimuli)

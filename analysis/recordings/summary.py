@@ -74,7 +74,15 @@ def cleaning_summary(work: Workspace, patterns: SubjectFiles) -> ScanSummary:
 def alignment_summary(
     work: Workspace, settings: Hyperalignment, before: np.ndarray, after: np.ndarray
 ) -> AlignmentSummary:
-    """Sum up two arrays of subjects × masked vertices, over the cells that both have."""
+    """Sum up what hyperalignment gained, over the cells that both arrays have.
+
+    Parameters
+    ----------
+    work : Workspace
+    settings : Hyperalignment
+    before, after : (n_subjects, n_masked) arrays
+        Each subject's correlation with the others, at each vertex.
+    """
     both = np.where(np.isnan(before + after), np.nan, [before, after])  # 2 × subjects × masked vertices
     means = mean_of_present(both, 2)
     table = pd.DataFrame({"source": work.name, "subject": work.plan.subjects, "before": means[0], "after": means[1]})

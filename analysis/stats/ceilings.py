@@ -42,7 +42,12 @@ class Ceiling:
 
 
 def cronbach_alpha(values: np.ndarray) -> float:
-    """Return alpha of participants × pairs, with the participants as the items."""
+    """Return Cronbach's alpha, with the participants as the items.
+
+    Parameters
+    ----------
+    values : (n_participants, n_pairs) array
+    """
     n_items = len(values)
     variance_of_sum = values.sum(0).var()
     if not variance_of_sum > 0:
@@ -108,7 +113,17 @@ def reliability_of(people: RDMs, seed: int = 0) -> tuple[float, str]:
 
 
 def agreement_with_others(values: np.ndarray, metric: str = "pearson") -> np.ndarray:
-    """Compare each row of participants × pairs with the mean of the others' z-scores, or of their ranks."""
+    """Compare each participant with the mean of the others' z-scores, or of their ranks.
+
+    Parameters
+    ----------
+    values : (n_participants, n_pairs) array
+    metric : str
+
+    Returns
+    -------
+    (n_participants,) array
+    """
     scores = metric_named(metric).scores(values)
     return matched_similarities(scores, mean_of_others(scores), metric)
 
@@ -131,7 +146,12 @@ def individual_bounds(sets: Sets, metric: str = "pearson") -> tuple[float, float
 
 
 def r_ceiling_of(alphas: np.ndarray) -> float:
-    """Return the bound on a mean of correlations, given the reliability behind each: the mean of their roots."""
+    """Return the bound on a mean of correlations, given the reliability behind each: the mean of their roots.
+
+    Parameters
+    ----------
+    alphas : (n_correlations,) array
+    """
     return float(mean_of_present(np.sqrt(alphas.clip(0))))
 
 

@@ -62,19 +62,47 @@ def judge(family: Sequence[Evidence], seed: int) -> pd.DataFrame:
 
 
 def fisher_z(r: np.ndarray) -> np.ndarray:
-    """Stretch correlations to the scale on which they are averaged and tested."""
+    """Stretch correlations to the scale on which they are averaged and tested.
+
+    Parameters
+    ----------
+    r : array
+
+    Returns
+    -------
+    array
+        Of the same shape.
+    """
     return np.arctanh(r.clip(-1 + 1e-7, 1 - 1e-7))
 
 
 def t_test(values: np.ndarray) -> np.ndarray:
-    """Return the one-tailed p that the mean of each column of participants × effects is above 0."""
+    """Return the one-tailed p that each effect's mean is above 0.
+
+    Parameters
+    ----------
+    values : (n_participants, n_effects) array
+
+    Returns
+    -------
+    (n_effects,) array
+    """
     count = (~np.isnan(values)).sum(0)
     se = sample_sd(values) / np.sqrt(count.clip(1))
     return stdtr(np.where(count > 1, count - 1, np.nan), -mean_of_present(values) / se.clip(1e-9))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    """Correct p values over all that are not NaN."""
+    """Correct p values over all that are not NaN.
+
+    Parameters
+    ----------
+    p : (n_tests,) array
+
+    Returns
+    -------
+    (n_tests,) array
+    """
     order = _smallest_first(p)
     corrected = np.full(len(p), np.nan)
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)

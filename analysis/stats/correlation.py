@@ -11,7 +11,16 @@ FLAT = 1e-12  # a variance this small, relative to the mean square, is rounding 
 
 
 def standardize(values: np.ndarray) -> np.ndarray:
-    """Z-score each row over the pairs that it has (population SD). A constant row becomes NaN."""
+    """Z-score each row over the pairs that it has (population SD). A constant row becomes NaN.
+
+    Parameters
+    ----------
+    values : (n_rdms, n_pairs) array
+
+    Returns
+    -------
+    (n_rdms, n_pairs) array
+    """
     mean = mean_of_present(values, -1)
     centred = values - mean[..., None]
     variance = mean_of_present(centred**2, -1)
@@ -20,7 +29,16 @@ def standardize(values: np.ndarray) -> np.ndarray:
 
 
 def correlate_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Correlate each row of one matrix with the same row of another, over the pairs that both have."""
+    """Correlate each row of one matrix with the same row of another, over the pairs that both have.
+
+    Parameters
+    ----------
+    first, second : (n_rdms, n_pairs) arrays
+
+    Returns
+    -------
+    (n_rdms,) array
+    """
     both = ~(np.isnan(first) | np.isnan(second))
     x = standardize(np.where(both, first, np.nan))
     y = standardize(np.where(both, second, np.nan))
@@ -29,7 +47,16 @@ def correlate_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def mean_of_others(values: np.ndarray) -> np.ndarray:
-    """Replace each row by the mean of all other rows, over what is not NaN."""
+    """Replace each row by the mean of all other rows, over what is not NaN.
+
+    Parameters
+    ----------
+    values : (n_rdms, n_pairs) array
+
+    Returns
+    -------
+    (n_rdms, n_pairs) array
+    """
     filled, present = np.nan_to_num(values), ~np.isnan(values)
     others = present.sum(0) - present
     return (filled.sum(0) - filled) / np.where(others, others, np.nan)

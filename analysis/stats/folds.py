@@ -13,7 +13,21 @@ MAX_FOLDS = 4
 
 
 def split_stimuli(sets: Sequence[Sequence[str]], n_folds: int, seed: int, repeat: int = 0) -> pd.Series:
-    """Return each stimulus's fold. Each set is dealt out evenly, and a stimulus of several sets has one fold."""
+    """Return each stimulus's fold. Each set is dealt out evenly, and a stimulus of several sets has one fold.
+
+    Parameters
+    ----------
+    sets : sequence of sequences of str
+        The stimuli of each set.
+    n_folds, seed : int
+    repeat : int
+        Each number gives another split.
+
+    Returns
+    -------
+    Series of int
+        By stimulus.
+    """
     rng = generator(seed, "folds", repeat)
     shuffled = [stimulus for stimuli in sets for stimulus in rng.permutation(sorted(stimuli)).tolist()]
     dealt = list(dict.fromkeys(shuffled))  # each stimulus once

@@ -36,7 +36,16 @@ class Uncertainty:
         return np.hypot(of_stimuli, of_participants)
 
     def two_tailed_p(self, estimates: np.ndarray) -> np.ndarray:
-        """Test against 0, by the t distribution that gives the same 95% interval."""
+        """Test against 0, by the t distribution that gives the same 95% interval.
+
+        Parameters
+        ----------
+        estimates : (n_estimates,) array
+
+        Returns
+        -------
+        (n_estimates,) array
+        """
         se = np.where(self.se > 1e-9, self.se, np.nan)  # with no error, an RDM was compared with itself
         dof = stdtridf(0.975, self.margin / se)
         return 2 * stdtr(dof, -abs(estimates) / se)
@@ -52,7 +61,16 @@ def stimulus_dof(n_stimuli: int) -> int:
 
 
 def correlation_interval(r: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay a margin around r on Fisher's scale, so that the interval stays between -1 and 1."""
+    """Lay a margin around r on Fisher's scale, so that the interval stays between -1 and 1.
+
+    Parameters
+    ----------
+    r, margin : (n_estimates,) arrays
+
+    Returns
+    -------
+    low, high : (n_estimates,) arrays
+    """
     inside = r.clip(-1 + 1e-9, 1 - 1e-9)
     centre = np.arctanh(inside)
     stretched = margin / (1 - inside**2)  # by the slope of arctanh
@@ -76,12 +94,31 @@ def group_rdms_without(people: RDMs, groups: Sequence[set[str]]) -> np.ndarray:
 
 
 def means_without_each(values: np.ndarray) -> np.ndarray:
-    """Return the jackknife's estimates for a plain mean over the rows of participants × estimates."""
+    """Return the jackknife's estimates for a plain mean over the participants.
+
+    Parameters
+    ----------
+    values : (n_participants, n_estimates) array
+
+    Returns
+    -------
+    (n_participants, n_estimates) array
+    """
     return mean_of_others(values) if len(values) > 1 else values[:0]
 
 
 def jackknife_se(estimates: np.ndarray) -> np.ndarray:
-    """Return the standard error of each column of groups × estimates, each row made without one group."""
+    """Return the jackknife's standard errors.
+
+    Parameters
+    ----------
+    estimates : (n_groups, n_estimates) array
+        Each row was made without one group.
+
+    Returns
+    -------
+    (n_estimates,) array
+    """
     if not len(estimates):
         return np.zeros(estimates.shape[1])
     return np.sqrt((len(estimates) - 1) * mean_of_present((estimates - mean_of_present(estimates)) ** 2))

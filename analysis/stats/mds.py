@@ -11,7 +11,17 @@ TOLERANCE = 1e-5
 
 
 def mds(square: np.ndarray) -> np.ndarray:
-    """Return n × 2 positions by SMACOF. It starts from classical scaling, and so needs no seed."""
+    """Return positions by SMACOF. It starts from classical scaling, and so needs no seed.
+
+    Parameters
+    ----------
+    square : (n, n) array
+        Of dissimilarities.
+
+    Returns
+    -------
+    (n, 2) array
+    """
     n = len(square)
     measured = ~np.isnan(square) & ~np.eye(n, dtype=bool)
     if not measured.any():

@@ -180,7 +180,17 @@ def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson")
 
 
 def matched_similarities(first: np.ndarray, second: np.ndarray, metric: str) -> np.ndarray:
-    """Compare each row of RDMs × pairs with the same row of another such array, as `similarities` would."""
+    """Compare each row of one array with the same row of another, as `similarities` would.
+
+    Parameters
+    ----------
+    first, second : (n_rdms, n_pairs) arrays
+    metric : str
+
+    Returns
+    -------
+    (n_rdms,) array
+    """
     record = metric_named(metric)
     if record.fast_matched:
         return record.fast_matched(first, second)

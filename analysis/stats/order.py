@@ -58,20 +58,50 @@ class TrialOrder:
         return [OrderDesign(runs, self.stimuli) for runs in self.runs.values()]
 
     def remove_from_subjects(self, values: np.ndarray, subjects: Sequence[str]) -> np.ndarray:
-        """Return subjects × pairs, each without what its own subject's order explains."""
+        """Return the subjects' RDMs, each without what its own subject's order explains.
+
+        Parameters
+        ----------
+        values : (n_subjects, n_pairs) array
+        subjects : sequence of str
+            Whose each row is.
+
+        Returns
+        -------
+        (n_subjects, n_pairs) array
+        """
         design_of = dict(zip(self.runs, self.designs, strict=True))
         effects = [design_of[subject].fit(row[None])[0] for subject, row in zip(subjects, values, strict=True)]
         return values - np.reshape(effects, values.shape)
 
     def effect_on_models(self, values: np.ndarray) -> np.ndarray:
-        """Return models × pairs: what the order explains, averaged over the subjects. A model may lack pairs."""
+        """Return what the order explains of each model, averaged over the subjects.
+
+        Parameters
+        ----------
+        values : (n_models, n_pairs) array
+            A model may lack pairs.
+
+        Returns
+        -------
+        (n_models, n_pairs) array
+        """
         regressors = sparse.hstack([design.regressors for design in self.designs], format="csr")
         inverses = sparse.block_diag([design.inverse for design in self.designs], format="csr")
         coefficients = inverses @ (regressors.T @ _centred(values).T) / len(self.designs)  # regressors × models
         return _centred((regressors @ coefficients).T)
 
     def explained_share(self, values: np.ndarray) -> np.ndarray:
-        """Return the share of each model's variance that the order explains, averaged over the subjects."""
+        """Return the share of each model's variance that the order explains, averaged over the subjects.
+
+        Parameters
+        ----------
+        values : (n_models, n_pairs) array
+
+        Returns
+        -------
+        (n_models,) array
+        """
         centred = _centred(values)
         total = np.einsum("mp,mp->m", centred, centred)
         return np.einsum("mp,mp->m", centred, self.effect_on_models(values)) / np.where(total > 0, total, np.nan)
@@ -82,6 +112,14 @@ class TrialOrder:
         Removing each lag's mean leaves the noise of neighbouring pairs correlated. A model that is smooth over the
         trials adds such noise up, and a shuffled one does not. With M the model as a square and C the trials'
         noise correlation, the variance grows by tr(MCMC) / tr(MM). The regressors also use up some of the pairs.
+
+        Parameters
+        ----------
+        values : (n_models, n_pairs) array
+
+        Returns
+        -------
+        (n_models,) array
         """
         n_stimuli, n_pairs = len(self.stimuli), values.shape[1]
         growth = np.ones(len(values))
@@ -117,7 +155,16 @@ class OrderDesign:
         self.rank = int(kept.sum())
 
     def fit(self, values: np.ndarray) -> np.ndarray:
-        """Return the part of each row of RDMs × pairs that the regressors explain."""
+        """Return the part of each RDM that the regressors explain.
+
+        Parameters
+        ----------
+        values : (n_rdms, n_pairs) array
+
+        Returns
+        -------
+        (n_rdms, n_pairs) array
+        """
         coefficients = self.inverse @ (self.regressors.T @ _centred(values).T)  # regressors × RDMs
         return _centred((self.regressors @ coefficients).T)
 

@@ -8,7 +8,18 @@ TIE = 1e-6  # a shuffle that only renames equal stimuli ties, whatever the round
 
 
 def p_of_count(n_reached: np.ndarray, n_shuffles: np.ndarray | int) -> np.ndarray:
-    """Return p from how many of the shuffles reached an effect. The observed order counts as one more that did."""
+    """Return p from how many of the shuffles reached an effect. The observed order counts as one more that did.
+
+    Parameters
+    ----------
+    n_reached : array of int
+    n_shuffles : int, or an array of the same shape
+
+    Returns
+    -------
+    array
+        Of the same shape.
+    """
     return (1 + n_reached) / (1 + n_shuffles)
 
 
@@ -55,7 +66,18 @@ def shuffle_scores(observed: np.ndarray, null: np.ndarray) -> tuple[np.ndarray, 
 
 
 def p_of_peaks(z: np.ndarray, peaks: np.ndarray) -> np.ndarray:
-    """Return how often the shuffles' highest scores reach each of the scores `z`."""
+    """Return how often the shuffles' highest scores reach each of the scores `z`.
+
+    Parameters
+    ----------
+    z : array
+    peaks : (n_shuffles,) array
+
+    Returns
+    -------
+    array
+        Of the shape of `z`.
+    """
     peaks = np.sort(peaks[~np.isnan(peaks)])
     n_reached = len(peaks) - np.searchsorted(peaks, z)
     return np.where(np.isnan(z) | (len(peaks) == 0), np.nan, p_of_count(n_reached, len(peaks)))

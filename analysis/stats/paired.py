@@ -77,7 +77,18 @@ def paired_tests(
 
 
 def fit_both(target: Sets, model: Sets, other: Sets, settings: DrawSettings) -> tuple[Fit, Fit]:
-    """Fit two models on the stimuli that both have, so that they get the same resamples."""
+    """Fit two models on the stimuli that both have, so that they get the same resamples.
+
+    Parameters
+    ----------
+    target, model, other : RDMs for each set
+    settings : DrawSettings
+
+    Returns
+    -------
+    Fit, Fit
+        Of `model` and of `other`.
+    """
     of_model, of_other = ({stimulus for rdms in as_sets(side) for stimulus in rdms.stimuli} for side in (model, other))
     shared = of_model & of_other
     cut = [rdms.over(sorted(shared & set(rdms.stimuli))) for rdms in as_sets(target)]

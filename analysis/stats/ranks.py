@@ -18,7 +18,16 @@ UNTIED_PRECISION = 12  # 1 / the variance of many ranks from 0 to 1 without ties
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
-    """Return each row's ranks over the pairs that it has, from 0 to 1. Ties get their mean rank."""
+    """Return each row's ranks over the pairs that it has, from 0 to 1. Ties get their mean rank.
+
+    Parameters
+    ----------
+    values : (n_rdms, n_pairs) array
+
+    Returns
+    -------
+    (n_rdms, n_pairs) array
+    """
     result = np.full(values.shape, np.nan)
     for row, ranked in zip(values, result, strict=True):
         present = ~np.isnan(row)
@@ -28,22 +37,62 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 
 def spearman_of_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return Spearman's rho, as rows of `first` × rows of `second`."""
+    """Return Spearman's rho of every row of one array with every row of another.
+
+    Parameters
+    ----------
+    first : (n_first, n_pairs) array
+    second : (n_second, n_pairs) array
+
+    Returns
+    -------
+    (n_first, n_second) array
+    """
     return _by_rank(first, second, lambda x, y, sds: x @ y.T / x.shape[1] / sds.clip(1e-300))
 
 
 def rho_a_of_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return rho-a, as rows of `first` × rows of `second`. It divides by the variance that untied ranks have."""
+    """Return rho-a, which divides by the variance that untied ranks have.
+
+    Parameters
+    ----------
+    first : (n_first, n_pairs) array
+    second : (n_second, n_pairs) array
+
+    Returns
+    -------
+    (n_first, n_second) array
+    """
     return _by_rank(first, second, lambda x, y, _: x @ y.T / x.shape[1] / ((1 - x.shape[1] ** -2) / UNTIED_PRECISION))
 
 
 def tau_a_of_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return Kendall's tau-a, as rows of `first` × rows of `second`."""
+    """Return Kendall's tau-a of every row of one array with every row of another.
+
+    Parameters
+    ----------
+    first : (n_first, n_pairs) array
+    second : (n_second, n_pairs) array
+
+    Returns
+    -------
+    (n_first, n_second) array
+    """
     return _by_rank(first, second, lambda x, y, _: tau_a_of_complete_rows(x, y))
 
 
 def tau_a_of_complete_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return Kendall's tau-a of rows that lack no pair, as rows of `first` × rows of `second`."""
+    """Return Kendall's tau-a of rows that lack no pair.
+
+    Parameters
+    ----------
+    first : (n_first, n_pairs) array
+    second : (n_second, n_pairs) array
+
+    Returns
+    -------
+    (n_first, n_second) array
+    """
     from scipy.stats import kendalltau  # slow to import
 
     # SciPy's tau-b leaves ties out of its denominator, and tau-a puts them back.
@@ -78,7 +127,17 @@ def _untied_share(rows: np.ndarray) -> np.ndarray:
 
 
 def shrinkage_by_ties(group: np.ndarray, layers: np.ndarray) -> np.ndarray:
-    """Return each layer's rho-a over its Spearman's rho, from the ranks of 1 × pairs and of layers × pairs."""
+    """Return each layer's rho-a over its Spearman's rho.
+
+    Parameters
+    ----------
+    group : (1, n_pairs) array of ranks
+    layers : (n_layers, n_pairs) array of ranks
+
+    Returns
+    -------
+    (n_layers,) array
+    """
     group_sd, layer_sd = (np.sqrt(mean_of_present((ranked - 0.5) ** 2, 1)) for ranked in (group, layers))
     return UNTIED_PRECISION * group_sd * layer_sd
 

@@ -81,7 +81,16 @@ def pair_weights(counts: Array, first: Array, second: Array, *, axis: int, take:
 
 
 def sample_sd(draws: np.ndarray) -> np.ndarray:
-    """Return the sample SD of each column of draws × estimates, over the draws that are not NaN."""
+    """Return each estimate's sample SD, over the draws that are not NaN.
+
+    Parameters
+    ----------
+    draws : (n_draws, n_estimates) array
+
+    Returns
+    -------
+    (n_estimates,) array
+    """
     count = (~np.isnan(draws)).sum(0)
     squares = np.nansum((draws - mean_of_present(draws)) ** 2, axis=0)
     return np.sqrt(squares / np.where(count > 1, count - 1, np.nan))

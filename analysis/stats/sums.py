@@ -86,7 +86,13 @@ class ScoredLayers:
 
     @classmethod
     def standardized(cls, values: np.ndarray) -> "ScoredLayers":
-        """Z-score layers × pairs, in which NaN marks a missing pair."""
+        """Z-score each layer.
+
+        Parameters
+        ----------
+        values : (n_layers, n_pairs) array
+            NaN marks a missing pair.
+        """
         scores = standardize(values)
         scores[np.isnan(scores)] = 0
         return cls(scores, ~np.isnan(values))
@@ -95,7 +101,12 @@ class ScoredLayers:
         return len(self.scores)
 
     def only(self, pairs: np.ndarray) -> "ScoredLayers":
-        """Keep the flagged `pairs`, with the scores that they have."""
+        """Keep the flagged `pairs`, with the scores that they have.
+
+        Parameters
+        ----------
+        pairs : (n_pairs,) array of bool
+        """
         return self if pairs.all() else ScoredLayers(self.scores.compress(pairs, 1), self.present.compress(pairs, 1))
 
     def products(self, x: np.ndarray, weights: np.ndarray, span: slice) -> np.ndarray:
@@ -122,20 +133,45 @@ class ScoredLayers:
         return np.vstack([np.broadcast_to(part, (len(part), x.shape[1])) for part in parts])
 
     def sums(self, products: np.ndarray, flat: float = FLAT) -> Sums:
-        """Unpack the `products` of all pairs."""
+        """Unpack stacked products into named sums.
+
+        Parameters
+        ----------
+        products : (3 · n_masks + 3 · n_layers, n_draws) array
+            What the method `products` gives, summed over all pairs.
+        flat : float
+            The share of its mean square under which a variance counts as 0.
+        """
         by_mask, by_layer = np.split(products, [3 * len(self.masks)])
         count, x, xx = (part[self.mask_of].T for part in np.split(by_mask, 3))
         y, yy, xy = (part.T for part in np.split(by_layer, 3))
         return Sums(count, x, xx, y, yy, xy, flat)
 
     def observed(self, rows: np.ndarray) -> Sums:
-        """Sum each row of RDMs × pairs with each layer, over the pairs that both have."""
+        """Sum each RDM with each layer, over the pairs that both have.
+
+        Parameters
+        ----------
+        rows : (n_rdms, n_pairs) array
+        """
         spans = [slice(first, first + MAX_SPAN_PAIRS) for first in range(0, max(rows.shape[1], 1), MAX_SPAN_PAIRS)]
         return self.sums(reduce(np.add, (self.products(*_filled(rows[:, span].T), span) for span in spans)))
 
 
 def distinct_rows(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct rows of a matrix of flags, in the order in which they come, and each row's index in them."""
+    """Return the distinct rows of a matrix of flags.
+
+    Parameters
+    ----------
+    flags : (n_rows, n_columns) array of bool
+
+    Returns
+    -------
+    distinct : (n_distinct, n_columns) array of bool
+        In the order in which they first come.
+    index : (n_rows,) array of int
+        Of each row, in `distinct`.
+    """
     seen: dict[bytes, int] = {}
     index_of_row = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in np.packbits(flags, 1)], int)
     _, first_rows = np.unique(index_of_row, return_index=True)

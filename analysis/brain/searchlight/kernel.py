@@ -203,7 +203,22 @@ def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[
 def summed_subject_rdms(
     arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick
 ) -> dict[str, np.ndarray]:
-    """Sum each subject's RDMs (`sums`) and their `variances` over the centres where it is usable (`counts`)."""
+    """Sum each subject's RDMs and their variances, and count the centres where that subject is usable.
+
+    Parameters
+    ----------
+    arrays : NumpyArrays
+    patterns : Patterns
+    neighborhoods : sequence of arrays of int
+        The vertices of each searchlight.
+    tick : callable
+        Is told how many centres each batch had.
+
+    Returns
+    -------
+    dict
+        `sums` is subjects × pairs. `variances` and `counts` have one value for each subject.
+    """
     n_subjects, _, n = patterns.residual.shape
     upper = _upper_triangle(arrays, n)
     out = arrays.empty(1, pair_count(n))

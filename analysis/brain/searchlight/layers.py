@@ -64,7 +64,20 @@ def weighted_moments(arrays: NumpyArrays, values: Array, squares: Array, weights
 
 
 def lengths_over(arrays: NumpyArrays, rdms: GroupRDMs, present: Array | None, squares: Array | None = None) -> Array:
-    """Return centres × masks: each RDM's length once it is centred over a mask's pairs. None is all pairs."""
+    """Return each RDM's length once it is centred over a mask's pairs.
+
+    Parameters
+    ----------
+    arrays : NumpyArrays
+    rdms : GroupRDMs
+    present : (n_masks, n_pairs) array, or None for all pairs
+    squares : (n_centres, n_pairs) array, optional
+        The RDMs' squared values, if they are at hand.
+
+    Returns
+    -------
+    (n_centres, n_masks) array
+    """
     if present is None:
         return arrays.put(rdms.length[:, None], arrays.xp.float32)
     present = arrays.put(present).reshape(-1, rdms.values.shape[1])

@@ -168,7 +168,16 @@ def _add_shuffled(
 
 
 def false_discovery_rate(p: np.ndarray) -> np.ndarray:
-    """Return Benjamini-Hochberg's adjusted p over the values that are not NaN."""
+    """Return Benjamini-Hochberg's adjusted p over the values that are not NaN.
+
+    Parameters
+    ----------
+    p : (n_centres,) array
+
+    Returns
+    -------
+    (n_centres,) array
+    """
     from scipy.stats import false_discovery_control  # slow to import
 
     q = p.copy()

@@ -75,7 +75,22 @@ def fit_order(arrays: NumpyArrays, kernel: OrderKernel, y: Array, q: Array, mean
 
 
 def remove_order(arrays: NumpyArrays, kernel: OrderKernel, values: Array, coefficients: Array) -> Array:
-    """Subtract the fitted order from summed RDMs, centres × pairs. Return what each one's sum of squares gains."""
+    """Subtract the fitted order from summed RDMs.
+
+    Parameters
+    ----------
+    arrays : NumpyArrays
+    kernel : OrderKernel
+    values : (n_centres, n_pairs) array
+        The subjects' summed RDMs. They are changed in place.
+    coefficients : (n_centres, n_subjects · k) array
+        From `fit_order`.
+
+    Returns
+    -------
+    (n_centres,) array
+        What each RDM's sum of squares gains.
+    """
     xp = arrays.xp
     gains = []
     step = max(MIN_AT_ONCE, arrays.batch_values // max(1, len(kernel.within_runs)))

@@ -25,17 +25,48 @@ class Space(Protocol):
         """Return the vertex of each of a file's columns, or -1. Refuse a file that does not fit."""
 
     def neighborhoods(self, mask: np.ndarray, radius: float) -> list[np.ndarray]:
-        """Return each masked vertex's searchlight, as indices among the masked vertices."""
+        """Return each masked vertex's searchlight, as indices among the masked vertices.
+
+        Parameters
+        ----------
+        mask : (n_vertices,) array of bool
+        radius : float
+            In millimetres.
+
+        Returns
+        -------
+        list of arrays of int
+        """
 
     def describe(self, vertex: int) -> str:
         """Say where a vertex is, for a table or a caption."""
 
     def write(self, maps: np.ndarray, names: Sequence[str], stem: Path) -> list[Path]:
-        """Write maps × vertices in the input's format, and return the files."""
+        """Write maps in the input's format, and return the files.
+
+        Parameters
+        ----------
+        maps : (n_maps, n_vertices) array
+        names : sequence of str
+            Of each map.
+        stem : Path
+            Without an extension.
+        """
 
 
 def over_all_vertices(maps: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Spread maps × masked vertices over all vertices of a space, with NaN outside the `mask`."""
+    """Spread maps over all vertices of a space.
+
+    Parameters
+    ----------
+    maps : (n_maps, n_masked) array
+    mask : (n_vertices,) array of bool
+
+    Returns
+    -------
+    (n_maps, n_vertices) array
+        NaN outside the mask.
+    """
     values = np.full((len(maps), len(mask)), np.nan, np.float32)
     values[:, mask] = maps
     return values
