@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -103,6 +104,8 @@ class Database:
             engine = db.engine
         if self.file:
             event.listen(engine, "connect", _configure_sqlite)
+            # Closing the last connection moves the journal into the file, so that a copy of the file alone is whole.
+            weakref.finalize(self, engine.dispose)
         else:
             event.listen(engine, "checkout", self._ping_postgres)
         return engine
