@@ -23,6 +23,7 @@ KNOWN_NAMES = [
     *MAIN_FILES,
     *(f"{table}.csv" for table in TABLES.split()),
     *("figures/*.svg", "figures/*.csv", "rdms/*.npz", "maps/*", "transforms/*.npz"),
+    *(".details.json", ".details.npz", ".findings.json"),  # what a report is drawn from
 ]
 
 
