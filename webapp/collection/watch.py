@@ -8,6 +8,7 @@ import os
 import shutil
 import sqlite3
 import time
+import weakref
 from contextlib import closing, suppress
 from pathlib import Path
 from threading import Lock, Thread
@@ -55,6 +56,7 @@ class SqliteWatch:
         self._paths = str(file), f"{file}-wal"  # the database and its journal
         # While this connection is open, SQLite keeps the journal, and no other file can get either one's inode.
         self._anchor = connect_existing(file)
+        weakref.finalize(self, self._anchor.close)  # at the latest when the program ends
         self._anchor.execute("SELECT count(*) FROM sqlite_master").fetchall()
         self._identities = [_identity(_status(path)) for path in self._paths]
         self._written_at = file.stat().st_ctime_ns

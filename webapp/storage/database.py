@@ -1,14 +1,15 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
+import atexit
 import os
 import sqlite3
 import tempfile
-import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 import pydantic_core
 from flask import Flask
@@ -69,6 +70,15 @@ ENGINE_OPTIONS = {
 SQLITE_OPTIONS = {"max_overflow": -1, "connect_args": {"timeout": BUSY_SECONDS, "isolation_level": None}}
 POSTGRES_OPTIONS = {"max_overflow": 10, "connect_args": {"connect_timeout": 10}}
 
+_sqlite_engines: WeakSet[Engine] = WeakSet()
+
+
+@atexit.register
+def _close_sqlite_engines() -> None:
+    """Closing the last connection moves the journal into the file, so that a copy of the file alone is whole."""
+    for engine in list(_sqlite_engines):
+        engine.dispose()
+
 
 class Database:
     """A study's database: its engine, which Flask-SQLAlchemy makes, and the transactions that work on it.
@@ -104,8 +114,7 @@ class Database:
             engine = db.engine
         if self.file:
             event.listen(engine, "connect", _configure_sqlite)
-            # Closing the last connection moves the journal into the file, so that a copy of the file alone is whole.
-            weakref.finalize(self, engine.dispose)
+            _sqlite_engines.add(engine)
         else:
             event.listen(engine, "checkout", self._ping_postgres)
         return engine
