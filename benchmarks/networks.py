@@ -76,8 +76,10 @@ def beside_insightface(scratch: Path, model: Path, n_clips: int, n_frames: int) 
 
 
 def tapping(scratch: Path, network: TappedNetwork, n_clips: int, n_frames: int) -> None:
-    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (112, 112, 3), np.uint8))
-    batch, keys = [network.prepare(picture)] * network.batch_size, [str(number) for number in range(n_clips)]
+    pixels = np.random.default_rng(0).integers(0, 256, (n_clips, 112, 112, 3), np.uint8)
+    pictures = [Image.fromarray(picture) for picture in pixels]
+    batch = [network.prepare(pictures[0])] * network.batch_size
+    keys = [str(number) for number in range(n_clips)]
 
     def bare() -> None:
         for start in range(0, n_clips * n_frames, len(batch)):
@@ -87,7 +89,7 @@ def tapping(scratch: Path, network: TappedNetwork, n_clips: int, n_frames: int) 
         store = Store(scratch / f"{n_clips}x{n_frames}")
         store.describe(network.widths, network.details())
         averager = Averager(network, store)
-        for key in keys:
+        for key, picture in zip(keys, pictures, strict=True):
             averager.begin(key, scratch)
             for _ in range(n_frames):
                 averager.add(picture)
