@@ -26,7 +26,7 @@ def closest_pair_recovery(
     """
     rng = generator(seed, "recovery")
     ids = [str(index) for index in range(n_stimuli)]
-    observer = Observer(Stimuli(pd.DataFrame(index=ids), {}), rng.normal(size=(n_stimuli, dimensions)), rng)
+    observer = Observer(Stimuli(pd.DataFrame(index=ids), {}), rng.normal(size=(n_stimuli, dimensions)), rng, noise=0.3)
 
     def arrange(shown: list[int]) -> Round:
         return Round(shown, observer.arrange([ids[index] for index in shown]))
@@ -59,7 +59,7 @@ def measure(scratch: Path) -> None:
         )
 
     ids, rng = [str(index) for index in range(118)], generator("timing")
-    observer = Observer(Stimuli(pd.DataFrame(index=ids), {}), rng.normal(size=(118, 5)), rng)
+    observer = Observer(Stimuli(pd.DataFrame(index=ids), {}), rng.normal(size=(118, 5)), rng, noise=0.3)
     task = parse_task({"kind": "arrangement", "adaptive": True, "budget_minutes": 600})
     trial, history, times = Trial("all", "main", ids[:60]), [], []
     while trial and len(history) < 110:
