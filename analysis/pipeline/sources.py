@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.behavior.answers import Collected, Ratings, answer_rdms, read_answers
+from analysis.behavior.conditions import by_condition, source_name
 from analysis.behavior.kinds import answer_kind, has_questions
 from analysis.behavior.size import require_room
 from analysis.errors import UserError
@@ -39,6 +40,15 @@ ROLES: dict[Kind, Role] = {
 }
 
 
+@dataclass(frozen=True)
+class Sibling:
+    """What sets a source apart from the others of its family, with which the report compares it."""
+
+    family: str  # the source that they would be if they were pooled, such as "odd"
+    factor: str  # "condition", or the question that divides the participants into groups
+    level: str  # such as "upright"
+
+
 @dataclass
 class Source:
     """The RDMs of one task, network or brain region. Their labels are participants, or a network's layers.
@@ -61,6 +71,7 @@ class Source:
     unordered: bool = False  # a network whose "layers" are unrelated models, which no line should join
     grams: dict[str, np.ndarray] = field(default_factory=dict)  # a network's stimuli × stimuli products, by layer
     given_role: Role | None = None  # in place of the one that is usual for its kind
+    sibling: Sibling | None = None
 
     @property
     def role(self) -> Role:
@@ -101,7 +112,8 @@ class Inputs:
     """What a study's tables of answers and files of RDMs give."""
 
     sources: list[Source] = field(default_factory=list)
-    ratings: dict[str, Ratings] = field(default_factory=dict)  # by task
+    ratings: dict[str, Ratings] = field(default_factory=dict)  # by task and condition
+    tables: dict[str, tuple[pd.DataFrame, Collected]] = field(default_factory=dict)  # each task's checked answers
     notes: list[str] = field(default_factory=list)
     before_exclusions: list[Source] = field(default_factory=list)  # of the tasks that excluded someone
 
@@ -113,31 +125,56 @@ def _add_rdms(inputs: Inputs, study: Study, name: str, kind: Kind) -> Source:
     return inputs.sources[-1]
 
 
-def _sources_of(name: str, table: pd.DataFrame, task: Collected) -> list[Source]:
+def sources_of(name: str, table: pd.DataFrame, task: Collected) -> list[Source]:
+    """Return the sources that a table of answers gives: one for each condition, and for each question.
+
+    Parameters
+    ----------
+    name : str
+        The task's or section's, with which the sources' names begin.
+    table : DataFrame of shape (n_answers, n_columns)
+        As from `read_answers`, or some of its rows.
+    task : Collected
+
+    Returns
+    -------
+    list of Source
+    """
     sources = []
-    for source, sets in answer_rdms(name, table, task.behavior).items():
-        if len(sets) == 1:  # a single set is no grouping, whatever its name
-            sets = {ALL: next(iter(sets.values()))}
-        if sets:
-            kind = task.behavior.kind
-            sources.append(Source(source, "behavior", sets, task.grouping, task=kind, simulated=task.simulated))
+    for condition, rows in by_condition(table).items():
+        prefix = source_name(name, condition)
+        for full_name, sets in answer_rdms(prefix, rows, task.behavior).items():
+            if not sets:
+                continue
+            if len(sets) == 1:  # a single set is no grouping, whatever its name
+                sets = {ALL: next(iter(sets.values()))}
+            source = Source(
+                full_name, "behavior", sets, task.grouping, task=task.behavior.kind, simulated=task.simulated
+            )
+            if condition:
+                source.sibling = Sibling(name + full_name.removeprefix(prefix), "condition", condition)
+            sources.append(source)
     return sources
 
 
 def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected, excluded: set[str] | None) -> None:
     """`excluded` are those whom a researcher excluded. With None, that is everyone whose `included` is false."""
     behavior = task.behavior
+    if behavior.kind == "questionnaire":  # its answers describe the participants, and give no RDM
+        return
     assert behavior.file
     file = study.resolve(behavior.file)
     table = read_answers(file, behavior, study.stimulus_set)
+    inputs.tables[name] = (table, task)
     if has_questions(behavior.kind) and len(table):
-        inputs.ratings[name] = Ratings(table, behavior.choices)
+        for condition, rows in by_condition(table).items():
+            inputs.ratings[source_name(name, condition)] = Ratings(rows, behavior.choices)
         try:
             require_room(table, ["stimulus"], Path(file.name), MAX_QUESTION_VALUES)
         except UserError as error:  # labels need no RDMs
             inputs.notes.append(f"{name} gives labels but no RDMs. {error}")
             return
-    sources = _sources_of(name, table, task)
+    sources = sources_of(name, table, task)
     if not sources:
         raise UserError(f"{file}: no row holds an answer that counts. Check its last column and `included`.")
     inputs.sources += sources
@@ -158,7 +195,7 @@ def _before_exclusions(study: Study, name: str, task: Collected, excluded: set[s
         return []
     if has_questions(task.behavior.kind):
         require_room(table, ["stimulus"], Path(file.name), MAX_QUESTION_VALUES)
-    return _sources_of(name, table, task)
+    return sources_of(name, table, task)
 
 
 def load_inputs(study: Study, collected: Mapping[str, Collected], collection: Collection | None = None) -> Inputs:

@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
 from typing import get_args
@@ -17,7 +17,7 @@ from analysis.rdm import pair_count
 from webapp.storage.migrations import take_turns
 from webapp.storage.models import Action, DesignRow, JsonObject, Participant, SessionRow, TaskRow
 from webapp.study.file import ServerStudy
-from webapp.study.media import Medium, prepare_media
+from webapp.study.media import Medium, prepare_changed_media, prepare_media
 from webapp.study.words import CONSENT
 from webapp.tasks import Task, parse_task
 from webapp.tasks.base import Outcome
@@ -49,6 +49,10 @@ class Design:
         The study's.
     id, wave : int
         Those of its row. A design that is not stored has the id 0.
+    changed_media : dict
+        For each condition that changes the stimuli, each stimulus's prepared file.
+    condition : str
+        The one that `under` was given. It is empty in a whole design.
     """
 
     name: str
@@ -59,6 +63,8 @@ class Design:
     seed: int
     id: int = 0
     wave: int = 1
+    changed_media: dict[str, dict[str, Medium]] = field(default_factory=dict)
+    condition: str = ""
 
     @classmethod
     def from_row(cls, row: DesignRow) -> "Design":
@@ -81,24 +87,49 @@ class Design:
             "media": self.media,
             "duration": self.duration,
             "seed": self.seed,
+            "changed_media": self.changed_media,
+        }
+
+    def under(self, condition: str) -> "Design":
+        """Return the design as it is shown in one `condition`: with its words, media and keys."""
+        return self._by_condition[condition] if condition else self
+
+    @cached_property
+    def _by_condition(self) -> dict[str, "Design"]:
+        return {
+            name: replace(
+                self, task=self.task.under(name), media=self.changed_media.get(name, self.media), condition=name
+            )
+            for name in self.task.conditions
         }
 
     @cached_property
     def keys(self) -> dict[str, int]:
-        """The numbers by which browsers know the stimuli."""
+        """The numbers by which browsers know the stimuli. Each condition has numbers of its own."""
         # In the order of the files' digests, since that of their names could give a condition away.
         ordered = sorted(self.media, key=lambda stimulus: (self.media[stimulus]["sha256"], stimulus))
-        return {stimulus: key for key, stimulus in enumerate(ordered)}
+        first = self.task.condition_names.index(self.condition) * len(ordered) if self.condition else 0
+        return {stimulus: key for key, stimulus in enumerate(ordered, first)}
+
+    def media_for_browser(self, stimuli: Iterable[str]) -> dict[int, JsonObject]:
+        """Return by key what a browser needs to show these `stimuli`: their files, and any set times."""
+        times = {"fixationMs": self.task.fixation_ms, "exposureMs": self.task.exposure_ms}
+        set_times = {name: ms for name, ms in times.items() if ms}
+        return {
+            self.keys[stimulus]: {key: value for key, value in self.media[stimulus].items() if key != "sha256"}
+            | set_times
+            for stimulus in stimuli
+        }
 
     @cached_property
     def clip_seconds(self) -> float:
         """The mean length of the stimuli, which is 0 for pictures."""
-        return sum(medium["seconds"] for medium in self.media.values()) / len(self.media)
+        return sum(medium["seconds"] for medium in self.media.values()) / max(len(self.media), 1)
 
     def rdm_values(self, workers_per_set: int) -> int:
-        """Return how many values the workers' RDMs hold, measured or not."""
+        """Return how many values the workers' RDMs hold, measured or not. `workers_per_set` is for each condition."""
         pairs = sum(pair_count(len(members)) for members in self.sets.values())
-        return pairs * workers_per_set * self.task.source_count
+        return pairs * workers_per_set * self.task.source_count * len(self.task.condition_names)
 
     @property
     def consent_warning(self) -> str | None:
@@ -114,6 +145,8 @@ class Design:
 
 def _sets(study: ServerStudy, name: str, task: Task) -> dict[str, list[str]]:
     """Return the stimuli of each set of the task `name`, and refuse sets that the task cannot use."""
+    if not task.HAS_STIMULI:
+        return {ALL: []}
     stimuli = study.stimulus_set
     where = f"{study.path}: tasks.{name}"
     if isinstance(task.sets, str):
@@ -143,7 +176,7 @@ def draft_designs(study: ServerStudy, *, only: Collection[str] | None = None) ->
     """Return the designs that the file of `study` describes now, or those of `only` some tasks, with their media."""
     tasks = {name: task for name, task in study.tasks.items() if only is None or name in only}
     sets = {name: _sets(study, name, task) for name, task in tasks.items()}
-    media = prepare_media(study) if tasks else {}
+    media = prepare_media(study) if any(task.HAS_STIMULI for task in tasks.values()) else {}
     designs = []
     for name, task in tasks.items():
         inherited = {
@@ -151,11 +184,18 @@ def draft_designs(study: ServerStudy, *, only: Collection[str] | None = None) ->
             "consent": study.markdown(task.consent or study.consent),
             "language": task.language or study.language,
             "text": study.text | task.text,
+            "conditions": {
+                key: condition.model_copy(update={"instructions": study.markdown(condition.instructions)})
+                for key, condition in task.conditions.items()
+            },
         }
         shown = {stimulus: media[stimulus] for members in sets[name].values() for stimulus in members}
-        designs.append(
-            Design(name, task.model_copy(update=inherited), sets[name], shown, study.stimuli.duration, study.seed)
-        )
+        design = Design(name, task.model_copy(update=inherited), sets[name], shown, study.stimuli.duration, study.seed)
+        for key, condition in task.conditions.items():
+            if condition.steps:
+                where = f"{study.path}: tasks.{name}.conditions.{key}"
+                design.changed_media[key] = prepare_changed_media(study, shown, condition, where)
+        designs.append(design)
     return designs
 
 

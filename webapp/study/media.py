@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -12,9 +13,10 @@ from PIL import Image
 
 from analysis.compute.files import read_json_object, replacing, sha256_of
 from analysis.compute.progress import progress
-from analysis.errors import UserError
+from analysis.errors import UserError, listing
+from analysis.io.changes import UNCHANGED, Change, changed_frames
 from analysis.io.clips import write_clip
-from analysis.io.media import frames, jpeg_bytes, thumbnail
+from analysis.io.media import jpeg_bytes, thumbnail
 from analysis.io.stimuli import is_video
 from webapp.storage.keys import private_folder
 from webapp.study.file import ServerStudy
@@ -50,10 +52,46 @@ def prepare_media(study: ServerStudy) -> dict[str, Medium]:
     folder = private_folder(media_folder(study))
     if not _has_content(folder / TEST_CLIP):
         _write_test_clip(folder / TEST_CLIP)
+    return _prepare_all(study, files, UNCHANGED)
 
+
+def prepare_changed_media(
+    study: ServerStudy, originals: Mapping[str, Medium], change: Change, where: str
+) -> dict[str, Medium]:
+    """Return the files of a condition that changes the stimuli, making those that are missing.
+
+    Parameters
+    ----------
+    study : ServerStudy
+    originals : mapping of str to Medium
+        The stimuli that the task shows, from `prepare_media`.
+    change : Change
+        It is refused, before any file is made, if a stimulus cannot have it.
+    where : str
+        The condition's place in the study file, for that refusal.
+
+    Returns
+    -------
+    dict of str to Medium
+    """
+    pictures = [stimulus for stimulus, medium in originals.items() if not medium["seconds"]]
+    if change.clip_key and pictures:
+        raise UserError(
+            f"{where}: `{change.clip_key}` needs clips, and these stimuli are pictures: {listing(pictures)}. "
+            f"Remove `{change.clip_key}`, or use only clips."
+        )
+    shortest = min(originals, key=lambda stimulus: originals[stimulus]["seconds"])
+    if change.still_at is not None and change.still_at >= originals[shortest]["seconds"]:
+        raise UserError(
+            f"{where}: the clip {shortest} lasts only {originals[shortest]['seconds']:g} s. Lower `still_at`."
+        )
+    return _prepare_all(study, {stimulus: study.stimulus_set.files[stimulus] for stimulus in originals}, change)
+
+
+def _prepare_all(study: ServerStudy, files: Mapping[str, Path], change: Change) -> dict[str, Medium]:
     def attempt(file: Path) -> Medium | UserError:
         try:
-            return _prepare(file, folder, study.stimuli.duration)
+            return _prepare(file, media_folder(study), study.stimuli.duration, change)
         except UserError as error:
             return error
 
@@ -84,16 +122,16 @@ def _has_content(file: Path) -> bool:
     return file.exists() and file.stat().st_size > 0
 
 
-def _prepare(source: Path, folder: Path, duration: float | None) -> Medium:
+def _prepare(source: Path, folder: Path, duration: float | None, change: Change) -> Medium:
     content = sha256_of(source)
     cut = duration if is_video(source) else False  # an image's name must not depend on it
-    name = hashlib.sha256(repr((RECIPE, content, cut)).encode()).hexdigest()[:24]
+    name = hashlib.sha256(repr((RECIPE, content, cut, *change.steps.items())).encode()).hexdigest()[:24]
     record = folder / f"{name}.json"  # written last, so it vouches for the others
     known = cast(Medium, read_json_object(record))
     if known and _has_content(folder / known["file"]) and _has_content(folder / known["thumbnail"]):
         return known
 
-    decoded = frames(source, duration)
+    decoded = changed_frames(source, duration, change)
     first = next(decoded)
     second = next(decoded, None)
     picture, _ = first
@@ -103,7 +141,7 @@ def _prepare(source: Path, folder: Path, duration: float | None) -> Medium:
     with replacing(folder / medium["file"]) as draft:
         if second:
             medium["seconds"] = round(write_clip(chain([first, second], decoded), draft, LONGEST_SIDE), 3)
-        else:  # an image, or a GIF that does not move
+        else:  # an image, a still, or a GIF that does not move
             picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
             draft.write_bytes(jpeg_bytes(picture, 92))
     with replacing(record) as draft:

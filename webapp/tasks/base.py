@@ -6,13 +6,15 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from analysis.behavior.kinds import Behavior
+from analysis.errors import suggestion
 from analysis.io.settings import Name, Section
+from webapp.tasks.conditions import MAX_CONDITIONS, Condition, ExposureMs, FixationMs, balanced_orders
 from webapp.tasks.sampling import stimulus_sample
 
 if TYPE_CHECKING:
@@ -21,7 +23,9 @@ if TYPE_CHECKING:
 READING_SECONDS = 90  # consent and instructions
 
 Role = Literal["main", "practice", "attention", "catch"]
-Outcome = Literal["complete", "failed_checks", "no_consent", "device", "unavailable"]
+Outcome = Literal[
+    "complete", "failed_checks", "no_consent", "device", "unavailable", "screened_out", "failed_comprehension"
+]
 Answer = dict[str, Any]  # JSON, as the kind's script sends it
 BrowserSettings = dict[str, Any]  # JSON, as the kind's script takes it
 Row = tuple[Any, ...]  # the cells of the columns that `Task.TABLES` lists
@@ -34,16 +38,21 @@ class Trial(NamedTuple):
     role: Role
     stimuli: list[str]
     detail: Any = None  # whatever else the kind needs, such as the answer that an attention check asks for
+    condition: str = ""  # empty in a task without conditions
 
 
 History = Sequence[tuple[Trial, Answer, float]]  # each answered trial, with the seconds spent in its window
 
 
 class Place(NamedTuple):
-    """One of a set's places. The slot says which sample of a large set its holder sees."""
+    """One of a set's places. Each arm has its own places and slots.
+
+    The slot says which sample of a large set its holder sees and, within participants, the order of the conditions.
+    """
 
     set: str
     slot: int
+    arm: str = ""  # one of `Task.arms`
 
 
 class Hints(NamedTuple):
@@ -87,6 +96,8 @@ class Task(Section):
         "exclude_workers_of",
         "recruiter",
         "reward",
+        "screen_out_reward",
+        "screen_out_places",
         "minutes",
         "codes",
         "target_reliability",
@@ -94,6 +105,8 @@ class Task(Section):
     }
     # The export's tables by suffix, each with its columns after `participant, set, trial` and what they mean.
     TABLES: ClassVar[dict[str, dict[str, str]]]
+    TRIAL_COLUMNS: ClassVar[tuple[str, ...]] = ("set", "trial")  # between `participant` and the kind's own columns
+    PRIVATE_TABLES: ClassVar[frozenset[str]] = frozenset()  # the suffixes of the tables that may identify someone
     # The main table's columns that say how long its stimuli were watched.
     WATCHED: ClassVar[dict[str, str]] = {
         "watched_ms": "Milliseconds for which the stimulus played, or a picture was shown, in this trial. "
@@ -106,6 +119,8 @@ class Task(Section):
     PLAYS_EVERY_TRIAL: ClassVar[bool] = True
     # Whether the main table has `stimulus`, `x` and `y`, which the admin pages draw in a circle.
     IS_SPATIAL: ClassVar[bool] = False
+    # Without stimuli, a task has one empty set, no media and no conditions.
+    HAS_STIMULI: ClassVar[bool] = True
     STARTER: ClassVar[Starter | None] = None  # without one, `facespace init` leaves the kind out
 
     kind: str
@@ -125,9 +140,89 @@ class Task(Section):
     exclude_workers_of: list[Name] = []
     recruiter: Name | None = None
     reward: Decimal | None = Field(None, gt=0, decimal_places=2)
+    screen_out_reward: Decimal | None = Field(None, gt=0, decimal_places=2)
+    screen_out_places: PositiveInt | None = None
     minutes: PositiveInt | None = None
     codes: dict[Outcome, Name] = {}
     target_reliability: float = Field(0.8, gt=0, lt=1)
+    conditions: dict[Name, Condition] = Field({}, max_length=MAX_CONDITIONS)
+    assign: Literal["between", "within"] = "between"
+    fixation_ms: FixationMs = 0
+    exposure_ms: ExposureMs | None = None
+
+    @model_validator(mode="after")
+    def _conditions_fit(self) -> Self:
+        if self.conditions and not self.HAS_STIMULI:
+            raise ValueError("a task without stimuli has no conditions. Remove `conditions`")
+        if len({name.lower() for name in self.conditions}) < len(self.conditions):
+            raise ValueError("two `conditions` differ only in upper and lower case. Rename one")
+        for name, condition in self.conditions.items():
+            for key in condition.settings:
+                if key not in type(self).model_fields:
+                    raise ValueError(f"conditions.{name}: a task of the kind '{self.kind}' has no `{key}`. Remove it")
+            for question in condition.questions or {}:
+                known = [question.name for question in getattr(self, "questions", [])]
+                if question not in known:
+                    raise ValueError(f"conditions.{name}: unknown question '{question}'. {suggestion(question, known)}")
+        is_timed = any(task.fixation_ms or task.exposure_ms for task in map(self.under, self.condition_names))
+        if is_timed and (self.IS_SPATIAL or not self.HAS_STIMULI):
+            raise ValueError(
+                f"a task of the kind '{self.kind}' cannot be timed. Remove `fixation_ms` and `exposure_ms`"
+            )
+        return self
+
+    @property
+    def condition_names(self) -> list[str]:
+        """The conditions, sorted so that their order in the file means nothing. Without any, one empty name."""
+        return sorted(self.conditions) or [""]
+
+    @property
+    def arms(self) -> list[str]:
+        """The groups into which participants are divided, each with `participants_per_set` places in every set.
+
+        All of a worker's places are in one arm. Conditions between participants are arms. An undivided task has one,
+        whose name is empty.
+        """
+        return self.condition_names if self.assign == "between" else [""]
+
+    def condition_of(self, arm: str) -> str:
+        """Return the condition of an `arm`, where conditions go between participants."""
+        return arm
+
+    @property
+    def conditions_per_participant(self) -> int:
+        """How many times a worker does each of their sets."""
+        return len(self.condition_names) if self.assign == "within" else 1
+
+    @property
+    def has_exposure(self) -> bool:
+        """Whether any condition has a set exposure time."""
+        return any(self.under(name).exposure_ms for name in self.condition_names)
+
+    def conditions_of(self, place: Place) -> list[str]:
+        """Return the conditions in which the holder of `place` does its set, in order."""
+        if self.assign == "between":
+            return [self.condition_of(place.arm)]
+        orders = balanced_orders(self.condition_names)
+        return orders[place.slot % len(orders)]
+
+    def under(self, condition: str) -> Self:
+        """Return the task with the words and times of one `condition`. An empty name gives the task itself."""
+        if not condition:
+            return self
+        settings = self.conditions[condition].settings
+        settings["text"] = self.text | settings.get("text", {})
+        if "questions" in settings:
+            settings["questions"] = [
+                question.model_copy(update={"prompt": settings["questions"].get(question.name, question.prompt)})
+                for question in getattr(self, "questions", [])
+            ]
+        return self.model_copy(update=settings)
+
+    @property
+    def slots_differ(self) -> bool:
+        """Whether a slot can be filled only by somebody who was given it, as it has its own sample or order."""
+        return self.sampled or self.conditions_per_participant > 1
 
     @property
     def sampled(self) -> bool:
@@ -173,6 +268,8 @@ class Task(Section):
     def plan(self, places: Sequence[Place], sets: Mapping[str, Sequence[str]], seed: int, rng: Random) -> list[Trial]:
         """Return one worker's trials in order: practice, then each set, with the checks spread among them.
 
+        Within participants, a set is done once in each condition before the next set begins.
+
         Parameters
         ----------
         places : sequence of Place
@@ -188,7 +285,12 @@ class Task(Section):
         -------
         list of Trial
         """
-        trials = [trial for place in places for trial in self.main_trials(place, sets[place.set], seed, rng)]
+        trials = [
+            trial._replace(condition=condition)
+            for place in places
+            for condition in self.conditions_of(place)
+            for trial in self.main_trials(place, sets[place.set], seed, rng)
+        ]
         first_set = places[0].set
         first_stimuli = self.stimuli_of(places[0], sets[first_set], seed)
         checks = self.checks(first_set, first_stimuli, rng)
@@ -196,9 +298,12 @@ class Task(Section):
         n_main = len(trials)
         # Each check lands at random in one of equal stretches. Going backwards keeps the earlier indices right.
         for index, check in reversed(list(enumerate(checks))):
-            trials.insert(1 + int((index + rng.random()) * n_main / len(checks)), check)
-        practice = [Trial(first_set, "practice", self.example(first_stimuli, rng))] if self.practice else []
-        return practice + trials
+            before = int((index + rng.random()) * n_main / len(checks))
+            trials.insert(before + 1, check._replace(condition=trials[before].condition))
+        if self.practice:
+            example = self.example(first_stimuli, rng)
+            trials.insert(0, Trial(first_set, "practice", example, condition=trials[0].condition))
+        return trials
 
     def checks(self, set_name: str, stimuli: list[str], rng: Random) -> list[Trial]:
         """Return a worker's attention checks and catch trials, made of their `stimuli` of one set."""
@@ -211,6 +316,24 @@ class Task(Section):
     def adapts(self) -> bool:
         """Whether an answer can add a trial. The browser then waits for each save."""
         return False
+
+    @property
+    def judges(self) -> bool:
+        """Whether an answer can end the session or bring a trial back. The browser then waits for each save."""
+        return False
+
+    @property
+    def screens(self) -> bool:
+        """Whether an answer can end the session with the outcome "screened_out"."""
+        return False
+
+    def sends_out(self, trial: Trial, answer: Answer) -> Outcome | None:
+        """Return how the session ends because of the `answer` to `trial`, or None if the worker goes on."""
+        return None
+
+    def another_try(self, trial: Trial, answer: Answer) -> Trial | None:
+        """Return the trial that comes next because the `answer` to `trial` was wrong, behind the instructions."""
+        return None
 
     def follow_up(
         self, stimuli: Sequence[str], history: History, rng: Random, *, clip_seconds: float = 0
@@ -244,7 +367,13 @@ class Task(Section):
 
     def total_seconds(self, trials: Sequence[Trial], clip_seconds: float) -> float:
         """Estimate how long a careful worker takes to read the instructions and do `trials`."""
-        return READING_SECONDS + sum(self.seconds(trial, clip_seconds) for trial in trials)
+        tasks = {name: self.under(name) for name in {trial.condition for trial in trials}}
+        total: float = READING_SECONDS
+        for trial in trials:
+            task = tasks[trial.condition]
+            looking = task.exposure_ms / 1000 if task.exposure_ms else clip_seconds
+            total += task.fixation_ms / 1000 + self.seconds(trial, looking)
+        return total
 
     def least_window(self, set_size: int) -> tuple[int, int]:
         """Return the smallest window in which the task can be done.
