@@ -74,6 +74,7 @@ class FakeProlific:
         self.faults, self.calls = [], []
         self.sends_links, self.lag, self.bonus_factor = True, 300, 100
         self.overrides = {}  # fields that a new draft gets, whatever was asked for
+        self.has_screen_outs = True  # only some workspaces do
         self.key = signing_key()
         app = Flask(__name__)
         app.before_request(self.before)
@@ -126,10 +127,17 @@ class FakeProlific:
                 submission["status"] = "APPROVED"
         for study in list(self.studies.values()):
             places = study["total_available_places"]
+            payment = self.screen_out_action(study)
+            if study["status"] == "ACTIVE" and payment and self.count(study, "SCREENED OUT") >= payment["slots"]:
+                study["status"] = "PAUSED"
             if study["status"] == "ACTIVE" and self.count(study, "AWAITING REVIEW", "APPROVED") >= places:
                 study["status"] = "AWAITING REVIEW"
             if study["status"] == "AWAITING REVIEW" and self.count(study, "APPROVED") >= places:
                 study["status"] = "COMPLETED"
+
+    def screen_out_action(self, study):
+        actions = [action for code in study["completion_codes"] for action in code["actions"]]
+        return next((action for action in actions if action["action"] == "FIXED_SCREEN_OUT_PAYMENT"), None)
 
     def count(self, study, *states):
         return sum(s["study_id"] == study["id"] and s["status"] in states for s in list(self.submissions.values()))
@@ -164,6 +172,11 @@ class FakeProlific:
         codes = [code["code"] for code in request.json.get("completion_codes", [])]
         if REQUIRED - set(request.json) or len(set(codes)) < len(codes) or not isinstance(request.json["reward"], int):
             refuse(400, {"body": ["A field is missing or wrong."]})
+        payment = self.screen_out_action(request.json)
+        if payment and not self.has_screen_outs:
+            refuse(400, "This workspace cannot pay a fixed screen-out reward.")
+        if payment and not (payment["slots"] > 0 and payment["fixed_screen_out_reward"] < request.json["reward"]):
+            refuse(400, {"completion_codes": ["The screen-out reward must be less than the study's."]})
         study = {"project": next(iter(PROJECTS))} | request.json | self.overrides
         study |= {"id": secrets.token_hex(12), "status": "UNPUBLISHED"}
         self.studies[study["id"]] = study
@@ -287,6 +300,20 @@ class FakeProlific:
         if status in {"AWAITING REVIEW", "APPROVED", "REJECTED"}:
             submission["completed"] = submission["completed"] or time.time()
         self.move_on()
+
+    def hand_in(self, query, code):
+        """Submit a completion code as the worker does. One that asks for a return awaits review until they agree."""
+        study = self.studies[query["STUDY_ID"]]
+        (action,) = next(entry["actions"] for entry in study["completion_codes"] if entry["code"] == code)
+        self.set_status(query, "SCREENED OUT" if action["action"] == "FIXED_SCREEN_OUT_PAYMENT" else "AWAITING REVIEW")
+
+    def earnings(self, query):
+        """All that a submission has been paid, in minor units."""
+        submission, study = self.submissions[query["SESSION_ID"]], self.studies[query["STUDY_ID"]]
+        pay = sum(amount for _, amount in submission["payments"])
+        if submission["status"] == "SCREENED OUT":
+            return pay + self.screen_out_action(study)["fixed_screen_out_reward"]
+        return pay + (study["reward"] if submission["status"] == "APPROVED" else 0)
 
     def code_type(self, code):
         return next(

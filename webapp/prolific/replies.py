@@ -4,11 +4,16 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field, field_validator
 
+SCREEN_OUT_ACTION = "FIXED_SCREEN_OUT_PAYMENT"
+
 
 class CodeAction(BaseModel):
     """What Prolific does when a code is submitted."""
 
     action: str
+    # Only of the action that pays those who are screened out: what each gets, and after how many the study pauses.
+    fixed_screen_out_reward: float | None = None  # minor units
+    slots: int | None = None
 
 
 class CompletionCode(BaseModel):
@@ -27,7 +32,7 @@ class StudySummary(BaseModel):
 
 
 class ProlificStudy(StudySummary):
-    """A study on Prolific, which recruits for one wave of one task."""
+    """A study on Prolific, which recruits for one wave of one task or session."""
 
     status: str
     name: str
@@ -46,6 +51,12 @@ class ProlificStudy(StudySummary):
     def codes(self) -> set[str | None]:
         """The completion codes that it accepts."""
         return {entry.code for entry in self.completion_codes or []}
+
+    @property
+    def screen_out_payment(self) -> CodeAction | None:
+        """The action that pays those who are screened out, if one of its codes has it."""
+        actions = [action for entry in self.completion_codes or [] for action in entry.actions]
+        return next((action for action in actions if action.action == SCREEN_OUT_ACTION), None)
 
 
 class Studies(BaseModel):

@@ -12,6 +12,7 @@ Ids = dict[str, str]  # `worker`, and where the recruiter has them `submission`,
 WayBack = dict[str, Any]  # JSON for the last page: any of `code`, `url` and `form`
 
 FINISHED_OUTCOMES = {"complete", "failed_checks"}  # both are paid
+SENT_OUT_OUTCOMES = {"screened_out", "failed_comprehension"}  # a questionnaire's answers ended the visit
 USABLE_ID = re.compile(r"[^\x00-\x1f{}%\[\]<>]{1,128}")  # brackets and % mark a placeholder that nobody filled
 
 

@@ -9,7 +9,16 @@ from pydantic import model_validator
 
 from analysis.errors import suggestion
 from analysis.io.settings import Name
-from webapp.recruiters.base import FINISHED_OUTCOMES, BadLink, Ids, Query, Recruiter, WayBack, link_value
+from webapp.recruiters.base import (
+    FINISHED_OUTCOMES,
+    SENT_OUT_OUTCOMES,
+    BadLink,
+    Ids,
+    Query,
+    Recruiter,
+    WayBack,
+    link_value,
+)
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
@@ -77,9 +86,11 @@ class Link(Recruiter):
         return f"{task_url}?{self.id_parameter}={self.id_placeholder}" if self.id_placeholder else task_url
 
     def way_back(self, outcome: str, codes: Mapping[str, str], ids: Ids) -> WayBack:
-        """Return the code of someone who finished, and the address for the outcome with its placeholders filled."""
+        """Return the code of someone who finished or was sent out, and the outcome's address with its values."""
         finished = outcome in FINISHED_OUTCOMES
         way: WayBack = {"code": codes["complete"]} if finished else {}
+        if outcome in SENT_OUT_OUTCOMES and outcome in codes:
+            way["code"] = codes[outcome]
         template = self.return_url if finished else self.screen_out_url
         if template:
             values = {**ids, "id": ids["worker"], "code": way.get("code", codes.get(outcome, ""))}
