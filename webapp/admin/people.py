@@ -159,7 +159,7 @@ def _shown_trials(person: Participant, task: Task, page: int) -> list[ShownTrial
     columns = list(task.TABLES[""])
     shown = []
     for *planned, record in db.session.execute(query.limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)):
-        trial = Trial._make(planned)
+        trial = Trial(*planned)
         rows = [dict(zip(columns, row, strict=True)) for row in task.rows("", trial, record.answer)]
         passed = task.passes(trial, record.answer) if trial.role in {"attention", "catch"} else None
         shown.append(ShownTrial(trial, record, rows, passed))
