@@ -54,7 +54,14 @@ def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli, *, with_exclu
         With the study's ids, with numbers as numbers, and with `included` as true or false.
     """
     kind = answer_kind(behavior.kind)
-    table = read_table(path, list(kind.columns), encoding=behavior.encoding)
+    table = read_table(
+        path,
+        list(kind.columns),
+        encoding=behavior.encoding,
+        sheet=behavior.sheet,
+        columns=behavior.columns,
+        keep=behavior.keep,
+    )
     table["included"] = _included(table, path)
     if not with_excluded:  # an export also holds the answers of those who dropped out or were excluded
         table = table[table["included"]]

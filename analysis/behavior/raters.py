@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-UNKNOWN_RATERS = "(unknown raters)"
+UNKNOWN_RATERS = "(no rater ids)"
 MEAN_RATINGS = "(mean ratings)"
 STAND_INS = {"unknown": UNKNOWN_RATERS, "means": MEAN_RATINGS}  # by the value of the key `raters`
 

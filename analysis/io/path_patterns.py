@@ -2,26 +2,50 @@
 
 import glob
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
+from analysis.errors import UserError
 from analysis.io.stimuli import natural_order
 
 HEMISPHERES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
 PARTS = {"subject": "[^/]+?", "session": "[^/]+?", "run": "[^/]+?", "hemi": f"(?i:{'|'.join(HEMISPHERES)})"}
-WILDCARD = re.compile(rf"(\{{(?:{'|'.join(PARTS)})\}}|\*)")
+TABLE_PARTS = dict.fromkeys(["participant", "subject", "session", "run", "set", "question", "condition"], "[^/]+?")
 
 
-def matching_files(pattern: Path) -> dict[Path, dict[str, str]]:
-    """Return each file that matches, in natural order, with its parts."""
-    pieces = WILDCARD.split(pattern.as_posix())  # plain text and wildcards take turns
-    expression = _expression(pieces)
+def matching_files(pattern: Path, *, parts: Mapping[str, str] = PARTS) -> dict[Path, dict[str, str]]:
+    """Return each file that matches, in natural order, with its parts. `parts` has an expression for each name."""
+    pieces = _pieces(pattern.as_posix(), parts)
+    expression = _expression(pieces, parts)
     globbed = "".join("*" if index % 2 else glob.escape(piece) for index, piece in enumerate(pieces))
     paths = sorted(map(Path, glob.glob(globbed)), key=lambda path: natural_order(str(path)))  # noqa: PTH207
     matches = {path: re.fullmatch(expression, path.as_posix()) for path in paths}
     return {path: match.groupdict() for path, match in matches.items() if match}
 
 
-def _expression(pieces: list[str]) -> str:
+def table_files(path: Path) -> dict[Path, dict[str, str]]:
+    """Return the tables of answers that `path` stands for, with their parts. It may be a pattern, or one file."""
+    if path.is_file() or len(_pieces(path.as_posix(), TABLE_PARTS)) == 1:
+        return {path: {}}
+    matches = matching_files(path, parts=TABLE_PARTS)
+    # Excel keeps a lock file beside a workbook that is open.
+    files = {file: parts for file, parts in matches.items() if file.is_file() and not file.name.startswith("~$")}
+    if not files:
+        raise UserError(f"{path}: no file matches this pattern. Check it in the study file.")
+    return files
+
+
+def name_pattern(pattern: str, parts: Mapping[str, str]) -> re.Pattern[str]:
+    """Return the regular expression for a `pattern` of names that are no paths, such as a table's headers."""
+    return re.compile(_expression(_pieces(pattern, parts), parts, anything=".*"), re.IGNORECASE | re.DOTALL)
+
+
+def _pieces(pattern: str, parts: Mapping[str, str]) -> list[str]:
+    """Split a pattern so that plain text and wildcards take turns."""
+    return re.split(rf"(\{{(?:{'|'.join(parts)})\}}|\*)", pattern)
+
+
+def _expression(pieces: list[str], parts: Mapping[str, str], anything: str = "[^/]*") -> str:
     """Return a regular expression with a named group for each part."""
     expression = ""
     for index, piece in enumerate(pieces):
@@ -29,11 +53,11 @@ def _expression(pieces: list[str]) -> str:
         if index % 2 == 0:
             expression += re.escape(piece)
         elif piece == "*":
-            expression += "[^/]*"
+            expression += anything
         elif piece in pieces[:index]:  # a part that comes twice has the same value both times
             expression += f"(?P={name})"
         else:
-            expression += f"(?P<{name}>{PARTS[name]})"
+            expression += f"(?P<{name}>{parts[name]})"
     return expression
 
 

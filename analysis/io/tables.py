@@ -1,20 +1,22 @@
 """The one reader of users' tables, and the one writer of ours."""
 
-import codecs
 import csv
 import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from analysis.errors import UserError, listing
-from analysis.io.files import read_input
+from analysis.errors import UserError, listing, suggestion
+from analysis.io.column_hints import MissingColumnsError, as_setting, likely_columns
+from analysis.io.table_files import Sheet, one_table, table_texts
+from analysis.io.table_rows import count_notes, count_qualtrics_headers, kept_rows
 
 MAX_LINES_ABOVE_HEADER = 50
 MAX_COLUMNS = 25_000
@@ -23,7 +25,6 @@ MAX_GRID_CELLS = 26_000_000  # 5,000 stimuli square
 MAX_HEADER_CHARACTERS = 2**20
 SEPARATORS = ",;\t|"
 MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}  # as R, BIDS, pandas, databases and spreadsheets write it
-NO_TEXT = "this is not a text table, for it holds NUL bytes. Save it as CSV."
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are safe.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
 
@@ -33,46 +34,146 @@ def column_key(header: str) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", header).strip().casefold())
 
 
+@dataclass(frozen=True)
+class HeadedTable:
+    """A table as `read_table` returns it, with what its header rows say of each column, by `column_key`."""
+
+    table: pd.DataFrame
+    spellings: dict[str, str]  # of the headers that `columns` did not rename
+    wordings: dict[str, str]  # of the questions, which only Qualtrics gives
+
+
+@dataclass(frozen=True)
+class _Header:
+    n_lines_above: int
+    separator: str
+    cells: list[str]
+
+    @property
+    def keys(self) -> list[str]:
+        return [column_key(cell) for cell in self.cells]
+
+
 def read_table(
     path: Path,
     required: Sequence[str],
     choose: Callable[[list[str]], Collection[str]] = set,
     *,
     encoding: str | None = None,
+    sheet: Sheet = None,
+    columns: Mapping[str, str] | None = None,
+    keep: Mapping[str, Collection[str]] | None = None,
 ) -> pd.DataFrame:
-    """Read a table with a header.
+    """Read a table with a header, without the titles above it and the notes under it.
 
     Parameters
     ----------
     path : Path
-        The file.
+        The file: text, which may be zipped or gzipped, or a workbook.
     required : sequence of str
         The columns that it must have, as `column_key`s.
     choose : callable
-        Picks the columns to keep from the headers, which saves time on a wide table.
+        Picks the columns to keep from the file's headers, which saves time on a wide table.
     encoding : str, optional
         The value of the file's `encoding` key. None stands for UTF-8, in a file that has no such key.
+    sheet : str or int, optional
+        The sheet of a workbook or the file in a zip. By default, the only one that has the required columns.
+    columns : mapping of str to str, optional
+        The file's header for each of our names, or "" to pass over a column that has our name. None is for a file
+        that has no `columns` key, so that no message advises one.
+    keep : mapping of str to collection of str, optional
+        The values that a row must have, by the file's header or by our name.
 
     Returns
     -------
     DataFrame of shape (n_rows, n_columns)
         Every cell is text, the headers are `column_key`s, and the index holds the line numbers.
     """
-    text = _decoded(path, encoding)
-    skipped, separator, headers = _find_header(path, text, required)
-    if len(headers) > MAX_COLUMNS or len(headers) * text.count("\n") > MAX_CELLS:
+    wanted = keys_to_keep(keep or {}, columns or {})
+    table = read_headed_table(path, required, choose, encoding=encoding, sheet=sheet, columns=columns).table
+    require_columns_to_keep(table, wanted, path)
+    return kept_rows(table, wanted, path)
+
+
+def read_headed_table(
+    path: Path,
+    required: Sequence[str],
+    choose: Callable[[list[str]], Collection[str]] = set,
+    *,
+    encoding: str | None = None,
+    sheet: Sheet = None,
+    columns: Mapping[str, str] | None = None,
+    corner: str | None = None,
+) -> HeadedTable:
+    """Read a table whose headers are data too, such as the ids along the top of a wide one.
+
+    Parameters
+    ----------
+    path, required, choose, encoding, sheet, columns
+        As for `read_table`.
+    corner : str, optional
+        Our name for a first column that has no header, as R and pandas write their row names.
+
+    Returns
+    -------
+    HeadedTable
+    """
+    theirs = {column_key(name): column_key(header) for name, header in (columns or {}).items()}
+    needed = [key for key in dict.fromkeys([*(theirs.get(name, name) for name in required), *theirs.values()]) if key]
+
+    def has_needed(text: str) -> bool:
+        return set(needed) <= set(_find_header(text, needed, corner).keys)
+
+    text = one_table(path, table_texts(path, encoding=encoding, sheet=sheet), has_needed)
+    header = _find_header(text, needed, corner)
+    _check_header(path, header, required, columns)
+    keys = header.keys
+    if len(keys) > MAX_COLUMNS or len(keys) * text.count("\n") > MAX_CELLS:
         raise UserError(
             f"{path}: the table is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
             "Remove the columns and rows that are not needed."
         )
-    repeated = [name for name, count in Counter(headers).items() if name and count > 1]
-    if repeated:
-        raise UserError(f"{path}, line {skipped + 1}: the column {listing(repeated)} comes twice. Remove one.")
+    chosen = {*choose(list(filter(None, keys))), *needed}
+    positions = [position for position, key in enumerate(keys) if key in chosen]
+    table = _clean_rows(_parsed(path, text, header).iloc[:, positions])
+    table.columns = pd.Index([keys[position] for position in positions])
+    table.index += header.n_lines_above + 1
+
+    n_headers = count_qualtrics_headers(table)
+    wordings = dict(zip(table.columns, table.iloc[0], strict=True)) if n_headers else {}
+    table = table.iloc[n_headers:]
+    if table.empty:
+        raise UserError(f"{path}: the table has a header but no rows. Add them, or remove it from the study.")
+    table = table.iloc[: len(table) - count_notes(table)]
+
+    renamed = {name: table[key] for name, key in theirs.items() if key}
+    table = table.drop(columns=[*theirs, *theirs.values()], errors="ignore")
+    spellings = {key: _clean_cell(cell) for key, cell in zip(keys, header.cells, strict=True) if key in table}
+    table = pd.concat([pd.DataFrame(renamed), table], axis=1) if renamed else table
+    table.attrs["separator"] = header.separator
+    return HeadedTable(table, spellings, wordings)
+
+
+def keys_to_keep(keep: Mapping[str, Collection[str]], columns: Mapping[str, str]) -> dict[str, Collection[str]]:
+    """Return `keep` by the names that its columns have once `columns` has renamed them."""
+    ours = {column_key(header): column_key(name) for name, header in columns.items()}
+    return {ours.get(column_key(column), column_key(column)): values for column, values in keep.items()}
+
+
+def require_columns_to_keep(table: pd.DataFrame, keep: Collection[str], path: Path) -> None:
+    """Refuse a `table`, which was read from `path`, if it lacks a column of `keep`."""
+    for column in keep:
+        if column not in table:
+            raise UserError(f"{path}: `keep` names no column '{column}'. {suggestion(column, table.columns)}")
+
+
+def _parsed(path: Path, text: str, header: _Header) -> pd.DataFrame:
+    """Return the header and all rows under it, with each cell as it stands."""
     try:
         # The header is read as a row, so that pandas refuses a longer row instead of shifting the columns.
         table = pd.read_csv(
-            io.BytesIO(text.split("\n", skipped)[-1].encode()),
-            sep=separator,
+            io.BytesIO(text.split("\n", header.n_lines_above)[-1].encode()),
+            sep=header.separator,
             header=None,
             dtype=object,
             na_filter=False,
@@ -80,29 +181,21 @@ def read_table(
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
-        raise UserError(f"{path}{_parsing_fault(str(error), skipped, separator)}") from error
-    if table.shape[1] != len(headers):
-        raise UserError(
-            f"{path}, line {skipped + 1}: the header runs on past its line. Put it on one, with its quotes."
-        )
-    chosen = choose(list(filter(None, headers)))
-    named = [index for index, name in enumerate(headers) if name in chosen]
-    table = _clean_rows(table.iloc[:, named]).set_axis([headers[index] for index in named], axis=1)
-    if table.empty:
-        raise UserError(f"{path}: the table has a header but no rows. Add them, or remove it from the study.")
-    table.index += skipped + 1
-    table.attrs["separator"] = separator
+        raise UserError(f"{path}{_parsing_fault(str(error), header.n_lines_above, header.separator)}") from error
+    if table.shape[1] != len(header.cells):
+        line = header.n_lines_above + 1
+        raise UserError(f"{path}, line {line}: the header runs on past its line. Put it on one, with its quotes.")
     return table
 
 
-def read_grid(path: Path, *, encoding: str | None = None) -> list[list[str]]:
+def read_grid(path: Path, *, encoding: str | None = None, sheet: Sheet = None) -> list[list[str]]:
     """Read a table with no named columns, such as a labelled matrix.
 
     Parameters
     ----------
     path : Path
         The file.
-    encoding : str, optional
+    encoding, sheet
         As for `read_table`.
 
     Returns
@@ -110,7 +203,7 @@ def read_grid(path: Path, *, encoding: str | None = None) -> list[list[str]]:
     list of list of str
         The cells of each row that is not empty.
     """
-    text = _decoded(path, encoding)
+    text = one_table(path, table_texts(path, encoding=encoding, sheet=sheet))
     lines = _first_lines(text)
     separator = max(SEPARATORS, key=lambda mark: sum(len(_cells(line, mark)) for line in lines))
     if text.count(separator) + text.count("\n") > MAX_GRID_CELLS:
@@ -127,61 +220,56 @@ def _first_lines(text: str) -> list[str]:
     return text[:MAX_HEADER_CHARACTERS].split("\n")[:MAX_LINES_ABOVE_HEADER]
 
 
-def _decoded(path: Path, encoding: str | None) -> str:
-    import webencodings  # a bare compute node reads RDM files without it
-
-    content = read_input(path)
-    if not content:
-        raise UserError(f"{path}: the file is empty. Save or export it again.")
-    codec = codecs.lookup(encoding or "utf-8")
-    try:
-        # A byte order mark names the file's encoding, and goes before the one that is given.
-        text, _ = webencodings.decode(content, webencodings.Encoding(codec.name, codec), errors="strict")
-    except UnicodeDecodeError as error:
-        raise UserError(_decoding_fault(path, error, encoding)) from error
-    if "\0" in text:
-        raise UserError(f"{path}: {NO_TEXT}")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decoding_fault(path: Path, error: UnicodeDecodeError, encoding: str | None) -> str:
-    if b"\0" in error.object:  # a workbook, which no encoding would help
-        return f"{path}: {NO_TEXT}"
-    line = len(error.object[: error.start + 1].splitlines())
-    fault = f"{path}, line {line}: this is not {encoding or 'utf-8'} text. Save the file as CSV UTF-8"
-    if encoding is None:
-        return f"{fault}."
-    return (
-        f'{fault}, or set `encoding` beside its path, as in encoding = "windows-1252" (Excel in western Europe and '
-        'the Americas), "windows-1251" (Cyrillic) or "mac-roman" (Excel on older Macs).'
-    )
-
-
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Return the first of the fullest lines that name all required columns: its index, separator and headers."""
+def _find_header(text: str, needed: Sequence[str], corner: str | None) -> _Header:
+    """Return the first of the fullest lines that name the most of the needed columns."""
     candidates = [
-        (index, separator, _cells(line, separator))
+        _Header(index, separator, _cells(line, separator))
         for index, line in enumerate(_first_lines(text))
         for separator in SEPARATORS
     ]
 
-    def likeness_to_header(candidate: tuple[int, str, list[str]]) -> tuple[int, int, bool]:
-        _, _, cells = candidate
+    def likeness_to_header(candidate: _Header) -> tuple[bool, int, int, bool]:
+        cells = candidate.cells
         # The first cell does not count: a title fills it, and R and pandas leave it empty above their row names.
         n_filled = sum(map(bool, cells[1:]))
-        return _count_named(cells, required), n_filled, any(cells)
+        # The headers of a wide table may be numbers, and it has several, unlike a title that repeats one of them.
+        is_wide = corner is not None
+        n_named = _count_named(cells, needed) if needed or not is_wide else 0
+        return is_wide and n_filled > 0, n_named, n_filled, any(cells)
 
-    index, separator, cells = max(candidates, key=likeness_to_header)
-    headers = [column_key(cell) for cell in cells]
-    if not any(headers):
+    header = max(candidates, key=likeness_to_header)
+    if corner in needed and corner not in header.keys and any(header.cells) and not header.keys[0]:
+        return _Header(header.n_lines_above, header.separator, [str(corner), *header.cells[1:]])
+    return header
+
+
+def _check_header(path: Path, header: _Header, required: Sequence[str], columns: Mapping[str, str] | None) -> None:
+    keys = header.keys
+    line = header.n_lines_above + 1
+    if not any(keys):
         raise UserError(f"{path}: its first {MAX_LINES_ABOVE_HEADER} lines hold no header. Add one.")
-    missing = [name for name in required if name not in headers]
+    cells = [cell.strip() for cell in header.cells if cell.strip()]
+    given = {column_key(name): cell for name, cell in (columns or {}).items()}
+    for cell in given.values():
+        if cell and column_key(cell) not in keys:
+            raise UserError(f"{path}, line {line}: `columns` names no column '{cell}'. {suggestion(cell, cells)}")
+    taken = set(map(column_key, given.values()))
+    missing = [name for name in required if not given.get(name, name in keys and name not in taken)]
     if missing:
-        raise UserError(
+        message = (
             f"{path}: no column is called {listing(missing)}. The header needs {', '.join(required)}; "
-            f"line {index + 1} has {listing(cell[:40] for cell in cells if cell)}."
+            f"line {line} has {listing((cell[:40] for cell in cells), 12)}."
         )
-    return index, separator, headers
+        free = [cell for cell in cells if column_key(cell) not in {*taken, *required}]
+        likely = likely_columns(missing, free) if columns is not None else {}
+        if likely:
+            message += f" This would probably work: {as_setting(given | likely)}"
+        elif columns is not None:
+            message += f" If it has another name, say so beside the path: {as_setting({missing[0]: 'its name'})}"
+        raise MissingColumnsError(message, cells, [name for name in missing if name not in likely])
+    repeated = [name for name, count in Counter(keys).items() if name and count > 1]
+    if repeated:
+        raise UserError(f"{path}, line {line}: the column {listing(repeated)} comes twice. Remove one.")
 
 
 def _cells(line: str, separator: str) -> list[str]:
