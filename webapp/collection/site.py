@@ -12,16 +12,9 @@ from webapp.storage.keys import secret_key, sign
 from webapp.storage.models import DesignRow, TaskRow
 from webapp.storage.presence import is_served
 from webapp.storage.upgrade import schema_state, upgrade
-from webapp.study.designs import (
-    Design,
-    close_other_tasks,
-    draft_designs,
-    edited_tasks,
-    install_designs,
-    is_open_as,
-    newest_design,
-)
+from webapp.study.designs import Design, draft_designs, newest_design
 from webapp.study.file import ServerStudy
+from webapp.study.offers import Offer, close_other_links, draft_offers, edited_names, install_offers, is_offered_as
 
 
 class Site:
@@ -31,6 +24,7 @@ class Site:
         self.study = study
         self.database = Database(database_url(study.data_folder))
         self._designs: dict[int, tuple[int, Design]] = {}  # by id, each with its revision
+        self._offers: dict[int, tuple[int, Offer]] = {}  # likewise
 
     @cached_property
     def key(self) -> str:
@@ -41,22 +35,29 @@ class Site:
         """Make whatever media, tables and designs are missing, without changing what a running server shows."""
         if not self._is_served():
             return self.take_over()
-        designs = draft_designs(self.study)
+        offers = self.drafts()
         with self.database.read() as session:
-            edited = edited_tasks(session, designs)
+            edited = edited_names(session, offers)
         if edited:
             raise self._needs_restart(edited)
         return self
 
     def prepare_task(self, name: str) -> "Site":
-        """Like `prepare`, for work on one task in which edits to its words, pay or quota play no part."""
+        """Like `prepare`, for work on one task or session in which edits to its words, pay or quota play no part."""
         if not self._is_served():
             return self.take_over()
-        (design,) = draft_designs(self.study, only=[name])
+        (offer,) = self.drafts(only=[name])
         with self.database.read() as session:
-            if not is_open_as(session, design):
+            if not is_offered_as(session, offer):
                 raise self._needs_restart([name])
         return self
+
+    def drafts(self, *, only: Collection[str] | None = None) -> list[Offer]:
+        """Return the offers that the study file describes now, or `only` those of some links or of their steps."""
+        study = self.study
+        if only is not None:
+            only = [step for name in only for step in study.steps_of(study.session_of(name) or name)]
+        return draft_offers(study, draft_designs(study, only=only))
 
     def take_over(self, *, only: Collection[str] | None = None, next_wave: Collection[str] = ()) -> "Site":
         """Give new participants the study file's designs, on a running server too.
@@ -64,18 +65,18 @@ class Site:
         Parameters
         ----------
         only : collection of str, optional
-            The tasks to change. By default all are, and those that have left the study file close.
+            The links to change. By default all are, and those that have left the study file close.
         next_wave : collection of str
-            The tasks that close their present wave.
+            The links that close their present wave.
         """
         self.database.require_no_stray_journal()
         schema_state(self.database)  # a newer database is refused before anything is written
-        designs = draft_designs(self.study, only=only)
+        offers = self.drafts(only=only)
         upgrade(self.database, self.study.data_folder)
         with self.database.write() as session:
-            install_designs(session, self.study, designs, next_wave)
+            install_offers(session, self.study, offers, next_wave)
             if only is None:
-                close_other_tasks(session, self.study)
+                close_other_links(session, self.study)
         return self
 
     def _is_served(self) -> bool:
@@ -108,8 +109,22 @@ class Site:
                 self._designs[design_id] = row.revision, design
         return design
 
+    def offer(self, row: DesignRow) -> Offer:
+        """Return the offer that `row` stores. A task's row gives the task on its own, even if it is a step."""
+        return self.offer_by_id(row.id, row.revision)
+
+    def offer_by_id(self, design_id: int, revision: int) -> Offer:
+        """Return an offer at `revision` or later. A session's revision rises with that of any of its steps."""
+        known_revision, offer = self._offers.get(design_id, (0, None))
+        if offer is None or known_revision < revision:
+            with self.database.read() as session:
+                row = session.get_one(DesignRow, design_id)
+                offer = Offer.from_row(row, self.design_by_id)
+                self._offers[design_id] = row.revision, offer
+        return offer
+
     def design_row(self, session: Session, task: str, wave: int | None = None) -> DesignRow:
-        """Return the newest design of `task`, or of one `wave` of it, and refuse an unknown task or wave."""
+        """Return the newest design of a `task` or session, or of one `wave` of it, and refuse an unknown one."""
         row = newest_design(session, task, wave)
         if row:
             return row

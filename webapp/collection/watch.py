@@ -160,7 +160,7 @@ class Watch:
 
     def _needed_media(self) -> set[str]:
         with self.site.database.read() as session:
-            tasks = session.scalars(select(TaskRow.name).where(TaskRow.listed)).all()
+            tasks = session.scalars(select(TaskRow.name).where(TaskRow.listed, ~TaskRow.is_session)).all()
             rows = [newest_design(session, task) for task in tasks]
             media = [medium for row in rows if row for medium in self.site.design(row).media.values()]
         return {TEST_CLIP, *(medium["file"] for medium in media), *(medium["thumbnail"] for medium in media)}

@@ -19,9 +19,10 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, contains_eager, mapped_colum
 JsonObject = dict[str, Any]  # as it is stored in a column, or sent to a browser
 
 FINISHED = ("complete", "surplus")
+ENDED = (*FINISHED, "sent_out")  # with these, nothing is left to do
 # Prolific's statuses. Whoever returns a finished study has withdrawn it. One who only ran out of time has not.
 WITHDRAWN = ("RETURNED", "REJECTED")
-REOPENED = (*WITHDRAWN, "TIMED-OUT")
+REOPENED = (*WITHDRAWN, "TIMED-OUT", "SCREENED OUT")
 
 
 class Base(DeclarativeBase):
@@ -51,17 +52,22 @@ db = SQLAlchemy(model_class=Base)
 
 
 class TaskRow(Base):
-    """What a task keeps from wave to wave. Allocation locks this row."""
+    """What a task or a session of the study file keeps from wave to wave. Allocation locks the row of the link."""
 
     __tablename__ = "tasks"
     name: Mapped[str] = mapped_column(primary_key=True)
     listed: Mapped[bool]  # false once the task has left the study file
     paused: Mapped[bool] = mapped_column(default=False)
     codes: Mapped[dict[str, str]]  # the completion code of each outcome
+    is_session: Mapped[bool] = mapped_column(server_default=false())
+    step_of: Mapped[str | None]  # the session through whose link alone this task is reached now
 
 
 class DesignRow(Base):
-    """The settings, sets and media that participants ran under. A task's newest design takes new entries."""
+    """The settings, sets and media that participants ran under. A task's newest design takes new entries.
+
+    A `[sessions.NAME]` has such rows too, which name the designs of its steps. `study/offers.py` reads them.
+    """
 
     __tablename__ = "designs"
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -78,13 +84,13 @@ class DesignRow(Base):
 class SessionRow(Base):
     """One person's visit through one link: who they are, their consent, and what their pay depends on.
 
-    To change a session, lock it together with its participant. A `select(Participant).with_for_update()` locks both.
+    To change it or any of its parts, first lock its lead participant, as `places.lock_parts` does.
     """
 
     __tablename__ = "sessions"
     __table_args__ = (UniqueConstraint("person", "name", "pool"),)
     id: Mapped[int] = mapped_column(primary_key=True)
-    name: Mapped[str]  # the NAME of the link /t/NAME, which is the task's
+    name: Mapped[str]  # the NAME of the link /t/NAME
     pseudonym: Mapped[str] = mapped_column(unique=True)
     pool: Mapped[str]
     recruiter: Mapped[str]
@@ -94,12 +100,20 @@ class SessionRow(Base):
     return_url: Mapped[str | None]  # the recruiter's, with its placeholders, as it was when they joined
     recruiter_status: Mapped[str | None]
     submitted_at: Mapped[float | None]  # when they handed in their code on the recruiter's site
+    # If an answer ended their visit: when, in which task, and the outcome (screened_out or failed_comprehension).
+    sent_out_at: Mapped[float | None]
+    sent_out_by: Mapped[str | None]
+    sent_out_for: Mapped[str | None]
 
 
 class Participant(Base):
     """A session's part in one task. It is always loaded with its session, whose columns it shows as properties.
 
     Those properties are only for reading a row. A query names `SessionRow.pool`, and not `Participant.pool`.
+
+    Everyone has one lead, whose `task` is the name of their link. In a lone task that is their only row. With a
+    `[sessions.NAME]`, the lead has no trials and sums up the steps, each of which has a row too. The lead's lease,
+    status and exclusion then hold for every step, and no step has a `finished_at` until all are done.
     """
 
     __tablename__ = "participants"
@@ -109,7 +123,8 @@ class Participant(Base):
     session: Mapped[SessionRow] = relationship(lazy="joined", innerjoin=True)
     task: Mapped[str] = mapped_column(ForeignKey("tasks.name"))
     design_id: Mapped[int] = mapped_column(ForeignKey("designs.id"), index=True)
-    # active, expired (went idle), released (the recruiter took the place back), complete, surplus or erased.
+    position: Mapped[int] = mapped_column(server_default="0")  # 0 for the lead, and from 1 in their order of steps
+    # active, expired (went idle), released (the recruiter took the place back), sent_out, complete, surplus or erased.
     # It follows from the columns below and the recruiter's status, and `standing.people_of` gives its present value.
     status: Mapped[str]
     exclusion_reason: Mapped[str | None] = mapped_column("exclusion")  # the researcher's
@@ -174,12 +189,13 @@ class Participant(Base):
 
 
 class PlaceRow(Base):
-    """A place in the quota of a set, which was given to a participant."""
+    """A place in the quota of a set, which was given to a participant. That of a session's lead is in an order."""
 
     __tablename__ = "places"
     participant_id: Mapped[int] = mapped_column(ForeignKey("participants.id"), primary_key=True)
     set_name: Mapped[str] = mapped_column(primary_key=True)
     slot: Mapped[int]
+    arm: Mapped[str] = mapped_column(server_default="")
 
 
 class TrialRow(Base):
@@ -193,6 +209,7 @@ class TrialRow(Base):
     role: Mapped[str]
     stimuli: Mapped[list[str]]
     detail: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
+    condition: Mapped[str] = mapped_column(server_default="")
 
 
 class AnswerRow(Base):
@@ -220,6 +237,8 @@ class AnswerRow(Base):
     # How long each clip played, and what the browser saw that suggests a script. Empty where it was not recorded.
     watched_ms: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
     signs: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
+    # With a set exposure time, what the display's frames told of it.
+    exposure: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
 
 
 class Draft(Base):

@@ -1,4 +1,4 @@
-"""The whole study file: the analysis's sections, plus tasks and recruiters."""
+"""The whole study file: the analysis's sections, plus tasks, sessions and recruiters."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -12,6 +12,7 @@ from analysis.io.files import MAX_TYPED_BYTES, read_text
 from analysis.io.settings import Name, read_toml
 from analysis.study.file import Study, study_file
 from webapp.recruiters import BUILT_IN, Recruiter, parse_recruiter
+from webapp.study.session_settings import SessionSettings, as_step, check_session
 from webapp.study.words import WORDS
 from webapp.tasks import Task, parse_task, task_kinds
 
@@ -36,6 +37,7 @@ class ServerStudy(Study):
     language: str = "en"
     text: dict[str, str] = {}
     tasks: dict[Name, Annotated[SerializeAsAny[Task], BeforeValidator(parse_task)]] = {}
+    sessions: dict[Name, SessionSettings] = {}
     recruiters: dict[Name, Annotated[SerializeAsAny[Recruiter], BeforeValidator(parse_recruiter)]] = {}
 
     _read_at: float = PrivateAttr(default_factory=time.time)
@@ -47,14 +49,46 @@ class ServerStudy(Study):
             if name.lower() in EXPORT_TABLES:
                 raise ValueError(f"tasks.{name}: the export has a table of that name. Rename the task")
         _require_known("text", self.text, words)
-        for name, task in self.tasks.items():
-            _require_known(f"tasks.{name}.text", task.text, words)
-            _require_known(f"tasks.{name}.exclude_workers_of", task.exclude_workers_of, self.tasks)
-            if task.recruiter:
-                _require_known(f"tasks.{name}.recruiter", [task.recruiter], {*BUILT_IN, *self.recruiters})
+        sections: dict[str, Task | SessionSettings] = {f"tasks.{name}": task for name, task in self.tasks.items()}
+        sections |= {f"sessions.{name}": settings for name, settings in self.sessions.items()}
+        for where, terms in sections.items():
+            _require_known(f"{where}.text", terms.text, words)
+            _require_known(f"{where}.exclude_workers_of", terms.exclude_workers_of, [*self.tasks, *self.sessions])
+            if terms.recruiter:
+                _require_known(f"{where}.recruiter", [terms.recruiter], {*BUILT_IN, *self.recruiters})
+            explained = getattr(terms, "instructions_of", None)
+            if explained:
+                _require_known(f"{where}.instructions_of", [explained], self.tasks)
         if self.url and (self.url.path or "/") != "/":
             raise ValueError("url: give only the server's address, such as https://faces.example.edu")
         return self
+
+    @model_validator(mode="after")
+    def _steps_join_their_sessions(self) -> Self:
+        for name, settings in self.sessions.items():
+            for step in settings.steps:
+                if step in self.tasks and self.session_of(step) != name:
+                    raise ValueError(
+                        f"sessions.{name}.steps: '{step}' is a step of '{self.session_of(step)}' too, and a task has "
+                        "one quota and one table. Copy its section under another name"
+                    )
+            check_session(name, settings, self.tasks)
+            for step in settings.steps:
+                self.tasks[step] = as_step(self.tasks[step], settings)
+        return self
+
+    @property
+    def links(self) -> list[str]:
+        """The names that are served at /t/NAME: those of the sessions, and of the tasks that are in none."""
+        return [*self.sessions, *(name for name in self.tasks if not self.session_of(name))]
+
+    def session_of(self, task: str) -> str | None:
+        """Return the name of the session of which `task` is a step, if it is one."""
+        return next((name for name, settings in self.sessions.items() if task in settings.steps), None)
+
+    def steps_of(self, name: str) -> list[str]:
+        """Return the tasks of the session with this `name`, or else just the task with it."""
+        return self.sessions[name].steps if name in self.sessions else [name]
 
     def source_names(self) -> list[str]:
         """Return the names of the tasks, and of the sources that the analysis's sections add."""
@@ -70,10 +104,10 @@ class ServerStudy(Study):
         """Whether the file was saved after it was read, as under a running server."""
         return self.path.exists() and self._read_at < self.path.stat().st_mtime <= time.time()
 
-    def recruiters_of(self, task: Task) -> dict[str, Recruiter]:
-        """Return by name the recruiter that `task` names, or else those of the study, or else the built-in ones."""
-        if task.recruiter:
-            return {task.recruiter: self.recruiter(task.recruiter)}
+    def recruiters_of(self, terms: Task | SessionSettings) -> dict[str, Recruiter]:
+        """Return by name the recruiter that `terms` name, or else those of the study, or else the built-in ones."""
+        if terms.recruiter:
+            return {terms.recruiter: self.recruiter(terms.recruiter)}
         return self.recruiters or BUILT_IN
 
     def recruiter(self, name: str) -> Recruiter:
@@ -97,6 +131,17 @@ class ServerStudy(Study):
         """Return the task that a user named, or raise a UserError that suggests another."""
         if name not in self.tasks:
             raise UserError(f"{self.path}: there is no task '{name}'. {suggestion(name, self.tasks)}")
+        return self.tasks[name]
+
+    def require_link(self, name: str) -> Task | SessionSettings:
+        """Return the session or lone task that a user named, or raise a UserError that suggests another."""
+        if name in self.sessions:
+            return self.sessions[name]
+        session = self.session_of(name)
+        if session:
+            raise UserError(f"{self.path}: '{name}' is a step of the session '{session}'. Use --task {session}.")
+        if name not in self.tasks:
+            raise UserError(f"{self.path}: there is no task '{name}'. {suggestion(name, self.links)}")
         return self.tasks[name]
 
 

@@ -33,6 +33,7 @@ WORDS = {
     "next": "Next",
     "play": "▶ Play",
     "watch_first": "Watch to the end first",
+    "brief_look": "Each picture is shown only for a moment. Keep your eyes on the middle of the screen.",
     "media_failed": "This did not play properly.",
     "load_failed": "A picture could not be loaded. Check your connection, and whether your Wi-Fi wants you to log in.",
     "saving": "Saving your answers. Please keep this page open.",
