@@ -24,7 +24,7 @@ def _as_cuts(cut: object) -> object:
 
 
 class Grouping(Section):
-    """How one question divides the participants. By default, each option is a group, and numbers split at the median."""
+    """How one question divides the participants. By default, that is by option, or at the median of its numbers."""
 
     # Each cut is the lowest number of a group.
     cut: Annotated[list[float] | Literal["median"], BeforeValidator(_as_cuts)] | None = None
