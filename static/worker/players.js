@@ -1,5 +1,6 @@
 // A few players that all trials reuse, since browsers limit how many a page may have.
 
+import { expose, fixate, setVisible } from "./exposure.js";
 import { distrust, localUrl } from "./files.js";
 import { button, element, isCovered, onCoverChange, say } from "./page.js";
 import { leaveButton } from "./screens.js";
@@ -56,8 +57,9 @@ export class Player {
 
   load(medium) {
     const source = localUrl(medium.file); // a new one once any player has found the file damaged
+    this.medium = medium; // two conditions may show one file for different times
     if (this.#source !== source) {
-      [this.medium, this.#source] = [medium, source];
+      this.#source = source;
       this.stop();
       this.element.removeAttribute("src"); // the last stimulus must not show while this one loads
       this.#loaded = source.then(async (url) => {
@@ -115,7 +117,7 @@ export class Player {
   }
 
   loop() {
-    if (!this.medium.seconds) return;
+    if (!this.medium.seconds || this.medium.exposureMs) return;
     this.#video.loop = true;
     if (!this.#video.ended && this.#video.paused) this.#video.currentTime = 0; // it was stopped at an unreported end
     this.#runIfInView().catch(() => {}); // it has been seen once, which is what the answer needs
@@ -152,6 +154,7 @@ export function prepareNext(media) {
 export function takePlayers(media, signal) {
   const players = loadSpare(media);
   groups.reverse();
+  setVisible(players, !media[0]?.fixationMs && !media[0]?.exposureMs);
   signal.addEventListener("abort", () => {
     for (const player of players) player.stop();
   });
@@ -184,14 +187,26 @@ export function offerRetry(failure, players, holder, record) {
   });
 }
 
-/** Resolve only when every player has really played once, whatever it takes. */
+/** Play once in full, behind the fixation cross if that has not been shown yet. */
+async function playWhole(players, holder, signal) {
+  if (players[0]?.element.style.visibility === "hidden") {
+    await fixate(players[0].medium.fixationMs, holder, signal);
+    await new Promise(requestAnimationFrame);
+    signal.throwIfAborted();
+    setVisible(players, true);
+  }
+  await Promise.all(players.map((player) => player.start(signal).then(() => player.finished(signal))));
+}
+
+/** Resolve only when every player has really played once, or for its set time, whatever it takes. */
 export async function playThrough(players, holder, record, signal) {
   for (;;) {
     const attempt = new AbortController();
     signal.addEventListener("abort", () => attempt.abort());
     try {
       await Promise.all(players.map((player) => player.load(player.medium))); // so that they start together
-      await Promise.all(players.map((player) => player.start(signal).then(() => player.finished(attempt.signal))));
+      if (players[0]?.medium.exposureMs) await expose(players, holder, record, attempt.signal);
+      else await playWhole(players, holder, attempt.signal);
       return;
     } catch (failure) {
       attempt.abort();

@@ -11,10 +11,10 @@ export class Record {
   #began;
   #away;
   #watching = null;
-  #onError;
+  #keep;
 
-  /** `earlier` is the record of the same trial before a reload. */
-  constructor(earlier, signal, onError) {
+  /** `earlier` is the record of the same trial before a reload. `keep` stores the record as it stands. */
+  constructor(earlier, signal, keep) {
     this.fields = {
       locked_ms: 0,
       replays: 0,
@@ -25,7 +25,7 @@ export class Record {
     };
     this.#began = performance.now() - (earlier?.rt_ms ?? 0);
     this.#away = new Stopwatch(earlier?.away_ms);
-    this.#onError = onError;
+    this.#keep = keep;
     const options = { signal, capture: true };
     addEventListener("pointerdown", (event) => this.#used(event.pointerType), options);
     addEventListener("keydown", () => this.#used("keyboard"), options);
@@ -63,13 +63,38 @@ export class Record {
     this.fields.replays++;
   }
 
+  /** How often a stimulus with a set exposure time has been shown, also before a reload. */
+  get looks() {
+    return this.fields.exposure?.looks ?? 0;
+  }
+
+  /** A look counts as its set time until it is over, since the page may be closed before then. */
+  beginLook(setMs) {
+    this.#addToExposure(setMs, 0, 1);
+  }
+
+  /** Put what was measured in the place of the set time. A look that never came to the screen is taken back. */
+  endLook(setMs, { ms, frames }) {
+    this.#addToExposure(ms - setMs, frames, frames ? 0 : -1);
+  }
+
+  #addToExposure(ms, frames, looks) {
+    const before = this.fields.exposure ?? { shown_ms: 0, shown_frames: 0, looks: 0 };
+    this.fields.exposure = {
+      shown_ms: Math.max(0, Math.round(10 * (before.shown_ms + ms)) / 10),
+      shown_frames: before.shown_frames + frames,
+      looks: before.looks + looks,
+    };
+    this.#keep();
+  }
+
   playbackError(message) {
     const plain = message.replace(/[^ -~]/g, " ").slice(0, 200);
     this.fields.playback_errors = [this.fields.playback_errors, plain]
       .filter(Boolean)
       .join("; ")
       .slice(-MAX_ERROR_TEXT);
-    this.#onError();
+    this.#keep();
   }
 
   toJSON() {

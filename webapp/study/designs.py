@@ -258,19 +258,6 @@ def is_open_as(session: Session, design: Design) -> bool:
     return not changes_of_meaning(Design.from_row(row), design)
 
 
-def edited_tasks(session: Session, designs: list[Design]) -> list[str]:
-    """Return the tasks that would be added, changed or closed if `designs` became all those of `session`."""
-    rows = [newest_design(session, name) for name in session.scalars(select(TaskRow.name).where(TaskRow.listed)).all()]
-    stored = {row.task: Design.from_row(row).spec() for row in rows if row}
-    drafted = {design.name: design.spec() for design in designs}
-    return [name for name in drafted | stored if stored.get(name) != drafted.get(name)]
-
-
-def close_other_tasks(session: Session, study: ServerStudy) -> None:
-    """Let nobody new into the tasks of `session` that have left the file of `study`."""
-    session.execute(update(TaskRow).where(TaskRow.name.not_in(study.tasks)).values(listed=False))
-
-
 def install_designs(
     session: Session, study: ServerStudy, designs: list[Design], next_wave: Collection[str] = ()
 ) -> None:

@@ -109,6 +109,7 @@ class Task(Section):
         "minutes",
         "codes",
         "target_reliability",
+        "agreement",
         "title",
     }
     # The export's tables by suffix, each with its columns after `participant, set, trial` and what they mean.
@@ -153,6 +154,7 @@ class Task(Section):
     minutes: PositiveInt | None = None
     codes: dict[Outcome, Name] = {}
     target_reliability: float = Field(0.8, gt=0, lt=1)
+    agreement: float | None = Field(None, gt=0, lt=1)
     conditions: dict[Name, Condition] = Field({}, max_length=MAX_CONDITIONS)
     assign: Literal["between", "within"] = "between"
     fixation_ms: FixationMs = 0

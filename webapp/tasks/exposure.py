@@ -12,7 +12,7 @@ class Exposure(Strict):
         ge=0,
         lt=2**31,
         description="Milliseconds from the display's first frame with the stimuli to its first frame without them, "
-        "summed over all looks. A look that was cut short counts in full.",
+        "summed over all looks. A look that a reload cut short counts as the set time.",
     )
     shown_frames: int = Field(
         ge=0, lt=2**31, description="How many of the display's frames the browser saw in that time."
