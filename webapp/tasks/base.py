@@ -38,15 +38,7 @@ class Trial(NamedTuple):
     role: Role
     stimuli: list[str]
     detail: Any = None  # whatever else the kind needs, such as the answer that an attention check asks for
-
-    @property
-    def condition(self) -> str:
-        """Empty until trials are stored with their condition."""
-        return ""
-
-    def in_condition(self, condition: str) -> Trial:
-        """Return the trial as it is."""
-        return self
+    condition: str = ""  # empty in a task without conditions
 
 
 History = Sequence[tuple[Trial, Answer, float]]  # each answered trial, with the seconds spent in its window
@@ -296,7 +288,7 @@ class Task(Section):
         list of Trial
         """
         trials = [
-            trial.in_condition(condition)
+            trial._replace(condition=condition)
             for place in places
             for condition in self.conditions_of(place)
             for trial in self.main_trials(place, sets[place.set], seed, rng)
@@ -309,10 +301,10 @@ class Task(Section):
         # Each check lands at random in one of equal stretches. Going backwards keeps the earlier indices right.
         for index, check in reversed(list(enumerate(checks))):
             before = int((index + rng.random()) * n_main / len(checks))
-            trials.insert(before + 1, check)
+            trials.insert(before + 1, check._replace(condition=trials[before].condition))
         if self.practice:
             example = self.example(first_stimuli, rng)
-            trials.insert(0, Trial(first_set, "practice", example))
+            trials.insert(0, Trial(first_set, "practice", example, condition=trials[0].condition))
         return trials
 
     def checks(self, set_name: str, stimuli: list[str], rng: Random) -> list[Trial]:
