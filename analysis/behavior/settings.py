@@ -3,10 +3,12 @@
 They are apart from the kinds that read them, because those must make RDMs on a machine that lacks pydantic.
 """
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from analysis.behavior.wide import HEADER_PARTS, header_parts
 from analysis.errors import listing
 from analysis.io.settings import Encoding, Scale, Section
 from analysis.io.tables import MISSING
@@ -30,6 +32,12 @@ class AnswerSettings(Section):
     sheet: str | int | None = None  # of a workbook, or a file in a zip
     columns: dict[str, Cell] = {}  # the table's header for each of our names
     keep: dict[str, Cells] = {}  # the values that a row must have, by column
+    across: str | None = None  # what the headers of a wide table hold, such as "{stimulus}"
+    ignore: Cells | None = None  # headers of a wide table that fit `across` and hold no answers
+    question: str | None = Field(None, min_length=1)  # the only one, in a table that does not name it
+    json_answers: bool = False  # whether an answer is like {"trust": 3}, as in jsPsych's surveys
+    raters: Literal["rows", "unknown", "means"] | None = None  # in a table that has no ids for them
+    unknown_stimuli: Literal["refuse", "skip"] = "refuse"
     diameter: PositiveFloat = 2.0  # of an arrangement's arena, in the units of `x` and `y`
     scale: Scale = (1, 10)  # the ratings of the least and of the most similar pair
     choices: list[str] = []  # questions whose numbers name categories
@@ -45,6 +53,24 @@ class AnswerSettings(Section):
         if question in self.choices:
             marks -= {cell.strip().lower() for cell in self.not_missing}
         return marks
+
+    @model_validator(mode="after")
+    def _layout_is_clear(self) -> Self:
+        parts = header_parts(self.across or "")
+        if self.across is not None and (not parts or set(re.findall(r"\{(.*?)\}", self.across)) != set(parts)):
+            raise ValueError(
+                f'`across` says what the headers hold, as in "{{stimulus}}" or "{{stimulus}}_{{question}}". '
+                f"Between braces it takes {', '.join(HEADER_PARTS)}"
+            )
+        if self.across is None and (self.ignore or self.raters == "rows"):
+            raise ValueError('`ignore` and raters = "rows" are for a wide table. Add `across`, or remove them')
+        if self.raters and "participant" in [*parts, *self.columns]:
+            raise ValueError("`raters` is for a table that does not name its participants. Remove it")
+        if self.question and ("question" in [*parts, *self.columns] or self.json_answers):
+            raise ValueError("`question` is for a table that does not name its questions. Remove it")
+        if self.across and self.json_answers:
+            raise ValueError("give either `across` or `json_answers`")
+        return self
 
     @model_validator(mode="after")
     def _questions_are_clear(self) -> Self:
