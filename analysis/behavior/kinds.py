@@ -24,6 +24,7 @@ class Behavior(AnswerSettings):
     file: Path | None = None
     rdms: Path | None = None
     similarities: bool | None = None  # of `rdms`; by default, those that look so are refused
+    variable: str | None = None  # of `rdms`: the array to read, in a file that has several
 
     @field_validator("kind")
     @classmethod
@@ -38,6 +39,8 @@ class Behavior(AnswerSettings):
             raise ValueError("give either `kind` and `file` (a table of answers), or `rdms`")
         if self.file and self.similarities is not None:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
+        if self.file and self.variable is not None:
+            raise ValueError("`variable` picks an array of finished `rdms`. Remove it")
         return self
 
 

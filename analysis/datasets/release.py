@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist
 from analysis.compute.progress import progress
 from analysis.errors import UserError, listing
 from analysis.io.brain_files import UNREADABLE
-from analysis.io.stimuli import bare_id
+from analysis.io.ids import bare_id
 from analysis.io.tables import read_table
 from analysis.rdm import RDMs, mean_of_present, pair_count
 from analysis.recordings.events import read_events

@@ -1,8 +1,6 @@
 """RDM files: one `.npz` without pickles, or a folder with one for each set. Other programs' formats are read too."""
 
-import math
 import re
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,18 +9,17 @@ from urllib.parse import unquote
 import numpy as np
 
 from analysis.compute.files import replacing
-from analysis.errors import UserError, listing
+from analysis.errors import UserError
 from analysis.io import toolboxes
 from analysis.io.matlab import read_mat
 from analysis.io.meadows import read_meadows_json
-from analysis.io.reading import Reading
+from analysis.io.numpy_files import is_set_file, read_npy, read_npz
+from analysis.io.reading import Reading, numbered
 from analysis.io.square_tables import read_square_table
 from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs, ScaleRDMs, stack
 
 ALL = "all"  # the name of the only set, where a source has no grouping
-ARRAYS = ("rdms", "stimuli", "labels")
-MAX_UNPACKED_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True)
@@ -50,6 +47,8 @@ def read_rdms(
     *,
     similarities: bool | None = None,
     encoding: str = "utf-8",
+    variable: str | None = None,
+    sheet: str | None = None,
 ) -> RDMs:
     """Read an RDM file, by its extension.
 
@@ -64,6 +63,10 @@ def read_rdms(
         that can be told to be similarities are refused.
     encoding : str
         Of a text table that has no byte order mark.
+    variable : str, optional
+        The array to read, in a NumPy or MATLAB file that has several. With `*` for any text, it can match many.
+    sheet : str, optional
+        The sheet to read, in a workbook that has several.
 
     Returns
     -------
@@ -71,7 +74,7 @@ def read_rdms(
         With values of shape (n_rdms, n_pairs).
     """
     path = Path(path)
-    reading = Reading(stimuli, similarities, encoding)
+    reading = Reading(stimuli, similarities, encoding, variable, sheet)
     rdms = _read_folder(path, reading) if path.is_dir() else _read_file(path, reading)
     return reading.as_dissimilarities(rdms)
 
@@ -87,35 +90,16 @@ def _read_file(path: Path, reading: Reading) -> RDMs:
         return file_format.read(path, reading)
     except UserError as error:  # the readers leave it to this function to name the file
         raise type(error)(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from error
-    except ImportError:
+    except (ImportError, MemoryError):
         raise
     except Exception as error:  # the parsers of these formats raise nearly any type for a damaged file
         raise UserError(f"{path}: this is no readable RDM file ({str(error)[:200]}). {file_format.remedy}") from error
 
 
-def _read_npz(path: Path, reading: Reading) -> RDMs:
-    with zipfile.ZipFile(path) as archive:
-        if math.fsum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise UserError("It unpacks to over 8 GiB. Split it into sets or into several sources.")
-    with np.load(path, allow_pickle=False) as arrays:
-        missing = [name for name in ARRAYS if name not in arrays]
-        if missing:
-            raise UserError(f"It lacks {listing(missing)}. An RDM file holds `stimuli`, `labels` and `rdms`.")
-        rdms = reading.rdms(arrays["rdms"], arrays["stimuli"].ravel().tolist(), arrays["labels"].ravel().tolist())
-        return _with_ratings(rdms, arrays["ratings"]) if "ratings" in arrays else rdms
-
-
-def _with_ratings(rdms: RDMs, ratings: np.ndarray) -> RDMs:
-    """Take a scale's ratings only if they give the file's RDMs. Another program may mean something else by them."""
-    if ratings.dtype.kind not in "fiu" or ratings.shape != (len(rdms), len(rdms.stimuli)):
-        return rdms
-    scale = ScaleRDMs(ratings, rdms.stimuli, rdms.labels)
-    return scale if np.allclose(scale.values, rdms.values, equal_nan=True) else rdms
-
-
 RDM_FORMATS = [
-    RDMFormat((".npz",), _read_npz, "Save it with numpy.savez, with the ids and labels as arrays of str."),
-    RDMFormat((".mat",), read_mat, "Save it from MATLAB with '-v7', or download it from Meadows again."),
+    RDMFormat((".npz",), read_npz, "Save it with numpy.savez, with the ids and labels as arrays of str."),
+    RDMFormat((".npy",), read_npy, "Save an array of numbers with numpy.save."),
+    RDMFormat((".mat",), read_mat, "Save it from MATLAB again, or download it from Meadows again."),
     RDMFormat((".json",), read_meadows_json, "Download the task's results from Meadows again."),
     RDMFormat((".h5", ".hdf5"), toolboxes.read_hdf5, "Save it with rsatoolbox's RDMs.save."),
     RDMFormat((".csv", ".tsv", ".txt"), read_square_table, "Save it as a labelled square CSV."),
@@ -129,7 +113,14 @@ def _format_of(path: Path) -> RDMFormat | None:
 def _read_folder(folder: Path, reading: Reading) -> RDMs:
     if list(set_files(folder).values()) != [folder]:
         raise UserError(f"{folder}: it holds one .npz file for each set. Read them one by one.")
-    parts = [_read_file(file, reading) for file in source_files(folder)]
+    files = source_files(folder)
+    parts = [_read_file(file, reading) for file in files]
+    labels = [label for part in parts for label in part.labels]
+    if len(set(labels)) < len(labels):  # as when every file calls its array `rdm`
+        parts = [
+            RDMs(part.values, part.stimuli, numbered([file.stem] * len(part)))
+            for file, part in zip(files, parts, strict=True)
+        ]
     try:
         return stack(parts)
     except UserError as error:
@@ -155,20 +146,20 @@ def write_rdms(rdms: RDMs, path: Path | str) -> None:
 
 
 def source_files(path: Path) -> list[Path]:
-    """Return the files of a source. In a folder, those are its `.npz` files, or failing them the other RDM files."""
+    """Return the files of a source. In a folder, those are the files of its sets, or else its RDM files."""
     if not path.is_dir():
         return [path]
     files = [file for file in path.iterdir() if _format_of(file) and not file.name.startswith(".")]
     if not files:
-        raise UserError(f"{path}: the folder holds no .npz files. Put one RDM file in it for each set.")
-    sets = [file for file in files if file.suffix.lower() == ".npz"]
+        raise UserError(f"{path}: the folder holds no RDM files. Put one in it for each set, or for each participant.")
+    sets = [file for file in files if is_set_file(file)]
     return sorted(sets or files, key=lambda file: natural_order(unquote(file.stem)))
 
 
 def set_files(path: Path) -> dict[str, Path]:
     """Return what `read_rdms` reads for each set of a source."""
     files = source_files(path)
-    if path.is_dir() and files[0].suffix.lower() == ".npz":
+    if path.is_dir() and is_set_file(files[0]):
         return {unquote(file.stem): file for file in files}
     return {ALL: path}
 

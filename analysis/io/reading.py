@@ -11,6 +11,7 @@ from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
 from analysis.similarities import judged_stimuli, require_dissimilarities
 
 MAX_VALUES = 2**30
+TOO_LARGE = "It unpacks to over 8 GiB. Split it into sets or into several sources."
 
 
 class NoIdsError(UserError):
@@ -24,6 +25,8 @@ class Reading:
     stimuli: Sequence[str] | None = None
     similarities: bool | None = None
     encoding: str = "utf-8"
+    variable: str | None = None
+    sheet: str | None = None
 
     def listed_ids(self, n_pairs: int, remedy: str) -> list[str]:
         """Return the ids for a file of `n_pairs` that has none. `remedy` says how its format could hold them."""
@@ -40,7 +43,10 @@ class Reading:
 
     def rdms(self, values: np.ndarray, stimuli: Iterable[object], labels: Iterable[object]) -> RDMs:
         """Take the arguments of `RDMs`, and refuse similarities unless the user has said what the values are."""
+        stimuli = list(stimuli)
         values = np.asarray(values, dtype=float)
+        if values.shape[-2:] == (len(stimuli), len(stimuli)):
+            values = _with_both_triangles(values)
         if self.similarities is not None:
             return RDMs(values, stimuli, labels, similarities=False)  # `as_dissimilarities` reverses them later
         rdms = RDMs(values, stimuli, labels)
@@ -52,6 +58,18 @@ class Reading:
     def as_dissimilarities(self, rdms: RDMs) -> RDMs:
         """Reverse all of a source's `rdms` at once, if they are similarities, so that they keep one scale."""
         return RDMs(rdms.values, rdms.stimuli, rdms.labels, similarities=True) if self.similarities else rdms
+
+
+def _with_both_triangles(squares: np.ndarray) -> np.ndarray:
+    """Mirror each of the (..., n, n) matrices that has one triangle filled in, and only zeros or NaN in the other."""
+    below = np.tri(squares.shape[-1], k=-1, dtype=bool)
+    is_filled = (squares != 0) & ~np.isnan(squares)
+    has_lower = (is_filled & below).any(axis=(-2, -1), keepdims=True)
+    has_upper = (is_filled & below.T).any(axis=(-2, -1), keepdims=True)
+    if (has_lower == has_upper).all():
+        return squares
+    is_padding = (below & has_upper & ~has_lower) | (below.T & has_lower & ~has_upper)
+    return np.where(is_padding, squares.swapaxes(-2, -1), squares)
 
 
 def stimulus_count(n_pairs: int) -> int:

@@ -1,24 +1,107 @@
-"""One RDM as a text table, with ids along the top and down the side."""
+"""RDMs as a table: a square with ids along the top, down the side, both or neither, or rows of condensed pairs."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from analysis.errors import UserError, listing
-from analysis.io.ids import is_total
-from analysis.io.reading import Reading
-from analysis.io.stimuli import bare_id
+from analysis.io.ids import bare_id, is_total
+from analysis.io.rdm_arrays import stack_with_ids
+from analysis.io.reading import NoIdsError, Reading, numbered
 from analysis.io.tables import MISSING, read_grid, to_numbers
 from analysis.rdm import RDMs
 
+Rows = list[list[str]]
+EMPTY_CELLS = {*MISSING, "-"}
+INFINITE = "inf"  # on the diagonal of Fisher's z of a correlation matrix
+NUMBER = re.compile(r"[+\-−]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+MADE_UP_HEADER = re.compile(r"(v|x|var|column ?)\d+", re.IGNORECASE)  # from R, MATLAB and Excel
+HOW_TO_ADD_IDS = "put their ids in the first row and in the first column"
+CELLS_AT_ONCE = 250_000  # cells take far more memory as a column of text than as numbers
+
 
 def read_square_table(path: Path, reading: Reading) -> RDMs:
-    """Return the RDM in the table at `path`, labelled with the file's name. One triangle may be left empty."""
-    header, body = _header_and_body(read_grid(path, encoding=reading.encoding))
+    """Return the RDMs in the table at `path`, labelled with the file's name. One triangle may be empty or zero."""
+    rows = _without_titles(read_grid(path, encoding=reading.encoding))
+    if not rows:
+        raise UserError("It holds no matrix. Save a square of dissimilarities, with a row for each stimulus.")
+    if _has_ids_on_both_sides(rows, reading):
+        return _labelled_rdm(rows[0], rows[1:], path, reading)
+    ids, rows = _split_off_ids(rows)
+    values = _numbers(rows, max(map(len, rows)), ids)
+    if ids:
+        return reading.rdms(values, ids, [path.stem])
+    matrices, ids = stack_with_ids(values, {}, reading, HOW_TO_ADD_IDS)
+    return reading.rdms(matrices, ids, numbered([path.stem] * len(matrices)))
+
+
+def _is_value(cell: str) -> bool:
+    return cell.lower() in EMPTY_CELLS or cell.lower() == INFINITE or bool(NUMBER.fullmatch(cell))
+
+
+def _without_titles(grid: Rows) -> Rows:
+    """Drop the titles and notes, which are words alone in their row. Split numbers that only spaces separate."""
+    has_columns = any(len(row) > 1 for row in grid)
+    if not has_columns:  # as numpy.savetxt and MATLAB's save -ascii write them
+        grid = [row[0].split() for row in grid]
+        return [row for row in grid if all(map(_is_value, row))]
+    start = next((index for index, row in enumerate(grid) if any(row[1:]) or _is_value(row[0])), len(grid))
+    return [row for row in grid[start:] if len(row) > 1 or _is_value(row[0])]
+
+
+def _has_ids_on_both_sides(rows: Rows, reading: Reading) -> bool:
+    header, body = rows[0], rows[1:]
+    row_ids = [bare_id(row[0]) for row in body]
+    if len(row_ids) < 2 or not any(header):
+        return False
+    column_ids = _column_ids(header, row_ids)
+    if sorted(column_ids) != sorted(row_ids):
+        # Words on both sides are ids all the same, and `_labelled_rdm` says which do not match.
+        has_words = not all(map(_is_value, header)) and not all(map(_is_value, row_ids))
+        return has_words and _is_value(header[-1]) == _is_value(row_ids[-1]) and not _is_first_row_of_values(header)
+    # The first row of a symmetric matrix also repeats its first column.
+    if not all(map(_is_value, header)):
+        return True
+    if not all(map(str.isdigit, row_ids)) or len(set(row_ids)) < len(row_ids):
+        return not header[0] and _has_diagonal_without(body)
+    if not header[0] or len(header) < len(body[-1]):  # an empty corner, or none
+        return True
+    if not reading.stimuli:
+        raise NoIdsError("Its first row and column could be ids or values. If they are ids, leave their corner empty.")
+    return len(reading.stimuli) == len(body)
+
+
+def _is_first_row_of_values(row: list[str]) -> bool:
+    return all(map(_is_value, row[1:]))
+
+
+def _has_diagonal_without(body: Rows) -> bool:
+    """Say whether the second row's cell on the diagonal is filled in, so that an empty corner is no part of it."""
+    return len(body[0]) > 1 and body[0][1] != ""
+
+
+def _split_off_ids(rows: Rows) -> tuple[list[str], Rows]:
+    """Return the ids that stand along the top or down the side, if any do, and the rows of values."""
+    header, body = rows[0], rows[1:]
+    named = [cell for cell in header if cell]
+    if body and named and all(map(MADE_UP_HEADER.fullmatch, named)):
+        numbers = [str(number) for number in range(1, len(body) + 1)]
+        has_row_numbers = [row[0] for row in body] == numbers and len(body[-1]) > len(named)
+        return [], [row[1:] for row in body] if has_row_numbers else body
+    if not any(_is_value(row[0]) for row in rows):
+        return [bare_id(row[0]) for row in rows], [row[1:] for row in rows]
+    is_one_row_more = len(body) == len(header) > 2 and len(set(header)) == len(header)
+    if not all(map(_is_value, header)) or (is_one_row_more and all(map(str.isdigit, header))):
+        return [bare_id(cell) for cell in named], body
+    return [], rows
+
+
+def _labelled_rdm(header: list[str], body: Rows, path: Path, reading: Reading) -> RDMs:
     row_ids = [bare_id(row[0]) for row in body]
     column_ids = _column_ids(header, row_ids)
-    if len(row_ids) < 2 or sorted(column_ids) != sorted(row_ids):
+    if sorted(column_ids) != sorted(row_ids):
         unmatched = listing(sorted(set(row_ids) ^ set(column_ids))) or "an id"
         raise UserError(
             f"It is no labelled square: {unmatched} is not both a row and a column. "
@@ -27,17 +110,10 @@ def read_square_table(path: Path, reading: Reading) -> RDMs:
     summaries = [name for name in row_ids if is_total(name)]
     if summaries:
         raise UserError(f"'{summaries[0]}' seems to sum up the others. Remove its row and its column.")
-    square = _square(body, row_ids, column_ids)
+    column_of = {name: index for index, name in enumerate(column_ids)}
+    values = _numbers([row[1:] for row in body], len(row_ids), row_ids, column_ids)
+    square = values[:, [column_of[name] for name in row_ids]]
     return reading.rdms(np.where(np.isnan(square), square.T, square), row_ids, [path.stem])
-
-
-def _header_and_body(grid: list[list[str]]) -> tuple[list[str], list[list[str]]]:
-    """The header is the first row that fills more than one cell. Any above it are titles."""
-    rows = [row for row in grid if len(row) > 1]
-    for index, row in enumerate(rows):
-        if sum(map(bool, row)) > 1:
-            return row, rows[index + 1 :]
-    return [], []
 
 
 def _column_ids(header: list[str], row_ids: list[str]) -> list[str]:
@@ -48,21 +124,29 @@ def _column_ids(header: list[str], row_ids: list[str]) -> list[str]:
     return [spellings.get(name.casefold(), name) for name in column_ids]  # a header may be in capitals
 
 
-def _square(body: list[list[str]], row_ids: list[str], column_ids: list[str]) -> np.ndarray:
-    """Return the cells as (n_stimuli, n_stimuli), with the columns in the order of the rows, and NaN where empty."""
-    n_stimuli = len(row_ids)
-    padding = [""] * n_stimuli
-    cells = pd.Series([cell for row in body for cell in (row[1:] + padding)[:n_stimuli]])  # row after row
-    numbers = to_numbers(cells)
-    column_of_row = [column_ids.index(name) for name in row_ids]
-    diagonal = cells[np.arange(n_stimuli) * n_stimuli + column_of_row]
-    numbers[diagonal.index[diagonal.str.lower() == "inf"]] = np.inf  # as in Fisher's z of a correlation matrix
-    faulty = numbers.isna() & ~cells.str.lower().isin({*MISSING, "-"})
-    if faulty.any():
-        index = int(faulty.argmax())
-        row, column = divmod(index, n_stimuli)
-        raise UserError(
-            f"The cell of '{row_ids[row]}' and '{column_ids[column]}' is '{cells[index][:40]}', which is no plain "
-            "number. Correct it, or leave it empty."
-        )
-    return numbers.to_numpy().reshape(n_stimuli, n_stimuli)[:, column_of_row]
+def _numbers(rows: Rows, width: int, row_ids: list[str], column_ids: list[str] | None = None) -> np.ndarray:
+    """Return the cells as (n_rows, width), with NaN where they are empty. The ids only serve in messages."""
+    if len(rows) < width and not any(len(row) > len(rows) and any(row[len(rows) :]) for row in rows):
+        width = len(rows)  # separators at the ends of the rows of a square
+    values = np.empty((len(rows), width))
+    rows_at_once = max(1, CELLS_AT_ONCE // width)
+    padding = [""] * width
+    for start in range(0, len(rows), rows_at_once):
+        block = rows[start : start + rows_at_once]
+        cells = pd.Series([cell for row in block for cell in (row + padding)[:width]])  # row after row
+        numbers = to_numbers(cells)
+        unread = cells[numbers.isna()].str.lower()
+        numbers[unread.index[unread == INFINITE]] = np.inf  # which `RDMs` refuses, but for the diagonal
+        faulty = unread.index[~unread.isin({*EMPTY_CELLS, INFINITE})]
+        if len(faulty):
+            row, column = divmod(faulty[0], width)
+            raise UserError(
+                f"The cell of {_name(start + row, row_ids, 'row')} and {_name(column, column_ids, 'column')} is "
+                f"'{cells[faulty[0]][:40]}', which is no plain number. Correct it, or leave it empty."
+            )
+        values[start : start + len(block)] = numbers.to_numpy().reshape(len(block), width)
+    return values
+
+
+def _name(index: int, ids: list[str] | None, axis: str) -> str:
+    return f"'{ids[index]}'" if ids and index < len(ids) else f"{axis} {index + 1}"

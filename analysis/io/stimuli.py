@@ -1,7 +1,7 @@
 """A study's stimuli: their ids, their files and their table."""
 
 import re
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,29 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.ids import id_key, is_statistic, is_total
+from analysis.io.ids import VIDEO_SUFFIXES, bare_id, id_by_rule, id_key, is_statistic, is_total, likely_id_pattern
+from analysis.io.stimulus_folders import find_media, folder_columns, require_few
 from analysis.io.tables import column_key, is_missing, read_table, require_filled, to_labels, to_numbers
 
-IMAGE_SUFFIXES = {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-VIDEO_SUFFIXES = {
-    ".3gp",
-    ".avi",
-    ".gif",
-    ".m4v",
-    ".mkv",
-    ".mov",
-    ".mp4",
-    ".mpeg",
-    ".mpg",
-    ".mts",
-    ".ogv",
-    ".webm",
-    ".wmv",
-}
-MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
-# Pictures that cannot be decoded here. Passing over them would leave stimuli out without a word.
-UNREADABLE_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
-MAX_STIMULI = 20_000
 SUMMARY = "seems to sum up the others. Remove it. If it is a stimulus, list the study's stimuli in [stimuli]."
 
 
@@ -47,14 +28,6 @@ def natural_order(text: str) -> tuple[list[object], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
-def bare_id(name: str) -> str:
-    """Drop a media extension, and compose accents, which macOS stores apart from their letters."""
-    stem, dot, suffix = name.rpartition(".")
-    if stem.strip() and dot + suffix.lower() in MEDIA_SUFFIXES:
-        name = stem.strip()
-    return unicodedata.normalize("NFC", name)
-
-
 @dataclass
 class Stimuli:
     """A study's stimuli. A study that lists none accepts whatever ids its data use.
@@ -65,10 +38,16 @@ class Stimuli:
         The stimulus table as text, indexed by id.
     files : dict of str to Path
         Each one's video or image, if the study has a folder of them.
+    id_pattern : str, optional
+        The study's rule for the id in a file's name or path, as for `id_by_rule`.
+    table_order : list of str
+        The ids that the stimulus table lists, in the order of its rows.
     """
 
     table: pd.DataFrame
     files: dict[str, Path]
+    id_pattern: str | None = None
+    table_order: list[str] = field(default_factory=list)
     # Where no stimuli are listed: how and where each id was first spelt, by its `id_key`.
     _first_met: dict[str, tuple[str, str]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -81,6 +60,26 @@ class Stimuli:
     def _known(self) -> set[str]:
         return set(self.ids)
 
+    @cached_property
+    def _by_folder_and_name(self) -> dict[str, str]:
+        """The ids by the end of their files' paths, where that tells them apart."""
+        ids = defaultdict(list)
+        for stimulus, file in self.files.items():
+            ids[f"{file.parent.name}/{bare_id(file.name)}"].append(stimulus)
+        return {path: found[0] for path, found in ids.items() if len(found) == 1}
+
+    def id_of(self, name: str) -> str:
+        """Return the id that a `name` in a user's file stands for, whether or not the study has that stimulus."""
+        if name in self._known:
+            return name
+        # The folder must match too, or smiling/001.jpg would pass for neutral/001.jpg.
+        end_of_path = "/".join(re.split(r"[/\\]", bare_id(name))[-2:])
+        return self._by_folder_and_name.get(end_of_path) or id_by_rule(name, self.id_pattern)
+
+    def knows(self, name: str) -> bool:
+        """Say whether `match` would take this `name`. A study that lists no stimuli takes any."""
+        return not self._known or self.id_of(name) in self._known
+
     def accept_earlier(self, ids: Iterable[str]) -> None:
         """Let `match` take these `ids` too, which an earlier wave showed and which have since left the study."""
         if self._known:  # a study that lists no stimuli takes any ids, and must go on doing so
@@ -92,12 +91,12 @@ class Stimuli:
         Parameters
         ----------
         names : iterable of str
-            Ids, which may carry a media extension.
+            Ids, or the names or paths of their files.
         where : str
             Where they stand, for messages.
         """
         known = self._known
-        ids = [name if name in known else bare_id(name) for name in names]
+        ids = [self.id_of(name) for name in names]
         if not known:
             for stimulus in dict.fromkeys(ids):
                 self._admit(stimulus, where)
@@ -152,50 +151,14 @@ def _remedy(unknown: str, known: Iterable[str]) -> str:
     for stimulus in ids:
         if stimulus.lstrip("0") == unknown.lstrip("0"):
             return f"It has '{stimulus}': a spreadsheet may have dropped leading zeros. Format the ids as text."
+    id_pattern = likely_id_pattern(unknown, ids)
+    if id_pattern:
+        return f"If the ids are only part of the files' names or paths, set id_pattern = '{id_pattern}' in [stimuli]."
     numbers = to_numbers(pd.Series([unknown, *ids], [unknown, *ids]))
     same_number = numbers.index[1:][numbers.iloc[1:] == numbers.iloc[0]]
     if len(same_number):
         return f"It has '{same_number[0]}': a spreadsheet may have taken the id for a number. Format the ids as text."
     return f"{suggestion(unknown, ids)} Correct the id, or add the stimulus to the study."
-
-
-def find_media(folder: Path) -> dict[str, Path]:
-    """Return the videos and images that lie directly in a folder, by id."""
-    if not folder.is_dir():
-        raise UserError(f"{folder}: there is no such folder. Point `stimuli.folder` at your videos or images.")
-    visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    files: dict[str, Path] = {}
-    for path in visible:
-        if path.suffix.lower() not in MEDIA_SUFFIXES or path.is_dir():
-            continue
-        if re.search("[\udc80-\udcff]", path.name):  # bytes in an old code page, as some zip files leave
-            raise UserError(f"{folder}: the name {path.name!a} is not valid Unicode. Rename the file.")
-        stimulus = bare_id(path.name)
-        if stimulus in files:
-            raise UserError(
-                f"{folder}: {files[stimulus].name} and {path.name} both have the id '{stimulus}'. Rename or remove one."
-            )
-        files[stimulus] = path
-    converted = {path.stem for path in files.values()}
-    unread = [
-        path.name for path in visible if path.suffix.lower() in UNREADABLE_SUFFIXES and path.stem not in converted
-    ]
-    if unread:
-        raise UserError(
-            f"{folder}: the format of {listing(unread)} cannot be read. Save each as JPEG, or move it away."
-        )
-    if not files:
-        raise UserError(
-            f"{folder}: it holds no videos or images, and its subfolders are not searched. "
-            "Add files such as .mp4, .mov, .jpg or .png."
-        )
-    _require_few(len(files), folder)
-    return files
-
-
-def _require_few(count: int, where: Path) -> None:
-    if count > MAX_STIMULI:
-        raise UserError(f"{where}: {count:,} stimuli are over the limit of {MAX_STIMULI:,}. Split the study.")
 
 
 def _refuse_summaries(table: pd.DataFrame, path: Path) -> None:
@@ -213,40 +176,50 @@ def _refuse_summaries(table: pd.DataFrame, path: Path) -> None:
         )
 
 
-def load_stimuli(folder: Path | None, table_file: Path | None, *, encoding: str | None = None) -> Stimuli:
+def load_stimuli(
+    folder: Path | None, table_file: Path | None, *, encoding: str | None = None, id_pattern: str | None = None
+) -> Stimuli:
     """Find a study's stimuli: the folder's files where there is a folder, and otherwise the table's rows.
 
     Parameters
     ----------
     folder : Path or None
-        Holds the videos or images.
+        Holds the videos or images, or subfolders of them, whose names become columns.
     table_file : Path or None
         A table with a `stimulus` column.
     encoding : str, optional
         The table's, as for `read_table`.
+    id_pattern : str, optional
+        As for `id_by_rule`.
 
     Returns
     -------
     Stimuli
         In the natural order of their ids.
     """
-    files = find_media(folder) if folder else {}
+    files = find_media(folder, id_pattern=id_pattern) if folder else {}
     ids = list(files)
     table = pd.DataFrame()
     if table_file:
         table = read_table(table_file, ["stimulus"], encoding=encoding)
         require_filled(table, ["stimulus"], table_file)
-        _require_few(len(table), table_file)
+        require_few(len(table), table_file)
         if files:
-            in_folder = Stimuli(pd.DataFrame(index=ids), files)
+            in_folder = Stimuli(pd.DataFrame(index=ids), files, id_pattern)
             table["stimulus"] = in_folder.match(table["stimulus"], f"{table_file}, column `stimulus`")
         else:
             _refuse_summaries(table, table_file)
-            table["stimulus"] = table["stimulus"].map(bare_id)
+            table["stimulus"] = [id_by_rule(name, id_pattern) for name in table["stimulus"]]
         repeated = table["stimulus"].duplicated()
         if repeated.any():
             line = repeated.idxmax()
             raise UserError(f"{table_file}, line {line}: '{table.at[line, 'stimulus']!s}' comes twice. Keep one row.")
         table = table.set_index("stimulus")
         ids = ids or table.index.tolist()
-    return Stimuli(table.reindex(sorted(ids, key=natural_order), fill_value=""), files)
+    table_order = table.index.tolist()
+    table = table.reindex(sorted(ids, key=natural_order), fill_value="")
+    if folder:
+        for name, cells in folder_columns(folder, files).items():
+            if name not in table:
+                table[name] = cells
+    return Stimuli(table, files, id_pattern, table_order)

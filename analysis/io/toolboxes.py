@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.reading import MAX_VALUES, Reading, numbered
+from analysis.io.reading import MAX_VALUES, TOO_LARGE, Reading, numbered
 from analysis.rdm import RDMs, pair_count
 
 # The descriptors that rsatoolbox's own loaders and tutorials use, most telling first.
@@ -30,7 +30,7 @@ def read_hdf5(path: Path, reading: Reading) -> RDMs:
         if "dissimilarities" not in file:
             raise UserError("It has no `dissimilarities`. Save an rsatoolbox RDMs object, with its `save` method.")
         if file["dissimilarities"].size > MAX_VALUES:
-            raise UserError("It unpacks to over 8 GiB. Split it into several sources.")
+            raise UserError(TOO_LARGE)
         values = np.atleast_2d(file["dissimilarities"][()])
         return _described(
             values, descriptors(file["pattern_descriptors"]), descriptors(file["rdm_descriptors"]), reading

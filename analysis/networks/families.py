@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analysis.errors import UserError
+from analysis.io.landmark_files import landmark_files
 from analysis.networks.graphs.mxnet_checkpoints import checkpoint_files
 from analysis.networks.model import Family, Model, given_weights
 from analysis.networks.weights import FACE_ARCHITECTURES, PACKS, TRAINED_FILE, paper_checkpoint
@@ -97,6 +98,10 @@ def _load_torchvision(model: Model, device: torch.device) -> TappedNetwork:
     return load_torchvision(model, device)
 
 
+def _landmarks_in(folder: Path) -> Path | None:
+    return folder if landmark_files(folder) else None
+
+
 # A folder goes to the first family that recognises it.
 FAMILIES = {
     "timm": Family(_load_timm, prefixes=("timm/",), in_folder=_timm_in, check_name=_check_timm_name, library="timm"),
@@ -125,5 +130,5 @@ FAMILIES = {
         trained_on_faces=True,
     ),
     "torchvision": Family(_load_torchvision, names=("alexnet", "vgg16", "vgg16_bn")),
-    "features": Family(None, suffixes=(".csv", ".tsv", ".txt", ".npz")),
+    "features": Family(None, suffixes=(".csv", ".tsv", ".txt", ".npz"), in_folder=_landmarks_in),
 }

@@ -1,17 +1,20 @@
-"""Features that were computed elsewhere: a table, or an `.npz` with an array for each layer."""
+"""Features that were computed elsewhere: a table, an `.npz` with an array for each layer, or landmark files."""
 
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.rdm_files import MAX_UNPACKED_BYTES
-from analysis.io.stimuli import MAX_STIMULI, Stimuli, bare_id
+from analysis.io.ids import bare_id
+from analysis.io.landmark_files import Landmarks, read_landmark_folder
+from analysis.io.numpy_files import MAX_UNPACKED_BYTES
+from analysis.io.stimuli import Stimuli
+from analysis.io.stimulus_folders import MAX_STIMULI
 from analysis.io.tables import column_key, number_column, read_table, require_filled, to_numbers
 from analysis.networks.columns import MIN_POINTS, landmark_columns, suitable_distance
 from analysis.networks.layer_rdms import LayerRDMs, checked_rdms
@@ -31,6 +34,7 @@ class FeatureLayer:
     rows: np.ndarray  # n_rows × n_features
     names: list[str]  # of the features; an array has none
     landmarks: np.ndarray  # n_points × n_axes indices among the features, or empty
+    distance: str | None = None  # that suits it, where its format says what the features are
 
 
 def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
@@ -39,7 +43,8 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
     Parameters
     ----------
     path : Path
-        A table, or an `.npz` with `stimuli` and an array of shape (n_rows, ...) for each layer.
+        A table, an `.npz` with `stimuli` and an array of shape (n_rows, ...) for each layer, or a folder with a file
+        of landmarks for each stimulus.
     stimuli : Stimuli
         The study's.
     settings : Network
@@ -49,7 +54,12 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
     -------
     LayerRDMs
     """
-    layers = _from_arrays(path) if path.suffix.lower() == ".npz" else _from_table(path, stimuli, settings.encoding)
+    if path.is_dir():
+        layers = _from_landmarks(read_landmark_folder(path, stimuli))
+    elif path.suffix.lower() == ".npz":
+        layers = _from_arrays(path)
+    else:
+        layers = _from_table(path, stimuli, settings.encoding)
     for name in settings.layers:
         if name not in layers:
             raise UserError(f"{path}: there is no layer '{name}'. {suggestion(name, layers)}")
@@ -67,7 +77,9 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
         if set(means.index) != set(ids) or len(ids) > MAX_STIMULI:
             raise UserError(f"{where}: give every layer the same stimuli, up to {MAX_STIMULI:,}.")
         features = means.loc[ids].to_numpy()  # n_stimuli × n_features
-        distances[name] = settings.distance or _default_distance(features, layer, len(layers) > 1, where)
+        distances[name] = (
+            settings.distance or layer.distance or _default_distance(features, layer, len(layers) > 1, where)
+        )
         values[name], grams[name] = _rdm_and_gram(features, layer, distances[name], where)
     return checked_rdms(values, ids, distances, grams, path.name)
 
@@ -168,6 +180,16 @@ def _from_arrays(path: Path) -> dict[str, FeatureLayer]:
             f"{path}: this is no file of features ({error}). Save `stimuli` and, for each layer, "
             "an array with a row for each of them, with numpy.savez."
         ) from error
+
+
+def _from_landmarks(faces: dict[str, Landmarks]) -> dict[str, FeatureLayer]:
+    ids = list(faces)
+    layers = {"landmarks": _array_layer(ids, np.array([face.points.mean(axis=0) for face in faces.values()]))}
+    action_units = [face.action_units.mean(axis=0) for face in faces.values()]
+    if len({len(units) for units in action_units}) == 1 and len(action_units[0]):
+        # They share one scale, on which a neutral face is all zeros and so has no correlation.
+        layers["action_units"] = replace(_array_layer(ids, np.array(action_units)), distance="euclidean")
+    return layers
 
 
 def _array_layer(ids: list[str], array: np.ndarray) -> FeatureLayer:

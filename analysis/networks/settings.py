@@ -10,7 +10,7 @@ from analysis.stats.distances import find_distance
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, le=1)]
-KEYS_OF_RDMS = {"rdms", "similarities", "ordered", "encoding", "description"}
+KEYS_OF_RDMS = {"rdms", "similarities", "variable", "sheet", "ordered", "encoding", "description"}
 
 
 class Network(Section):
@@ -28,6 +28,8 @@ class Network(Section):
     keep_activations: bool = True
     rdms: Path | None = None
     similarities: bool | None = None  # of `rdms`; by default, those that look so are refused
+    variable: str | None = None  # of `rdms`: the array to read, in a file that has several
+    sheet: str | None = None  # of a workbook
     ordered: bool | None = None  # whether the RDMs are one network's layers in order, or unrelated models
     encoding: Encoding = "utf-8"
     description: str = ""
@@ -48,6 +50,8 @@ class Network(Section):
             raise ValueError(f"`{unused[0]}` applies to a `model`, not to finished `rdms`. Remove it")
         if self.model and self.similarities is not None:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
+        if self.model and self.variable is not None:
+            raise ValueError("`variable` picks an array of finished `rdms`. To pick those of a `model`, use `layers`")
         return self
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ from analysis.errors import UserError, listing
 from analysis.io.ids import is_statistic, is_total
 from analysis.io.rdm_files import read_rdms, set_files
 from analysis.io.reading import NoIdsError
-from analysis.io.tables import read_table
 from analysis.networks.settings import Network
 from analysis.rdm import RDMs
 from analysis.study.brain import Brain
@@ -90,27 +90,45 @@ def read_given_rdms(study: Study, name: str, kind: str) -> GivenRDMs:
 
 def _read_set(study: Study, section: Behavior | Network | Brain, file: Path, notes: list[str]) -> RDMs:
     """Read one file. One that names no stimuli gets the study's, and a note on that joins `notes`."""
+    read = partial(
+        read_rdms,
+        file,
+        similarities=section.similarities,
+        encoding=section.encoding,
+        variable=section.variable,
+        sheet=section.sheet,
+    )
+    ids = listed_stimuli(study)
     try:
-        return read_rdms(file, similarities=section.similarities, encoding=section.encoding)
+        rdms = read()
+        if not _are_row_numbers(rdms.stimuli, ids):
+            return rdms
+        rdms = rdms.renamed(ids)
     except NoIdsError:
-        ids = listed_stimuli(study)
-    in_table = len(_table_ids(study)) == len(ids)
+        rdms = read(ids)
+    in_table = len(study.stimulus_set.table_order) == len(ids)
     if not in_table:
         _require_one_order(ids, study, file)
-    rdms = read_rdms(file, ids, similarities=section.similarities, encoding=section.encoding)
     order = "the stimulus table's rows" if in_table else "the stimulus files' names"
     notes.append(f"{file.name} names no stimuli, so its rows were taken in the order of {order}.")
     return rdms
 
 
+def _are_row_numbers(names: list[str], ids: list[str]) -> bool:
+    """pandas heads the rows and columns of a matrix with 0, 1, 2 and so on, where it was given no names."""
+    has_numbered_stimuli = any(map(str.isdigit, ids))
+    return not has_numbered_stimuli and names == [str(number) for number in range(len(ids))]
+
+
 def _require_one_order(ids: list[str], study: Study, file: Path) -> None:
     """File managers put face2 before face10, and programs after it. Some ignore letter case, and some do not."""
-    file_names = {stimulus: path.name for stimulus, path in study.stimulus_set.files.items()}
+    files = study.stimulus_set.files
     orders = [
         study.stimulus_set.ids,
         sorted(ids),
-        sorted(ids, key=file_names.__getitem__),
-        sorted(ids, key=lambda stimulus: file_names[stimulus].casefold()),
+        sorted(ids, key=lambda stimulus: files[stimulus].name),
+        sorted(ids, key=lambda stimulus: files[stimulus].name.casefold()),
+        sorted(ids, key=files.__getitem__),  # folder by folder
     ]
     for order in orders:
         for one, other in zip(ids, order, strict=True):
@@ -145,11 +163,4 @@ def _seem_ordered(labels: Sequence[str], one_file_each: bool) -> bool:
 
 def listed_stimuli(study: Study) -> list[str]:
     """Return the ids of a `study` in the order of its stimulus table's rows, and then the files that it lacks."""
-    return list(dict.fromkeys([*_table_ids(study), *study.stimulus_set.ids]))
-
-
-def _table_ids(study: Study) -> list[str]:
-    if not study.stimuli.table:
-        return []
-    table = read_table(study.resolve(study.stimuli.table), ["stimulus"], encoding=study.stimuli.encoding)
-    return study.stimulus_set.match(table["stimulus"], str(study.stimuli.table))
+    return list(dict.fromkeys([*study.stimulus_set.table_order, *study.stimulus_set.ids]))

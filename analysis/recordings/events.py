@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.stimuli import bare_id
+from analysis.io.ids import bare_id
 from analysis.io.tables import column_key, number_column, read_table
 from analysis.recordings.settings import RunsWithEvents
 

@@ -57,6 +57,8 @@ class Brain(Recordings):
 
     rdms: Path | None = None
     similarities: bool | None = None  # of finished `rdms`; by default, those that look so are refused
+    variable: str | None = None  # of `rdms`: the array to read, in a file that has several
+    sheet: str | None = None  # of a workbook
     radius: Annotated[list[Radius], BeforeValidator(_listed)] = Field([10.0], min_length=1)
     sets: list[str] = []
     regions: Annotated[dict[Name, Region], BeforeValidator(_paper_regions)] = {}
@@ -76,9 +78,11 @@ class Brain(Recordings):
     def _one_input(self) -> Self:
         if sum(map(bool, [self.rdms, self.patterns, self.has_scans])) != 1:
             raise ValueError("give one input: `rdms`, `patterns`, or scans such as an `fmriprep` folder")
-        idle = sorted(self.model_fields_set - {"rdms", "sets", "similarities", "encoding"})
+        idle = sorted(self.model_fields_set - {"rdms", "sets", "similarities", "variable", "sheet", "encoding"})
         if self.rdms and idle:
             raise ValueError(f"`{idle[0]}` needs patterns or scans, and finished `rdms` have no use for it")
         if self.similarities is not None and not self.rdms:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
+        if (self.variable or self.sheet) and not self.rdms:
+            raise ValueError("`variable` and `sheet` say where in their file the finished `rdms` are. Remove them")
         return self

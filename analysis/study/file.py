@@ -1,5 +1,6 @@
 """The study file's sections on stimuli and analysis. The server adds its own in `webapp.study.file`."""
 
+import re
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -38,9 +39,21 @@ class StimuliSection(Section):
     folder: Path | None = None
     table: Path | None = None
     encoding: Encoding = "utf-8"
+    id_pattern: str | None = None  # a regular expression whose one group is the id in a file's name or path
     duration: PositiveFloat | None = None
     attributes: list[str] = []
     categories: list[str] = []  # attributes whose numbers only name categories
+
+    @field_validator("id_pattern")
+    @classmethod
+    def _has_one_group(cls, id_pattern: str | None) -> str | None:
+        example = r"Put round brackets around the id alone, as in '(\d+)_neutral' for 001 in 001_neutral.jpg"
+        try:
+            if id_pattern is not None and re.compile(id_pattern).groups != 1:
+                raise ValueError(f"it needs exactly one group. {example}")
+        except re.error as error:
+            raise ValueError(f"this is no regular expression ({error}). {example}") from error
+        return id_pattern
 
     @model_validator(mode="after")
     def _categories_are_attributes(self) -> Self:
@@ -156,7 +169,7 @@ class Study(Section):
         """The study's stimuli, which are read when they are first asked for."""
         folder = self.resolve(self.stimuli.folder) if self.stimuli.folder else None
         table = self.resolve(self.stimuli.table) if self.stimuli.table else None
-        stimuli = load_stimuli(folder, table, encoding=self.stimuli.encoding)
+        stimuli = load_stimuli(folder, table, encoding=self.stimuli.encoding, id_pattern=self.stimuli.id_pattern)
         for attribute in self.stimuli.attributes:
             stimuli.column(attribute, f"{self.path}: stimuli.attributes")
         return stimuli

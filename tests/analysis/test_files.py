@@ -84,10 +84,10 @@ def test_sets_round_trip_under_any_name(tmp_path):
     ("changes", "message"),
     [
         ({"rdms": np.ones((1, 4))}, "1 × 4, but 1 labels and 3 stimuli need 1 × 3 × 3 or 1 × 3"),
-        ({"rdms": np.triu(np.ones((1, 3, 3)))}, "not symmetric"),
+        ({"rdms": np.arange(9.0).reshape(1, 3, 3)}, "not symmetric"),
         ({"stimuli": ["a", "a", "b"]}, "repeats 'a'"),
         ({"labels": np.array(["x"], object)}, "no readable RDM file"),
-        ({"labels": None}, "lacks 'labels'"),
+        ({"stimuli": None}, "does not name its stimuli"),
     ],
 )
 def test_faulty_rdm_files(tmp_path, changes, message):

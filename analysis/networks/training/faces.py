@@ -9,7 +9,7 @@ from PIL import Image
 from torch.utils.data import Dataset
 
 from analysis.errors import UserError
-from analysis.io.stimuli import IMAGE_SUFFIXES
+from analysis.io.ids import IMAGE_SUFFIXES
 from analysis.networks.faces.crops import Crops
 from analysis.networks.pictures import open_pictures
 from analysis.networks.training.recordio import RecordSet

@@ -15,7 +15,7 @@ from PIL import Image
 
 from analysis.errors import UserError
 from analysis.io.files import read_input, read_text
-from analysis.io.stimuli import IMAGE_SUFFIXES
+from analysis.io.ids import IMAGE_SUFFIXES
 from analysis.networks.faces.crops import Crops
 from analysis.networks.pictures import open_pictures, unpack_picture
 
