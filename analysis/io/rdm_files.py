@@ -17,6 +17,7 @@ from analysis.io.numpy_files import is_set_file, read_npy, read_npz
 from analysis.io.reading import Reading, numbered
 from analysis.io.square_tables import read_square_table
 from analysis.io.stimuli import natural_order
+from analysis.io.table_files import WORKBOOK_SUFFIXES
 from analysis.rdm import RDMs, ScaleRDMs, stack
 
 ALL = "all"  # the name of the only set, where a source has no grouping
@@ -48,7 +49,7 @@ def read_rdms(
     similarities: bool | None = None,
     encoding: str = "utf-8",
     variable: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
 ) -> RDMs:
     """Read an RDM file, by its extension.
 
@@ -65,7 +66,7 @@ def read_rdms(
         Of a text table that has no byte order mark.
     variable : str, optional
         The array to read, in a NumPy or MATLAB file that has several. With `*` for any text, it can match many.
-    sheet : str, optional
+    sheet : str or int, optional
         The sheet to read, in a workbook that has several.
 
     Returns
@@ -102,7 +103,11 @@ RDM_FORMATS = [
     RDMFormat((".mat",), read_mat, "Save it from MATLAB again, or download it from Meadows again."),
     RDMFormat((".json",), read_meadows_json, "Download the task's results from Meadows again."),
     RDMFormat((".h5", ".hdf5"), toolboxes.read_hdf5, "Save it with rsatoolbox's RDMs.save."),
-    RDMFormat((".csv", ".tsv", ".txt"), read_square_table, "Save it as a labelled square CSV."),
+    RDMFormat(
+        (".csv", ".tsv", ".txt", ".gz", *sorted(WORKBOOK_SUFFIXES)),
+        read_square_table,
+        "Save it as a labelled square CSV.",
+    ),
 ]
 
 

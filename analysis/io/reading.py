@@ -26,7 +26,7 @@ class Reading:
     similarities: bool | None = None
     encoding: str = "utf-8"
     variable: str | None = None
-    sheet: str | None = None
+    sheet: str | int | None = None
 
     def listed_ids(self, n_pairs: int, remedy: str) -> list[str]:
         """Return the ids for a file of `n_pairs` that has none. `remedy` says how its format could hold them."""

@@ -24,7 +24,7 @@ CELLS_AT_ONCE = 250_000  # cells take far more memory as a column of text than a
 
 def read_square_table(path: Path, reading: Reading) -> RDMs:
     """Return the RDMs in the table at `path`, labelled with the file's name. One triangle may be empty or zero."""
-    rows = _without_titles(read_grid(path, encoding=reading.encoding))
+    rows = _without_titles(read_grid(path, encoding=reading.encoding, sheet=reading.sheet))
     if not rows:
         raise UserError("It holds no matrix. Save a square of dissimilarities, with a row for each stimulus.")
     if _has_ids_on_both_sides(rows, reading):

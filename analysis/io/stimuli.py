@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -177,7 +177,13 @@ def _refuse_summaries(table: pd.DataFrame, path: Path) -> None:
 
 
 def load_stimuli(
-    folder: Path | None, table_file: Path | None, *, encoding: str | None = None, id_pattern: str | None = None
+    folder: Path | None,
+    table_file: Path | None,
+    *,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    columns: Mapping[str, str] | None = None,
+    id_pattern: str | None = None,
 ) -> Stimuli:
     """Find a study's stimuli: the folder's files where there is a folder, and otherwise the table's rows.
 
@@ -187,7 +193,7 @@ def load_stimuli(
         Holds the videos or images, or subfolders of them, whose names become columns.
     table_file : Path or None
         A table with a `stimulus` column.
-    encoding : str, optional
+    encoding, sheet, columns : optional
         The table's, as for `read_table`.
     id_pattern : str, optional
         As for `id_by_rule`.
@@ -201,7 +207,7 @@ def load_stimuli(
     ids = list(files)
     table = pd.DataFrame()
     if table_file:
-        table = read_table(table_file, ["stimulus"], encoding=encoding)
+        table = read_table(table_file, ["stimulus"], encoding=encoding, sheet=sheet, columns=columns)
         require_filled(table, ["stimulus"], table_file)
         require_few(len(table), table_file)
         if files:

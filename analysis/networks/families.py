@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from analysis.errors import UserError
 from analysis.io.landmark_files import landmark_files
+from analysis.io.table_files import WORKBOOK_SUFFIXES
 from analysis.networks.graphs.mxnet_checkpoints import checkpoint_files
 from analysis.networks.model import Family, Model, given_weights
 from analysis.networks.weights import FACE_ARCHITECTURES, PACKS, TRAINED_FILE, paper_checkpoint
@@ -130,5 +131,7 @@ FAMILIES = {
         trained_on_faces=True,
     ),
     "torchvision": Family(_load_torchvision, names=("alexnet", "vgg16", "vgg16_bn")),
-    "features": Family(None, suffixes=(".csv", ".tsv", ".txt", ".npz"), in_folder=_landmarks_in),
+    "features": Family(
+        None, suffixes=(".csv", ".tsv", ".txt", ".gz", *WORKBOOK_SUFFIXES, ".npz"), in_folder=_landmarks_in
+    ),
 }

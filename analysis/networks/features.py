@@ -48,7 +48,8 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
     stimuli : Stimuli
         The study's.
     settings : Network
-        Its `layers`, `distance` and `encoding` apply. With no `distance`, each layer gets one that suits it.
+        Its `layers` and `distance` apply, and for a table its `encoding`, `sheet` and `columns`. With no `distance`,
+        each layer gets one that suits it.
 
     Returns
     -------
@@ -59,7 +60,7 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
     elif path.suffix.lower() == ".npz":
         layers = _from_arrays(path)
     else:
-        layers = _from_table(path, stimuli, settings.encoding)
+        layers = _from_table(path, stimuli, settings)
     for name in settings.layers:
         if name not in layers:
             raise UserError(f"{path}: there is no layer '{name}'. {suggestion(name, layers)}")
@@ -124,8 +125,8 @@ def _rdm_and_gram(features: np.ndarray, layer: FeatureLayer, name: str, where: s
     return rdm, -(squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()) / 2
 
 
-def _from_table(path: Path, stimuli: Stimuli, encoding: str) -> dict[str, FeatureLayer]:
-    table = read_table(path, ["stimulus"], encoding=encoding)
+def _from_table(path: Path, stimuli: Stimuli, settings: Network) -> dict[str, FeatureLayer]:
+    table = read_table(path, ["stimulus"], encoding=settings.encoding, sheet=settings.sheet, columns=settings.columns)
     require_filled(table, [name for name in ("stimulus", "layer") if name in table], path)
     stimuli.refuse_statistics(table["stimulus"], path)
     columns = [name for name in table.columns if name not in LABEL_COLUMNS]

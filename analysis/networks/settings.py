@@ -29,8 +29,9 @@ class Network(Section):
     rdms: Path | None = None
     similarities: bool | None = None  # of `rdms`; by default, those that look so are refused
     variable: str | None = None  # of `rdms`: the array to read, in a file that has several
-    sheet: str | None = None  # of a workbook
+    sheet: str | int | None = None  # of a workbook
     ordered: bool | None = None  # whether the RDMs are one network's layers in order, or unrelated models
+    columns: dict[str, str] = {}  # of a table of features: its header for `stimulus`, `layer` or `frame`
     encoding: Encoding = "utf-8"
     description: str = ""
 

@@ -58,7 +58,7 @@ class Brain(Recordings):
     rdms: Path | None = None
     similarities: bool | None = None  # of finished `rdms`; by default, those that look so are refused
     variable: str | None = None  # of `rdms`: the array to read, in a file that has several
-    sheet: str | None = None  # of a workbook
+    sheet: str | int | None = None  # of a workbook
     radius: Annotated[list[Radius], BeforeValidator(_listed)] = Field([10.0], min_length=1)
     sets: list[str] = []
     regions: Annotated[dict[Name, Region], BeforeValidator(_paper_regions)] = {}

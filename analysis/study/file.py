@@ -18,6 +18,7 @@ from pydantic import (
 
 from analysis.behavior.kinds import Behavior
 from analysis.errors import UserError, listing
+from analysis.io.path_patterns import table_files
 from analysis.io.rdm_files import source_files
 from analysis.io.settings import Encoding, Name, Section, read_toml, validate
 from analysis.io.stimuli import Stimuli, load_stimuli
@@ -39,6 +40,8 @@ class StimuliSection(Section):
     folder: Path | None = None
     table: Path | None = None
     encoding: Encoding = "utf-8"
+    sheet: str | int | None = None  # of a workbook
+    columns: dict[str, str] = {}  # the table's header for each of our names
     id_pattern: str | None = None  # a regular expression whose one group is the id in a file's name or path
     duration: PositiveFloat | None = None
     attributes: list[str] = []
@@ -144,15 +147,16 @@ class Study(Section):
             *self.networks.values(),
             *self.brain.values(),
         ]
-        named = [
-            self.stimuli.table,
-            *(behavior.file for behavior in self.behavior.values()),
-            *(section.rdms for section in sections),
-        ]
-        return [
-            self.path,
-            *(file for path in named if path for file in source_files(self.resolve(path))),
-        ]
+        paths = [self.path]
+        if self.stimuli.table:
+            paths.append(self.resolve(self.stimuli.table))
+        for behavior in self.behavior.values():
+            if behavior.file:
+                paths += table_files(self.resolve(behavior.file))
+        for section in sections:
+            if section.rdms:
+                paths += source_files(self.resolve(section.rdms))
+        return paths
 
     def source_names(self) -> list[str]:
         """Return the names of the sections that give sources."""
@@ -169,7 +173,14 @@ class Study(Section):
         """The study's stimuli, which are read when they are first asked for."""
         folder = self.resolve(self.stimuli.folder) if self.stimuli.folder else None
         table = self.resolve(self.stimuli.table) if self.stimuli.table else None
-        stimuli = load_stimuli(folder, table, encoding=self.stimuli.encoding, id_pattern=self.stimuli.id_pattern)
+        stimuli = load_stimuli(
+            folder,
+            table,
+            encoding=self.stimuli.encoding,
+            sheet=self.stimuli.sheet,
+            columns=self.stimuli.columns,
+            id_pattern=self.stimuli.id_pattern,
+        )
         for attribute in self.stimuli.attributes:
             stimuli.column(attribute, f"{self.path}: stimuli.attributes")
         return stimuli
