@@ -12,6 +12,7 @@ from pydantic import field_validator, model_validator
 from analysis.behavior.arrangement import ARRANGEMENT
 from analysis.behavior.base import AnswerKind
 from analysis.behavior.pairwise import PAIRWISE
+from analysis.behavior.questionnaire import QUESTIONNAIRE
 from analysis.behavior.rating import RATING
 from analysis.behavior.settings import AnswerSettings
 from analysis.errors import UserError, suggestion
@@ -47,6 +48,7 @@ class Behavior(AnswerSettings):
 ANSWER_KINDS: dict[str, AnswerKind] = {
     "arrangement": ARRANGEMENT,
     "pairwise": PAIRWISE,
+    "questionnaire": QUESTIONNAIRE,
     "rating": RATING,
 }
 

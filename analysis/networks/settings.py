@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from analysis.io.changes import UNCHANGED, Change
 from analysis.io.settings import Encoding, Section
 from analysis.stats.distances import find_distance
 
@@ -20,6 +21,7 @@ class Network(Section):
     weights: Path | None = None
     sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{8,64}$")
     align: bool | None = None  # by default, whether the network was trained on faces
+    change: Change = UNCHANGED  # of the stimuli, as in a task's condition
     layers: list[str] = []
     size: int | None = Field(None, ge=16, le=1024)
     mean: tuple[Share, Share, Share] | None = None

@@ -27,6 +27,7 @@ from analysis.networks.settings import Faces, Network
 from analysis.stats.metrics import metric_named
 from analysis.stats.variance import check_predictor_names
 from analysis.study.brain import Brain
+from analysis.study.groups import Groupings
 
 SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
 MAX_RESAMPLES = 100_000
@@ -75,6 +76,7 @@ class Analysis(Section):
     bootstraps: NonNegativeInt = Field(1000, le=MAX_RESAMPLES)
     sets: Names = []
     controls: Names = []  # RDMs that partial correlations hold fixed
+    groups: Groupings = {}  # the questions whose answers divide the participants
 
     @field_validator("metric")
     @classmethod
