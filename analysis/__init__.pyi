@@ -5,6 +5,7 @@ from .behavior.consensus import rater_reliability as rater_reliability
 from .behavior.groups import propose_groups as propose_groups
 from .behavior.pairwise import pairwise_rdms as pairwise_rdms
 from .behavior.rating import rating_rdms as rating_rdms
+from .behavior.triplets.embedding import triplet_embedding as triplet_embedding
 from .brain.hyperalignment import hyperalign as hyperalign
 from .brain.searchlight.maps import searchlight_rsa as searchlight_rsa
 from .brain.spaces.neighborhoods import sphere_neighborhoods as sphere_neighborhoods

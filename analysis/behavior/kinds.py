@@ -15,6 +15,7 @@ from analysis.behavior.pairwise import PAIRWISE
 from analysis.behavior.questionnaire import QUESTIONNAIRE
 from analysis.behavior.rating import RATING
 from analysis.behavior.settings import AnswerSettings
+from analysis.behavior.triplets.kind import TRIPLET
 from analysis.errors import UserError, suggestion
 
 
@@ -50,6 +51,7 @@ ANSWER_KINDS: dict[str, AnswerKind] = {
     "pairwise": PAIRWISE,
     "questionnaire": QUESTIONNAIRE,
     "rating": RATING,
+    "triplet": TRIPLET,
 }
 
 

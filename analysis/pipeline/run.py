@@ -38,6 +38,7 @@ from analysis.pipeline.results import Results
 from analysis.pipeline.reuse import fingerprint
 from analysis.pipeline.sources import Inputs, Source, load_inputs
 from analysis.pipeline.store import save_details
+from analysis.pipeline.triplets import add_triplet_tables
 from analysis.study.file import Study
 
 LIBRARIES = [
@@ -133,6 +134,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     summaries = Sources({name: SourceSummary.of(source) for name, source in sources.items()})
 
     rsa = _add_fits(outputs, study, sources, brains, inputs.before_exclusions)
+    add_triplet_tables(outputs, list(sources.values()))
     add_partial_fits(outputs, study, sources, rsa)
     consensus = consensus_of(study, inputs.ratings)
     if len(consensus):
