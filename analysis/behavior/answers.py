@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.behavior.base import SourceRDMs
+from analysis.behavior.base import AnswerKind, SourceRDMs
+from analysis.behavior.conditions import by_condition, check_conditions, has_conditions, source_name
 from analysis.behavior.kinds import Behavior, answer_kind
+from analysis.behavior.layouts import read_long_table
+from analysis.behavior.places import Places
 from analysis.behavior.size import require_room
-from analysis.errors import UserError
+from analysis.errors import UserError, listing
 from analysis.io.ids import id_key, is_statistic, is_total
-from analysis.io.stimuli import Stimuli
-from analysis.io.tables import read_table, require_filled, to_labels
+from analysis.io.stimuli import Stimuli, natural_order
+from analysis.io.tables import require_filled, to_labels
 
 YES = {"true", "t", "1", "1.0", "yes", "y"}
 NO = {"false", "f", "0", "0.0", "no", "n"}
@@ -34,51 +37,51 @@ class Ratings:
     choices: list[str]
 
 
-def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli, *, with_excluded: bool = False) -> pd.DataFrame:
+def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli, *, with_excluded: bool = False, notes: list[str] | None = None) -> pd.DataFrame:
     """Read and check a table of answers.
 
     Parameters
     ----------
     path : Path
-        The table.
+        The table, or a pattern that stands for several.
     behavior : Behavior
         Its kind and settings.
     stimuli : Stimuli
         The study's, which the table's ids must be among if there are any.
     with_excluded : bool
         Whether to keep the rows whose `included` is false.
+    notes : list of str, optional
+        Gets a sentence for the report if rows were left out because the study lacks their stimuli.
 
     Returns
     -------
     DataFrame of shape (n_answers, n_columns)
-        With the study's ids, with numbers as numbers, and with `included` as true or false.
+        With the study's ids, with numbers as numbers, and with `included` as true or false. The index rises in the
+        order of the files and their lines.
     """
     kind = answer_kind(behavior.kind)
-    table = read_table(
-        path,
-        list(kind.columns),
-        encoding=behavior.encoding,
-        sheet=behavior.sheet,
-        columns=behavior.columns,
-        keep=behavior.keep,
-    )
-    table["included"] = _included(table, path)
-    if not with_excluded:  # an export also holds the answers of those who dropped out or were excluded
-        table = table[table["included"]]
-    unused = [column for column in ("set", "trial") if column in table and (table[column] == "").all()]
-    table = table.drop(columns=unused)
-    _check_participants(table["participant"], path)
-    keys = ["participant", "set", "question", *kind.stimulus_columns]
-    require_filled(table, [column for column in keys if column in table], path)
-    for column in {"set", "question"} & set(table):
-        table[column] = to_labels(table[column])
-    for column in kind.stimulus_columns:
-        table[column] = _study_ids(table[column], stimuli, path)
-    if kind.has_questions:  # these give labels even where their RDMs would be too large
-        stimuli.refuse_statistics(table["stimulus"], path)
-    else:
-        require_room(table, kind.stimulus_columns, path)
-    return kind.check(table, path, behavior)
+    table, places = read_long_table(path, kind, behavior)
+    with places.in_messages():
+        table["included"] = _included(table, path)
+        if not (with_excluded or table["included"].all()):
+            table = table[table["included"]]  # an export also holds those who dropped out or were excluded
+        require_filled(table, ["participant"], path)
+        _check_participants(table["participant"], path)
+        if not kind.stimulus_columns:  # answers about the participants, whose columns may be called anything
+            return kind.check(table, path, behavior)
+        table = _with_clean_labels(table, kind, path)
+        if behavior.unknown_stimuli == "skip":
+            table = _of_known_stimuli(table, kind, stimuli, path, [] if notes is None else notes)
+        for column in kind.stimulus_columns:
+            table[column] = _study_ids(table[column], stimuli, places)
+        if kind.has_questions:  # these give labels even where their RDMs would be too large
+            stimuli.refuse_statistics(table["stimulus"], path)
+        else:
+            require_room(table, kind.stimulus_columns, path)
+        table = _checked(table, kind, path, behavior)
+        if behavior.raters == "means":
+            _require_one_mean(table, kind, path)
+    return table
 
 
 def answer_rdms(task: str, table: pd.DataFrame, behavior: Behavior) -> SourceRDMs:
@@ -98,7 +101,11 @@ def answer_rdms(task: str, table: pd.DataFrame, behavior: Behavior) -> SourceRDM
     dict of dict of RDMs
         By source and then by set, with an RDM for each participant.
     """
-    return answer_kind(behavior.kind).rdms(task, table, behavior)
+    kind = answer_kind(behavior.kind)
+    sources: SourceRDMs = {}
+    for condition, rows in by_condition(table).items():
+        sources |= kind.rdms(source_name(task, condition), rows, behavior)
+    return sources
 
 
 def _included(table: pd.DataFrame, path: Path) -> pd.Series:
@@ -135,10 +142,59 @@ def _check_participants(participants: pd.Series, path: Path) -> None:
             )
 
 
-def _study_ids(names: pd.Series, stimuli: Stimuli, path: Path) -> pd.Series:
+def _with_clean_labels(table: pd.DataFrame, kind: AnswerKind, path: Path) -> pd.DataFrame:
+    """Give each condition, set and question one spelling, and refuse a row that lacks one of them or a stimulus."""
+    unused = [column for column in ("set", "trial") if column in table and (table[column] == "").all()]
+    table = check_conditions(table.drop(columns=unused), path)
+    labels = [column for column in ("set", "question") if column in table]
+    require_filled(table, [*labels, *kind.stimulus_columns], path)
+    return table.assign(**{column: to_labels(table[column]) for column in labels})
+
+
+def _of_known_stimuli(
+    table: pd.DataFrame, kind: AnswerKind, stimuli: Stimuli, path: Path, notes: list[str]
+) -> pd.DataFrame:
+    """Leave out the rows about stimuli that the study lacks, and say so in the `notes`."""
+    names = {name for column in kind.stimulus_columns for name in table[column].unique()}
+    unknown = sorted((name for name in names if not stimuli.knows(name)), key=natural_order)
+    skipped = table[list(kind.stimulus_columns)].isin(unknown).any(axis=1)
+    if not unknown or skipped.all():  # if no id is the study's, matching them will say why
+        return table
+    notes.append(
+        f"In {path.name}, {skipped.sum():,} of {len(table):,} answers were left out, because the study lacks their "
+        f"stimuli ({listing(unknown)})."
+    )
+    return table[~skipped]
+
+
+def _study_ids(names: pd.Series, stimuli: Stimuli, places: Places) -> pd.Series:
     known = set(stimuli.ids)
-    ids = {
-        name: name if name in known else stimuli.match([name], f"{path}, line {line}")[0]
-        for line, name in names.drop_duplicates().items()
-    }
+    firsts = names.drop_duplicates()
+    ids = {}
+    for number, name in zip(firsts.index, firsts, strict=True):
+        try:
+            ids[name] = name if name in known else stimuli.match([name], places.of(number))[0]
+        except UserError as error:
+            if stimuli.knows(name) or not any(map(stimuli.knows, firsts)):
+                raise
+            raise UserError(f'{error} To leave out all such rows, set unknown_stimuli = "skip".') from error
     return names.map(ids)
+
+
+def _checked(table: pd.DataFrame, kind: AnswerKind, path: Path, behavior: Behavior) -> pd.DataFrame:
+    """Check each condition apart, as a trial may come once in each. A question is read alike in all of them."""
+    if kind.has_questions or not has_conditions(table):
+        return kind.check(table, path, behavior)
+    return pd.concat(kind.check(rows, path, behavior) for _, rows in table.groupby("condition")).sort_index()
+
+
+def _require_one_mean(table: pd.DataFrame, kind: AnswerKind, path: Path) -> None:
+    """Two means of one stimulus come from two groups of raters, whose sizes the table does not give."""
+    keys = [column for column in ("condition", "set", "question", *kind.stimulus_columns) if column in table]
+    repeated = table.duplicated(keys)
+    if repeated.any():
+        line = repeated.idxmax()
+        raise UserError(
+            f"{path}, line {line}: this is a second mean for {listing(table.loc[line, keys])}. Pick one with `keep`. "
+            'If the rows are single answers, set raters = "unknown".'
+        )

@@ -76,6 +76,10 @@ def read_long_table(path: Path, kind: AnswerKind, settings: AnswerSettings) -> t
 
 
 def _check_names(path: Path, kind: AnswerKind, settings: AnswerSettings) -> None:
+    if not kind.stimulus_columns:  # a questionnaire's columns may have any name, and it reads both layouts itself
+        if settings.across or settings.raters or settings.question or settings.json_answers:
+            raise UserError(f"{path}: a questionnaire takes no `across`, `raters`, `question` or `json_answers`.")
+        return
     ours = [*kind.columns, *OPTIONAL_COLUMNS]
     for name, header in settings.columns.items():
         if column_key(name) not in ours:
@@ -89,7 +93,7 @@ def _check_names(path: Path, kind: AnswerKind, settings: AnswerSettings) -> None
         raise UserError(f"{path}: this kind of answer has no questions. Remove `question` and `json_answers`.")
     if settings.across and len(_answer_names(kind)) > 1:
         raise UserError(f"{path}: this kind of answer takes more than one cell, so it cannot be wide. Remove `across`.")
-    if settings.raters in STAND_INS and not (kind.stimulus_columns and len(_answer_names(kind)) == 1):
+    if settings.raters in STAND_INS and len(_answer_names(kind)) > 1:
         raise UserError(f"{path}: this kind of answer needs to know whose each row is. Remove `raters`.")
 
 
@@ -131,8 +135,7 @@ def _read_file(
     file: Path, kind: AnswerKind, settings: AnswerSettings, given: dict[str, str], name: str | None
 ) -> _File:
     """`name` is the participant of a file that has no other, where a pattern stands for one file a participant."""
-    answer = _answer_names(kind)[0]
-    in_headers = [*header_parts(settings.across), answer] if settings.across else []
+    in_headers = [*header_parts(settings.across), *_answer_names(kind)] if settings.across else []
     required = [column for column in kind.columns if column not in {*given, *in_headers}]
     if "participant" in required and (settings.raters == "rows" or name):
         required.remove("participant")
@@ -155,7 +158,7 @@ def _read_file(
     if settings.across:
         parts = answer_columns(headed, settings.across, file, described=described, ignore=settings.ignore or [])
         headers = [headed.spellings[key] for key in parts.index]
-        read = _File(stacked(table, parts, answer, described), lines, headers)
+        read = _File(stacked(table, parts, _answer_names(kind)[0], described), lines, headers)
     elif settings.json_answers:
         read = _with_json_opened(file, table, lines, described)
     else:
@@ -176,7 +179,7 @@ def _read_headed(file: Path, required: list[str], kind: AnswerKind, settings: An
 
 def _other_layouts(error: MissingColumnsError, kind: AnswerKind, settings: AnswerSettings) -> list[str]:
     """Return the keys that would do without the columns for which no header seems to stand."""
-    lacking = set(error.unexplained)
+    lacking = set(error.unexplained) if kind.stimulus_columns else set()
     advice = []
     is_wide = "answer" in lacking and len(error.headers) >= MIN_WIDE_COLUMNS and not settings.across
     if is_wide and "stimulus" in lacking:
