@@ -13,7 +13,7 @@ from analysis.io.ids import id_key
 
 MAX_NOTE_ROWS = 50
 MIN_NOTE_WORDS = 3  # where no empty row sets the note apart
-NOTE_START = re.compile(r"(notes?|sources?|legend|key)([:.]|$)|[*#†] ", re.IGNORECASE)
+NOTE_START = re.compile(r"(notes?|sources?|legend|key)[:.](\s|$)|notes$|[*#†] ?\w+ ", re.IGNORECASE)
 # What Qualtrics writes about each response, beside the answers.
 QUALTRICS_COLUMNS = {
     *("startdate", "enddate", "status", "ipaddress", "progress", "duration_(in_seconds)", "finished", "recordeddate"),

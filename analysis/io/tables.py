@@ -126,13 +126,13 @@ def read_headed_table(
 
     text = one_table(path, table_texts(path, encoding=encoding, sheet=sheet), has_needed)
     header = _find_header(text, needed, corner)
-    _check_header(path, header, required, columns)
     keys = header.keys
     if len(keys) > MAX_COLUMNS or len(keys) * text.count("\n") > MAX_CELLS:
         raise UserError(
             f"{path}: the table is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
             "Remove the columns and rows that are not needed."
         )
+    _check_header(path, header, required, columns)
     chosen = {*choose(list(filter(None, keys))), *needed}
     positions = [position for position, key in enumerate(keys) if key in chosen]
     table = _clean_rows(_parsed(path, text, header).iloc[:, positions])
@@ -205,7 +205,9 @@ def read_grid(path: Path, *, encoding: str | None = None, sheet: Sheet = None) -
     """
     text = one_table(path, table_texts(path, encoding=encoding, sheet=sheet))
     lines = _first_lines(text)
-    separator = max(SEPARATORS, key=lambda mark: sum(len(_cells(line, mark)) for line in lines))
+    counts = {mark: sum(len(_cells(line, mark)[1:]) for line in lines) for mark in SEPARATORS}
+    counts[","] //= 3  # between other marks, each cell may have a decimal comma
+    separator = max(SEPARATORS, key=lambda mark: counts[mark])
     if text.count(separator) + text.count("\n") > MAX_GRID_CELLS:
         raise UserError(f"{path}: the matrix is over the limit of {MAX_GRID_CELLS:,} cells. Save it as .npz.")
     reader = csv.reader(text.splitlines(keepends=True), delimiter=separator, skipinitialspace=True)
