@@ -37,7 +37,9 @@ class Ratings:
     choices: list[str]
 
 
-def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli, *, with_excluded: bool = False, notes: list[str] | None = None) -> pd.DataFrame:
+def read_answers(
+    path: Path, behavior: Behavior, stimuli: Stimuli, *, with_excluded: bool = False, notes: list[str] | None = None
+) -> pd.DataFrame:
     """Read and check a table of answers.
 
     Parameters
@@ -57,13 +59,14 @@ def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli, *, with_exclu
     -------
     DataFrame of shape (n_answers, n_columns)
         With the study's ids, with numbers as numbers, and with `included` as true or false. The index rises in the
-        order of the files and their lines.
+        order of the files and their lines. `attrs["has_excluded"]` says whether any row's `included` was false.
     """
     kind = answer_kind(behavior.kind)
     table, places = read_long_table(path, kind, behavior)
     with places.in_messages():
         table["included"] = _included(table, path)
-        if not (with_excluded or table["included"].all()):
+        has_excluded = not table["included"].all()
+        if has_excluded and not with_excluded:
             table = table[table["included"]]  # an export also holds those who dropped out or were excluded
         require_filled(table, ["participant"], path)
         _check_participants(table["participant"], path)
@@ -81,6 +84,7 @@ def read_answers(path: Path, behavior: Behavior, stimuli: Stimuli, *, with_exclu
         table = _checked(table, kind, path, behavior)
         if behavior.raters == "means":
             _require_one_mean(table, kind, path)
+    table.attrs["has_excluded"] = has_excluded
     return table
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from analysis.errors import UserError
 from analysis.io.files import read_text
+from analysis.io.ids import bare_id
 from analysis.io.reading import Reading, numbered
-from analysis.io.stimuli import bare_id
 from analysis.rdm import RDMs, stack
 
 

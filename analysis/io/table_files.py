@@ -92,7 +92,7 @@ def _sheets(path: Path, content: bytes, sheet: Sheet) -> dict[str, str]:
     try:
         with pd.ExcelFile(io.BytesIO(content), engine="calamine") as workbook:
             names = _picked(path, [str(name) for name in workbook.sheet_names], sheet)
-            grids = {name: workbook.parse(name, header=None, dtype=str, na_filter=False) for name in names}
+            grids = {name: pd.read_excel(workbook, name, header=None, dtype=str, na_filter=False) for name in names}
     except CalamineError as error:
         raise UserError(
             f"{path}: it cannot be read as a workbook ({error}). Save it again, with no password. If it is really a "

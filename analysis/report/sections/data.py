@@ -6,6 +6,7 @@ from typing import cast
 import pandas as pd
 
 from analysis.behavior.kinds import answer_kind
+from analysis.behavior.raters import names_raters
 from analysis.pipeline.collection import CollectedTask, Collection
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.report.findings import Findings
@@ -61,12 +62,15 @@ def _method(source: SourceSummary) -> str:
 
 def _described(source: SourceSummary) -> str:
     sets = ""
-    if len(source.rdms_per_set) > 1:
+    if len(source.rdms_per_set) > 1 and not names_raters(source.labels):
+        sets = f" in {len(source.rdms_per_set)} sets"
+    elif len(source.rdms_per_set) > 1:
         people = sorted(source.rdms_per_set)
         each = people[0] if people[0] == people[-1] else f"{people[0]} to {people[-1]}"
         sets = f" in {len(people)} sets ({each} participants a set)"
     did = _method(source).format(stimuli=count(source.n_stimuli, "stimulus", "stimuli"), sets=sets)
-    return f"In {source.name}, {count(len(source.labels), 'participant')} {did}."
+    who = count(len(source.labels), "participant") if names_raters(source.labels) else "an unknown number of people"
+    return f"In {source.name}, {who} {did}."
 
 
 def _reasons(task: CollectedTask) -> str:
@@ -84,7 +88,7 @@ def _row(source: SourceSummary) -> dict[str, object]:
     return {
         "Source": source.name,
         "Kind": f"{source.task} task" if source.task else KINDS[source.kind],
-        "Participants or layers": len(source.labels),
+        "Participants or layers": len(source.labels) if names_raters(source.labels) else "unknown",
         "Stimuli": source.n_stimuli,
         "Sets": len(source.rdms_per_set),
         "Description": source.description,

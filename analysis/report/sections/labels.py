@@ -1,8 +1,11 @@
 """The labels that raters agreed on."""
 
 from functools import partial
+from itertools import pairwise
 
+import numpy as np
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 from analysis.io.stimuli import natural_order
 from analysis.report.findings import Findings, Panel
@@ -10,6 +13,16 @@ from analysis.report.plots.charts import label_counts
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, number, series
 
+MAX_POINTS = 12  # a scale with more different labels is a slider
+MAX_RANGES = 10
+# What the report cannot say of a table that has no raters' ids, by its key `raters`.
+LACKS = {
+    "unknown": "does not say who gave each answer. So it gives no count of the raters, no raters' alpha or ICC, no "
+    "fits or ceilings of single raters and no test over raters, and a rater who answered twice counts twice. Its "
+    "p-values and intervals hold for these answers, and not for other raters.",
+    "means": "holds only mean ratings. So it gives no reliability, no noise ceiling, no fits of single raters and no "
+    "test over raters. Its p-values and intervals hold for these means, and not for other raters.",
+}
 MEASURES = {
     "alpha": "Cronbach's alpha in each set (by pingouin, with each option of a choice as a case)",
     "icc": "ICC(A,k) for scales (by pingouin)",
@@ -25,52 +38,102 @@ def label_findings(context: Context) -> Findings:
     if consensus.empty:
         findings.notes.append("There are no consensus labels. They come from a rating task, or a table of its answers.")
         return findings
-    for task, rows in raters.groupby("task", sort=False):
-        findings.sentences += _sentences(str(task), rows)
-        votes = consensus.loc[consensus["task"] == task, "votes"]
-        findings.methods.append(
-            f"In {task}, {count(context.details.n_raters[str(task)], 'participant')} answered "
-            f"{count(len(rows), 'question')} about {count(rows['stimuli'].max(), 'stimulus', 'stimuli')}, with a "
-            f"median of {votes.median():g} answers each. A label was the most chosen answer, and a tie "
-            f"({rows['ties'].sum():,} of {len(votes):,}) gave none."
-        )
-        counts = consensus[consensus["task"] == task].groupby(["question", "label"], sort=False).size()
-        ordered = [
-            (question, label)
-            for question in rows["question"]
-            for label in sorted(counts[question].index, key=_ties_last)
-        ]
-        table = counts[ordered].rename("stimuli").reset_index()
-        findings.panels.append(
-            Panel(
-                f"labels.{task}",
-                f"The labels that the raters of {task} agreed on",
-                "A stimulus's label is its most chosen answer. A tie gives none. labels.csv has each stimulus.",
-                partial(label_counts, table),
-                table,
-            )
-        )
+    unnamed = {task: _unnamed_raters(context, task) for task in raters["task"].unique()}
+    for task, layout in unnamed.items():
+        rows = raters[raters["task"] == task]
+        labels = consensus[consensus["task"] == task]
+        findings.methods.append(_method(task, rows, labels, layout, context.details.n_raters[task]))
+        findings.panels += _panels(task, rows, labels, is_means=layout == "means")
+        if layout != "means":
+            findings.sentences += _sentences(task, rows)
+        if layout:
+            findings.notes.append(f"The table of {task} {LACKS[layout]}")
+    layouts = raters["task"].map(unnamed)
     measures = [text for column, text in MEASURES.items() if raters[column].notna().any()]
     if measures:
         findings.methods.append(f"Rater reliability was {series(measures)}.")
-    unknown = raters.loc[raters["alpha"].isna(), "question"]
+    unknown = raters.loc[raters["alpha"].isna() & (layouts == ""), "question"]
     if len(unknown):
         findings.notes.append(
             f"There is no raters' alpha for {series(unknown)}: that takes two or more raters whose answers vary, and "
             "every two of a set must have rated some of the same stimuli."
         )
-    scales = raters.loc[raters["kind"] == "scale", "question"]
+    scales = raters.loc[(raters["kind"] == "scale") & (layouts != "means"), "question"]
     if len(scales):
         findings.notes.append(
             f"Questions with only numbers are scales, and give no attribute: {series(scales)}. If the numbers name "
             "categories, list the question in `choices`."
         )
-    titles = {"alpha": "α", "icc": "ICC(A,k)", "kappa": "Fleiss' κ", "agreement": "Mean share of the label"}
-    findings.shown[
-        "How well the raters agree. α and the ICC are the reliability of their mean answer, and κ is the agreement "
-        "of two raters beyond chance. 1 is perfect."
-    ] = raters.dropna(axis=1, how="all").rename(columns=lambda name: titles.get(name, name.capitalize()))
+    # The one stand-in for unnamed raters is no count of them, and a mean cannot disagree with itself.
+    shown = raters.assign(raters=raters["raters"].astype(object).where(layouts == ""))[layouts != "means"]
+    if len(shown):
+        titles = {"alpha": "α", "icc": "ICC(A,k)", "kappa": "Fleiss' κ", "agreement": "Mean share of the label"}
+        findings.shown[
+            "How well the raters agree. α and the ICC are the reliability of their mean answer, and κ is the "
+            "agreement of two raters beyond chance. 1 is perfect."
+        ] = shown.dropna(axis=1, how="all").rename(columns=lambda name: titles.get(name, name.capitalize()))
     return findings
+
+
+def _unnamed_raters(context: Context, task: str) -> str:
+    """Return "unknown" or "means" if a task's table has no raters' ids, and otherwise an empty text."""
+    # A task with conditions comes as `<section>_<condition>`.
+    sections = [name for name in context.study.behavior if task == name or task.startswith(f"{name}_")]
+    if not sections or context.details.n_raters[task] > 1:
+        return ""
+    layout = context.study.behavior[max(sections, key=len)].raters or ""
+    return layout if layout in LACKS else ""
+
+
+def _method(task: str, rows: pd.DataFrame, labels: pd.DataFrame, layout: str, n_raters: int) -> str:
+    about = f"{count(len(rows), 'question')} about {count(rows['stimuli'].max(), 'stimulus', 'stimuli')}"
+    if layout == "means":
+        return f"In {task}, the data were the mean answers to {about}."
+    who = "an unknown number of raters" if layout else count(n_raters, "participant")
+    return (
+        f"In {task}, {who} answered {about}, with a median of {labels['votes'].median():g} answers each. A label was "
+        f"the most chosen answer, and a tie ({rows['ties'].sum():,} of {len(labels):,}) gave none."
+    )
+
+
+def _panels(task: str, rows: pd.DataFrame, labels: pd.DataFrame, is_means: bool) -> list[Panel]:
+    """Count the stimuli by label. On a slider the commonest answer says little, so those go by their mean."""
+    by_label = []
+    by_mean = []
+    for question, kind in rows[["question", "kind"]].to_numpy():
+        stimuli = labels[labels["question"] == question]
+        if kind == "scale" and (is_means or stimuli["label"].nunique() > MAX_POINTS):
+            by_mean.append(_count_by_mean(stimuli["mean"]).assign(question=question))
+        else:
+            counts = stimuli.groupby("label").size().rename("stimuli")
+            by_label.append(counts[sorted(counts.index, key=_ties_last)].reset_index().assign(question=question))
+    kinds = [
+        (
+            by_label,
+            f"labels.{task}",
+            f"The labels that the raters of {task} agreed on",
+            "A stimulus's label is its most chosen answer. A tie gives none. labels.csv has each stimulus.",
+        ),
+        (
+            by_mean,
+            f"means.{task}",
+            f"The mean ratings in {task}",
+            "How many stimuli have a mean rating in each range. labels.csv has each stimulus's mean.",
+        ),
+    ]
+    panels = []
+    for parts, name, title, caption in kinds:
+        if parts:
+            table = pd.concat(parts, ignore_index=True)[["question", "label", "stimuli"]]
+            panels.append(Panel(name, title, caption, partial(label_counts, table), table))
+    return panels
+
+
+def _count_by_mean(means: pd.Series) -> pd.DataFrame:
+    """Return `label, stimuli` for a few ranges with round ends."""
+    edges = MaxNLocator(MAX_RANGES, steps=[1, 2, 5, 10]).tick_values(means.min(), means.max())
+    counts, _ = np.histogram(means.clip(edges[0], edges[-1]), edges)
+    return pd.DataFrame({"label": [f"{low:g} to {high:g}" for low, high in pairwise(edges)], "stimuli": counts})
 
 
 def _ties_last(label: str) -> tuple[bool, object]:
