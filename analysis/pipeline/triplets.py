@@ -1,18 +1,21 @@
 """The tables of triplet tasks: each set's embedding, and how many of the choices each model predicts."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import bdtrc, stdtrit
 
 from analysis.behavior.triplets.accuracy import ceiling_credit, model_credit
 from analysis.behavior.triplets.choices import Choices
-from analysis.behavior.triplets.embedding import coordinate_table
+from analysis.behavior.triplets.embedding import HELD_OUT_SHARE, coordinate_table
 from analysis.behavior.triplets.rdms import TripletRDMs
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs, RunningMean, mean_of_present
+
+GUESSING_LEVEL = 0.01  # strict, because the held-out trials also chose the penalty and the dimensions
 
 
 def add_triplet_tables(outputs: Outputs, sources: Sequence[Source]) -> None:
@@ -61,10 +64,19 @@ def _summary(rdms: TripletRDMs, trials: _Trials) -> dict[str, object]:
         "penalty": embedding.penalty,
         "chance": choices.chance,
         "held_out_accuracy": embedding.held_out_accuracy,
+        "beats_guessing": _beats_guessing(embedding.held_out_accuracy, choices),
         "repeated_triplets": len(np.unique(choices.layout.triplet_of_trial[trials.is_repeated])),
         "ceiling_lower": float(mean_of_present(trials.lower)),
         "ceiling_upper": float(mean_of_present(trials.upper)),
     }
+
+
+def _beats_guessing(held_out_accuracy: float, choices: Choices) -> bool:
+    """Test the held-out trials by the binomial distribution. This speaks for these participants only."""
+    if np.isnan(held_out_accuracy):
+        return False
+    n_held_out = math.ceil(HELD_OUT_SHARE * len(choices))
+    return bool(bdtrc(round(held_out_accuracy * n_held_out) - 1, n_held_out, choices.chance) <= GUESSING_LEVEL)
 
 
 def _accuracies(sets: list[_Trials], model: Source) -> Iterator[dict[str, object]]:
