@@ -17,6 +17,7 @@ from analysis.report.sections.pictures import picture_findings
 from analysis.report.sections.reliability import reliability_findings
 from analysis.report.sections.scans import scan_findings
 from analysis.report.sections.searchlights import searchlight_findings
+from analysis.report.sections.triplets import triplet_findings
 from analysis.report.sections.variance import variance_findings
 
 
@@ -33,6 +34,7 @@ def all_sections(results: Results) -> list[Findings]:
         Findings("", methods=of_data.methods + of_networks.methods, notes=results.details.notes),
         fit_findings(context),
         reliability_findings(context),
+        triplet_findings(context),
         exclusion_findings(context),
         model_test_findings(context),
         difference_findings(context),
