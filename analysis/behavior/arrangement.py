@@ -11,10 +11,11 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from analysis.behavior.base import AnswerKind, Flag, SourceRDMs
+from analysis.behavior.conditions import require_one_condition
 from analysis.behavior.parts import by_set, require_one
 from analysis.errors import UserError
 from analysis.io.tables import number_column, require_filled, to_numbers
-from analysis.rdm import RDMs, pair_count, pair_index
+from analysis.rdm import AnswerList, RDMs, pair_count, pair_index, rdms_of_pairs
 
 if TYPE_CHECKING:  # so that RDMs can be made without pydantic
     from analysis.behavior.settings import AnswerSettings
@@ -44,6 +45,7 @@ def arrangement_rdms(table: pd.DataFrame, diameter: float = 2.0) -> RDMs:
         With values of shape (n_participants, n_pairs), in diameters. A pair that someone never saw together is NaN.
     """
     require_one(table, "set")
+    require_one_condition(table)
     shown, stimuli = pd.factorize(table["stimulus"], sort=True)
     person, participants = pd.factorize(table["participant"], sort=True)
     positions = table[["x", "y"]].to_numpy(float)  # (n_placements, 2)
@@ -52,7 +54,11 @@ def arrangement_rdms(table: pd.DataFrame, diameter: float = 2.0) -> RDMs:
     for rows in table.groupby([person, trial_number], sort=True).indices.values():
         distances = trial_distances(shown[rows], positions[rows], len(stimuli), diameter)
         trials_by_person[person[rows[0]]].append(distances)
-    return RDMs([combine_trials(trials, len(stimuli)) for trials in trials_by_person], stimuli, participants)
+    pairs, distances = zip(*map(_combined, trials_by_person), strict=True)
+    rater = np.arange(len(participants)).repeat([len(seen) for seen in pairs])
+    shape = (len(participants), pair_count(len(stimuli)))
+    answers = AnswerList.averaged(rater, np.concatenate(pairs), np.concatenate(distances), shape)
+    return rdms_of_pairs(answers, stimuli, participants)
 
 
 def trial_distances(shown: np.ndarray, positions: np.ndarray, n_stimuli: int, diameter: float = 2.0) -> Distances:
@@ -96,12 +102,17 @@ def combine_trials(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
         NaN for a pair that no trial showed.
     """
     rdm = np.full(pair_count(n_stimuli), np.nan)
+    pairs, distances = _combined(trials)
+    rdm[pairs] = distances
+    return rdm
+
+
+def _combined(trials: Sequence[Distances]) -> Distances:
+    """Do what `combine_trials` does, for only the pairs that were shown."""
     # A trial with everything on one spot has no scale, and so says nothing beside the others.
     trials = [(pairs, distances) for pairs, distances in trials if distances.any()] or trials[:1]
     if len(trials) == 1:
-        pairs, distances = trials[0]
-        rdm[pairs] = distances
-        return rdm
+        return trials[0]
 
     # A measurement is one pair in one trial. `pair`, `distance`, `trial`, `weight` and `share` are (n_measurements,).
     seen, pair = np.unique(np.concatenate([pairs for pairs, _ in trials]), return_inverse=True)
@@ -120,8 +131,7 @@ def combine_trials(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
         estimate = mean / np.linalg.norm(mean)
         if np.sum((estimate - previous) ** 2) < TOLERANCE:
             break
-    rdm[seen] = estimate * np.sqrt(squares[0] / np.sum(estimate[pair[trial == 0]] ** 2))
-    return rdm
+    return seen, estimate * np.sqrt(squares[0] / np.sum(estimate[pair[trial == 0]] ** 2))
 
 
 def _check(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.DataFrame:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from analysis.behavior.base import CONSTANT, MIN_TRIALS, AnswerKind, Flag, SourceRDMs, sameness
+from analysis.behavior.conditions import require_one_condition
 from analysis.behavior.parts import by_set
 from analysis.behavior.scales import without_anchors
 from analysis.errors import UserError
 from analysis.io.tables import is_missing, number_column
-from analysis.rdm import RDMs, pair_count, pair_index
+from analysis.rdm import AnswerList, RDMs, pair_count, pair_index, rdms_of_pairs
 from analysis.stats.correlation import correlate_rows
 
 if TYPE_CHECKING:  # so that RDMs can be made without pydantic
@@ -37,18 +38,18 @@ def pairwise_rdms(table: pd.DataFrame, scale: tuple[float, float] = (1, 10)) -> 
     RDMs
         With values of shape (n_participants, n_pairs), from 0 to 1. A pair that someone did not rate is NaN.
     """
+    require_one_condition(table)
     sides, stimuli = pd.factorize(pd.concat([table["left"], table["right"]]), sort=True)
     left, right = sides.reshape(2, -1)  # each (n_ratings,)
     person, participants = pd.factorize(table["participant"], sort=True)
     lowest, highest = scale
     dissimilarity = (highest - table["rating"].to_numpy(float)) / (highest - lowest)
 
-    values = np.full((len(participants), pair_count(len(stimuli))), np.nan)
     different = left != right
-    flat_index = person * values.shape[1] + pair_index(left, right, len(stimuli))  # of each rating in `values`
-    cells, cell_of_rating = np.unique(flat_index[different], return_inverse=True)
-    values.flat[cells] = np.bincount(cell_of_rating, dissimilarity[different]) / np.bincount(cell_of_rating)
-    return RDMs(values, stimuli, participants)
+    pair = pair_index(left, right, len(stimuli))
+    shape = (len(participants), pair_count(len(stimuli)))
+    answers = AnswerList.averaged(person[different], pair[different], dissimilarity[different], shape)
+    return rdms_of_pairs(answers, stimuli, participants)
 
 
 def _check(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.DataFrame:

@@ -60,7 +60,7 @@ def group_agreement(sets: Iterable[RDMs]) -> pd.Series:
         Each participant's correlation, as the mean over their sets.
     """
     parts = [
-        pd.Series(agreement_with_allies(rdms, agreement_with_others(rdms.values)), rdms.labels)
+        pd.Series(agreement_with_allies(rdms, agreement_with_others(rdms)), rdms.labels)
         for rdms in sets
         if len(rdms) >= MIN_GROUP_SIZE
     ]

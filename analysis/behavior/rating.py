@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from analysis.behavior.base import CONSTANT, AnswerKind, SourceRDMs, sameness
+from analysis.behavior.conditions import require_one_condition
 from analysis.behavior.parts import by_set, require_one
+from analysis.behavior.raters import names_raters
 from analysis.behavior.scales import without_anchors
 from analysis.errors import UserError, listing, suggestion
 from analysis.io.tables import MISSING, is_missing, number_column, to_labels, to_numbers
-from analysis.rdm import RDMs, ScaleRDMs, mean_of_present
+from analysis.rdm import AnswerList, ChoiceRDMs, PooledScaleRDMs, RDMs, ScaleRDMs, mean_of_present
 
 if TYPE_CHECKING:  # so that RDMs can be made without pydantic
     from analysis.behavior.settings import AnswerSettings
@@ -44,23 +46,25 @@ def rating_rdms(table: pd.DataFrame, is_scale: bool) -> RDMs:
         the same or another choice.
     """
     require_one(table, "question")
+    require_one_condition(table)
     shown, stimuli = pd.factorize(table["stimulus"], sort=True)
     person, participants = pd.factorize(table["participant"], sort=True)
     if is_scale:
-        answers = table["answer"].to_numpy(float)[:, None]  # (n_answers, 1)
-    else:
-        choice, options = pd.factorize(table["answer"])
-        answers = np.eye(len(options))[choice]  # (n_answers, n_options), with a 1 for the option chosen
-    sums = np.zeros((len(participants), len(stimuli), answers.shape[1]))
-    counts = np.zeros((len(participants), len(stimuli), 1))
-    np.add.at(sums, (person, shown), answers)
-    np.add.at(counts, (person, shown), 1)
-    means = sums / np.where(counts, counts, np.nan)  # (n_participants, n_stimuli, 1 or n_options)
+        ratings = table["answer"].to_numpy(float)
+        shape = (len(participants), len(stimuli))
+        if names_raters(participants):
+            return ScaleRDMs(AnswerList.averaged(person, shown, ratings, shape), stimuli, participants)
+        given = ~np.isnan(ratings)
+        every_rating = AnswerList.in_order(person[given], shown[given], ratings[given], shape)
+        return PooledScaleRDMs(every_rating, stimuli, participants)
 
-    if is_scale:
-        return ScaleRDMs(means[:, :, 0], stimuli, participants)
-    first, second = np.triu_indices(len(stimuli), 1)
-    return RDMs([1 - (shares @ shares.T)[first, second] for shares in means], stimuli, participants)
+    choice, options = pd.factorize(table["answer"], use_na_sentinel=False)
+    _, showing, n_showings = np.unique(person * len(stimuli) + shown, return_inverse=True, return_counts=True)
+    _, vote, n_votes = np.unique(showing * len(options) + choice, return_inverse=True, return_counts=True)
+    share = n_votes[vote] / n_showings[showing]  # of a person's answers about a stimulus, that chose the same
+    shape = (len(participants), len(stimuli) * len(options))
+    shares = AnswerList.averaged(person, shown * len(options) + choice, share, shape)
+    return ChoiceRDMs(shares, stimuli, participants, list(map(str, options)))
 
 
 def questions_of(table: pd.DataFrame, choices: Collection[str] = ()) -> Iterator[tuple[str, pd.DataFrame, bool]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis.errors import UserError
+from analysis.io.compact_rdms import is_compact, read_compact
 from analysis.io.rdm_arrays import rdms_among
 from analysis.io.reading import MAX_VALUES, TOO_LARGE, Reading
 from analysis.rdm import RDMs, ScaleRDMs
@@ -30,6 +31,8 @@ def read_npz(path: Path, reading: Reading) -> RDMs:
         if math.fsum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise UserError(TOO_LARGE)
     with np.load(path, allow_pickle=False) as file:
+        if is_compact(file):
+            return read_compact(file)
         if set(file) >= OWN_ARRAYS and reading.variable in {None, "rdms"}:
             rdms = reading.rdms(file["rdms"], file["stimuli"].ravel().tolist(), file["labels"].ravel().tolist())
             return _with_ratings(rdms, file["ratings"]) if "ratings" in file else rdms

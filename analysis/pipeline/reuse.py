@@ -29,7 +29,9 @@ def fingerprint(facts: object, sources: Iterable[Source]) -> str:
 
 
 def _contents(source: Source) -> list[object]:
-    sets = {name: (rdms.stimuli, rdms.labels, rdms.values) for name, rdms in source.sets.items()}
+    sets = {
+        name: (rdms.stimuli, rdms.labels, type(rdms).__name__, rdms.contents()) for name, rdms in source.sets.items()
+    }
     return [source.name, source.grouping, source.simulated, sets]
 
 

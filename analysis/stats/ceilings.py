@@ -7,18 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.compute.seeds import generator
-from analysis.offsets import is_uneven, pool_raters
-from analysis.rdm import (
-    RDMs,
-    Sets,
-    absolute_differences,
-    as_sets,
-    mean_of_present,
-    pair_count,
-    pairs_of,
-    without_offsets,
-)
-from analysis.stats.correlation import MIN_PAIRS, correlate_rows, mean_of_others
+from analysis.rdm import AnswerList, RDMs, ScaleRDMs, Sets, absolute_differences, as_sets, mean_of_present, pair_count
+from analysis.rdm.base import pool_pairs
+from analysis.stats.correlation import FLAT, MIN_PAIRS
 from analysis.stats.metrics import matched_similarities, metric_named, similarities
 
 MAX_SPLITS = 100
@@ -27,6 +18,7 @@ SPLIT_VALUES = 2**24  # a set with many pairs needs few splits, since each one's
 CRONBACH = "cronbach"
 WITHIN_PAIR = "within-pair"
 SPLIT_HALF = "split-half"
+SPLIT_RATINGS = "split-ratings"
 
 
 @dataclass(frozen=True)
@@ -37,7 +29,7 @@ class Ceiling:
     alpha: float
     lower: float
     upper: float
-    reliability: str  # how `alpha` was estimated: "cronbach", "within-pair" or "split-half"
+    reliability: str  # how `alpha` was estimated: a key of `RELIABILITIES`, or a subclass's own
     r_ceiling: float
 
 
@@ -48,21 +40,34 @@ def cronbach_alpha(values: np.ndarray) -> float:
     ----------
     values : (n_participants, n_pairs) array
     """
-    n_items = len(values)
-    variance_of_sum = values.sum(0).var()
+    return _alpha(values.var(1), values.sum(0))
+
+
+def _alpha(variances: np.ndarray, total: np.ndarray) -> float:
+    """Return Cronbach's alpha from each participant's variance, and from the sum of their RDMs."""
+    n_items = len(variances)
+    variance_of_sum = total.var()
     if not variance_of_sum > 0:
         return math.nan
-    return float(n_items / (n_items - 1) * (1 - values.var(1).sum() / variance_of_sum))
+    return float(n_items / (n_items - 1) * (1 - variances.sum() / variance_of_sum))
 
 
 def _cronbach_reliability(people: RDMs, seed: int) -> float:
-    present = ~np.isnan(people.values)
-    return cronbach_alpha(people.values[present.any(1)][:, present.any(0)])
+    total = np.zeros(pair_count(len(people.stimuli)))
+    measured = np.zeros(len(total), bool)
+    variances = []
+    for block in people.blocks():
+        present = ~np.isnan(block.values)
+        total[block.pairs] += np.nansum(block.values, axis=0)
+        measured[block.pairs] |= present.any(0)
+        if present.any():
+            variances.append(block.values[present.any(1)][:, present.any(0)].var(1))
+    return _alpha(np.concatenate(variances), total[measured])
 
 
 def _within_pair_reliability(people: RDMs, seed: int) -> float:
     """The group RDM's noise is the variance between raters of a pair, over how many rated it."""
-    pooled = pool_raters(people.values, pairs_of(len(people.stimuli)))
+    pooled = pool_pairs(people.measured_pairs(), len(people.stimuli))
     measured = pooled.counts > 0
     variance = pooled.means[measured].var()
     noise = pooled.within_variance * np.mean(1 / pooled.counts[measured])
@@ -70,21 +75,54 @@ def _within_pair_reliability(people: RDMs, seed: int) -> float:
 
 
 def _split_half_reliability(people: RDMs, seed: int) -> float:
-    """Correlate the RDMs of two halves' mean ratings, and step up by Spearman-Brown."""
-    ratings = people.answers  # raters × stimuli
-    n_offsets = (~np.isnan(ratings)).any(1).sum() - 1 if is_uneven(ratings) else 0
-    ratings = without_offsets(ratings)
+    ratings = _as_scale(people).without_offsets()
+    n_offsets = ratings.n_answering - 1 if ratings.is_uneven else 0
+    return _from_halves(ratings, n_offsets, seed)
+
+
+def _split_ratings_reliability(people: RDMs, seed: int) -> float:
+    """Where raters are unknown, each rating counts as another rater's."""
+    ratings = _as_scale(people).listed
+    each_alone = AnswerList(np.arange(len(ratings)), ratings.item, ratings.value, (len(ratings), ratings.shape[1]))
+    return _from_halves(each_alone, 0, seed)
+
+
+def _as_scale(people: RDMs) -> ScaleRDMs:
+    return people if isinstance(people, ScaleRDMs) else ScaleRDMs(people.answers, people.stimuli, people.labels)
+
+
+def _split_correlation(ratings: AnswerList, order: np.ndarray) -> float:
+    """Correlate the RDMs of two halves' mean ratings, after putting the raters in this `order`."""
+    n_raters, n_stimuli = ratings.shape
+    place = np.empty(n_raters, int)
+    place[order] = np.arange(n_raters)
+    # Each stimulus's raters are dealt out in turn, so that both halves have it wherever two people rated it.
+    dealt = np.argsort(ratings.item * n_raters + place[ratings.rater])
+    stimulus = ratings.item[dealt]
+    counts = ratings.counts()
+    half = (np.arange(len(dealt)) - (counts.cumsum() - counts)[stimulus]) % 2
+    totals = np.bincount(half * n_stimuli + stimulus, ratings.value[dealt], 2 * n_stimuli).reshape(2, n_stimuli)
+    sizes = np.array([counts - counts // 2, counts // 2])
+    in_both = counts > 1
+    halves = absolute_differences(totals[:, in_both] / sizes[:, in_both])  # 2 × pairs
+    if halves.shape[1] < MIN_PAIRS:
+        return math.nan
+    means = halves.mean(1)
+    halves -= means[:, None]
+    variances = np.array([row @ row for row in halves]) / halves.shape[1]
+    if (variances <= FLAT**2 * (variances + means**2)).any():
+        return math.nan
+    return float(halves[0] @ halves[1] / halves.shape[1] / np.sqrt(variances.prod()))
+
+
+def _from_halves(ratings: AnswerList, n_offsets: int, seed: int) -> float:
+    """Step the correlation between split halves up by Spearman-Brown. `n_offsets` were fitted to the ratings."""
+    n_raters, n_stimuli = ratings.shape
     rng = generator(seed, "halves")
-    n_splits = int(np.clip(SPLIT_VALUES // pair_count(ratings.shape[1]), MIN_SPLITS, MAX_SPLITS))
-    correlations = []
-    for _ in range(n_splits):
-        shuffled = rng.permutation(ratings)
-        # Each stimulus's raters are dealt out in turn, so that both halves have it wherever two people rated it.
-        in_first = np.cumsum(~np.isnan(shuffled), axis=0) % 2 == 1
-        halves = np.array([mean_of_present(np.where(half, shuffled, np.nan)) for half in (in_first, ~in_first)])
-        correlations.append(correlate_rows(*absolute_differences(halves)))
+    n_splits = int(np.clip(SPLIT_VALUES // pair_count(n_stimuli), MIN_SPLITS, MAX_SPLITS))
+    correlations = [_split_correlation(ratings, rng.permutation(n_raters)) for _ in range(n_splits)]
     r = float(mean_of_present(np.array(correlations)))
-    raters = (~np.isnan(ratings)).sum(0)
+    raters = ratings.counts()
     split = raters[raters > 1]  # of the stimuli that both halves have
     comparisons = (split - 1).sum()
     if math.isnan(r) or comparisons <= n_offsets:
@@ -100,47 +138,74 @@ RELIABILITIES: dict[str, Callable[[RDMs, int], float]] = {
     CRONBACH: _cronbach_reliability,
     WITHIN_PAIR: _within_pair_reliability,
     SPLIT_HALF: _split_half_reliability,
+    SPLIT_RATINGS: _split_ratings_reliability,
 }
 
 
 def reliability_of(people: RDMs, seed: int = 0) -> tuple[float, str]:
     """Return the reliability of one set's group RDM, or NaN, and the name of the method that suits its design."""
-    present = ~np.isnan(people.values)
-    if present.any(1).sum() < 2 or present.any(0).sum() < MIN_PAIRS:
-        return math.nan, CRONBACH
     method = people.reliability_method
+    own = people.own_reliability(seed)
+    if own is not None:
+        return own, method
+    min_participants = 1 if method == SPLIT_RATINGS else 2
+    if not _has_enough(people, min_participants):
+        return math.nan, CRONBACH
     return RELIABILITIES[method](people, seed), method
 
 
-def agreement_with_others(values: np.ndarray, metric: str = "pearson") -> np.ndarray:
+def _has_enough(people: RDMs, min_participants: int) -> bool:
+    """Say whether so many participants have a pair, and whether all together have enough for a correlation."""
+    n_participants = 0
+    measured = np.zeros(pair_count(len(people.stimuli)), bool)
+    for block in people.blocks():
+        present = ~np.isnan(block.values)
+        n_participants += np.count_nonzero(present.any(1))
+        measured[block.pairs] |= present.any(0)
+        if n_participants >= min_participants and np.count_nonzero(measured) >= MIN_PAIRS:
+            return True
+    return False
+
+
+def agreement_with_others(people: RDMs, metric: str = "pearson") -> np.ndarray:
     """Compare each participant with the mean of the others' z-scores, or of their ranks.
 
     Parameters
     ----------
-    values : (n_participants, n_pairs) array
+    people : RDMs
     metric : str
 
     Returns
     -------
     (n_participants,) array
     """
-    scores = metric_named(metric).scores(values)
-    return matched_similarities(scores, mean_of_others(scores), metric)
+    return _agreements(people, metric)[0]
 
 
-def _agreement_with_all(values: np.ndarray, metric: str) -> np.ndarray:
-    scores = metric_named(metric).scores(values)
-    return similarities(scores, mean_of_present(scores)[None], metric)[:, 0]
+def _agreements(people: RDMs, metric: str) -> np.ndarray:
+    """Return 2 × participants: how each agrees with the mean scores of the others, and with those of everyone."""
+    scores_of = metric_named(metric).scores
+    total = np.zeros(pair_count(len(people.stimuli)))
+    count = np.zeros(len(total), int)
+    for block in people.blocks():
+        scores = scores_of(block.values)
+        total[block.pairs] += np.nansum(scores, axis=0)
+        count[block.pairs] += (~np.isnan(scores)).sum(0)
+
+    parts = [np.empty((2, 0))]
+    for block in people.blocks():
+        scores = scores_of(block.values)
+        totals, counts = total[block.pairs], count[block.pairs]
+        others = (totals - scores) / np.where(counts > 1, counts - 1, np.nan)  # only where the participant has a score
+        everyone = totals / np.where(counts, counts, np.nan)
+        with_everyone = similarities(scores, everyone[None], metric)[:, 0]
+        parts.append(np.array([matched_similarities(scores, others, metric), with_everyone]))
+    return np.hstack(parts)
 
 
 def individual_bounds(sets: Sets, metric: str = "pearson") -> tuple[float, float]:
     """Return the lower and the upper ceiling of Nili et al. (2014) in a metric, averaged over the sets."""
-    bounds = []
-    for people in as_sets(sets):
-        values = people.values[~np.isnan(people.values).all(1)]
-        if len(values) > 1:
-            each = [agreement_with_others(values, metric), _agreement_with_all(values, metric)]
-            bounds.append(mean_of_present(np.array(each), 1))
+    bounds = [mean_of_present(_agreements(people, metric), 1) for people in as_sets(sets) if _has_enough(people, 2)]
     lower, upper = mean_of_present(np.array(bounds).reshape(-1, 2)).tolist()
     return lower, upper
 
@@ -198,7 +263,9 @@ def forecast_participants(people: RDMs, reliability: float, target: float) -> in
     """
     if not 0 < reliability <= 1:
         return None
-    counts = (~np.isnan(people.answers)).sum(0)  # the raters of each pair, or of each stimulus on a scale
+    if people.reliability_method not in RELIABILITIES:  # a group RDM of its own, which is no mean over raters
+        return max(2, math.ceil(len(people) * target * (1 - reliability) / (reliability * (1 - target)) - 1e-9))
+    counts = people.raters_per_item()  # the raters of each pair, or of each stimulus on a scale
     # Spearman-Brown counts the raters of a pair, and those grow slower than participants who each see only some.
     raters_now = 1 / np.mean(1 / counts[counts > 0])
     raters_needed = raters_now * target * (1 - reliability) / (reliability * (1 - target))

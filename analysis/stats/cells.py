@@ -1,34 +1,43 @@
 """Line a target and a model up, set by set, for comparing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from analysis.rdm import RDMs, Sets, as_sets
+from analysis.rdm import Block, RDMs, ScaleRDMs, Sets, as_sets
 from analysis.stats.correlation import MIN_STIMULI
 from analysis.stats.intervals import group_rdms_without
 
 
 @dataclass
 class Cell:
-    """One set of stimuli. Every array but `widening` has a column for each of its pairs."""
+    """One set of stimuli. Its blocks are made as they are read, and so can be read only once."""
 
     stimuli: list[str]
     participants: list[str]
     group: np.ndarray  # 1 × pairs
-    individual: np.ndarray  # participants × pairs
-    left_out: np.ndarray  # jackknife groups × pairs: the group RDM without each
+    individual: Iterable[Block]  # a row for each participant
+    left_out: Iterable[Block]  # a row for each jackknife group: the group RDM without it
     layers: np.ndarray  # layers × pairs
     widening: np.ndarray  # layers: what each one's shuffled correlations are multiplied by
+    mean_ratings: np.ndarray | None = None  # stimuli, where `group` is their absolute differences
 
 
 def cell_of(people: RDMs, model: RDMs, groups: Sequence[set[str]]) -> Cell:
     """Prepare two sides that have the same stimuli in the same order. `groups` are left out in turn."""
     model, widening = people.correct_models(model)
-    left_out = group_rdms_without(people, groups)
-    return Cell(people.stimuli, people.labels, people.mean().values, people.values, left_out, model.values, widening)
+    return Cell(
+        stimuli=people.stimuli,
+        participants=people.labels,
+        group=people.mean().values,
+        individual=people.blocks(),
+        left_out=group_rdms_without(people, groups),
+        layers=model.values,
+        widening=widening,
+        mean_ratings=people.mean_ratings() if isinstance(people, ScaleRDMs) else None,
+    )
 
 
 def participants_of(target: Sets) -> list[str]:

@@ -1,12 +1,12 @@
 """Attribute contrasts: how much further apart stimuli are when they differ in an attribute than when they do not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from analysis.rdm import RDMs, RunningMean, Sets, absolute_differences, as_sets, mean_of_present, pair_count
+from analysis.rdm import Block, RDMs, RunningMean, Sets, absolute_differences, as_sets, mean_of_present, pair_count
 from analysis.stats.cells import participants_of
 from analysis.stats.claims import judge
 from analysis.stats.correlation import MIN_RESAMPLED, MIN_STIMULI
@@ -51,7 +51,7 @@ class _Attribute:
 
     labelled: np.ndarray  # stimuli: flags
     kept: np.ndarray  # pairs: whether both stimuli are labelled
-    difference: np.ndarray  # kept pairs: 0 or 1 for categories, and on the same scale for numbers
+    difference: np.ndarray  # pairs: 0 or 1 for categories, and on the same scale for numbers; NaN unless kept
 
 
 def attribute_contrasts(
@@ -119,11 +119,12 @@ def contrasts_of(sets: Sequence[RDMs], labels: pd.DataFrame, settings: DrawSetti
         spread = resampled(np.zeros(layers.scores.shape[1]), layers, counts, Sums.layer_sd)
         for name, attribute in _attributes(labels, rdms.stimuli).items():
             kept = layers.only(attribute.kept)
+            difference = attribute.difference[attribute.kept]
             labelled = np.compress(attribute.labelled, rdms.stimuli).tolist()
-            contrast = _observed(layers, attribute)
+            contrast = _observed(layers, attribute.difference)
             orders = shuffles(labelled, settings.permutations, settings.seed)
-            null = shuffled(attribute.difference, kept, orders, Sums.slope)
-            drawn = resampled(attribute.difference, kept, counts[:, attribute.labelled], Sums.slope) / spread
+            null = shuffled(difference, kept, orders, Sums.slope)
+            drawn = resampled(difference, kept, counts[:, attribute.labelled], Sums.slope) / spread
             rows = np.vstack([contrast, null, drawn])
             rows[:, np.isnan(contrast)] = np.nan  # a layer with no contrast has no draws
             means[name].add(rows)
@@ -177,11 +178,12 @@ def with_participants(
     left_out = {name: RunningMean(len(groups)) for name in labels}
     widening: dict[object, list[float]] = {name: [] for name in labels}
     for people in _sorted_sets(sets):
-        layers = ScoredLayers.standardized(np.vstack([people.values, group_rdms_without(people, groups)]))
-        for name, attribute in _attributes(labels, people.stimuli).items():
-            of_each, without_each = np.split(_observed(layers, attribute), [len(people)])
-            individual[name].add(of_each, [row_of[label] for label in people.labels])
-            left_out[name].add(without_each)
+        attributes = _attributes(labels, people.stimuli)
+        of_each = _of_blocks(people.blocks(), list(attributes.values()))
+        without_each = _of_blocks(group_rdms_without(people, groups), list(attributes.values()))
+        for column, (name, attribute) in enumerate(attributes.items()):
+            individual[name].add(of_each[:, column], [row_of[label] for label in people.labels])
+            left_out[name].add(without_each[:, column])
             widening[name].append(_widening(people, attribute))
 
     found = []
@@ -218,19 +220,29 @@ def _attributes(labels: pd.DataFrame, stimuli: list[str]) -> dict[object, _Attri
             difference /= 2 * difference.std() or 1
         else:
             difference = np.sign(absolute_differences(pd.factorize(cells[labelled])[0][None])[0]).astype(float)
-        attributes[name] = _Attribute(labelled, labelled[first] & labelled[second], difference)
+        kept = labelled[first] & labelled[second]
+        of_all_pairs = np.full(len(kept), np.nan)
+        of_all_pairs[kept] = difference
+        attributes[name] = _Attribute(labelled, kept, of_all_pairs)
     return attributes
 
 
-def _observed(layers: ScoredLayers, attribute: _Attribute) -> np.ndarray:
-    """Return each layer's contrast. A constant RDM has none."""
-    contrast = layers.only(attribute.kept).observed(attribute.difference[None]).slope()[0]
+def _observed(layers: ScoredLayers, difference: np.ndarray) -> np.ndarray:
+    """Return each layer's contrast, given an attribute's `difference` on the same pairs. A constant RDM has none."""
+    contrast = layers.observed(difference[None]).slope()[0]
     return np.where(layers.scores.any(1), contrast, np.nan)
+
+
+def _of_blocks(blocks: Iterable[Block], attributes: Sequence[_Attribute]) -> np.ndarray:
+    """Return the contrasts of all rows of the blocks, as rows × attributes."""
+    parts = [np.empty((0, len(attributes)))]
+    for block in blocks if attributes else []:
+        rows = ScoredLayers.standardized(block.values)
+        parts.append(np.column_stack([_observed(rows, attribute.difference[block.pairs]) for attribute in attributes]))
+    return np.vstack(parts)
 
 
 def _widening(people: RDMs, attribute: _Attribute) -> float:
     """An attribute is a model too, as far as the order of trials goes."""
-    as_model = np.full(len(attribute.kept), np.nan)
-    as_model[attribute.kept] = attribute.difference
-    _, widening = people.correct_models(RDMs(as_model, people.stimuli, [""]))
+    _, widening = people.correct_models(RDMs(attribute.difference, people.stimuli, [""]))
     return float(widening[0])

@@ -1,12 +1,13 @@
 """Intervals that allow for other stimuli and for other participants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtr, stdtridf, stdtrit
 
-from analysis.rdm import RDMs, mean_of_present
+from analysis.rdm import Block, RDMs, mean_of_present, pair_count
+from analysis.rdm.blocks import batched
 from analysis.stats.correlation import mean_of_others
 
 MAX_JACKKNIFE_GROUPS = 20
@@ -83,14 +84,14 @@ def jackknife_groups(participants: Sequence[str]) -> list[set[str]]:
     return [set(participants[first::n_groups]) for first in range(n_groups)]
 
 
-def group_rdms_without(people: RDMs, groups: Sequence[set[str]]) -> np.ndarray:
-    """Return groups × pairs: the group RDM without each of the groups, or with everyone if nobody would be left."""
-    whole = people.group_rdm()
-    rdms = np.empty((len(groups), len(whole)))
-    for index, group in enumerate(groups):
+def group_rdms_without(people: RDMs, groups: Sequence[set[str]]) -> Iterator[Block]:
+    """Go through the group RDM without each of the groups, or with everyone if nobody would be left."""
+
+    def without(group: set[str]) -> Block:
         kept = [row for row, label in enumerate(people.labels) if label not in group]
-        rdms[index] = people.group_rdm(rows=kept) if 0 < len(kept) < len(people) else whole
-    return rdms
+        return Block.of_rdm(people.group_rdm(rows=kept) if 0 < len(kept) < len(people) else people.group_rdm())
+
+    return batched(map(without, groups), pair_count(len(people.stimuli)))
 
 
 def means_without_each(values: np.ndarray) -> np.ndarray:

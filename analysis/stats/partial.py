@@ -10,7 +10,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from analysis.rdm import RDMs, Sets, as_sets
+from analysis.rdm import Block, RDMs, Sets, as_sets, pair_count
+from analysis.rdm.blocks import ALL_PAIRS
 from analysis.stats.cells import Cell, cell_of, overlaps, participants_of
 from analysis.stats.claims import judge
 from analysis.stats.correlation import MIN_PAIRS, standardize
@@ -110,22 +111,26 @@ def fit_partially(target: Sets, model: Sets, controls: list[Sets], settings: Dra
 def _control_values(people: RDMs, controls: list[RDMs]) -> np.ndarray:
     """Return controls × pairs, treated as the target was."""
     corrected = [people.correct_models(control)[0].values for control in controls]
-    return np.vstack([people.values[:0], *corrected])
+    return np.vstack([np.empty((0, pair_count(len(people.stimuli)))), *corrected])
 
 
 def _beyond(cell: Cell, controls: np.ndarray, by_rank: bool, curved: bool) -> Cell:
     """Return the residuals of a cell whose layers all have the same pairs."""
     shared = ~np.isnan(np.vstack([cell.group, cell.layers[:1], controls])).any(0)
 
-    def prepared(values: np.ndarray) -> np.ndarray:
-        values = np.where(shared, values, np.nan)
+    def prepared(block: Block) -> np.ndarray:
+        values = np.where(shared[block.pairs], block.values, np.nan)
         return ranks(values) if by_rank else values
 
-    terms = _terms(np.nan_to_num(standardize(prepared(controls))), curved)
-    group, individual, left_out, layers = (
-        _residuals(prepared(values), terms) for values in (cell.group, cell.individual, cell.left_out, cell.layers)
-    )
+    terms = _terms(np.nan_to_num(standardize(prepared(Block(ALL_PAIRS, controls)))), curved)
+
+    def residuals(block: Block) -> Block:
+        return Block(block.pairs, _residuals(prepared(block), terms[:, block.pairs]))
+
+    group = residuals(Block(ALL_PAIRS, cell.group)).values
+    layers = residuals(Block(ALL_PAIRS, cell.layers)).values
     widening = cell.widening * _widening(group[:, shared], layers[:, shared], len(terms))
+    individual, left_out = map(residuals, cell.individual), map(residuals, cell.left_out)
     return Cell(cell.stimuli, cell.participants, group, individual, left_out, layers, widening)
 
 

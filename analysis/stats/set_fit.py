@@ -1,17 +1,17 @@
 """Fit layers within one set of stimuli, in every draw: by a metric's fast path, or by its plain function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.rdm import mean_of_present, to_square
+from analysis.rdm import Block, mean_of_present, to_square
 from analysis.stats.cells import Cell
 from analysis.stats.correlation import standardize
 from analysis.stats.metrics import FastDraws, metric_named, similarities
 from analysis.stats.ranks import ranks
 from analysis.stats.resampling import ShuffledPairs, pair_weights, sample_sd
-from analysis.stats.sums import ScoredLayers, resampled, shuffled
+from analysis.stats.sums import ScoredLayers, resampled, shuffled, shuffled_ratings
 
 
 @dataclass(frozen=True)
@@ -67,24 +67,38 @@ def _fit_plainly(cell: Cell, draws: StimulusDraws, metric: str) -> SetFit:
             values[index] = similarities(cell.group.repeat(copies, 1), cell.layers.repeat(copies, 1), metric)[0]
         return values
 
-    r, individual, left_out = _observed(cell, lambda rdms: similarities(rdms, cell.layers, metric))
+    r, individual, left_out = _observed(
+        cell, lambda block: similarities(block.values, cell.layers[:, block.pairs], metric)
+    )
     null = np.vstack([r, null * cell.widening])
     return SetFit(r, individual, left_out, null, in_resamples(draws.counts), in_resamples(draws.folds))
 
 
 def _fit_by_pearson(cell: Cell, draws: StimulusDraws) -> SetFit:
     layers = ScoredLayers.standardized(cell.layers)
-    r, individual, left_out = _observed(cell, lambda rdms: layers.observed(standardize(rdms)).correlation())
-    null, resampled_r, folds = _correlated_draws(standardize(cell.group)[0], layers, draws)
+
+    def correlate(block: Block) -> np.ndarray:
+        return layers.at(block.pairs).observed(standardize(block.values)).correlation()
+
+    r, individual, left_out = _observed(cell, correlate)
+    x = standardize(cell.group)[0]
+    if cell.mean_ratings is None:
+        null = shuffled(x, layers, draws.orders)
+    else:
+        null = shuffled_ratings(cell.mean_ratings, layers, draws.orders)
+    resampled_r, folds = _resampled_r(x, layers, draws)
     return SetFit(r, individual, left_out, np.vstack([r, null * cell.widening]), resampled_r, folds)
 
 
 def _fit_by_rank(cell: Cell, draws: StimulusDraws, metric: str, fast: FastDraws) -> SetFit:
-    r, individual, left_out = _observed(cell, lambda rdms: similarities(rdms, cell.layers, metric))
+    r, individual, left_out = _observed(
+        cell, lambda block: similarities(block.values, cell.layers[:, block.pairs], metric)
+    )
     group_ranks, layer_ranks = ranks(cell.group), ranks(cell.layers)
     x = standardize(group_ranks)[0]
     layers = ScoredLayers.standardized(layer_ranks)
-    null, resampled_r, folds = _correlated_draws(x, layers, draws)
+    null = shuffled(x, layers, draws.orders)
+    resampled_r, folds = _resampled_r(x, layers, draws)
 
     scale = fast.scale(group_ranks, layer_ranks) if fast.scale else np.ones(len(layers))
     null = scale * np.vstack([layers.observed(x[None]).correlation(), null * cell.widening])
@@ -94,16 +108,15 @@ def _fit_by_rank(cell: Cell, draws: StimulusDraws, metric: str, fast: FastDraws)
     return SetFit(r, individual, left_out, null, resampled_r, folds)
 
 
-def _observed(cell: Cell, compare: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
+def _observed(cell: Cell, compare: Callable[[Block], np.ndarray]) -> list[np.ndarray]:
     """Return the fits of the group, of each participant, and of the group without some of them."""
-    nothing = np.empty((0, len(cell.layers)))
-    return [compare(rdms) if len(rdms) else nothing for rdms in (cell.group, cell.individual, cell.left_out)]
+
+    def fits_of(blocks: Iterable[Block]) -> np.ndarray:
+        return np.vstack([np.empty((0, len(cell.layers))), *map(compare, blocks)])
+
+    return [compare(Block.of_rdm(cell.group[0])), fits_of(cell.individual), fits_of(cell.left_out)]
 
 
-def _correlated_draws(
-    x: np.ndarray, layers: ScoredLayers, draws: StimulusDraws
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return Pearson's r in the shuffles, in the resamples and in the folds."""
-    weighted = resampled(x, layers, np.vstack([draws.counts, draws.folds]))
-    resampled_r, folds = np.split(weighted, [len(draws.counts)])
-    return shuffled(x, layers, draws.orders), resampled_r, folds
+def _resampled_r(x: np.ndarray, layers: ScoredLayers, draws: StimulusDraws) -> list[np.ndarray]:
+    """Return Pearson's r in the resamples, and in the folds."""
+    return np.split(resampled(x, layers, np.vstack([draws.counts, draws.folds])), [len(draws.counts)])

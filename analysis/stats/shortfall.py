@@ -33,7 +33,7 @@ def shortfall(sets: Sequence[RDMs], participants: list[str], r: np.ndarray, metr
     agreement = RunningMean(len(participants))
     for people in sets:
         if len(people) > 1:
-            agreement.add(agreement_with_others(people.values, metric), [row_of[label] for label in people.labels])
+            agreement.add(agreement_with_others(people, metric), [row_of[label] for label in people.labels])
     lower = agreement.value()
     known = ~np.isnan(lower + r)
     if known.sum() < 3:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.rdm import to_square
+from analysis.rdm import absolute_differences, pair_index, stimuli_of_pairs, to_square
 from analysis.stats.correlation import FLAT, MIN_PAIRS, standardize
 from analysis.stats.resampling import ShuffledPairs, pair_weights
 
@@ -25,6 +25,8 @@ VALUES_PER_SPAN = 2**19
 MAX_SPAN_PAIRS = 2048
 MANY_PAIRS = 2**10  # from here on draws are summed in float32, span by span, and on every core
 FLAT_IN_FLOAT32 = 1e-5
+MAX_SAMPLED_SHARE = 0.1  # an RDM with fewer of its pairs is shuffled by moving those pairs alone
+MAX_PICKED_SHARE = 0.75  # where fewer of the pairs count, the others are dropped before the draws
 
 
 @dataclass
@@ -63,7 +65,8 @@ class Sums:
 
 
 Statistic = Callable[[Sums], np.ndarray]
-SpanInputs = Callable[[slice], tuple[np.ndarray, np.ndarray]]  # from a span of pairs to its x and its weights
+Products = Callable[[np.ndarray], np.ndarray]  # from stimuli × draws, to what `ScoredLayers.sums` unpacks
+PairValues = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the two stimuli of some pairs, to pairs × draws
 
 
 class ScoredLayers:
@@ -82,7 +85,11 @@ class ScoredLayers:
         # Layers nearly always miss the same pairs, and then one row of counts serves them all.
         self.masks, self.mask_of = distinct_rows(present)
         self.is_large = scores.shape[1] >= MANY_PAIRS
-        self.dtype = np.float32 if self.is_large else np.float64
+
+    @property
+    def dtype(self) -> type[np.floating]:
+        """The precision of the draws."""
+        return np.float32 if self.is_large else np.float64
 
     @classmethod
     def standardized(cls, values: np.ndarray) -> "ScoredLayers":
@@ -107,7 +114,20 @@ class ScoredLayers:
         ----------
         pairs : (n_pairs,) array of bool
         """
-        return self if pairs.all() else ScoredLayers(self.scores.compress(pairs, 1), self.present.compress(pairs, 1))
+        return self if pairs.all() else self.at(np.flatnonzero(pairs))
+
+    def at(self, pairs: np.ndarray | slice) -> "ScoredLayers":
+        """Keep some pairs, with the scores that they have.
+
+        Parameters
+        ----------
+        pairs : (n_kept,) array of rising indices, or a slice of all pairs
+        """
+        if isinstance(pairs, slice) or len(pairs) == self.scores.shape[1]:
+            return self
+        kept = ScoredLayers(self.scores.take(pairs, 1), self.present.take(pairs, 1))
+        kept.is_large = self.is_large  # so that an RDM which was made ready for all pairs has their precision
+        return kept
 
     def products(self, x: np.ndarray, weights: np.ndarray, span: slice) -> np.ndarray:
         """Compute the six sums over one span of the pairs.
@@ -154,8 +174,18 @@ class ScoredLayers:
         ----------
         rows : (n_rdms, n_pairs) array
         """
-        spans = [slice(first, first + MAX_SPAN_PAIRS) for first in range(0, max(rows.shape[1], 1), MAX_SPAN_PAIRS)]
-        return self.sums(reduce(np.add, (self.products(*_filled(rows[:, span].T), span) for span in spans)))
+        return self.sums(self.observed_products(rows))
+
+    def observed_products(self, rows: np.ndarray) -> np.ndarray:
+        """Return what `observed` unpacks.
+
+        Parameters
+        ----------
+        rows : (n_rdms, n_pairs) array
+        """
+        length = max(MAX_SPAN_PAIRS, VALUES_PER_SPAN // 8 // max(len(rows) + len(self), 1))
+        spans = _spans(rows.shape[1], length)
+        return reduce(np.add, (self.products(*_filled(rows[:, span].T), span) for span in spans))
 
 
 def distinct_rows(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -205,33 +235,39 @@ def _mapper(parallel: bool) -> Iterator[Callable[..., Any]]:
         yield pool.imap
 
 
-def _over_draws(
-    layers: ScoredLayers, draws: np.ndarray, inputs_of: Callable[[np.ndarray], SpanInputs], statistic: Statistic
-) -> np.ndarray:
-    """Return draws × layers. `draws` is draws × stimuli, and `inputs_of` takes a batch of them as stimuli × draws."""
+def _spans(n_pairs: int, length: int) -> list[slice]:
+    """Cut the pairs into spans. There is always one, so that sums over no pairs have their shape."""
+    return [slice(first, first + length) for first in range(0, max(n_pairs, 1), length)]
+
+
+def _over_draws(layers: ScoredLayers, draws: np.ndarray, products_of: Products, statistic: Statistic) -> np.ndarray:
+    """Return draws × layers. `draws` is draws × stimuli."""
     flat = FLAT_IN_FLOAT32 if layers.is_large else FLAT
     parts = [np.empty((0, len(layers)))]
     for start in range(0, len(draws), DRAWS_PER_BATCH):
         batch = np.ascontiguousarray(draws[start : start + DRAWS_PER_BATCH].T)
-        span_length = min(VALUES_PER_SPAN // batch.shape[1], MAX_SPAN_PAIRS)
-        products = _summed_products(layers, inputs_of(batch), span_length)
-        parts.append(statistic(layers.sums(products, flat)))
+        parts.append(statistic(layers.sums(products_of(batch), flat)))
     return np.concatenate(parts)
 
 
-def _summed_products(layers: ScoredLayers, inputs: SpanInputs, span_length: int) -> np.ndarray:
-    """Add up the products of all spans of pairs, in float64."""
-
-    def products(start: int) -> np.ndarray:
-        span = slice(start, start + span_length)
-        return layers.products(*inputs(span), span)
-
-    with _mapper(parallel=layers.is_large) as each:
-        spans = each(products, range(0, layers.scores.shape[1], span_length))
-        total = next(spans).astype(float)
-        for more in spans:
+def _summed(of_span: Callable[[slice], np.ndarray], n_pairs: int, values_per_pair: int) -> np.ndarray:
+    """Add up what a function gives for all spans of the pairs, in float64."""
+    length = int(np.clip(VALUES_PER_SPAN // values_per_pair, 1, MAX_SPAN_PAIRS))
+    with _mapper(parallel=n_pairs >= MANY_PAIRS) as each:
+        parts = each(of_span, _spans(n_pairs, length))
+        total = next(parts).astype(float)
+        for more in parts:
             total += more
     return total
+
+
+def _pairs_that_count(counted: np.ndarray, n_stimuli: int) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
+    """Return the pairs to go through, which are at least those flagged in `counted`, and the two stimuli of each."""
+    if np.count_nonzero(counted) >= MAX_PICKED_SHARE * len(counted):
+        first, second = np.triu_indices(n_stimuli, 1)
+        return slice(None), first, second
+    pairs = np.flatnonzero(counted)
+    return pairs, *stimuli_of_pairs(pairs, n_stimuli)
 
 
 def shuffled(
@@ -251,22 +287,109 @@ def shuffled(
     -------
     (n_shuffles, n_layers) array
     """
-    n_stimuli = orders.shape[1]
-    square = to_square(x.astype(layers.dtype), n_stimuli).ravel()
-    first, second = np.triu_indices(n_stimuli, 1)
-    complete = not np.isnan(x).any()
+    measured = np.flatnonzero(~np.isnan(x))
+    if len(measured) < MAX_SAMPLED_SHARE * np.count_nonzero(layers.masks.any(0)):
+        return _shuffled_sample(measured, x[measured], layers, orders, statistic)
+    square = to_square(x.astype(layers.dtype), orders.shape[1]).ravel()
 
-    def inputs_of(batch: np.ndarray) -> SpanInputs:
+    def values_of(batch: np.ndarray) -> PairValues:
         pairs = ShuffledPairs(batch, axis=0)
+        # The default mode checks every index, which takes twice as long.
+        return lambda first, second: square.take(pairs.cells(first, second), mode="wrap")
 
-        def inputs(span: slice) -> tuple[np.ndarray, np.ndarray]:
-            # The default mode checks every index, which takes twice as long.
-            values = square.take(pairs.cells(first[span], second[span]), mode="wrap")  # pairs × shuffles
-            return (values, np.ones((len(values), 1), values.dtype)) if complete else _filled(values)
+    return _shuffled(x, values_of, layers, orders, statistic)
 
-        return inputs
 
-    return _over_draws(layers, orders, inputs_of, statistic)
+def shuffled_ratings(ratings: np.ndarray, layers: ScoredLayers, orders: np.ndarray) -> np.ndarray:
+    """Correlate the distances between ratings as `shuffled` would, but subtract them anew, which beats looking them up.
+
+    Parameters
+    ----------
+    ratings : (n_stimuli,) array
+        NaN where a stimulus has none.
+    layers : ScoredLayers
+    orders : (n_shuffles, n_stimuli) array of int
+
+    Returns
+    -------
+    (n_shuffles, n_layers) array
+    """
+    scores = standardize(ratings).astype(layers.dtype)
+
+    def values_of(batch: np.ndarray) -> PairValues:
+        in_order = scores[batch]  # stimuli × shuffles
+
+        def differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            values = in_order.take(second, 0)
+            values -= in_order.take(first, 0)
+            return np.abs(values, out=values)
+
+        return differences
+
+    return _shuffled(absolute_differences(scores[None])[0], values_of, layers, orders, Sums.correlation)
+
+
+def _shuffled(
+    x: np.ndarray,
+    values_of: Callable[[np.ndarray], PairValues],
+    layers: ScoredLayers,
+    orders: np.ndarray,
+    statistic: Statistic,
+) -> np.ndarray:
+    """Go through the layers' pairs, and fetch what each shuffle of `x` puts there. `values_of` takes a batch."""
+    pairs, first, second = _pairs_that_count(layers.masks.any(0), orders.shape[1])
+    kept = layers.at(pairs)
+
+    def with_gaps(batch: np.ndarray) -> np.ndarray:
+        values = values_of(batch)
+
+        def of_span(span: slice) -> np.ndarray:
+            return kept.products(*_filled(values(first[span], second[span])), span)
+
+        return _summed(of_span, len(first), batch.shape[1])
+
+    def without_gaps(batch: np.ndarray) -> np.ndarray:
+        """Every shuffle then has the same values on both sides, and only xy differs."""
+        values = values_of(batch)
+
+        def of_span(span: slice) -> np.ndarray:
+            return layers.scores[:, span].astype(layers.dtype) @ values(first[span], second[span])
+
+        products = layers.observed_products(x[None]).repeat(batch.shape[1], axis=1)
+        products[len(products) - len(layers) :] = _summed(of_span, len(first), batch.shape[1])
+        return products
+
+    if layers.masks.all() and not np.isnan(x).any():
+        return _over_draws(layers, orders, without_gaps, statistic)
+    return _over_draws(kept, orders, with_gaps, statistic)
+
+
+def _shuffled_sample(
+    pairs: np.ndarray, x: np.ndarray, layers: ScoredLayers, orders: np.ndarray, statistic: Statistic
+) -> np.ndarray:
+    """Go through the few `pairs` that `x` has, and fetch the layers' values at the pair that each is moved to."""
+    n_stimuli = orders.shape[1]
+    first, second = stimuli_of_pairs(pairs, n_stimuli)
+    powers = np.array([np.ones(len(x)), x, x**2], layers.dtype)  # 3 × measured pairs
+    scores = np.ascontiguousarray(layers.scores.T, layers.dtype)  # pairs × layers
+    masks = np.ascontiguousarray(layers.masks.T)  # pairs × masks
+
+    def products_of(batch: np.ndarray) -> np.ndarray:
+        n_draws = batch.shape[1]
+        moved_to = np.argsort(batch, axis=0)  # stimuli × shuffles
+
+        def of_span(span: slice) -> np.ndarray:
+            cells = pair_index(moved_to[first[span]], moved_to[second[span]], n_stimuli)  # pairs × shuffles
+            present = masks.take(cells, 0).reshape(len(cells), n_draws * masks.shape[1]).astype(layers.dtype)
+            y = scores.take(cells, 0).reshape(len(cells), n_draws * len(layers))
+            count, x_sum, xx_sum = powers[:, span] @ present
+            y_sum, xy_sum = powers[:2, span] @ y
+            yy_sum = powers[0, span] @ y**2
+            return np.vstack([part.reshape(n_draws, -1).T for part in (count, x_sum, xx_sum, y_sum, yy_sum, xy_sum)])
+
+        return _summed(of_span, len(pairs), n_draws * (1 + len(layers) // 4))
+
+    return _over_draws(layers, orders, products_of, statistic)
 
 
 def resampled(
@@ -287,15 +410,16 @@ def resampled(
     -------
     (n_resamples, n_layers) array
     """
-    first, second = np.triu_indices(counts.shape[1], 1)
-    values, present = _filled(x[:, None].astype(layers.dtype))  # pairs × 1
+    pairs, first, second = _pairs_that_count(layers.masks.any(0) & ~np.isnan(x), counts.shape[1])
+    layers = layers.at(pairs)
+    values, present = _filled(x[pairs, None].astype(layers.dtype))  # pairs × 1
     complete = present.all()
 
-    def inputs_of(batch: np.ndarray) -> SpanInputs:
-        def inputs(span: slice) -> tuple[np.ndarray, np.ndarray]:
+    def products_of(batch: np.ndarray) -> np.ndarray:
+        def of_span(span: slice) -> np.ndarray:
             weights = pair_weights(batch, first[span], second[span], axis=0)  # pairs × resamples
-            return values[span], weights if complete else weights * present[span]
+            return layers.products(values[span], weights if complete else weights * present[span], span)
 
-        return inputs
+        return _summed(of_span, len(first), batch.shape[1])
 
-    return _over_draws(layers, counts.astype(layers.dtype), inputs_of, statistic)
+    return _over_draws(layers, counts.astype(layers.dtype), products_of, statistic)

@@ -55,7 +55,7 @@ LIMITS = {
     "cells": "200,000,000 cells",
     "stimuli": "limit of 20,000",
     "set": "limit of 5,000 stimuli",
-    "answers": "limit is 500,000,000",
+    "answers": "limit is 20,000 stimuli",
     "rdms": "over 8 GiB",
     "matrix.csv": "26,000,000 cells",
     "export.zip": "over 16 GiB",
@@ -101,7 +101,7 @@ def outcomes(tmp_path_factory):
     write_study(folder / "cells", TABLE, **{"t.csv": "stimulus" + "," * 999 + "\na" * 200_001})
     write_study(folder / "stimuli", TABLE, **{"t.csv": ids(20_001)})
     write_study(folder / "set", f'{TABLE}\n[tasks.a]\nkind = "rating"', **{"t.csv": ids(5001)})
-    pairs = "participant,left,right,rating\n" + "\n".join(f"p{n},a{n},b{n},5" for n in range(631))
+    pairs = "participant,left,right,rating\n" + "\n".join(f"p{n},a{n},b{n},5" for n in range(10_001))
     write_study(folder / "answers", '[behavior.a]\nkind = "pairwise"\nfile = "t.csv"', **{"t.csv": pairs})
     write_study(folder / "rdms", '[behavior.a]\nrdms = "a.npz"')
     write_zip_that_claims(folder / "rdms" / "a.npz", 8 * 2**30 + 1)

@@ -58,12 +58,22 @@ def _advice_on_file(error: OSError) -> str | None:
     return None
 
 
+def _advice_on_memory(error: MemoryError) -> str:
+    detail = f" ({error})" if str(error) else ""  # NumPy says how much it asked for
+    return (
+        f"The machine ran out of memory{detail}. Earlier files are as they were. An RDM grows with the square of its "
+        "stimuli, so divide them into smaller sets, keep fewer layers or questions, or use a machine with more memory."
+    )
+
+
 def message_for(error: Exception) -> str | None:
     """Return what went wrong and its remedy, or None if `error` is not the user's to put right."""
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, ModuleNotFoundError):
         return _advice_on_missing(error.name) if error.name in ANALYSIS_ONLY else None
+    if isinstance(error, MemoryError):
+        return _advice_on_memory(error)
     if isinstance(error, OSError):
         return _advice_on_file(error)
     if _is_database_fault(error):

@@ -7,14 +7,17 @@ from analysis.report.plots.charts import bars_width, plot_ceilings
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, layer_name, number, p_value, scope_name, series
-from analysis.stats.ceilings import CRONBACH, SPLIT_HALF, WITHIN_PAIR
+from analysis.stats.ceilings import CRONBACH, SPLIT_HALF, SPLIT_RATINGS, WITHIN_PAIR
 
-KINDS = {CRONBACH: "Cronbach", WITHIN_PAIR: "within pairs", SPLIT_HALF: "split halves"}
+KINDS = {CRONBACH: "Cronbach", WITHIN_PAIR: "within pairs", SPLIT_HALF: "split halves", SPLIT_RATINGS: "split ratings"}
 METHODS = {
     WITHIN_PAIR: "Participants in {} saw different pairs. Each one's offset, estimated jointly with the pairs' means, "
     "was removed before averaging, and reliability came from the variance between the raters of a pair.",
     SPLIT_HALF: "The group RDM of {} was the distance between the stimuli's mean ratings, and its reliability came "
     "from split halves of the raters, stepped up by Spearman-Brown.",
+    SPLIT_RATINGS: "The raters of {} were not identified. The group RDM was the distance between the stimuli's mean "
+    "ratings, and its reliability came from split halves of each stimulus's ratings, stepped up by Spearman-Brown. "
+    "That takes every rating for another person's, and is too high if people rated a stimulus more than once.",
 }
 
 
