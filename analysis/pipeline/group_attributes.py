@@ -1,0 +1,79 @@
+"""Whether groups of participants treat the stimuli's attributes differently."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from analysis.behavior.rating import question_source
+from analysis.compute.progress import progress
+from analysis.errors import listing
+from analysis.pipeline.labels import in_ranges
+from analysis.pipeline.outputs import Outputs
+from analysis.pipeline.participants import Groups
+from analysis.pipeline.sources import Source
+from analysis.stats.group_contrasts import GroupContrasts, group_contrasts, judge_group_contrasts
+from analysis.study.file import Study
+
+MAX_CATEGORIES = 12
+
+
+def add_group_attributes(
+    outputs: Outputs,
+    study: Study,
+    sources: Mapping[str, Source],
+    groups: Groups,
+    attributes: pd.DataFrame,
+    consensus: pd.DataFrame,
+) -> None:
+    """Add `group_attributes.csv`. All its differences are one family.
+
+    Parameters
+    ----------
+    outputs : Outputs
+    study : Study
+    sources : mapping of str to Source
+        By name, with those of the groups.
+    groups : dict of str to Series
+        Each member's group, by question.
+    attributes : DataFrame of shape (n_stimuli, n_attributes)
+        With numbers as numbers, which are put into ranges.
+    consensus : DataFrame
+        The table `labels.csv`, which says which question gave which attribute.
+    """
+    siblings = [source.sibling for source in sources.values() if source.sibling]
+    divided = list(dict.fromkeys((one.family, one.factor) for one in siblings if one.factor in groups))
+    if not divided or not attributes.shape[1]:
+        return
+    labels = _with_few_categories(in_ranges(attributes), outputs.notes)
+    # The larger group decides labels that were made from these very answers, and so would seem to follow them more.
+    questions = consensus[["task", "question", "attribute"]].drop_duplicates().to_numpy()
+    made_by = {question_source(task, question): attribute for task, question, attribute in questions}
+
+    family: list[GroupContrasts] = []
+    for name, question in progress(divided, "Comparing groups", delay=2):
+        found = group_contrasts(
+            list(sources[name].sets.values()),
+            labels[[attribute for attribute in labels if attribute != made_by.get(name)]],
+            groups[question],
+            permutations=study.analysis.permutations,
+            seed=study.seed,
+        )
+        for contrasts in found:
+            contrasts.table.insert(0, "source", name)
+            contrasts.table.insert(1, "question", question)
+        family += found
+    compared = {contrasts.table["attribute"].iloc[0] for contrasts in family}
+    others = [attribute for attribute in labels if attribute not in compared and attribute not in made_by.values()]
+    if others:
+        outputs.notes.append(
+            f"The groups were not compared in {listing(others)}. That takes a set of stimuli with two categories."
+        )
+    if family:
+        outputs.add_table("group_attributes", judge_group_contrasts(family))
+
+
+def _with_few_categories(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    many = [name for name, cells in labels.items() if cells[cells != ""].nunique() > MAX_CATEGORIES]
+    if many:
+        notes.append(f"The groups were not compared in {listing(many)}: the limit is {MAX_CATEGORIES} categories.")
+    return labels.drop(columns=many)
