@@ -4,16 +4,22 @@
 """
 
 import os
+import pkgutil
 import sys
+from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.claims import brain_studies, interval_studies, rdm_studies
-from benchmarks.claims.trial import outcome
+from benchmarks import claims
+from benchmarks.claims import rdm_studies
+from benchmarks.claims.trial import Scenario, outcome
 
-SCENARIOS = rdm_studies.SCENARIOS | brain_studies.SCENARIOS | interval_studies.SCENARIOS
+SCENARIOS: dict[str, Scenario] = {}
+for found in pkgutil.iter_modules(claims.__path__):
+    if found.name.endswith("_studies"):
+        SCENARIOS |= import_module(f"{claims.__name__}.{found.name}").SCENARIOS
 
 
 def _outcome(name: str, planted: bool, number: int) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """RDMs as a table: a square with ids along the top, down the side, both or neither, or rows of condensed pairs."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ CELLS_AT_ONCE = 250_000  # cells take far more memory as a column of text than a
 def read_square_table(path: Path, reading: Reading) -> RDMs:
     """Return the RDMs in the table at `path`, labelled with the file's name. One triangle may be empty or zero."""
     rows = _without_titles(read_grid(path, encoding=reading.encoding, sheet=reading.sheet))
-    if not rows:
+    if not any(_is_value(cell) for row in rows for cell in row if cell):
         raise UserError("It holds no matrix. Save a square of dissimilarities, with a row for each stimulus.")
     if _has_ids_on_both_sides(rows, reading):
         return _labelled_rdm(rows[0], rows[1:], path, reading)
@@ -38,7 +39,8 @@ def read_square_table(path: Path, reading: Reading) -> RDMs:
 
 
 def _is_value(cell: str) -> bool:
-    return cell.lower() in EMPTY_CELLS or cell.lower() == INFINITE or bool(NUMBER.fullmatch(cell))
+    cell = unicodedata.normalize("NFKC", cell).lower()
+    return cell in EMPTY_CELLS or cell == INFINITE or bool(NUMBER.fullmatch(cell))
 
 
 def _without_titles(grid: Rows) -> Rows:
@@ -57,29 +59,25 @@ def _has_ids_on_both_sides(rows: Rows, reading: Reading) -> bool:
     if len(row_ids) < 2 or not any(header):
         return False
     column_ids = _column_ids(header, row_ids)
+    has_words_on_top = not all(map(_is_value, header[1:]))
     if sorted(column_ids) != sorted(row_ids):
         # Words on both sides are ids all the same, and `_labelled_rdm` says which do not match.
-        has_words = not all(map(_is_value, header)) and not all(map(_is_value, row_ids))
-        return has_words and _is_value(header[-1]) == _is_value(row_ids[-1]) and not _is_first_row_of_values(header)
-    # The first row of a symmetric matrix also repeats its first column.
-    if not all(map(_is_value, header)):
+        return has_words_on_top and not all(map(_is_value, row_ids))
+    if has_words_on_top or len(header) < len(body[-1]):  # R leaves the corner out
         return True
-    if not all(map(str.isdigit, row_ids)) or len(set(row_ids)) < len(row_ids):
-        return not header[0] and _has_diagonal_without(body)
-    if not header[0] or len(header) < len(body[-1]):  # an empty corner, or none
+    # Numbers are in doubt, because the first row of any symmetric matrix repeats its first column.
+    if len(set(row_ids)) < len(row_ids):
+        return False
+    are_whole = all(map(str.isdigit, row_ids))
+    corner_is_number = header[0] != "" and _is_value(header[0])
+    if are_whole and not corner_is_number:
         return True
-    if not reading.stimuli:
+    if reading.stimuli:
+        return len(reading.stimuli) != len(rows)
+    if are_whole:
         raise NoIdsError("Its first row and column could be ids or values. If they are ids, leave their corner empty.")
-    return len(reading.stimuli) == len(body)
-
-
-def _is_first_row_of_values(row: list[str]) -> bool:
-    return all(map(_is_value, row[1:]))
-
-
-def _has_diagonal_without(body: Rows) -> bool:
-    """Say whether the second row's cell on the diagonal is filled in, so that an empty corner is no part of it."""
-    return len(body[0]) > 1 and body[0][1] != ""
+    has_empty_diagonal = body[0][1:2] == [""]
+    return not corner_is_number and not has_empty_diagonal
 
 
 def _split_off_ids(rows: Rows) -> tuple[list[str], Rows]:
@@ -93,7 +91,7 @@ def _split_off_ids(rows: Rows) -> tuple[list[str], Rows]:
     if not any(_is_value(row[0]) for row in rows):
         return [bare_id(row[0]) for row in rows], [row[1:] for row in rows]
     is_one_row_more = len(body) == len(header) > 2 and len(set(header)) == len(header)
-    if not all(map(_is_value, header)) or (is_one_row_more and all(map(str.isdigit, header))):
+    if not all(map(_is_value, header[1:])) or (is_one_row_more and all(map(str.isdigit, header))):
         return [bare_id(cell) for cell in named], body
     return [], rows
 
