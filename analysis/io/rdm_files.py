@@ -11,6 +11,7 @@ import numpy as np
 from analysis.compute.files import replacing
 from analysis.errors import UserError
 from analysis.io import toolboxes
+from analysis.io.compact_rdms import arrays_of
 from analysis.io.matlab import read_mat
 from analysis.io.meadows import read_meadows_json
 from analysis.io.numpy_files import is_set_file, read_npy, read_npz
@@ -18,7 +19,7 @@ from analysis.io.reading import Reading, numbered
 from analysis.io.square_tables import read_square_table
 from analysis.io.stimuli import natural_order
 from analysis.io.table_files import WORKBOOK_SUFFIXES
-from analysis.rdm import RDMs, ScaleRDMs, stack
+from analysis.rdm import RDMs, stack
 
 ALL = "all"  # the name of the only set, where a source has no grouping
 
@@ -122,10 +123,7 @@ def _read_folder(folder: Path, reading: Reading) -> RDMs:
     parts = [_read_file(file, reading) for file in files]
     labels = [label for part in parts for label in part.labels]
     if len(set(labels)) < len(labels):  # as when every file calls its array `rdm`
-        parts = [
-            RDMs(part.values, part.stimuli, numbered([file.stem] * len(part)))
-            for file, part in zip(files, parts, strict=True)
-        ]
+        parts = [part.relabelled(numbered([file.stem] * len(part))) for file, part in zip(files, parts, strict=True)]
     try:
         return stack(parts)
     except UserError as error:
@@ -138,16 +136,13 @@ def write_rdms(rdms: RDMs, path: Path | str) -> None:
     Parameters
     ----------
     rdms : RDMs
-        Saved as `rdms` (n_rdms × n_pairs), `stimuli` and `labels`. Those of a rating scale also keep their
-        `ratings` (n_rdms × n_stimuli).
+        Saved as `rdms` (n_rdms × n_pairs), `stimuli` and `labels`, and a rating scale's `ratings` too. Where that
+        would be large and mostly empty, the answers are listed instead.
     path : Path or str
         The `.npz` file.
     """
-    arrays = {"stimuli": np.array(rdms.stimuli, str), "labels": np.array(rdms.labels, str), "rdms": rdms.values}
-    if isinstance(rdms, ScaleRDMs):
-        arrays["ratings"] = rdms.ratings
     with replacing(Path(path)) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+        np.savez(file, **arrays_of(rdms))  # type: ignore[arg-type]
 
 
 def source_files(path: Path) -> list[Path]:

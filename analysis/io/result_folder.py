@@ -15,9 +15,10 @@ MAIN_FILES = ["report.html", "provenance.json"]
 # The names by which results are known where their list of files is lost. Version 0.1.0 kept that list in .cache/,
 # which users are free to delete, and a copy of a folder may leave hidden files behind.
 TABLES = """
-    attributes ceilings condition_fits conditions correlations cross_validation decoding differences embedding
-    exclusions faces hyperalignment individual labels localizer localizer_peaks maps order paired partial raters
-    reweighting reweighting_differences rsa runs split_half triplet_accuracy triplets variance
+    attributes ceilings condition_fits conditions correlations cross_validation decoding demographics differences
+    embedding exclusions faces group_attributes hyperalignment individual labels localizer localizer_peaks maps order
+    paired partial participant_groups raters recruitment reweighting reweighting_differences rsa runs split_half
+    triplet_accuracy triplets variance
 """
 KNOWN_NAMES = [
     *MAIN_FILES,

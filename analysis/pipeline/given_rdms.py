@@ -14,7 +14,7 @@ from analysis.io.ids import is_statistic, is_total
 from analysis.io.rdm_files import read_rdms, set_files
 from analysis.io.reading import NoIdsError
 from analysis.networks.settings import Network
-from analysis.rdm import RDMs
+from analysis.rdm import CompactRDMs, RDMs
 from analysis.study.brain import Brain
 from analysis.study.file import Study
 
@@ -141,6 +141,8 @@ def _require_one_order(ids: list[str], study: Study, file: Path) -> None:
 
 def _level_rounding_errors(rdms: RDMs) -> list[str]:
     """Make constant, in place, the RDMs that are so but for rounding, which would be correlated like any pattern."""
+    if isinstance(rdms, CompactRDMs):  # they hold answers, and no computed distances
+        return []
     levelled = []
     for label, values in zip(rdms.labels, rdms.values, strict=True):
         measured = values[~np.isnan(values)]

@@ -27,10 +27,13 @@ from analysis.pipeline.exclusions import exclusion_table
 from analysis.pipeline.fit_tables import ceiling_table, individual_table, paired_table, rsa_table, selection_table
 from analysis.pipeline.fitting import Fitted, fit_targets
 from analysis.pipeline.geometry import add_correlations
+from analysis.pipeline.group_attributes import add_group_attributes
+from analysis.pipeline.groups import add_groups
 from analysis.pipeline.labels import consensus_of, rater_table, stimulus_labels, with_numbers
 from analysis.pipeline.networks import run_networks
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.partials import add_partial_fits
+from analysis.pipeline.participants import People, add_participant_tables, read_people
 from analysis.pipeline.partitions import add_partitions
 from analysis.pipeline.pictures import pictures_of
 from analysis.pipeline.references import check_references
@@ -56,6 +59,7 @@ class PreparedAnalysis:
     device: str
     scheduler: str | None
     inputs: Inputs
+    people: People
     brains: BrainInputs
     sources: list[Source]  # all but the regions that are yet to be computed
     networks: NetworkSummary
@@ -94,9 +98,11 @@ def prepare_analysis(
     # Making a Runner tries the device out, so that a wrong one is refused before any long work.
     Runner(device, scheduler if study.brain else None).check_workers()
     inputs = load_inputs(study, collected, collection)
+    people = read_people(study, collected, inputs)
+    add_groups(study, people, inputs)
     brains = open_brains(study)
     check_references(study, inputs.sources, brains.region_names)
-    if not (inputs.sources or inputs.ratings or study.networks or study.brain):
+    if not (inputs.sources or inputs.ratings or people.asked or study.networks or study.brain):
         raise UserError(
             f"{study.path}: there is nothing to analyse. {' '.join(notes)} "
             "Collect answers, or add a [behavior.*], [networks.*] or [brain.*] section."
@@ -104,6 +110,7 @@ def prepare_analysis(
 
     cache = out / ".cache"
     outputs = Outputs(notes=[*notes, *inputs.notes])
+    add_participant_tables(outputs, people, inputs, collection)
     files = study.input_paths() + brains.files
     stimulus_files = study.stimulus_set.files
     hashes = file_digests([*files, *stimulus_files.values()], cache / "input_hashes.json")
@@ -121,7 +128,7 @@ def prepare_analysis(
     facts = [provenance, _given_settings(study), device, tables, outputs.notes, outputs.provenance]
     key = fingerprint(facts, sources)
     return PreparedAnalysis(
-        study, out, device, scheduler, inputs, brains, sources, network_summary, files, provenance, outputs, key
+        study, out, device, scheduler, inputs, people, brains, sources, network_summary, files, provenance, outputs, key
     )
 
 
@@ -143,6 +150,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     labels = stimulus_labels(study, consensus)
     attributes = with_numbers(study, labels)
     outputs.add_table("attributes", attribute_table(study, sources, attributes, consensus))
+    add_group_attributes(outputs, study, sources, analysis.people.groups, attributes, consensus)
     partitions = add_partitions(outputs, study, sources)
     pictures = pictures_of(study, sources, summaries, attributes, rsa)
     pictures.region_positions = add_correlations(outputs, list(sources.values()))

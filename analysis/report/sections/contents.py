@@ -9,10 +9,12 @@ from analysis.report.sections.differences import difference_findings
 from analysis.report.sections.exclusions import exclusion_findings
 from analysis.report.sections.fits import fit_findings
 from analysis.report.sections.geometry import geometry_findings
+from analysis.report.sections.groups import group_findings
 from analysis.report.sections.labels import label_findings
 from analysis.report.sections.model_tests import model_test_findings
 from analysis.report.sections.networks import network_findings
 from analysis.report.sections.partial import partial_findings
+from analysis.report.sections.participants import participant_findings
 from analysis.report.sections.pictures import picture_findings
 from analysis.report.sections.reliability import reliability_findings
 from analysis.report.sections.scans import scan_findings
@@ -24,6 +26,7 @@ from analysis.report.sections.variance import variance_findings
 def all_sections(results: Results) -> list[Findings]:
     """Return every section in the report's order, which is also the order of the methods paragraph."""
     context = Context(results)
+    of_people = participant_findings(context)
     of_data = data_findings(context)
     of_networks = network_findings(context)
     of_brains = []
@@ -31,11 +34,12 @@ def all_sections(results: Results) -> list[Findings]:
         of_brains += scan_findings(context, brain) + searchlight_findings(context, brain)
     return [
         # The data are described first in the methods, but their tables come last on the page.
-        Findings("", methods=of_data.methods + of_networks.methods, notes=results.details.notes),
+        Findings("", methods=of_people.methods + of_data.methods + of_networks.methods, notes=results.details.notes),
         fit_findings(context),
         reliability_findings(context),
         triplet_findings(context),
         exclusion_findings(context),
+        group_findings(context),
         model_test_findings(context),
         difference_findings(context),
         partial_findings(context),
@@ -45,6 +49,7 @@ def all_sections(results: Results) -> list[Findings]:
         *of_brains,
         geometry_findings(context),
         picture_findings(context),
+        of_people,
         of_networks,
         of_data,
         software_findings(context),
