@@ -48,6 +48,11 @@ class Change(Section):
             return "still"
         return "reverse" if self.reverse else None
 
+    @property
+    def of_frames(self) -> "Change":
+        """The part of the change that chooses and orders the frames, and leaves each as it is."""
+        return Change(still=self.still, still_at=self.still_at, reverse=self.reverse)
+
     def in_words(self) -> str:
         """Describe the change, as in "mirrored, rotated by 180°"."""
         words = {
@@ -73,32 +78,17 @@ def in_appearance(picture: Image.Image, change: Change) -> Image.Image:
     return picture
 
 
-def in_space(picture: Image.Image, change: Change) -> Image.Image:
-    """Return an RGB `picture` mirrored and then rotated, as `change` says. It grows to keep its corners."""
+def in_space(picture: Image.Image, change: Change, *, grow: bool = True) -> Image.Image:
+    """Return an RGB `picture` mirrored and then rotated, as `change` says. It may `grow` to keep its corners."""
     if change.mirror:
         picture = ImageOps.mirror(picture)
     if change.rotate:
-        picture = picture.rotate(-change.rotate, Image.Resampling.BICUBIC, expand=True, fillcolor=BACKGROUND)
+        picture = picture.rotate(-change.rotate, Image.Resampling.BICUBIC, expand=grow, fillcolor=BACKGROUND)
     return picture
 
 
-def in_time(path: Path, duration: float | None, change: Change) -> Iterator[TimedFrame]:
-    """Yield a stimulus's frames, with only the parts of a change that choose and order them.
-
-    Parameters
-    ----------
-    path : Path
-        A picture or a clip. A picture is refused if the change needs a clip.
-    duration : float or None
-        The seconds to which a clip is cut first.
-    change : Change
-
-    Yields
-    ------
-    picture : Image
-    end : float
-        The time in seconds at which it ends, which is 0 for a picture or a still.
-    """
+def _in_time(path: Path, duration: float | None, change: Change) -> Iterator[TimedFrame]:
+    """Yield the frames that the change chooses, in its order."""
     if not change.clip_key:
         yield from frames(path, duration)
         return
@@ -132,6 +122,21 @@ def _reversed(timed_frames: Iterable[TimedFrame]) -> Iterator[TimedFrame]:
 
 
 def changed_frames(path: Path, duration: float | None, change: Change) -> Iterator[TimedFrame]:
-    """Yield a stimulus's frames with the whole change made. The parameters and results are those of `in_time`."""
-    for picture, end in in_time(path, duration, change):
+    """Yield a stimulus's frames with a change made.
+
+    Parameters
+    ----------
+    path : Path
+        A picture or a clip. A picture is refused if the change needs a clip.
+    duration : float or None
+        The seconds to which a clip is cut first.
+    change : Change
+
+    Yields
+    ------
+    picture : Image
+    end : float
+        The time in seconds at which it ends, which is 0 for a picture or a still.
+    """
+    for picture, end in _in_time(path, duration, change):
         yield in_space(in_appearance(picture, change), change), end

@@ -71,7 +71,7 @@ def network_rdms(
         A folder that keeps crops and activations for the next call. A module's activations are never kept, since
         no hash of its weights would notice a change to its code.
     **settings
-        The other keys of a study's `[networks.NAME]`, such as `distance`.
+        The other keys of a study's `[networks.NAME]`, such as `distance` or `change={"rotate": 180}`.
 
     Returns
     -------
@@ -90,7 +90,7 @@ def network_rdms(
         raise UserError(f"{WHERE}: give a network and some stimuli. A table of features goes in a study's `model`.")
     if cache:
         Path(cache).mkdir(parents=True, exist_ok=True)
-    sampling = Sampling(duration, face_settings.stride)
+    sampling = Sampling(duration, face_settings.stride, network.change)
     aligned = found.aligned if found else network.align
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         folder = Path(cache or scratch)

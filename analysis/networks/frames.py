@@ -9,7 +9,8 @@ from pathlib import Path
 import av
 from PIL import Image
 
-from analysis.io.media import MAX_SECONDS, frames
+from analysis.io.changes import UNCHANGED, Change, changed_frames
+from analysis.io.media import MAX_SECONDS
 from analysis.io.stimuli import is_video
 
 
@@ -19,15 +20,21 @@ class Sampling:
 
     duration: float | None = None  # the seconds that count, if not all
     stride: int = 1  # one frame in so many
+    change: Change = UNCHANGED  # that is made to each stimulus
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """All of this, as a cache's key takes it."""
+        return self.duration, self.stride, self.change.steps
 
     def frames(self, path: Path) -> Iterator[tuple[int, Image.Image]]:
         """Yield the chosen frames, each with its number in the clip."""
-        pictures = (picture for picture, _ in frames(path, self.duration))
+        pictures = (picture for picture, _ in changed_frames(path, self.duration, self.change))
         return islice(enumerate(pictures), 0, None, self.stride)
 
     def count(self, path: Path) -> int:
         """Count the chosen frames from a clip's packets. If it looks damaged, decoding says what is wrong."""
-        if not is_video(path):
+        if not is_video(path) or self.change.still:
             return 1
         times = _frame_times(path)
         if not times or min(max(times), self.duration or math.inf) > MAX_SECONDS:

@@ -71,7 +71,7 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
         For messages.
     model : Model
     sampling : Sampling
-        Which frames it sees.
+        Which frames it sees, and how they are changed.
     crops : Crops or None
         The aligned faces that it sees, or None for whole frames.
     cache : Path
@@ -100,7 +100,7 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
         sorted(hashes.values()),
         version(model.family.library) if model.family.library else None,
         model.settings.model_dump(include={"layers", "size", "mean", "std"}),
-        sampling,
+        sampling.key,
         crops.key if crops else None,
     )
     distance = distance_of_network(model.settings.distance, model.where)
@@ -258,5 +258,5 @@ def _run_together(
 
 def _pictures(key: str, file: Path, crops: Crops | None, sampling: Sampling) -> Iterable[Image.Image]:
     if crops:
-        return map(Image.fromarray, crops.read(key))
+        return crops.pictures(key, file, sampling.change)
     return (frame for _, frame in sampling.frames(file))

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from analysis.errors import UserError
+from analysis.errors import UserError, listing
 from analysis.io.rdm_files import ALL
+from analysis.io.stimuli import is_video
 from analysis.networks.cache_folders import forget_other_code
 from analysis.networks.catalog import find_model
 from analysis.networks.faces.crops import Crops, detector_file
@@ -12,7 +13,7 @@ from analysis.networks.features import read_features
 from analysis.networks.frames import Sampling
 from analysis.networks.layer_rdms import LayerRDMs, distance_of_network, rdms_of_store
 from analysis.networks.model import Model
-from analysis.networks.runs import model_job, run_jobs
+from analysis.networks.runs import NetworkJob, model_job, run_jobs
 from analysis.pipeline.details import FaceSummary, NetworkSummary
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
@@ -28,11 +29,20 @@ def _models(study: Study) -> dict[str, Model]:
         if network.model
     }
     for name, model in models.items():
+        change = model.settings.change
         if model.is_table:
+            if change.steps:
+                raise UserError(f"{model.where}: `change` needs a network to run, and this is a table. Remove it.")
             continue
         distance_of_network(model.settings.distance, model.where)  # refuses one that is for tables
         if not study.stimulus_set.files:
             raise UserError(f"{study.path}: networks.{name} has no stimuli to look at. Set `stimuli.folder`.")
+        pictures = [stimulus for stimulus, file in study.stimulus_set.files.items() if not is_video(file)]
+        if change.clip_key and pictures:
+            raise UserError(
+                f"{model.where}.change: `{change.clip_key}` needs clips, and these stimuli are pictures: "
+                f"{listing(pictures)}. Remove `{change.clip_key}`, or use only clips."
+            )
     return models
 
 
@@ -109,29 +119,34 @@ def _run(
     outputs: Outputs,
 ) -> None:
     """Run the networks, and add what they give to `computed`."""
-    sampling = Sampling(study.stimuli.duration, study.faces.stride)
-    crops = None
-    if any(model.aligned for model in models.values()):
-        crops = Crops(study.faces, sampling, study.path.parent, f"{study.path}: faces.detector", cache, device)
-        forget_other_code(crops.folder)
-    jobs = [
-        model_job(name, model, sampling, crops if model.aligned else None, cache, device)
-        for name, model in models.items()
-    ]
-    forget_other_code(jobs[0].store.folder)
     keys = {stimulus: stimulus_hashes[stimulus] for stimulus in study.stimulus_set.files}
-    run_jobs(jobs, {file: keys[stimulus] for stimulus, file in study.stimulus_set.files.items()}, sampling, cache)
+    hashes = {file: keys[stimulus] for stimulus, file in study.stimulus_set.files.items()}
+    # Networks that get the same change share one decoding of the stimuli.
+    by_sampling: dict[Sampling, list[NetworkJob]] = {}
+    for name, model in models.items():
+        sampling = Sampling(study.stimuli.duration, study.faces.stride, model.settings.change)
+        crops = None
+        if model.aligned:
+            crops = Crops(study.faces, sampling, study.path.parent, f"{study.path}: faces.detector", cache, device)
+            forget_other_code(crops.folder)
+        by_sampling.setdefault(sampling, []).append(model_job(name, model, sampling, crops, cache, device))
+    jobs = [job for alike in by_sampling.values() for job in alike]
+    forget_other_code(jobs[0].store.folder)
+    for sampling, alike in by_sampling.items():
+        run_jobs(alike, hashes, sampling, cache)
     for job in jobs:
         computed.layers[job.name] = rdms_of_store(job.store, keys, job.distance, job.name)
-        computed.details[job.name] = job.store.details | {"aligned": bool(job.crops), "stride": sampling.stride}
+        computed.details[job.name] = job.store.details | {"aligned": bool(job.crops), "stride": study.faces.stride}
     # Networks with the same weights and options share a store.
     kept = {job.store.folder for job in jobs if models[job.name].settings.keep_activations}
     for job in jobs:
         if job.store.folder not in kept:
             job.store.drop_activations()
-    computed.summary.stride = sampling.stride
-    if crops:
-        computed.summary.faces = _add_faces(outputs, crops, keys)
+    computed.summary.stride = study.faces.stride
+    all_crops = [job.crops for job in jobs if job.crops]
+    if all_crops:
+        of_whole_clips = min(all_crops, key=lambda crops: crops.sampling.change.still)
+        computed.summary.faces = _add_faces(outputs, of_whole_clips, keys)
 
 
 def _add_faces(outputs: Outputs, crops: Crops, keys: dict[str, str]) -> FaceSummary:
@@ -151,11 +166,15 @@ def _table_layers(study: Study, model: Model) -> LayerRDMs:
 def _source(name: str, model: Model, layers: LayerRDMs, details: dict[str, object]) -> Source:
     used = set(layers.distances.values())
     distance = used.pop() if len(used) == 1 else layers.distances
+    description = model.settings.description or str(model.settings.model)
+    if model.settings.change.steps:
+        description += f" (its stimuli: {model.settings.change.in_words()})"
+        details = details | {"change": model.settings.change.steps}
     return Source(
         name,
         "network",
         {ALL: layers.rdms},
-        description=model.settings.description or str(model.settings.model),
+        description=description,
         details={"model": model.settings.model, "distance": distance, **details},
         unordered=model.settings.ordered is False,
         grams=layers.grams,

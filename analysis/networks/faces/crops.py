@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from analysis.compute.devices import gpu_for
 from analysis.compute.files import replacing, sha256_of
 from analysis.compute.progress import progress
 from analysis.errors import UserError, suggestion
+from analysis.io.changes import Change, in_appearance, in_space
 from analysis.networks.cache_folders import folder_name
+from analysis.networks.faces.alignment import aligned_crop
 from analysis.networks.frames import Sampling
 from analysis.networks.settings import Faces
 from analysis.networks.weights import PACKS, pack_file
@@ -36,7 +40,7 @@ class Crops:
     ----------
     settings : Faces
     sampling : Sampling
-        The frames to look at.
+        The frames to look at. Faces are found in them as they were before any change.
     home : Path
         The folder that a detector's relative path starts from.
     where : str
@@ -49,11 +53,11 @@ class Crops:
 
     def __init__(self, settings: Faces, sampling: Sampling, home: Path, where: str, cache: Path, device: str) -> None:
         self.settings = settings
-        self.sampling = sampling
+        self.sampling = replace(sampling, change=sampling.change.of_frames)
         self.device = device
         self.file = detector_file(settings, home, where)
         self.sha256 = sha256_of(self.file) if self.file else PACKS[settings.detector]["detector"][1]
-        self.key = folder_name(__name__, self.sha256, settings.model_dump(exclude={"detector"}), sampling.duration)
+        self.key = folder_name(__name__, self.sha256, settings.model_dump(exclude={"detector"}), self.sampling.key)
         self.folder = cache / "faces" / self.key
         n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.n_threads = min(MAX_THREADS, n_cores)
@@ -79,6 +83,36 @@ class Crops:
         """Return one of the arrays that `find_face` gave for a clip."""
         with np.load(self.path(key)) as saved:
             return saved[part]
+
+    def pictures(self, key: str, file: Path, change: Change) -> Iterator[Image.Image]:
+        """Yield a clip's aligned faces with a change made.
+
+        Aligning would undo a rotation, so the face is turned after it. Grey and blur come before it, so that they are
+        just what a worker saw, and the face is cut out where it was found in the unchanged frame.
+
+        Parameters
+        ----------
+        key : str
+        file : Path
+            The clip, which is decoded again only for grey or blur.
+        change : Change
+
+        Yields
+        ------
+        Image
+            Of 112 × 112 pixels.
+        """
+        crops = self._cut_again(key, file, change) if change.grey or change.blur else self.read(key)
+        for crop in crops:
+            yield in_space(Image.fromarray(crop), change, grow=False)
+
+    def _cut_again(self, key: str, file: Path, change: Change) -> Iterator[np.ndarray]:
+        landmarks = dict(zip(self.read(key, "used").tolist(), self.read(key, "landmarks"), strict=True))
+        quarter_turns = round(self.read(key, "summary")[SUMMARY.index("turned_degrees")] / 90)
+        for number, picture in self.sampling.frames(file):
+            if number in landmarks:
+                frame = np.rot90(np.asarray(in_appearance(picture, change)), quarter_turns)
+                yield aligned_crop(np.ascontiguousarray(frame), landmarks[number])
 
     def summary(self, keys: Mapping[str, str]) -> pd.DataFrame:
         """Return a row for each stimulus, given the hash of each."""
