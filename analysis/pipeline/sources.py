@@ -164,7 +164,7 @@ def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected, exclu
         return
     assert behavior.file
     file = study.resolve(behavior.file)
-    table = read_answers(file, behavior, study.stimulus_set)
+    table = read_answers(file, behavior, study.stimulus_set, notes=inputs.notes)
     inputs.tables[name] = (table, task)
     if has_questions(behavior.kind) and len(table):
         for condition, rows in by_condition(table).items():
@@ -178,7 +178,7 @@ def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected, exclu
     if not sources:
         raise UserError(f"{file}: no row holds an answer that counts. Check its last column and `included`.")
     inputs.sources += sources
-    if excluded is None or excluded:
+    if table.attrs.get("has_excluded") and (excluded is None or excluded):
         try:
             inputs.before_exclusions += _before_exclusions(study, name, task, excluded)
         except UserError as error:  # the rows that do not count may be the faulty ones
