@@ -21,7 +21,6 @@ from analysis.study.file import Study
 
 RUN = "run"  # the grouping that scans bring with them
 Kind = Literal["behavior", "network", "brain"]
-MAX_QUESTION_VALUES = 100_000_000  # in the RDMs of a task with questions, which still gives labels beyond this
 
 
 @dataclass(frozen=True)
@@ -170,7 +169,7 @@ def _add_answers(inputs: Inputs, study: Study, name: str, task: Collected, exclu
         for condition, rows in by_condition(table).items():
             inputs.ratings[source_name(name, condition)] = Ratings(rows, behavior.choices)
         try:
-            require_room(table, ["stimulus"], Path(file.name), MAX_QUESTION_VALUES)
+            require_room(table, ["stimulus"], Path(file.name))
         except UserError as error:  # labels need no RDMs
             inputs.notes.append(f"{name} gives labels but no RDMs. {error}")
             return
@@ -194,7 +193,7 @@ def _before_exclusions(study: Study, name: str, task: Collected, excluded: set[s
     if table["included"].all():
         return []
     if has_questions(task.behavior.kind):
-        require_room(table, ["stimulus"], Path(file.name), MAX_QUESTION_VALUES)
+        require_room(table, ["stimulus"], Path(file.name))
     return sources_of(name, table, task)
 
 

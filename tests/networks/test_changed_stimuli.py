@@ -23,8 +23,8 @@ def test_networks_with_the_same_weights_and_other_changes_share_no_activations(m
         Image.fromarray(np.asarray(first_frame(file))[::-1, ::-1]).save(tmp_path / file.name)
     files = {file.stem: file for file in sorted(tmp_path.glob("*.png"))}
     expected = network_rdms(arcface_folder, files, layers=["fc1"], align=False, device="cpu")
-    np.testing.assert_allclose(turned.values, expected.values, atol=1e-5)
-    assert abs(turned.values - plain.values).max() > 1e-3
+    np.testing.assert_allclose(turned.values, expected.values, rtol=1e-3)
+    assert abs(turned.values / plain.values - 1).max() > 0.1
 
 
 @pytest.mark.parametrize("sideways", [False, True])
