@@ -39,6 +39,7 @@ from analysis.pipeline.pictures import pictures_of
 from analysis.pipeline.references import check_references
 from analysis.pipeline.results import Results
 from analysis.pipeline.reuse import fingerprint
+from analysis.pipeline.siblings import add_sibling_comparisons
 from analysis.pipeline.sources import Inputs, Source, load_inputs
 from analysis.pipeline.store import save_details
 from analysis.pipeline.triplets import add_triplet_tables
@@ -204,6 +205,7 @@ def _add_fits(
     outputs.add_table("rsa", rsa)
     outputs.add_table("individual", individual_table(fitted.fits))
     outputs.add_table("ceilings", ceilings)
+    add_sibling_comparisons(outputs, study, sources, of_rdms.fits)
     for name, table in {"paired": paired_table(of_rdms), "cross_validation": selection_table(of_rdms.fits)}.items():
         if len(table):
             outputs.add_table(name, table)

@@ -19,6 +19,7 @@ from analysis.report.sections.pictures import picture_findings
 from analysis.report.sections.reliability import reliability_findings
 from analysis.report.sections.scans import scan_findings
 from analysis.report.sections.searchlights import searchlight_findings
+from analysis.report.sections.siblings import sibling_findings
 from analysis.report.sections.triplets import triplet_findings
 from analysis.report.sections.variance import variance_findings
 
@@ -40,6 +41,7 @@ def all_sections(results: Results) -> list[Findings]:
         triplet_findings(context),
         exclusion_findings(context),
         group_findings(context),
+        sibling_findings(context),
         model_test_findings(context),
         difference_findings(context),
         partial_findings(context),
