@@ -3,15 +3,17 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
 from analysis.compute.seeds import generator
-from analysis.rdm import RDMs, mean_of_present, pair_index
-from analysis.stats.correlation import correlate_rows, standardize
+from analysis.rdm import AnswerList, RDMs, pair_index, stimuli_of_pairs
+from analysis.stats.correlation import FLAT, correlate_rows, standardize
 
 CHANCE = 0.02  # the share of random answerers who are let off by a match
 N_SHUFFLES = 500
 MIN_SHUFFLES = 50
 MAX_SHUFFLED_VALUES = 2**26  # a set with many pairs gets fewer shuffles
+MAX_SEARCHED_VALUES = 2**22  # with more, allies are looked for on a sample of the stimuli
 
 
 def agreement_with_allies(rdms: RDMs, agreement: np.ndarray) -> np.ndarray:
@@ -42,58 +44,100 @@ def agreement_with_allies(rdms: RDMs, agreement: np.ndarray) -> np.ndarray:
     if not is_outlier.any() or len(candidates) < 2:
         return agreement
 
-    search = _Search(standardize(rdms.values[candidates]), np.flatnonzero(is_outlier))
-    evidence, allies = search.closest(search.outliers)
-    is_real = evidence > _chance_evidence(search, len(rdms.stimuli))
+    searched = _affordable(rdms.pick(*(rdms.labels[row] for row in candidates)))
+    outliers = np.flatnonzero(is_outlier)
+    search = _Search(_z_scores(searched.measured_pairs()), outliers, len(searched.stimuli))
+    orders = _orders(len(outliers), len(searched.stimuli), len(search.scores))
+    found = [search.closest(row, orders[:, index]) for index, row in enumerate(outliers)]
+    evidence = np.array([of_outlier for of_outlier, _ in found])  # outliers × (1 + shuffles)
+    is_real = evidence[:, 0] > np.quantile(evidence[:, 1:], 1 - CHANCE)
     with_ally = np.full(len(agreement), np.nan)
-    with_ally[candidates[is_outlier]] = np.where(is_real, correlate_rows(search.outliers, allies), np.nan)
+    with_ally[candidates[outliers]] = np.where(is_real, [r for _, r in found], np.nan)
     return np.fmax(agreement, with_ally)
 
 
+def _affordable(rdms: RDMs) -> RDMs:
+    """Someone who rated a thousand stimuli has half a million pairs, and a part of those shows their allies too."""
+    n_values = sum(np.count_nonzero(~np.isnan(block.values)) for block in rdms.blocks())
+    if n_values <= MAX_SEARCHED_VALUES:
+        return rdms
+    n_kept = math.ceil(len(rdms.stimuli) * math.sqrt(MAX_SEARCHED_VALUES / n_values))
+    return rdms.over(sorted(generator("allies' stimuli").choice(rdms.stimuli, n_kept, replace=False).tolist()))
+
+
+def _z_scores(answers: AnswerList) -> AnswerList:
+    """Z-score each participant's values. Someone whose values are constant is left with none."""
+    rater = answers.rater
+    count = np.bincount(rater)[rater]
+    mean = np.bincount(rater, answers.value)[rater] / count
+    centred = answers.value - mean
+    variance = np.bincount(rater, centred**2)[rater] / count
+    varies = variance > FLAT**2 * (variance + mean**2)
+    return AnswerList(rater[varies], answers.item[varies], centred[varies] / np.sqrt(variance[varies]), answers.shape)
+
+
+def _orders(n_outliers: int, n_stimuli: int, n_values: int) -> np.ndarray:
+    """Return shuffles × outliers × stimuli."""
+    n_shuffles = max(MIN_SHUFFLES, min(N_SHUFFLES, MAX_SHUFFLED_VALUES // max(n_values, 1) * n_outliers))
+    rng = generator("allies", n_stimuli)
+    orders = [rng.permutation(n_stimuli) for _ in range(math.ceil(n_shuffles / n_outliers) * n_outliers)]
+    return np.reshape(orders, (-1, n_outliers, n_stimuli))
+
+
 class _Search:
-    """The z-scored RDMs among which each outlier may have an ally."""
+    """The candidates' z-scored RDMs, among which each outlier may have an ally."""
 
-    def __init__(self, scores: np.ndarray, outlier_rows: np.ndarray) -> None:
-        self.scores = scores  # candidates × pairs
-        self.outlier_rows = outlier_rows
-        self.outliers = scores[outlier_rows]  # outliers × pairs
-        self.filled, self.present = _filled_and_present(scores)
-        filled, present = _filled_and_present(self.outliers)
-        n_others = present.sum(0) - present
-        self.other_outliers = standardize((filled.sum(0) - filled) / np.where(n_others, n_others, np.nan))
+    def __init__(self, scores: AnswerList, outliers: np.ndarray, n_stimuli: int) -> None:
+        self.scores = scores
+        self.n_stimuli = n_stimuli
+        # Only the pairs that a candidate has are numbered. All others share one more number, which nobody has.
+        pairs, column = np.unique(scores.item, return_inverse=True)
+        self.column_of = np.full(scores.shape[1], len(pairs))
+        self.column_of[pairs] = np.arange(len(pairs))
+        self.n_columns = len(pairs) + 1
+        cells, shape = (column, scores.rater), (self.n_columns, scores.shape[0])
+        self.filled = sparse.csr_array((scores.value, cells), shape)  # columns × candidates
+        self.present = sparse.csr_array((np.ones(len(scores)), cells), shape)
+        of_outlier = np.isin(scores.rater, outliers)
+        self.outliers_total = np.bincount(column[of_outlier], scores.value[of_outlier], self.n_columns)
+        self.outliers_count = np.bincount(column[of_outlier], minlength=self.n_columns)
 
-    def closest(self, outliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the evidence for each outlier's closest ally, and that ally's RDM. The outliers may be shuffled.
+    def closest(self, row: int, orders: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the evidence for an outlier's closest ally, as observed and in each order, and their correlation.
 
         The evidence is about r times the root of the number of shared pairs, so that few pairs prove little.
         """
-        filled, present = _filled_and_present(outliers)
-        rows = np.arange(len(outliers))
-        single = filled @ self.filled.T / np.sqrt(np.maximum(present @ self.present.T, 1))  # outliers × candidates
-        single[rows, self.outlier_rows] = -np.inf  # nobody is their own ally
-        best = single.argmax(1)
-        products = outliers * self.other_outliers
-        joint = np.nan_to_num(mean_of_present(products, 1)) * np.sqrt((~np.isnan(products)).sum(1))
-        is_joint = joint > single[rows, best]
-        allies = np.where(is_joint[:, None], self.other_outliers, self.scores[best])
-        return np.maximum(joint, single[rows, best]), allies
+        pairs, values = self.scores.of_rater(row)
+        first, second = stimuli_of_pairs(pairs, self.n_stimuli)
+        moved_to = np.vstack([np.arange(self.n_stimuli), np.argsort(orders)])  # draws × stimuli
+        columns = self.column_of[pair_index(moved_to[:, first], moved_to[:, second], self.n_stimuli)]  # draws × pairs
 
+        products = self._summed(values, columns, self.filled)  # draws × candidates
+        n_shared = self._summed(np.ones(len(values)), columns, self.present)
+        single = products / np.sqrt(n_shared.clip(1))
+        single[:, row] = -np.inf  # nobody is their own ally
+        others = self._other_outliers(columns[0], values)[columns]  # draws × pairs
+        joint = np.nansum(values * others, axis=1) / np.sqrt((~np.isnan(others)).sum(1).clip(1))
 
-def _filled_and_present(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.nan_to_num(values), (~np.isnan(values)).astype(float)
+        ally = others[0] if joint[0] > single[0].max() else self._scores_of(int(single[0].argmax()))[columns[0]]
+        return np.maximum(joint, single.max(1)), float(correlate_rows(values, ally))
 
+    def _summed(self, values: np.ndarray, columns: np.ndarray, matrix: sparse.csr_array) -> np.ndarray:
+        """Put the `values` in each draw's `columns`, and multiply them with a matrix of columns × candidates."""
+        n_draws, n_pairs = columns.shape
+        starts = np.arange(n_draws + 1) * n_pairs
+        draws = sparse.csr_array((np.tile(values, n_draws), columns.ravel(), starts), (n_draws, self.n_columns))
+        return (draws @ matrix).toarray()
 
-def _chance_evidence(search: _Search, n_stimuli: int) -> float:
-    """Return the evidence that only the share `CHANCE` of shuffled outliers exceed."""
-    n_outliers, n_pairs = search.outliers.shape
-    n_shuffles = max(MIN_SHUFFLES, min(N_SHUFFLES, MAX_SHUFFLED_VALUES // search.scores.size * n_outliers))
-    rng = generator("allies", n_stimuli)
-    first, second = np.triu_indices(n_stimuli, 1)
-    shuffled = np.empty((n_outliers, n_pairs))
-    null = []
-    for _ in range(math.ceil(n_shuffles / n_outliers)):
-        for row, values in enumerate(search.outliers):
-            order = rng.permutation(n_stimuli)
-            shuffled[row] = values[pair_index(order[first], order[second], n_stimuli)]
-        null.append(search.closest(shuffled)[0])
-    return float(np.quantile(np.concatenate(null), 1 - CHANCE))
+    def _other_outliers(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the z-scored mean of the outliers in each column, without the one who has these `values`."""
+        total, count = self.outliers_total.astype(float), self.outliers_count.copy()
+        total[columns] -= values
+        count[columns] -= 1
+        return standardize(total / np.where(count, count, np.nan))
+
+    def _scores_of(self, row: int) -> np.ndarray:
+        pairs, values = self.scores.of_rater(row)
+        scores = np.full(self.n_columns, np.nan)
+        scores[self.column_of[pairs]] = values
+        return scores

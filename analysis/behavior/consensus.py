@@ -7,15 +7,16 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from analysis.behavior.rating import questions_of
+from analysis.behavior.rating import first_answers, has_raters, questions_of
 from analysis.errors import UserError, listing
 from analysis.io.tables import is_missing
 from analysis.rdm import mean_of_present
+from analysis.stats.many_raters import alpha_of_raters, icc_of_raters
 
 TIE = ":"  # joins the answers that tie
 LABEL_COLUMNS = ["stimulus", "question", "label", "agreement", "votes", "tied", "mean"]
 RELIABILITY_COLUMNS = ["question", "kind", "raters", "stimuli", "alpha", "icc", "kappa"]
-MAX_RATERS_FOR_ICC = 200  # pingouin's ANOVA is slow beyond this, and alpha is its consistency form
+MAX_PINGOUIN_RATERS = 200  # it is slow beyond this, and the same formulas are then computed directly
 MAX_CELLS = 2**24
 
 
@@ -25,7 +26,8 @@ def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd
     Parameters
     ----------
     answers : DataFrame of shape (n_answers, n_columns)
-        Has `stimulus, question, answer`. NaN and marks such as `NA` are no answer.
+        Has `stimulus, question, answer`. NaN and marks such as `NA` are no answer. With a `participant` column,
+        someone who answered twice votes with their first answer, and counts once in a `mean`, with their own mean.
     choices : collection of str
         Questions in which all text names a category, be it a number or `N/A`. Any other question with only numbers
         is a scale.
@@ -38,7 +40,7 @@ def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd
     """
     tables = []
     for question, rows, is_scale in _answered(answers, choices, ["stimulus", "question", "answer"]):
-        votes = rows.groupby(["stimulus", "answer"]).size().rename("count").reset_index()
+        votes = first_answers(rows).groupby(["stimulus", "answer"]).size().rename("count").reset_index()
         counts = votes.groupby("stimulus")["count"]
         leading = votes[votes["count"] == counts.transform("max")]
         texts = leading["answer"].map("{:g}".format if is_scale else str).groupby(leading["stimulus"])
@@ -50,10 +52,16 @@ def consensus_labels(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd
             "agreement": counts.max() / counts.sum(),
             "votes": counts.sum(),
             "tied": names.mask(alone, ""),
-            "mean": rows.groupby("stimulus")["answer"].mean() if is_scale else math.nan,
+            "mean": _mean_ratings(rows) if is_scale else math.nan,
         }
         tables.append(pd.DataFrame(columns).reset_index())
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=LABEL_COLUMNS)
+
+
+def _mean_ratings(rows: pd.DataFrame) -> pd.Series:
+    if has_raters(rows):
+        return rows.groupby(["stimulus", "participant"])["answer"].mean().groupby("stimulus").mean()
+    return rows.groupby("stimulus")["answer"].mean()
 
 
 def rater_reliability(answers: pd.DataFrame, choices: Collection[str] = ()) -> pd.DataFrame:
@@ -69,7 +77,7 @@ def rater_reliability(answers: pd.DataFrame, choices: Collection[str] = ()) -> p
     Returns
     -------
     DataFrame with a row for each question
-        `alpha` is Cronbach's, with raters as items, and `icc` is ICC(A,k) of a scale. Both come from pingouin, set
+        `alpha` is Cronbach's, with raters as items, and `icc` is ICC(A,k) of a scale. Both are computed set
         by set, and are averaged. `kappa` is Fleiss' for a choice, and needs no two stimuli to have the same raters.
     """
     rows = []
@@ -98,7 +106,7 @@ def _answered(
 
 def fleiss_kappa(answers: pd.DataFrame) -> float:
     """Return how far raters' agreement goes beyond chance. Stimuli may have different numbers of raters."""
-    votes = answers.groupby(["stimulus", "answer"]).size().unstack(fill_value=0).to_numpy()
+    votes = first_answers(answers).groupby(["stimulus", "answer"]).size().unstack(fill_value=0).to_numpy()
     votes = votes[votes.sum(1) > 1]  # (n_stimuli, n_options)
     if not len(votes):
         return math.nan
@@ -121,6 +129,9 @@ def _set_reliability(answers: pd.DataFrame, is_scale: bool) -> tuple[float, floa
     # Each option is a case. Without its own mean, raters get no credit for sharing a favourite answer.
     scores = (scores - scores.mean()).groupby([answers["stimulus"], answers["participant"]]).mean()
     wide = scores.rename_axis(columns="option").stack().unstack("participant")  # (n_stimuli × n_options, n_raters)
+    if n_raters > MAX_PINGOUIN_RATERS:
+        icc = icc_of_raters(wide.dropna().to_numpy()) if is_scale else math.nan
+        return _usable(alpha_of_raters(wide.to_numpy())), icc
     import pingouin  # it takes seconds to import
 
     with warnings.catch_warnings():
@@ -128,10 +139,12 @@ def _set_reliability(answers: pd.DataFrame, is_scale: bool) -> tuple[float, floa
         alpha, _ = pingouin.cronbach_alpha(wide)
         icc = math.nan
         complete = wide.dropna()
-        if is_scale and n_raters <= MAX_RATERS_FOR_ICC and len(complete) > 2:
+        if is_scale and len(complete) > 2:
             long = complete.droplevel("option").melt(value_name="score", ignore_index=False).reset_index()
             forms = pingouin.intraclass_corr(long, "stimulus", "participant", "score")
             icc = forms["ICC"].iloc[4]  # absolute agreement of the raters' mean
-    if not np.isfinite(alpha) or alpha > 1 + 1e-9:
-        alpha = math.nan
-    return float(alpha), float(icc)
+    return _usable(alpha), float(icc)
+
+
+def _usable(alpha: float) -> float:
+    return float(alpha) if np.isfinite(alpha) and alpha <= 1 + 1e-9 else math.nan

@@ -87,7 +87,8 @@ def questions_of(table: pd.DataFrame, choices: Collection[str] = ()) -> Iterator
     for question, rows in table.dropna(subset="answer").groupby("question", sort=False):
         cells = rows["answer"].astype(str)
         numbers = to_numbers(cells)
-        is_scale = question not in choices and bool((numbers.notna() | cells.str.lower().isin(MISSING)).all())
+        words = cells[numbers.isna()].unique()
+        is_scale = question not in choices and all(word.lower() in MISSING for word in words)
         answers = rows.assign(answer=numbers)[numbers.notna()] if is_scale else rows.assign(answer=cells)[cells != ""]
         if len(answers):
             yield str(question), answers, is_scale
@@ -98,8 +99,21 @@ def question_source(task: str, question: str) -> str:
     return task + "_" + re.sub(r"[^\w-]+", "_", question)[:MAX_QUESTION_LENGTH]
 
 
+def first_answers(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep each participant's first answer about each stimulus in a `table` of one question, so they count once."""
+    if not has_raters(table):
+        return table
+    return table.drop_duplicates(["participant", "stimulus"])
+
+
+def has_raters(table: pd.DataFrame) -> bool:
+    """Say whether a `table` of answers tells who gave each."""
+    return "participant" in table and names_raters(table["participant"].unique())
+
+
 def pair_agreement(table: pd.DataFrame) -> float:
     """Return the share of pairs of raters who gave a `stimulus` the same `answer`, averaged over stimuli."""
+    table = first_answers(table)
     votes = pd.crosstab(table["stimulus"], table["answer"]).to_numpy()  # (n_stimuli, n_options)
     n_raters = votes.sum(axis=1)
     agreeing_pairs = (votes * (votes - 1)).sum(axis=1)
@@ -146,12 +160,14 @@ def _is_scale(answers: pd.Series, question: str, path: Path, settings: AnswerSet
 
 def _points(given: pd.DataFrame, question: str, path: Path) -> pd.Series:
     try:
-        return number_column(given.assign(answer=without_anchors(given["answer"])), "answer", path).astype(str)
+        numbers = number_column(given.assign(answer=without_anchors(given["answer"])), "answer", path)
     except UserError as error:
         raise UserError(
             f"{error} If it stands for no answer, list it in `missing`. If '{question}' is no scale, list that in "
             "`choices`."
         ) from error
+    codes, points = pd.factorize(numbers)  # a scale has few points, so each is written once
+    return pd.Series(points.astype(str)[codes], numbers.index)
 
 
 def _rdms(task: str, table: pd.DataFrame, settings: AnswerSettings) -> SourceRDMs:

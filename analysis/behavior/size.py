@@ -12,7 +12,7 @@ MAX_SET_STIMULI = 20_000  # one RDM of so many takes 1.6 GB
 MAX_RDM_VALUES = 500_000_000  # 4 GB
 
 
-def require_room(table: pd.DataFrame, stimulus_columns: Sequence[str], path: Path, max_values: int = 0) -> None:
+def require_room(table: pd.DataFrame, stimulus_columns: Sequence[str], path: Path) -> None:
     """Raise a `UserError` if one set of a table has too many stimuli for an RDM.
 
     Parameters

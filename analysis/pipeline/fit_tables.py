@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from analysis.behavior.raters import names_raters
 from analysis.pipeline.fitting import Fitted, ModelFit
 from analysis.stats.claims import CLAIM_COLUMNS, LEVEL, holm, judge
 from analysis.stats.metrics import metric_named
@@ -33,6 +34,8 @@ def judged_fits(fits: Sequence[ModelFit], seed: int) -> pd.DataFrame:
     tables = []
     for found in fits:
         table = found.fit.table()
+        if not names_raters(found.fit.participants):  # their stand-in's r is only the group's again
+            table["r_individual"] = np.nan
         tables.append(
             table.assign(
                 target=found.target,
@@ -69,6 +72,8 @@ def individual_table(fits: Sequence[ModelFit]) -> pd.DataFrame:
     tables = []
     for found in fits:
         participants, layers = found.fit.participants, found.fit.layers
+        if not names_raters(participants):
+            continue
         columns = {
             "layer": np.repeat(layers, len(participants)),
             "participant": np.tile(participants, len(layers)),

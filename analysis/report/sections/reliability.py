@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from analysis.behavior.raters import names_raters
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import bars_width, plot_ceilings
 from analysis.report.plots.figures import blank, figure_of
@@ -9,7 +10,15 @@ from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, layer_name, number, p_value, scope_name, series
 from analysis.stats.ceilings import CRONBACH, SPLIT_HALF, SPLIT_RATINGS, WITHIN_PAIR
 
-KINDS = {CRONBACH: "Cronbach", WITHIN_PAIR: "within pairs", SPLIT_HALF: "split halves", SPLIT_RATINGS: "split ratings"}
+SPLIT_EMBEDDINGS = "split-half-embeddings"
+MAX_NAMED = 6  # more targets than this are summed up in one sentence
+KINDS = {
+    CRONBACH: "Cronbach",
+    WITHIN_PAIR: "within pairs",
+    SPLIT_HALF: "split halves",
+    SPLIT_RATINGS: "split ratings",
+    SPLIT_EMBEDDINGS: "split halves of embeddings",
+}
 METHODS = {
     WITHIN_PAIR: "Participants in {} saw different pairs. Each one's offset, estimated jointly with the pairs' means, "
     "was removed before averaging, and reliability came from the variance between the raters of a pair.",
@@ -18,6 +27,8 @@ METHODS = {
     SPLIT_RATINGS: "The raters of {} were not identified. The group RDM was the distance between the stimuli's mean "
     "ratings, and its reliability came from split halves of each stimulus's ratings, stepped up by Spearman-Brown. "
     "That takes every rating for another person's, and is too high if people rated a stimulus more than once.",
+    SPLIT_EMBEDDINGS: "In {}, reliability was the correlation between the distances in embeddings of random halves of "
+    "the participants, stepped up by Spearman-Brown.",
 }
 
 
@@ -25,22 +36,18 @@ def reliability_findings(context: Context) -> Findings:
     """Describe and draw `ceilings.csv`."""
     table = context.results.ceilings
     findings = Findings("How reliable the data are")
+    has_raters = table["target"].map(lambda target: names_raters(context.source(target).labels))
+    table = table.assign(participants=table["participants"].where(has_raters.astype(bool)).astype("Int64"))
     known = table.dropna(subset="alpha")
-    for alone, rows in table[~table["target"].isin(known["target"])].groupby(table["participants"] < 2):
-        why = "two participants" if alone else "two participants whose answers vary on three or more of the same pairs"
-        findings.notes.append(f"There is no noise ceiling for {series(rows['target'].unique())}: that takes {why}.")
+    findings.notes += _why_no_ceiling(table[~table["target"].isin(known["target"])])
     if known.empty:
         return findings
     featured = known[known["target"].isin([source.name for source in context.sources.featured])].drop_duplicates(
         "target"
     )
     if len(featured):
-        parts = [
-            f"{number(alpha)} in {target} ({count(int(people), 'participant')})"
-            for target, alpha, people in featured[["target", "alpha", "participants"]].to_numpy()
-        ]
         findings.sentences.append(
-            f"The reliability of the group's RDM, where 1 is free of noise and 0 is all noise, is {series(parts)}."
+            f"The reliability of the group's RDM, where 1 is free of noise and 0 is all noise, {_stated(featured)}."
         )
         if any(context.source(target).averaged for target in featured["target"]):
             findings.sentences[-1] += " For a mask, that is the mean over its searchlights."
@@ -59,7 +66,7 @@ def reliability_findings(context: Context) -> Findings:
     columns = {
         "Target": known["target"],
         "Within": known["scope"].map(scope_name),
-        "Participants": known["participants"],
+        "Participants": [n if pd.notna(n) else "–" for n in known["participants"]],
         "α": known["alpha"],
         "Kind of α": known["reliability"].map(KINDS),
         "Ceiling of r": known["r_ceiling"],
@@ -74,18 +81,51 @@ def reliability_findings(context: Context) -> Findings:
         metric = context.study.analysis.metric
         columns |= {f"Lower, {metric}": known["rank_lower"], f"Upper, {metric}": known["rank_upper"]}
     findings.shown[caption] = pd.DataFrame(columns)
-    findings.methods.append(
-        "Reliability was Cronbach's alpha, with participants as items and pairs as cases, and the lower and upper "
-        "ceilings followed Nili et al. (2014)."
-    )
+    if (known["reliability"] == CRONBACH).any():
+        findings.methods.append("Reliability was Cronbach's alpha, with participants as items and pairs as cases.")
+    if known["lower"].notna().any():
+        findings.methods.append("The lower and upper ceilings followed Nili et al. (2014).")
     for method, rows in known[known["reliability"] != CRONBACH].groupby("reliability"):
-        findings.methods.append(METHODS[str(method)].format(series(rows["target"].unique())))
+        findings.methods.append(METHODS[str(method)].format(_named(rows["target"])))
     if known["p_shortfall"].notna().any():
         findings.methods.append(
             "The model that fitted single participants best was tested against the lower ceiling, one-tailed over the "
             "participants, with Holm's correction over the tasks and regions."
         )
     return findings
+
+
+def _named(targets: pd.Series) -> str:
+    names = targets.unique().tolist()
+    if len(names) <= MAX_NAMED:
+        return series(names)
+    return f"{', '.join(names[:2])} and {len(names) - 2} more"
+
+
+def _why_no_ceiling(lacking: pd.DataFrame) -> list[str]:
+    reasons = {
+        "several scale ratings of each stimulus, or raters' ids": lacking["participants"].isna(),
+        "two participants": lacking["participants"] < 2,
+        "two participants whose answers vary on three or more of the same pairs": lacking["participants"] >= 2,
+    }
+    return [
+        f"There is no noise ceiling for {_named(lacking.loc[rows.fillna(False), 'target'])}: that takes {reason}."
+        for reason, rows in reasons.items()
+        if rows.any()
+    ]
+
+
+def _stated(ceilings: pd.DataFrame) -> str:
+    """Give each target's alpha, or with many targets the lowest and the highest."""
+
+    def stated(row: pd.Series) -> str:
+        people = "raters not identified" if pd.isna(row["participants"]) else count(row["participants"], "participant")
+        return f"{number(row['alpha'])} in {row['target']} ({people})"
+
+    if len(ceilings) <= MAX_NAMED:
+        return "is " + series([stated(row) for _, row in ceilings.iterrows()])
+    in_order = ceilings.sort_values("alpha")
+    return f"runs from {stated(in_order.iloc[0])} to {stated(in_order.iloc[-1])}"
 
 
 def _against_ceilings(context: Context, ceilings: pd.DataFrame) -> list[str]:
