@@ -124,8 +124,8 @@ def test_only_the_planted_condition_differs(planted):
     assert pairs["rdms_differ"].tolist() == pairs["agreement_differs"].tolist() == [False, True, True]
     assert tables["condition_fits"].groupby(["first", "second"])["significant"].any().tolist() == [False, True, True]
     said = " ".join(planted[1].sentences)
-    assert "The RDMs of task_c0 and task_c2 differ by more than their noise" in said
-    assert "The RDMs of task_c0 and task_c1 were not shown to differ" in said
+    assert "Within participants, the RDMs of task_c0 and task_c2 differ by more than their noise" in said
+    assert "Within participants, the RDMs of task_c0 and task_c1 were not shown to differ" in said
     assert "fits task_c0 better than task_c2" in said
 
 

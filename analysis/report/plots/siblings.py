@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from analysis.io.rdm_files import ALL
 from analysis.report.plots.figures import colour, grid, marker, short
 
 SIDES = ("first", "second")
@@ -72,7 +73,9 @@ def _draw_fits(axes: Axes, rows: pd.DataFrame, is_ordered: bool) -> None:
     step = math.ceil(len(rows) / MAX_TICKS)
     names = [short(layer, 16) for layer in rows["layer"].iloc[::step]]
     axes.set_xticks(x[::step], names, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set(title=short(rows["model"].iloc[0]), ylabel="participants' mean r", xlim=(-0.6, len(rows) - 0.4))
+    model, scope = rows[["model", "scope"]].iloc[0]
+    title = short(model) if scope == ALL else f"{short(model)}, each {short(scope, 12)}"
+    axes.set(title=title, ylabel="participants' mean r", xlim=(-0.6, len(rows) - 0.4))
     _draw_stars(axes, x[rows["significant"].to_numpy(bool)].tolist())
 
 

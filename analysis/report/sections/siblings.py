@@ -45,8 +45,8 @@ def sibling_findings(context: Context) -> Findings:
             Panel(
                 file_name("conditions", f"{pair['first']}.{pair['second']}"),
                 f"{pair['first']} against {pair['second']}",
-                "How well two participants agree on each side, and across the sides. Where the grey bar falls below "
-                "both others, the sides see the stimuli differently. Any further panels show the participants' own "
+                "How well two participants agree on each side, and across the sides. If the sides differed only in "
+                "their noise, the grey bar would lie between the others. Any further panels show the participants' own "
                 "fits to a model. Lines are 95% intervals over participants, and a star is a significant difference.",
                 partial(sibling_figure, pair, fits, context.sources.unordered),
                 fits if len(fits) else pair.to_frame().T,
@@ -82,8 +82,8 @@ def _rdm_sentence(pair: pd.Series) -> str:
     verdict = "differ by more than their noise" if pair["rdms_differ"] else "were not shown to differ"
     noise_free = f", or {number(pair['r_noise_free'])} without noise" if pd.notna(pair["r_noise_free"]) else ""
     return (
-        f"The RDMs of {pair['first']} and {pair['second']} {verdict} (r = {number(pair['r'])}{noise_free}"
-        f"{p_value(pair['p_rdms_family'], 'corrected p')} {pair['assign']} participants)."
+        f"{pair['assign'].capitalize()} participants, the RDMs of {pair['first']} and {pair['second']} {verdict} (r = {number(pair['r'])}{noise_free}"
+        f"{p_value(pair['p_rdms_family'], 'corrected p')})."
     )
 
 
