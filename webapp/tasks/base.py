@@ -156,6 +156,8 @@ class Task(Section):
     def _conditions_fit(self) -> Self:
         if self.conditions and not self.HAS_STIMULI:
             raise ValueError("a task without stimuli has no conditions. Remove `conditions`")
+        if self.assign == "within" and not self.conditions:
+            raise ValueError("`assign` needs `conditions`. Add some, or remove it")
         if len({name.lower() for name in self.conditions}) < len(self.conditions):
             raise ValueError("two `conditions` differ only in upper and lower case. Rename one")
         for name, condition in self.conditions.items():

@@ -82,8 +82,8 @@ def _rdm_sentence(pair: pd.Series) -> str:
     verdict = "differ by more than their noise" if pair["rdms_differ"] else "were not shown to differ"
     noise_free = f", or {number(pair['r_noise_free'])} without noise" if pd.notna(pair["r_noise_free"]) else ""
     return (
-        f"{pair['assign'].capitalize()} participants, the RDMs of {pair['first']} and {pair['second']} {verdict} (r = {number(pair['r'])}{noise_free}"
-        f"{p_value(pair['p_rdms_family'], 'corrected p')})."
+        f"{pair['assign'].capitalize()} participants, the RDMs of {pair['first']} and {pair['second']} {verdict} "
+        f"(r = {number(pair['r'])}{noise_free}{p_value(pair['p_rdms_family'], 'corrected p')})."
     )
 
 
