@@ -102,8 +102,11 @@ def answer_tables(
         last_cells = {person.id: (selection.includes(person), selection.pool, design.wave) for person in batch}
         rows: dict[str, list[Row]] = {suffix: [] for suffix in columns}
         answers = session.connection().execute(query.where(AnswerRow.participant_id.in_(pseudonyms))).all()
-        for set_name, role, stimuli, detail, person_id, number, answer, watched_ms, signs, *record in answers:
-            trial = Trial(set_name, role, stimuli, detail)
+        for found in answers:
+            trial = Trial(*found[: len(TRIAL_COLUMNS)])
+            set_name = trial.set
+            role = trial.role
+            person_id, number, answer, watched_ms, signs, *record = found[len(TRIAL_COLUMNS) :]
             # The cells that come before and after the kind's, in the order of `columns_of`.
             first = (pseudonyms[person_id], set_name, number)
             last = last_cells[person_id]
