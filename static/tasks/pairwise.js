@@ -5,9 +5,7 @@
 import { isolated, showForm } from "../worker/form.js";
 import { element, say } from "../worker/page.js";
 import { followTyping } from "../worker/typing.js";
-
-const MAX_TICKS = 15;
-const MOVING_KEYS = /^(Arrow|Page|Home$|End$| $)/;
+import { drawSlider } from "./slider.js";
 
 /** The files to fetch ahead of a trial. */
 export const files = (media) => media.map((medium) => medium.file);
@@ -16,61 +14,13 @@ export const files = (media) => media.map((medium) => medium.file);
 export async function show(context) {
   const { trial, settings, signal } = context;
   const [lowest, highest] = settings.scale;
-  const values = Array.from({ length: highest - lowest + 1 }, (_, index) => lowest + index);
-  const ticks = (values.length <= MAX_TICKS ? values : [lowest, highest]).map((value) =>
-    element("span", {}, String(value)),
-  );
-  const readout = element("span", { className: "chosen" });
-  const slider = element("input", {
-    type: "range",
-    min: lowest,
-    max: highest,
-    value: Math.floor((lowest + highest) / 2),
-    className: "untouched",
-    "aria-label": settings.prompt,
-    "aria-valuetext": say("no_answer"),
-  });
-  const fields = element(
-    "fieldset",
-    { className: "slider" },
-    slider,
-    element(
-      "div",
-      { className: "ticks", "aria-hidden": true },
-      ticks[0],
-      values.length > MAX_TICKS && readout,
-      ...ticks.slice(1),
-    ),
-    element("div", { className: "ends" }, element("span", {}, settings.low), element("span", {}, settings.high)),
-  );
-
-  let rating = null;
-  slider.addEventListener("input", () => {
-    rating = slider.valueAsNumber;
-    slider.className = "";
-    slider.removeAttribute("aria-valuetext");
-    readout.textContent = rating;
-    for (const tick of ticks) tick.className = tick.textContent === slider.value ? "chosen" : "";
-  });
-  const choose = (value) => {
-    if (fields.disabled) return;
-    slider.value = value;
-    slider.dispatchEvent(new Event("input", { bubbles: true }));
-  };
-  // Choosing the hidden thumb's own value moves nothing, and must count all the same.
-  slider.addEventListener("pointerup", () => choose(slider.value));
-  slider.addEventListener("keyup", (event) => MOVING_KEYS.test(event.key) && choose(slider.value));
-  // Some touch browsers ignore a tap on the track.
-  slider.addEventListener("pointerdown", (event) => {
-    const { left, width, height } = slider.getBoundingClientRect();
-    const thumb = Math.min(height, ticks[0].offsetWidth);
-    choose(Math.round(lowest + ((event.clientX - left - thumb / 2) / (width - thumb)) * (highest - lowest)));
-  });
-  for (const tick of ticks) tick.onclick = () => choose(tick.textContent);
+  const values = Array.from({ length: highest - lowest + 1 }, (_, index) => String(lowest + index));
+  const slider = drawSlider({ values, label: settings.prompt, low: settings.low, high: settings.high });
+  const fields = element("fieldset", {}, slider.element);
   followTyping(signal, {
     allKeys: settings.keys,
     currentKeys: () => (fields.disabled ? [] : settings.keys),
-    onChoice: (index) => choose(values[index]),
+    onChoice: slider.choose,
   });
 
   const { players } = await showForm(context, {
@@ -78,8 +28,8 @@ export async function show(context) {
     labels: ["left_face", "right_face"],
     asks: trial.role === "attention" && say("attention_slider", { value: isolated(trial.detail) }),
     fields,
-    answer: () => (rating === null ? null : { rating }),
+    answer: () => (slider.chosen() === null ? null : { rating: lowest + slider.chosen() }),
   });
   for (const player of players) player.loop();
-  slider.focus({ focusVisible: false });
+  slider.input.focus({ focusVisible: false });
 }

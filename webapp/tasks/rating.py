@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from analysis.behavior.kinds import Behavior
-from analysis.io.settings import Name, Section, WholeScale
-from analysis.io.tables import label_key
 from webapp.tasks.base import Answer, BrowserSettings, Hints, Place, Row, Starter, Strict, Task, Trial
-from webapp.tasks.keys import answer_keys, can_go_on
+from webapp.tasks.keys import can_go_on
+from webapp.tasks.rating_questions import MAX_OPTIONS, Question
 
 if TYPE_CHECKING:
     from analysis.datasets.synthetic.observers import Observer
 
-MAX_OPTIONS = 21
+MAX_QUESTIONS = 100
+MAX_QUESTIONS_AT_ONCE = 30
 SECONDS_PER_QUESTION = 2.2
 SECONDS_PER_LOOK = 1.5
 
@@ -27,44 +27,6 @@ kind = "rating"
 sets = {sets}
 participants_per_set = 8
 """
-
-
-class Question(Section):
-    """A choice among `options`, or a `scale` whose ends are labelled `low` and `high`."""
-
-    name: Name
-    prompt: str
-    options: list[str] | None = None
-    scale: WholeScale | None = None
-    low: str = ""
-    high: str = ""
-
-    @model_validator(mode="after")
-    def _choice_or_scale(self) -> Self:
-        if (self.options is None) == (self.scale is None):
-            raise ValueError("give either `options` (a choice) or `scale` (such as [1, 7])")
-        count = self.scale[1] - self.scale[0] + 1 if self.scale else len(self.answers)
-        if not 2 <= count <= MAX_OPTIONS or len(set(map(label_key, self.answers)) - {""}) != count:
-            raise ValueError(f"give 2 to {MAX_OPTIONS} different answers")
-        return self
-
-    @property
-    def answers(self) -> list[str]:
-        """The options, or the scale's values as text."""
-        if self.scale:
-            low, high = self.scale
-            return [str(value) for value in range(low, high + 1)]
-        return self.options or []
-
-    @property
-    def keys(self) -> list[str]:
-        """What to type for each answer."""
-        return answer_keys(self.answers)
-
-    def for_browser(self) -> BrowserSettings:
-        """Return the question as static/tasks/rating.js takes it."""
-        shown = self.model_dump(include={"prompt", "low", "high"})
-        return shown | {"answers": self.answers, "keys": self.keys, "isScale": bool(self.scale)}
 
 
 def _choice(name: str, prompt: str, options: str) -> Question:
@@ -80,10 +42,22 @@ PAPER_QUESTIONS = [
 ]
 
 
+def _instruction(questions: Sequence[Question], rng: Random) -> dict[str, int]:
+    """Ask for an answer to the question that is hardest to pass by luck."""
+    question = min(range(len(questions)), key=lambda index: questions[index].luck)
+    return {"question": question, "choice": rng.randrange(len(questions[question].answers))}
+
+
+def _simulated_choice(question: Question, stimulus: str, observer: Observer) -> int:
+    if question.scale:
+        return round(observer.rate(stimulus, question.name) * (len(question.answers) - 1))
+    return observer.choose(stimulus, question.name, question.answers)
+
+
 class Chosen(Strict):
     """The answer to a trial."""
 
-    choices: list[int]  # for each question, the index of its answer
+    choices: list[int]  # for each question that the trial shows, the index of its answer
 
 
 class Rating(Task):
@@ -103,6 +77,8 @@ class Rating(Task):
         "replay": "Show again",
         "attention_choice": "To show that you are reading: answer “{question}” with “{answer}”.",
         "rating_controls": "Click your answers, or press a number key for each question in turn. Enter goes on.",
+        "no_answer": "No answer yet",
+        "rating_slider": "Click or drag a slider, or move it with the arrow keys. Tab goes to the next question.",
         "rating_zero": "Where a scale ends at 10 and has no 0, the key 0 gives 10.",
         "rating_typing": "Type longer numbers in full. To end a number that could go on, as 1 can to 10, press Space.",
     }
@@ -110,13 +86,52 @@ class Rating(Task):
     WORDED_SETTINGS: ClassVar = ("instructions", "prompt", "questions")
 
     prompt: str = "How does this person appear to you?"
-    questions: list[Question] = Field(PAPER_QUESTIONS, min_length=1, max_length=30)
+    questions: list[Question] = Field(PAPER_QUESTIONS, min_length=1, max_length=MAX_QUESTIONS)
+    one_question: bool = False
+    repeated_stimuli: NonNegativeInt = 0
 
     @model_validator(mode="after")
     def _distinct_questions(self) -> Self:
         if len({question.name.lower() for question in self.questions}) < len(self.questions):
             raise ValueError("give each question its own `name`")
+        if len(self.questions) > MAX_QUESTIONS_AT_ONCE and not self.one_question:
+            raise ValueError(
+                f"a trial shows at most {MAX_QUESTIONS_AT_ONCE} questions. Use fewer, or set `one_question = true`"
+            )
         return self
+
+    @property
+    def arms(self) -> list[str]:
+        """With `one_question`, each question has its own participants, in each condition that goes between them."""
+        if not self.one_question:
+            return super().arms
+        names = [question.name for question in self.questions]
+        return [f"{condition}/{name}" if condition else name for condition in super().arms for name in names]
+
+    def condition_of(self, arm: str) -> str:
+        """Return the condition of an `arm`, without its question."""
+        return arm.rpartition("/")[0] if self.one_question else arm
+
+    @property
+    def _questions_at_once(self) -> int:
+        return 1 if self.one_question else len(self.questions)
+
+    def questions_of(self, trial: Trial) -> list[Question]:
+        """Return the questions that a `trial` shows."""
+        return [self.questions[trial.detail["only"]]] if self.one_question else self.questions
+
+    def plan(self, places: Sequence[Place], sets: Mapping[str, Sequence[str]], seed: int, rng: Random) -> list[Trial]:
+        """Return one worker's trials. With `one_question`, each has the index of their arm's question as `only`."""
+        trials = super().plan(places, sets, seed, rng)
+        if not self.one_question:
+            return trials
+        name = places[0].arm.rpartition("/")[2]
+        only = [question.name for question in self.questions].index(name)
+        planned = []
+        for trial in trials:
+            asked = _instruction([self.questions[only]], rng) if trial.role == "attention" else {}
+            planned.append(trial._replace(detail={"only": only} | asked))
+        return planned
 
     @property
     def source_count(self) -> int:
@@ -124,9 +139,14 @@ class Rating(Task):
         return len(self.questions)
 
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
-        """Return a trial for each face, in a random order."""
+        """Return a trial for each face, in a random order, and then the repeats."""
         sample = self.stimuli_of(place, stimuli, seed)
-        return [Trial(place.set, "main", [stimulus]) for stimulus in rng.sample(sample, len(sample))]
+        order = rng.sample(sample, len(sample))
+        # Repeats keep their order, and spare the last face if they can, so that none comes soon after its first trial.
+        candidates = order[:-1] if self.repeated_stimuli < len(order) else order
+        repeated = set(rng.sample(candidates, min(self.repeated_stimuli, len(order))))
+        repeats = [stimulus for stimulus in order if stimulus in repeated]
+        return [Trial(place.set, "main", [stimulus]) for stimulus in order + repeats]
 
     def example(self, stimuli: list[str], rng: Random) -> list[str]:
         """Return one face."""
@@ -134,17 +154,17 @@ class Rating(Task):
 
     def instruction(self, rng: Random) -> dict[str, int]:
         """Return the indices of a question and of the answer that it must get."""
-        # The question with most options is the hardest to pass by luck.
-        question = max(range(len(self.questions)), key=lambda index: len(self.questions[index].answers))
-        return {"question": question, "choice": rng.randrange(len(self.questions[question].answers))}
+        return _instruction(self.questions, rng)
 
     def default_instructions(self, has_video: bool) -> str:
         """Ask for how the person appears, and for a guess when unsure."""
         looking = "Watch its clip to the end" if has_video else "Look at it"
+        asked = "the question" if self._questions_at_once == 1 else "every question"
+        repeats = " Some faces come twice." if self.repeated_stimuli else ""
         return (
-            "You will see one face at a time.\n\n"
+            f"You will see one face at a time.{repeats}\n\n"
             f"1. {looking}.\n"
-            "2. Answer every question, going by **how the person appears to you**.\n\n"
+            f"2. Answer {asked}, going by **how the person appears to you**.\n\n"
             "If you are unsure, give your best guess."
         )
 
@@ -154,33 +174,39 @@ class Rating(Task):
         return {"prompt": self.prompt, "questions": questions, "hints": Hints(mouse=self._key_hints())._asdict()}
 
     def _key_hints(self) -> list[str]:
-        hints = ["rating_controls"]
-        if any(("10", "0") in zip(question.answers, question.keys, strict=True) for question in self.questions):
+        typed = [question for question in self.questions if question.keys]
+        hints = ["rating_controls"] if typed else []
+        if any(question.is_slider for question in self.questions):
+            hints.append("rating_slider")
+        if any(("10", "0") in zip(question.answers, question.keys, strict=True) for question in typed):
             hints.append("rating_zero")
-        if any(can_go_on(question.keys) for question in self.questions):
+        if any(len(question.keys) > MAX_OPTIONS or can_go_on(question.keys) for question in typed):
             hints.append("rating_typing")
         return hints
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
         """Require one of its answers for every question."""
         choices = Chosen.model_validate(answer).choices
-        if len(choices) != len(self.questions):
-            raise ValueError(f"the trial has {len(self.questions)} questions, not {len(choices)}")
-        for question, choice in zip(self.questions, choices, strict=True):
+        questions = self.questions_of(trial)
+        if len(choices) != len(questions):
+            raise ValueError(f"the trial has {len(questions)} questions, not {len(choices)}")
+        for question, choice in zip(questions, choices, strict=True):
             if not 0 <= choice < len(question.answers):
-                raise ValueError(f"the question '{question.name}' has no such option")
+                raise ValueError(f"the question '{question.name}' has no such option. Choose one of its answers")
 
     def passes(self, trial: Trial, answer: Answer) -> bool:
-        """Say whether the named question got the answer that was asked for."""
-        return bool(answer["choices"][trial.detail["question"]] == trial.detail["choice"])
+        """Say whether the named question got the answer that was asked for, or on a slider one near it."""
+        index = trial.detail["question"]
+        miss = abs(answer["choices"][index] - trial.detail["choice"])
+        return bool(miss <= self.questions_of(trial)[index].tolerance)
 
     def rows(self, table: str, trial: Trial, answer: Answer) -> Iterable[Row]:
         """Return a row for each question."""
-        chosen = zip(self.questions, answer["choices"], strict=True)
+        chosen = zip(self.questions_of(trial), answer["choices"], strict=True)
         return [(trial.stimuli[0], question.name, question.answers[choice]) for question, choice in chosen]
 
     def _watched_cells(self, times: Sequence[int | None]) -> Sequence[tuple[int | None, ...]]:
-        return [tuple(times)] * len(self.questions)
+        return [tuple(times)] * self._questions_at_once
 
     def behavior(self, file: str) -> Behavior:
         """Describe the table as ratings, in which an offered option such as "None" is an answer and no gap."""
@@ -190,11 +216,11 @@ class Rating(Task):
 
     def seconds(self, trial: Trial, clip_seconds: float) -> float:
         """Estimate the time to watch the face, and to answer every question."""
-        return max(clip_seconds, SECONDS_PER_LOOK) + SECONDS_PER_QUESTION * len(self.questions)
+        return max(clip_seconds, SECONDS_PER_LOOK) + SECONDS_PER_QUESTION * self._questions_at_once
 
     def simulate(self, trial: Trial, observer: Observer) -> Answer:
         """Return the observer's choices, with the one that a check asks for."""
-        choices = [observer.choose(trial.stimuli[0], question.name, question.answers) for question in self.questions]
+        choices = [_simulated_choice(question, trial.stimuli[0], observer) for question in self.questions_of(trial)]
         if trial.role == "attention" and not observer.careless:
             choices[trial.detail["question"]] = trial.detail["choice"]
         return {"choices": choices}
