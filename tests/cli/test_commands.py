@@ -24,7 +24,8 @@ def test_init_sizes_every_task_under_half_an_hour(make_stimuli, tmp_path, count,
         shutil.copy(source, folder / f"{number}{source.suffix}")
     run("init", tmp_path / "study", "--stimuli", folder)
     designs = draft_designs(load_server_study(tmp_path / "study"))
-    assert [design.task.kind for design in designs] == ["arrangement", "rating", "pairwise"]
+    kinds = ["arrangement", "rating", "pairwise"] + (["triplet"] if count > 3 else [])
+    assert [design.task.kind for design in designs] == kinds
     assert all(budget(design).minutes <= 30 and len(design.media) == count for design in designs)
     assert designs[0].clip_seconds == min(seconds, 4)
     assert "a study here already" in run("init", tmp_path / "study", "--stimuli", folder, succeeds=False)

@@ -1,41 +1,53 @@
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from webapp.cli.options import open_site, study_argument
+from analysis.errors import UserError, listing
+from webapp.cli.options import open_site, pool_option, study_argument
 
 if TYPE_CHECKING:
+    from webapp.collection.site import Site
     from webapp.study.file import ServerStudy
+    from webapp.study.offers import Offer
+    from webapp.study.outlook import Outlook
 
 
 @click.command()
 @study_argument
 @click.option("--words", is_flag=True, help="Print only the words that workers see, as a [text] section to translate.")
-def check(study: Path, words: bool) -> None:
-    """Validate a study, prepare its media, and estimate its cost."""
+@click.option(
+    "--agreement",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Forecast every task from this correlation between two raters, and from no pilot.",
+)
+@pool_option
+@click.option("--wave", type=click.IntRange(1, 10**6), help="The pilot's wave.  [default: the last that has a ceiling]")
+def check(study: Path, words: bool, agreement: float | None, pool: str | None, wave: int | None) -> None:
+    """Validate a study, prepare its media, and forecast its reliability and cost."""
     from webapp.study.budget import budget
-    from webapp.study.designs import draft_designs, require_same_meaning
-    from webapp.study.summary import describe_design, text_section
+    from webapp.study.summary import describe_offer, text_section
 
+    if agreement and (pool or wave):
+        raise UserError("--agreement forecasts from no pilot, and --pool and --wave choose one. Give one or the other.")
     site = open_site(study)
     loaded = site.study
     if words:
         click.echo(text_section(loaded))
         return
-    designs = draft_designs(loaded)
-    if designs and site.has_tables():
-        with site.database.read() as session:
-            for design in designs:
-                require_same_meaning(session, loaded, design)
+    offers = site.drafts()
+    _require_same_meaning(site, offers)
+    outlooks = _outlooks(site, offers, agreement, pool, wave)
     click.echo(f"{loaded.name}: {len(loaded.stimulus_set.ids) or 'no listed'} stimuli")
-    for design in designs:
-        click.echo("\n  ".join(describe_design(loaded, design)))
-    if designs:
-        budgets = [budget(design) for design in designs]
+    for offer in offers:
+        for lines in describe_offer(loaded, offer, [outlooks[step.name] for step in offer.steps]):
+            click.echo("\n" + "\n  ".join(lines))
+    if offers:
+        budgets = [budget(offer) for offer in offers]
         workers = sum(needs.workers for needs in budgets)
         cost = sum(needs.cost for needs in budgets)
         click.echo(f"\nIn all: {workers} workers and {cost:,.2f} {loaded.currency}, before the recruiter's fees.")
@@ -43,7 +55,47 @@ def check(study: Path, words: bool) -> None:
         _check_analysis(loaded)
     else:
         click.echo("This install has no torch, so the analysis's inputs were not checked.")
-    click.echo("The study is ready.")
+    unfit = [name for name, outlook in outlooks.items() if outlook.without_ceiling]
+    if unfit:
+        click.echo(f"Do not recruit yet: {listing(unfit)} cannot give a noise ceiling. See the warnings above.")
+    else:
+        click.echo("The study is ready.")
+
+
+def _require_same_meaning(site: Site, offers: list[Offer]) -> None:
+    from webapp.study.designs import require_same_meaning
+    from webapp.study.offers import require_same_offer
+
+    if not (offers and site.has_tables()):
+        return
+    with site.database.read() as session:
+        for offer in offers:
+            require_same_offer(session, site.study, offer)
+            for design in offer.steps:
+                require_same_meaning(session, site.study, design)
+
+
+def _outlooks(
+    site: Site, offers: list[Offer], agreement: float | None, pool: str | None, wave: int | None
+) -> dict[str, Outlook]:
+    """Forecast each task. A pilot that was asked for by its pool or its wave must exist."""
+    from webapp.cli.pilot import find_pilot
+    from webapp.study.outlook import outlook_of
+
+    outlooks = {}
+    for design in [step for offer in offers for step in offer.steps]:
+        if agreement:
+            assumed = replace(design, task=design.task.model_copy(update={"agreement": agreement}))
+            outlooks[design.name] = outlook_of(assumed)
+        else:
+            outlooks[design.name] = outlook_of(design, find_pilot(site, design, pool or site.study.pool, wave))
+    if (pool or wave) and not any(outlook.pilot for outlook in outlooks.values()):
+        where = f"wave {wave} of the" if wave else "the"
+        raise UserError(
+            f"No task has enough answers in {where} {pool or site.study.pool} pool to measure how far raters agree. "
+            "Let more workers finish, or choose another --pool or --wave."
+        )
+    return outlooks
 
 
 def _check_analysis(study: ServerStudy) -> None:

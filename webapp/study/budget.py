@@ -9,6 +9,7 @@ import numpy as np
 
 from analysis.rdm import pair_count, pair_index
 from webapp.study.designs import Design
+from webapp.study.offers import Offer, as_offer
 from webapp.tasks import Task
 from webapp.tasks.base import Place
 
@@ -20,13 +21,23 @@ def workers_for(task: Task, open_places: list[int]) -> int:
     return max(*open_places, math.ceil(sum(open_places) / task.sets_per_participant))
 
 
+def workers_at(design: Design, per_set: int) -> int:
+    """Return how many workers give each of a design's sets `per_set` participants, in each arm."""
+    return len(design.task.arms) * workers_for(design.task, [per_set] * len(design.sets))
+
+
 def longest_minutes(design: Design) -> float:
-    """Estimate the time of a worker who gets the largest sets."""
+    """Estimate the time of a worker who gets the largest sets, in the slowest condition."""
     task = design.task
     largest = sorted(design.sets, key=lambda name: -len(design.sets[name]))[: task.sets_per_participant]
-    trials = task.plan([Place(name, 0) for name in largest], design.sets, design.seed, Random(0))
     added = sum(task.follow_up_seconds(len(design.sets[name]), design.clip_seconds) for name in largest)
-    return (task.total_seconds(trials, design.clip_seconds) + added) / 60
+    arm_of_condition = {task.condition_of(arm): arm for arm in task.arms}
+    plans = [
+        task.plan([Place(name, 0, arm) for name in largest], design.sets, design.seed, Random(0))
+        for arm in arm_of_condition.values()
+    ]
+    planned = max(task.total_seconds(trials, design.clip_seconds) for trials in plans)
+    return (planned + added * task.conditions_per_participant) / 60
 
 
 @dataclass
@@ -43,16 +54,19 @@ class Budget:
         return self.workers * self.reward
 
 
-def budget(design: Design) -> Budget:
-    """Return a design's budget, from the task's `minutes` and `reward` or else from estimates."""
-    task = design.task
-    minutes = task.minutes or math.ceil(longest_minutes(design))
-    workers = workers_for(task, [task.participants_per_set] * len(design.sets))
-    return Budget(workers, minutes, task.reward or Decimal(minutes * HOURLY_PAY) / 60)
+def budget(offered: Offer | Design) -> Budget:
+    """Return the budget of a task or a session, from its `minutes` and `reward` or else from estimates.
+
+    A session has one reward, and needs as many workers as the step that needs the most.
+    """
+    offer = as_offer(offered)
+    workers = max(workers_at(step, step.task.participants_per_set) for step in offer.steps if offer.limits(step))
+    minutes = offer.terms.minutes or math.ceil(sum(step.task.minutes or longest_minutes(step) for step in offer.steps))
+    return Budget(workers, minutes, offer.terms.reward or Decimal(minutes * HOURLY_PAY) / 60)
 
 
-def workers_per_pair(design: Design) -> np.ndarray:
-    """Return how many workers measure each pair within the sets, once all places are filled.
+def workers_per_pair(design: Design) -> list[np.ndarray]:
+    """Return how many workers measure each pair within the sets in one condition, once all places are filled.
 
     Parameters
     ----------
@@ -60,8 +74,8 @@ def workers_per_pair(design: Design) -> np.ndarray:
 
     Returns
     -------
-    ndarray of int, shape (n_pairs,)
-        The pairs of one set after another.
+    list of ndarray of int, shape (n_pairs,)
+        One for each set.
     """
     task = design.task
     parts = []
@@ -72,7 +86,7 @@ def workers_per_pair(design: Design) -> np.ndarray:
             first, second = task.pairs_of(Place(name, slot), len(members), design.seed)
             counts[pair_index(first, second, len(members))] += 1
         parts.append(counts if task.sampled else counts * task.participants_per_set)
-    return np.concatenate(parts)
+    return parts
 
 
 def assured_share(design: Design) -> float:

@@ -8,12 +8,13 @@ from pathlib import Path
 import av
 
 from analysis.compute.files import replacing
-from analysis.errors import UserError
+from analysis.errors import UserError, suggestion
 from analysis.io.stimuli import find_media, is_video
 from webapp.study.budget import longest_minutes
 from webapp.study.designs import Design
 from webapp.study.file import file_to_create
 from webapp.study.media import Medium
+from webapp.study.templates import FIRST_IMPRESSIONS, TRAITS, StudyTemplate, starter_text
 from webapp.study.words import CONSENT
 from webapp.tasks import parse_task, task_kinds
 from webapp.tasks.base import Starter
@@ -23,7 +24,7 @@ MIN_STIMULI = 3
 PAPER_SECONDS = 4.0
 
 DURATION = f"duration = {PAPER_SECONDS}               # seconds of each clip, for workers and networks alike\n"
-TEMPLATE = """\
+FRAME = """\
 name = {name}
 seed = 0
 consent = "consent.md"       # Markdown; replace it with your approved text
@@ -69,13 +70,21 @@ def _task_section(kind: str, starter: Starter, n_stimuli: int, clip_seconds: flo
 
 
 def _task_sections(n_stimuli: int, clip_seconds: float) -> str:
-    starters = {kind: task.STARTER for kind, task in task_kinds().items() if task.STARTER}
+    possible = {kind: task for kind, task in task_kinds().items() if n_stimuli >= task.MIN_STIMULI}
+    starters = {kind: task.STARTER for kind, task in possible.items() if task.STARTER}
     in_order = sorted(starters, key=lambda kind: starters[kind].rank)
     return "\n".join(_task_section(kind, starters[kind], n_stimuli, clip_seconds) for kind in in_order)
 
 
-def write_new_study(study: Path, stimuli: Path) -> Path:
-    """Write a study file with a task of each kind that has a `STARTER`, and a consent text beside it.
+TEMPLATES = {
+    "tasks": StudyTemplate(_task_sections),  # one of each kind that has a `STARTER`
+    "first-impressions": FIRST_IMPRESSIONS,
+    "traits": TRAITS,
+}
+
+
+def write_new_study(study: Path, stimuli: Path, *, template: str = "tasks") -> Path:
+    """Write a study file, and beside it the consent text and whatever else its template needs.
 
     Parameters
     ----------
@@ -83,19 +92,24 @@ def write_new_study(study: Path, stimuli: Path) -> Path:
         The study's folder, or its `.toml` file, which must not exist yet.
     stimuli : Path
         A folder of videos or images.
+    template : str
+        A key of `TEMPLATES`.
 
     Returns
     -------
     Path
         The study file.
     """
+    if template not in TEMPLATES:
+        raise UserError(f"There is no template '{template}'. {suggestion(template, TEMPLATES)}")
+    chosen = TEMPLATES[template]
     file = file_to_create(study)
     if file.exists():
         raise UserError(f"{file}: there is a study here already. Edit it, or choose another folder.")
     files = list(find_media(stimuli).values())
-    if len(files) < MIN_STIMULI:
+    if len(files) < chosen.min_stimuli:
         raise UserError(
-            f"{stimuli}: a study needs at least {MIN_STIMULI} stimuli, and this has {len(files)}. Add more."
+            f"{stimuli}: a study needs at least {chosen.min_stimuli} stimuli, and this has {len(files)}. Add more."
         )
     longest_clip = max((_clip_seconds(path) for path in files if is_video(path)), default=0)
 
@@ -104,13 +118,14 @@ def write_new_study(study: Path, stimuli: Path) -> Path:
     # A relative path lets the study move together with stimuli that lie in or beside it.
     if folder.is_relative_to(home.parent):
         folder = Path(os.path.relpath(folder, home))
-    text = TEMPLATE.format(
+    text = FRAME.format(
         name=json.dumps(home.name if file.name == "study.toml" else file.stem, ensure_ascii=False),
         folder=json.dumps(folder.as_posix(), ensure_ascii=False),
         duration=DURATION if longest_clip else "",
-        tasks=_task_sections(len(files), min(longest_clip, PAPER_SECONDS)),
+        tasks=chosen.sections(len(files), min(longest_clip, PAPER_SECONDS)),
     )
-    for path, content in {home / "consent.md": CONSENT, file: text}.items():
+    beside = {home / name: starter_text(name) for name in chosen.files}
+    for path, content in {home / "consent.md": CONSENT, **beside, file: text}.items():
         if not path.exists():
             with replacing(path) as draft:  # half a study file would stand in the way of the next try
                 draft.write_text(content, encoding="utf-8")

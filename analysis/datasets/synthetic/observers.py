@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.spatial.distance import pdist, squareform
 
 from analysis.behavior.forecast import LASTING_SHARE, TYPICAL_AGREEMENT
 from analysis.compute.seeds import generator
 from analysis.io.stimuli import Stimuli
 from analysis.io.tables import column_key, to_numbers
+from analysis.stats.correlation import MIN_PAIRS
 from analysis.stats.mds import mds
 
 FALL_OFF = 0.65  # each attribute matters this much less than the one before it
 IDENTITY_DIMENSIONS = 4
-MAX_STIMULI_FOR_SPREAD = 200  # enough to know how the distances vary
+MAX_STIMULI_FOR_SPREAD = 120  # enough to know how the distances vary
+N_TRIAL_OBSERVERS = 60  # on whom the size of the noise is tried out
+MAX_STRAYING = 10
 RATING_SPREAD = 0.22  # a rater's standard deviation, as a share of the scale
 RATER_OFFSET = 0.1  # and that of the raters' own means
-PLACEMENT_ERROR = 0.38  # of an observer who agrees with nobody, as a share of the layout's spread
+PLACEMENT_ERROR = 0.45  # of an observer who agrees with nobody, as a share of the layout's spread
 
 
 def planted_space(stimuli: Stimuli, attributes: Sequence[str], seed: int) -> np.ndarray:
@@ -48,18 +52,29 @@ def agreement_at(noise: float) -> float:
     return 1 / (1 + noise**2 * (1 - TYPICAL_AGREEMENT) / TYPICAL_AGREEMENT)
 
 
-def _some_distances(space: np.ndarray) -> np.ndarray:
-    step = math.ceil(len(space) / MAX_STIMULI_FOR_SPREAD)
-    return pdist(space[::step]) if len(space) > 1 else np.zeros(1)
+def _some_stimuli(space: np.ndarray) -> np.ndarray:
+    return space[:: math.ceil(len(space) / MAX_STIMULI_FOR_SPREAD)]
+
+
+@lru_cache(maxsize=16)
+def _straying(points: tuple[tuple[float, ...], ...], agreement: float) -> float:
+    """Return the noise on each dimension, in its standard deviations, at which two observers have `agreement`."""
+    space = np.array(points)
+    if agreement == 1 or len(space) < MIN_PAIRS or not pdist(space).std():
+        return 0
+    errors = generator("straying").normal(size=(N_TRIAL_OBSERVERS, *space.shape)) * space.std(0)
+
+    def excess(size: float) -> float:
+        correlations = np.corrcoef([pdist(space + size * error) for error in errors])
+        return float(correlations[np.triu_indices(N_TRIAL_OBSERVERS, 1)].mean() - agreement)
+
+    return MAX_STRAYING if excess(MAX_STRAYING) > 0 else float(brentq(excess, 0, MAX_STRAYING, xtol=1e-3))
 
 
 def _own_space(space: np.ndarray, agreement: float, rng: np.random.Generator) -> np.ndarray:
     """Move each stimulus at random, just so far that two observers' distances correlate at `agreement`."""
-    # Noise of s² times each dimension's variance adds (4 s² + 2 s⁴) × `weight` to the squared distances' variance.
-    weight = np.sum((2 * space.var(0)) ** 2) or 1.0
-    wanted = np.var(_some_distances(space) ** 2) * (1 - agreement) / agreement
-    s_squared = math.sqrt(1 + wanted / (2 * weight)) - 1
-    return space + rng.normal(size=space.shape) * space.std(0) * math.sqrt(s_squared)
+    size = _straying(tuple(map(tuple, _some_stimuli(space).tolist())), round(agreement, 6))
+    return space + size * rng.normal(size=space.shape) * space.std(0)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
@@ -98,6 +113,7 @@ class Observer:
         self.space = _own_space(space, self.agreement / (self.agreement + self.lasting), rng)
         self.offset = rng.normal(0, RATER_OFFSET * min(noise, 1))
         self._impressions: dict[str, np.ndarray] = {}  # by question
+        self._choices: dict[tuple[str, str], int] = {}  # by stimulus and question
 
     @cached_property
     def _row(self) -> dict[str, int]:
@@ -105,7 +121,7 @@ class Observer:
 
     @cached_property
     def _typical_distance(self) -> tuple[float, float]:
-        distances = _some_distances(self.space)
+        distances = pdist(_some_stimuli(self.space))
         return float(distances.mean()), float(distances.std()) or 1.0
 
     def _own_distances(self, shown: Sequence[str]) -> np.ndarray:
@@ -183,6 +199,12 @@ class Observer:
         """Pick the stimulus table's value where it has one, and otherwise what every observer would pick."""
         if self.lazy:
             return 0
+        key = (stimulus, question)
+        if self.careless or key not in self._choices or self.rng.random() > LASTING_SHARE:
+            self._choices[key] = self._fresh_choice(stimulus, question, options)
+        return self._choices[key]
+
+    def _fresh_choice(self, stimulus: str, question: str, options: Sequence[str]) -> int:
         # Two observers' RDMs share a pair's truth only if none of their four choices was a lapse.
         if self.careless or self.rng.random() > self.agreement**0.25:
             return int(self.rng.integers(len(options)))
