@@ -17,8 +17,8 @@ MAIN_FILES = ["report.html", "provenance.json"]
 TABLES = """
     attributes ceilings condition_fits conditions correlations cross_validation decoding demographics differences
     embedding exclusions faces group_attributes hyperalignment individual labels localizer localizer_peaks maps order
-    paired partial participant_groups raters recruitment reweighting reweighting_differences rsa runs split_half
-    triplet_accuracy triplets variance
+    paired partial participant_groups raters recruitment retest reweighting reweighting_differences rsa runs
+    split_half triplet_accuracy triplets variance
 """
 KNOWN_NAMES = [
     *MAIN_FILES,

@@ -38,6 +38,7 @@ from analysis.pipeline.partitions import add_partitions
 from analysis.pipeline.pictures import pictures_of
 from analysis.pipeline.references import check_references
 from analysis.pipeline.results import Results
+from analysis.pipeline.retest import add_retest
 from analysis.pipeline.reuse import fingerprint
 from analysis.pipeline.siblings import add_sibling_comparisons
 from analysis.pipeline.sources import Inputs, Source, load_inputs
@@ -148,6 +149,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     if len(consensus):
         outputs.add_table("labels", consensus)
         outputs.add_table("raters", rater_table(inputs.ratings, consensus))
+    add_retest(outputs, inputs.ratings)
     labels = stimulus_labels(study, consensus)
     attributes = with_numbers(study, labels)
     outputs.add_table("attributes", attribute_table(study, sources, attributes, consensus))

@@ -17,6 +17,7 @@ from analysis.report.sections.partial import partial_findings
 from analysis.report.sections.participants import participant_findings
 from analysis.report.sections.pictures import picture_findings
 from analysis.report.sections.reliability import reliability_findings
+from analysis.report.sections.retest import retest_findings
 from analysis.report.sections.scans import scan_findings
 from analysis.report.sections.searchlights import searchlight_findings
 from analysis.report.sections.siblings import sibling_findings
@@ -46,6 +47,7 @@ def all_sections(results: Results) -> list[Findings]:
         difference_findings(context),
         partial_findings(context),
         label_findings(context),
+        retest_findings(context),
         attribute_findings(context),
         variance_findings(context),
         *of_brains,
