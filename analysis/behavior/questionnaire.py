@@ -10,6 +10,7 @@ import pandas as pd
 from analysis.behavior.base import AnswerKind
 from analysis.behavior.scales import without_anchors
 from analysis.errors import UserError, suggestion
+from analysis.io.table_rows import QUALTRICS_COLUMNS
 from analysis.io.tables import column_key, is_missing, label_key, number_column, to_labels, to_numbers
 
 if TYPE_CHECKING:  # so that RDMs can be made without pydantic
@@ -76,7 +77,7 @@ def _as_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
             f"{path}, line {line}: '{table.at[line, 'participant']!s}' has a second row. Keep one row for each "
             "participant. If each row is one answer, name its `question` and `answer` in `columns`."
         )
-    questions = table.columns.drop(["participant", "included"])
+    questions = table.columns.drop(["participant", "included", *QUALTRICS_COLUMNS], errors="ignore")
     if questions.empty:
         raise UserError(f"{path}: there is no column beside `participant`. Add one for each question.")
     rows = pd.concat(

@@ -2,10 +2,14 @@
 
 A difference must pass two tests. Welch's t over the participants asks whether other people would show it. Shuffling
 the labels among the stimuli asks whether it is about the attribute, since groups may differ on single stimuli too.
+
+A group that is noisier, or uses less of a scale, shows less of every effect. So the t test must also pass on values
+that are rescaled by the strength of all that the group's members agree on.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -26,7 +30,7 @@ SPREAD = "spread"  # how far apart the stimuli of one category are
 RATING = "rating"  # how much higher the stimuli of one category are rated than the others
 COLUMNS = [
     *("attribute", "measure", "category", "group", "other", "participants", "participants_other", "mean"),
-    *("mean_other", "difference", "ci_low", "ci_high", "p_participants"),
+    *("mean_other", "difference", "ci_low", "ci_high", "p_participants", "p_rescaled"),
 ]
 VERDICT_COLUMNS = ["p", "p_family", "p_participants_family", "significant"]
 
@@ -45,9 +49,15 @@ class _Judgements:
 
     totals: csr_array
     counts: csr_array
+    squares: float  # the sum of all squared values
 
     def __add__(self, other: "_Judgements") -> "_Judgements":
-        return _Judgements(self.totals + other.totals, self.counts + other.counts)
+        return _Judgements(self.totals + other.totals, self.counts + other.counts, self.squares + other.squares)
+
+    def products(self) -> np.ndarray:
+        """Return the sum and the count of the products of two different people's values for one pair."""
+        counts = self.counts.data
+        return np.array([(self.totals.data**2).sum() - self.squares, (counts * (counts - 1)).sum()])
 
     def among(self, members: np.ndarray) -> np.ndarray:
         """Return 2 × draws: the sum and the count among the stimuli that each row of `members` flags."""
@@ -62,7 +72,7 @@ class _Attribute:
     labels: pd.Series  # by stimulus, without the unlabelled
     is_rated: bool
 
-    @property
+    @cached_property
     def categories(self) -> list[str]:
         return sorted(self.labels.unique())
 
@@ -112,57 +122,92 @@ def group_contrasts(
     """
     is_rated = isinstance(sets[0], ScaleRDMs)
     attributes = {name: _Attribute(cells[cells != ""].dropna(), is_rated) for name, cells in labels.items()}
-    participants = [label for label in participants_of(sets) if label in groups.index]
-    row_of = {label: row for row, label in enumerate(participants)}
-    pairs = list(combinations(groups.unique(), 2))
-    n_measures = {name: len(attribute.measures) for name, attribute in attributes.items()}
-    individual = {name: RunningMean(len(participants), n_measures[name]) for name in attributes}
-    shuffled = {(name, pair): RunningMean(1 + permutations, n_measures[name]) for name in attributes for pair in pairs}
-
+    groups = groups[groups.index.isin(participants_of(sets))]
+    tallies = {name: _Tally(attribute, groups, permutations) for name, attribute in attributes.items()}
+    products = {group: np.zeros(2) for group in groups.unique()}
     for people in sets:
         codes = {name: attribute.codes(people.stimuli, permutations, seed) for name, attribute in attributes.items()}
         varied = [name for name in attributes if len(set(codes[name][0]) - {-1}) > 1]
         pooled: dict[str, _Judgements] = {}
         for label, own in _own_judgements(people):
-            if label not in row_of:
+            if label not in groups.index:
                 continue
             group = groups[label]
             pooled[group] = pooled[group] + own if group in pooled else own
             for name in varied:
-                individual[name].add(_measure(own, attributes[name], codes[name][:1]), [row_of[label]])
+                tallies[name].add_participant(label, own, codes[name])
         for name in varied:
-            of_group = {group: _in_batches(pool, attributes[name], codes[name]) for group, pool in pooled.items()}
-            for first, second in pairs:
-                if first in of_group and second in of_group:
-                    shuffled[name, (first, second)].add(of_group[first] - of_group[second])
+            tallies[name].add_groups(pooled, codes[name])
+        for group, judgements in pooled.items():
+            products[group] += judgements.products()
 
-    found = []
-    membership = groups[participants].to_numpy()
-    for (name, (first, second)), differences in shuffled.items():
-        values = individual[name].value()  # participants × measures
-        table = pd.DataFrame(attributes[name].measures, columns=["measure", "category"])
-        table = table.join(welch_test(values[membership == first], values[membership == second]))
-        table = table.assign(attribute=name, group=first, other=second)
-        tested = table["p_participants"].notna().to_numpy()
-        if tested.any():
-            found.append(GroupContrasts(table.loc[tested, COLUMNS], differences.value()[:, tested]))
-    return found
+    # The SD of what a group's members share, which is unknown where they agree on nothing.
+    strengths = {
+        group: np.sqrt(total / count) if total > 1e-9 else np.nan for group, (total, count) in products.items()
+    }
+    return [contrasts for name, tally in tallies.items() for contrasts in tally.compare(str(name), strengths)]
+
+
+class _Tally:
+    """One attribute's measures, averaged over the sets so far: each participant's, and each two groups' difference."""
+
+    def __init__(self, attribute: _Attribute, groups: pd.Series, permutations: int) -> None:
+        self.attribute = attribute
+        self.groups = groups
+        n_measures = len(attribute.measures)
+        self.individual = RunningMean(len(groups), n_measures)
+        pairs = combinations(groups.unique(), 2)
+        self.differences = {pair: RunningMean(1 + permutations, n_measures) for pair in pairs}
+
+    def add_participant(self, label: str, own: _Judgements, codes: np.ndarray) -> None:
+        rows = self.groups.index.get_indexer(pd.Index([label])).tolist()
+        self.individual.add(_measure(own, self.attribute, codes[:1]), rows)
+
+    def add_groups(self, pooled: dict[str, _Judgements], codes: np.ndarray) -> None:
+        of_group = {group: _in_batches(judgements, self.attribute, codes) for group, judgements in pooled.items()}
+        for (first, second), differences in self.differences.items():
+            if first in pooled and second in pooled:
+                differences.add(of_group[first] - of_group[second])
+
+    def compare(self, name: str, strengths: dict[str, float]) -> Iterator[GroupContrasts]:
+        everyone = self.individual.value()  # participants × measures
+        values = {group: everyone[(self.groups == group).to_numpy()] for group in strengths}
+        for (first, second), differences in self.differences.items():
+            table = welch_test(values[first], values[second])
+            rescaled = welch_test(values[first] / strengths[first], values[second] / strengths[second])
+            has_same_sign = rescaled["difference"] * table["difference"] > 0
+            table["p_rescaled"] = rescaled["p_participants"].where(has_same_sign).fillna(1)
+            table = table.join(pd.DataFrame(self.attribute.measures, columns=["measure", "category"]))
+            table = table.assign(attribute=name, group=first, other=second)
+            tested = table["p_participants"].notna().to_numpy()
+            if tested.any():
+                yield GroupContrasts(table.loc[tested, COLUMNS], differences.value()[:, tested])
 
 
 def _own_judgements(people: RDMs) -> Iterator[tuple[str, _Judgements]]:
     """Yield each participant's ratings less their mean, or their distances as z scores."""
-    n_stimuli = len(people.stimuli)
     is_rated = isinstance(people, ScaleRDMs)
-    ends = np.column_stack([np.arange(n_stimuli)] * 2) if is_rated else pairs_of(n_stimuli)
-    for label, answers in zip(people.labels, people.answers, strict=True):
-        given = ~np.isnan(answers)
-        values = answers[given]
+    shape = (len(people.stimuli), len(people.stimuli))
+    for label, (ends, values) in zip(people.labels, _own_answers(people), strict=True):
         if not len(values) or (not is_rated and np.ptp(values) == 0):
             continue
         scores = (values - values.mean()) / (1 if is_rated else values.std())
-        cells = tuple(ends[given].T)
-        shape = (n_stimuli, n_stimuli)
-        yield label, _Judgements(csr_array((scores, cells), shape), csr_array((np.ones(len(scores)), cells), shape))
+        counts = csr_array((np.ones(len(scores)), tuple(ends.T)), shape)
+        yield label, _Judgements(csr_array((scores, tuple(ends.T)), shape), counts, scores @ scores)
+
+
+def _own_answers(people: RDMs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield, for each participant, answers × 2: the stimuli of each answer, and then the answers' values."""
+    if isinstance(people, ScaleRDMs):
+        for row in range(len(people)):
+            rated, ratings = people.listed.of_rater(row)
+            yield np.column_stack([rated, rated]), ratings
+        return
+    pairs = pairs_of(len(people.stimuli))
+    for block in people.blocks():
+        for values in block.values:
+            measured = ~np.isnan(values)
+            yield pairs[block.pairs][measured], values[measured]
 
 
 def _in_batches(judgements: _Judgements, attribute: _Attribute, codes: np.ndarray) -> np.ndarray:
@@ -237,6 +282,6 @@ def judge_group_contrasts(family: Sequence[GroupContrasts]) -> pd.DataFrame:
     table = pd.concat([contrasts.table for contrasts in family], ignore_index=True)
     sizes = abs(np.hstack([contrasts.shuffles for contrasts in family]))  # (1 + shuffles) × rows
     table["p"], table["p_family"] = permutation_p(sizes[0], sizes[1:])
-    table["p_participants_family"] = holm(table["p_participants"].to_numpy())
+    table["p_participants_family"] = holm(table[["p_participants", "p_rescaled"]].max(axis=1).to_numpy())
     table["significant"] = (table["p_family"] <= LEVEL) & (table["p_participants_family"] <= LEVEL)
     return table

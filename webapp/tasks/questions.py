@@ -1,5 +1,6 @@
 """One question of a questionnaire: its keys in the study file, and the answers that it can have."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ MAX_DECIMALS = 4
 MAX_TEXT_LENGTH = 5000
 USUAL_DECIMALS = 2  # of a number whose range is not whole
 USUAL_TEXT_LENGTH = 500
+UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")  # in PostgreSQL, or as UTF-8
 
 Form = Literal["options", "scale", "number", "text"]
 FORMS: tuple[Form, ...] = ("options", "scale", "number", "text")
@@ -185,8 +187,10 @@ class Question(Section):
     def fault_with(self, value: Value) -> str | None:
         """Say why `value` is no answer to this question. It is never quoted, since it may be someone's own words."""
         if self.text:
-            if not isinstance(value, str) or not value.strip() or len(value) > self.text_limit or "\0" in value:
+            if not isinstance(value, str) or not value.strip() or len(value) > self.text_limit:
                 return f"give 1 to {self.text_limit} characters of text"
+            if UNSTORABLE.search(value):
+                return "the text holds NUL, or half of a character"
         elif self.number:
             low, high = self.number
             if isinstance(value, str | list) or not low <= value <= high or round(value, self.n_decimals) != value:

@@ -43,7 +43,9 @@ def group_findings(context: Context) -> Findings:
     findings.methods.append(
         f"For each participant we measured {measured}. A difference between two groups was significant if it passed "
         "both Welch's t test over participants (corrected by Holm's method) and shuffles of the labels among the "
-        f"stimuli (corrected by the maximum statistic), two-tailed and over all {len(table):,} differences."
+        f"stimuli (corrected by the maximum statistic), two-tailed and over all {len(table):,} differences. "
+        "Since a noisier group shows less of every effect, the t test also had to pass after each group's values were "
+        "divided by the SD of what its members agreed on."
     )
     if table["significant"].any():
         caption = "The significant differences between groups. All differences are in group_attributes.csv."

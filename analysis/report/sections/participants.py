@@ -28,7 +28,8 @@ def participant_findings(context: Context) -> Findings:
     recruitment = context.table("recruitment")
     if recruitment.empty:
         return findings
-    sentences = _recruitment(dict(zip(recruitment["outcome"], recruitment["participants"], strict=True)))
+    counts = dict(zip(recruitment["outcome"], recruitment["participants"], strict=True))
+    sentences = _recruitment(counts, knows_everyone=bool(context.results.provenance["collection"]))
     demographics = context.table("demographics")
     if len(demographics):
         sentences += _demographics(demographics)
@@ -43,18 +44,21 @@ def _were(amount: int) -> str:
     return "was" if amount == 1 else "were"
 
 
-def _recruitment(counts: dict[str, int]) -> list[str]:
+def _recruitment(counts: dict[str, int], knows_everyone: bool) -> list[str]:
+    """Only a server knows everyone who was recruited. A table from elsewhere may lack some."""
     analysed = counts["analysed"]
     recruited = sum(counts.values())
     if recruited == analysed:
-        return [f"{count(analysed, 'participant')} {_were(analysed)} analysed, and nobody was left out."]
+        ending = ", and nobody was left out." if knows_everyone else "."
+        return [f"{count(analysed, 'participant')} {_were(analysed)} analysed{ending}"]
     left_out = [
         f"{counts[outcome]:,} {one if counts[outcome] == 1 else several}"
         for outcome, (one, several) in OUTCOME_WORDS.items()
         if counts[outcome]
     ]
+    which = f"who {_were(recruited)} recruited" if knows_everyone else "who gave answers"
     return [
-        f"Of {count(recruited, 'person', 'people')} who {_were(recruited)} recruited, {series(left_out)}.",
+        f"Of {count(recruited, 'person', 'people')} {which}, {series(left_out)}.",
         f"That left {count(analysed, 'participant')} for the analysis.",
     ]
 
