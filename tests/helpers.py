@@ -1,5 +1,6 @@
 """Builders and stand-ins that many tests share."""
 
+import math
 import os
 import re
 import socket
@@ -95,6 +96,7 @@ class Worker:
 
     def __init__(self, client, task, **query):
         self.client, self.task, self.query = client, task, query
+        self.answers = {}  # to a questionnaire
 
     def post(self, step, **body):
         return self.client.post(f"/api/tasks/{self.task}/{step}", json=body)
@@ -122,23 +124,26 @@ class Worker:
             "arrangement": lambda: {"positions": [[key / 200, (key * number % 7) / 10] for key in keys]},
             "pairwise": lambda: {"rating": sum(keys) % 10 + 1},
             "rating": lambda: {"choices": [keys[0] % len(q["answers"]) for q in task["settings"]["questions"]]},
+            "questionnaire": lambda: {"answers": self.answers, "declined": []},
         }
         return {"stimuli": keys, "answer": answers[task["kind"]](), "record": {"rt_ms": 2000 * len(keys)}}
 
     def put(self, path, token=None, **request):
         headers = {"Authorization": f"Bearer {token or self.session['token']}"}
-        return self.client.put(f"/api/participants/{self.pseudonym}/{path}", headers=headers, **request)
+        return self.client.put(f"/api/participants/{self.session['path']}/{path}", headers=headers, **request)
 
     def save(self, number, **changes):
         return self.put(f"trials/{number}", json=self.submission(number) | changes)
 
     def work(self, trials=None):
-        """Answer that many trials, or all that are left."""
-        stop = None if trials is None else self.session["done"] + trials
-        while not self.session["ending"] and self.session["done"] != stop:
+        """Answer that many trials, or all that are left, going from step to step."""
+        left = math.inf if trials is None else trials
+        while left and not self.session["ending"]:
             response = self.save(self.session["done"] + 1)
             assert response.is_success, response.text
             self.session |= response.json()
+            self.session = self.session.get("next", self.session)
+            left -= 1
         return self
 
 

@@ -1,5 +1,6 @@
 """Simulated workers, who use the same HTTP interface as a browser."""
 
+import math
 import secrets
 import time
 from collections import Counter
@@ -16,10 +17,12 @@ from analysis.errors import UserError
 from webapp.app import create_app
 from webapp.collection.site import Site
 from webapp.storage.keys import sign
-from webapp.study.designs import Design, draft_designs
+from webapp.study.designs import Design
+from webapp.study.offers import Offer, as_offer
 from webapp.tasks.base import Trial
 
 PATIENCE_SECONDS = 60  # how long a server may be away
+SENT_OUT = {"screened_out": "screened out", "failed_comprehension": "failed the comprehension check"}
 
 Message = dict[str, Any]  # the JSON of a request or a reply, as static/worker/ sends and reads it
 
@@ -32,22 +35,23 @@ class Crowd:
     pool: str = "simulated"
     careless: float = 0  # the share who answer at random or always alike
     dropout: float = 0  # the share who stop part-way
+    noise: float = 1  # how far they stray from the planted truth, where 1 is like real raters
     pace: float = 0  # 1 is a human's
     at_once: int = 8
     name: str = field(default_factory=lambda: secrets.token_hex(4))  # the same name means the same people
 
 
 class Simulation:
-    """The workers of one crowd in one task. `client` reaches the server, and `work` may run in many threads."""
+    """The workers of one crowd behind one link. `client` reaches the server, and `work` may run in many threads."""
 
-    def __init__(self, site: Site, design: Design, crowd: Crowd, client: httpx.Client) -> None:
+    def __init__(self, site: Site, offered: Offer | Design, crowd: Crowd, client: httpx.Client) -> None:
         self.site = site
-        self.design = design
+        self.offer = as_offer(offered)
         self.crowd = crowd
         self.client = client
         study = site.study
         self.space = planted_space(study.stimulus_set, study.stimuli.attributes, study.seed)
-        self.stimulus_of_file = {medium["file"]: stimulus for stimulus, medium in design.media.items()}
+        self.stimulus_of_key = {step.name: _stimuli_by_key(step) for step in self.offer.steps}
 
     def call(self, method: str, path: str, body: Message, token: str = "") -> Message:
         """Send a request and return its reply. As a browser does, try again while the server is away."""
@@ -73,7 +77,7 @@ class Simulation:
 
     def enter(self, number: int) -> Message:
         """Open the task's link as the worker with this `number`, and take a place unless they have one."""
-        task = self.design.name
+        task = self.offer.name
         pool = self.crowd.pool
         query = {
             "participant": f"sim-{self.crowd.name}-{number}",
@@ -85,19 +89,40 @@ class Simulation:
             return reply
         return self.call("POST", f"/api/tasks/{task}/join", {"ticket": reply["ticket"]})
 
-    def _as_trial(self, planned: Message, media: Message) -> Trial:
+    def _as_trial(self, design: Design, planned: Message, media: Message) -> Trial:
         """Put the stimuli's ids back into a trial. Browsers know only their keys and their prepared files."""
-        files = [media[str(key)]["file"] for key in planned["stimuli"]]
-        if not set(files) <= set(self.stimulus_of_file):
-            raise UserError("The server shows stimuli that this study lacks. Simulate with the study that it serves.")
-        stimuli = [self.stimulus_of_file[file] for file in files]
-        return Trial(planned["set"], planned["role"], stimuli, planned["detail"])
+        stimuli = []
+        for key in planned["stimuli"]:
+            stimulus, file = self.stimulus_of_key[design.name].get(key, ("", None))
+            if file != media[str(key)]["file"]:
+                raise UserError(
+                    "The server shows stimuli that this study lacks. Simulate with the study that it serves."
+                )
+            stimuli.append(stimulus)
+        condition = design.task.condition_names[planned["condition"]]
+        return Trial(planned["set"], planned["role"], stimuli, planned["detail"], condition)
+
+    def _answer_next(self, state: Message, observer: Observer, slowness: float) -> Message:
+        """Do the next trial of the step that `state` describes, and return the server's reply."""
+        design = self.offer.step(state["step"]["name"]) if state["step"] else self.offer.steps[0]
+        planned = state["trials"][state["done"]]
+        trial = self._as_trial(design, planned, state["media"])
+        seconds = design.task.seconds(trial, design.clip_seconds) * slowness * observer.rng.lognormal(0, 0.3)
+        time.sleep(seconds * self.crowd.pace)
+        body = {
+            "stimuli": planned["stimuli"],
+            "answer": design.task.simulate(trial, observer),
+            "record": {"rt_ms": round(1000 * seconds)},
+        }
+        return self.call("PUT", f"/api/participants/{state['path']}/trials/{state['done'] + 1}", body, state["token"])
 
     def work(self, number: int) -> str:
         """Play one worker, and return how it ended for them."""
-        rng = generator(self.design.seed, self.design.name, self.crowd.name, number)
-        observer = Observer(self.site.study.stimulus_set, self.space, rng, careless=rng.random() < self.crowd.careless)
-        stops_at = rng.random() if rng.random() < self.crowd.dropout else 1  # a share of the trials
+        study = self.site.study
+        rng = generator(study.seed, self.offer.name, self.crowd.name, number)
+        is_careless = rng.random() < self.crowd.careless
+        observer = Observer(study.stimulus_set, self.space, rng, careless=is_careless, noise=self.crowd.noise)
+        stops_at = rng.random() if rng.random() < self.crowd.dropout else math.inf  # a share of the whole
         slowness = rng.lognormal(0, 0.25)
         if observer.careless and rng.random() < 0.5:  # half of the careless also rush
             slowness *= 0.15
@@ -105,35 +130,36 @@ class Simulation:
         if entered["state"] != "session":
             return f"turned away ({entered['reason']})"
         state = entered["session"]
-        while not state.get("ending"):
-            if (state["done"] + 1) / len(state["trials"]) > stops_at:
+        while not state["ending"]:
+            if _share_after_next(state) > stops_at:
                 return "dropped out"
-            planned = state["trials"][state["done"]]
-            trial = self._as_trial(planned, state["media"])
-            seconds = self.design.task.seconds(trial, self.design.clip_seconds) * slowness * rng.lognormal(0, 0.3)
-            time.sleep(seconds * self.crowd.pace)
-            body = {
-                "stimuli": planned["stimuli"],
-                "answer": self.design.task.simulate(trial, observer),
-                "record": {"rt_ms": round(1000 * seconds)},
-            }
-            state |= self.call(
-                "PUT",
-                f"/api/participants/{state['participant']}/trials/{state['done'] + 1}",
-                body,
-                state["token"],
-            )
-        return "finished"
+            state |= self._answer_next(state, observer, slowness)
+            state = state.get("next", state)
+        return SENT_OUT.get(state["ending"].get("sentOut"), "finished")
+
+
+def _stimuli_by_key(design: Design) -> dict[int, tuple[str, str]]:
+    """Return the stimulus and the prepared file for which each key of a design stands, in any condition."""
+    variants = [design.under(condition) for condition in design.task.condition_names]
+    return {
+        key: (stimulus, shown.media[stimulus]["file"]) for shown in variants for stimulus, key in shown.keys.items()
+    }
+
+
+def _share_after_next(state: Message) -> float:
+    """Return how much of their task or session a worker will have done after their next trial."""
+    step = state["step"] or {"start": 0, "share": 1}
+    return float(step["start"] + step["share"] * (state["done"] + 1) / len(state["trials"]))
 
 
 def simulate(site: Site, task: str, crowd: Crowd, url: str | None = None) -> Counter[str]:
-    """Send a crowd through a task.
+    """Send a crowd through a task or a session.
 
     Parameters
     ----------
     site : Site
     task : str
-        The task's name.
+        Its name.
     crowd : Crowd
     url : str, optional
         A running server of this study. Without it, the application runs in this process.
@@ -141,10 +167,10 @@ def simulate(site: Site, task: str, crowd: Crowd, url: str | None = None) -> Cou
     Returns
     -------
     Counter of str
-        How many finished, dropped out, or were turned away for each reason.
+        How many finished, dropped out, or were sent out or turned away for each reason.
     """
-    site.study.require_task(task)
-    design = next(design for design in draft_designs(site.study) if design.name == task)
+    site.study.require_link(task)
+    (offer,) = site.drafts(only=[task])
     if url:
         client = httpx.Client(base_url=url, timeout=30, limits=httpx.Limits(max_connections=None))
     else:
@@ -154,7 +180,7 @@ def simulate(site: Site, task: str, crowd: Crowd, url: str | None = None) -> Cou
     pool = ThreadPoolExecutor(crowd.at_once if url or crowd.pace else 1)
     with client:
         try:
-            endings = pool.map(Simulation(site, design, crowd, client).work, range(crowd.participants))
+            endings = pool.map(Simulation(site, offer, crowd, client).work, range(crowd.participants))
             return Counter(progress(endings, f"Simulating {task}", crowd.participants))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

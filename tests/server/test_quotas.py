@@ -10,7 +10,7 @@ from sqlalchemy import select, update
 
 from tests.helpers import Worker, read_csv, run
 from webapp.collection import actions
-from webapp.collection.places import choose_places
+from webapp.collection.allocation import choose_places
 from webapp.storage.keys import sign
 from webapp.storage.models import Participant, PlaceRow, SessionRow
 from webapp.study.budget import workers_for

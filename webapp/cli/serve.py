@@ -31,8 +31,8 @@ def serve(study: Path, host: str, port: int, processes: int) -> None:
     click.echo(f"Database: {site.database}")
     if site.database.warning:
         click.echo(f"Warning: {site.database.warning}")
-    for name in site.study.tasks:
-        click.echo(f"Task {name}: {site.task_link(origin, name)}")
+    for name in site.study.links:
+        click.echo(f"{'Session' if name in site.study.sessions else 'Task'} {name}: {site.task_link(origin, name)}")
     click.echo(f"Admin: {origin}/admin  (preview the tasks there: the links above take real places)")
     if not has_password(site):
         click.echo(f"Admin password: {new_password(site)}  (shown only now; `facespace password` makes a new one)")

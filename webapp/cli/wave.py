@@ -7,7 +7,9 @@ from webapp.cli.options import site_with_tables, study_argument
 
 @click.command()
 @study_argument
-@click.option("--task", "tasks", multiple=True, help="Repeat it for several.  [default: every task with participants]")
+@click.option(
+    "--task", "tasks", multiple=True, help="A task or session. Repeat it for several.  [default: all that ran]"
+)
 def wave(study: Path, tasks: tuple[str, ...]) -> None:
     """Close a wave, such as a pilot, and start the next.
 

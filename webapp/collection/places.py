@@ -1,125 +1,102 @@
-"""Give out places so that quotas are filled exactly. `standing.py` says who holds one.
+"""Locks and leases on places. `allocation.py` gives them out, and `standing.py` says who holds one.
 
-Whatever takes a place holds the task's lock. Code that also locks a participant locks the participant first.
+Whatever takes a place holds the link's lock. Code that also locks a person does that first, beginning with their lead.
 """
 
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
-from itertools import count
-from random import Random
+from collections.abc import Sequence
 
-from sqlalchemy import String, cast, func, select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
-from webapp.collection.standing import claimed_places, holders, lease_cutoff, statuses
-from webapp.storage.models import Participant, PlaceRow, TaskRow
-from webapp.study.budget import workers_for
+from webapp.collection.quotas import workers_to_fill
+from webapp.collection.standing import holders, lease_cutoff, offers_leading_to, statuses
+from webapp.storage.models import Participant, PlaceRow, SessionRow, TaskRow, select_participants
 from webapp.study.designs import Design
-from webapp.tasks import Task
+from webapp.study.offers import Offer, as_offer
 from webapp.tasks.base import Place
+
+PARTS = select_participants().where(SessionRow.pseudonym == bindparam("pseudonym")).order_by(Participant.position)
+LOCK_PARTS = PARTS.with_for_update()
 
 
 def lock_task(session: Session, name: str) -> TaskRow:
-    """Return the task's row as it is now, and keep others from taking places until the transaction ends."""
+    """Return the row of a link as it is now, and keep others from taking places until the transaction ends."""
     # FOR NO KEY UPDATE, which rows that refer to the task do not wait for.
     return session.get_one(TaskRow, name, with_for_update={"key_share": True}, populate_existing=True)
 
 
-def taken_slots(session: Session, design: Design, pool: str) -> Mapping[str, Collection[int]]:
-    """Return, for each set of this wave and pool, the slot of everyone who holds a place in it."""
-    claimed: dict[str, list[int]] = {name: [] for name in design.sets}
-    # Saves wait while a newcomer joins, and a row for each of thousands of places would take too long to fetch.
-    slots_as_text = func.aggregate_strings(cast(PlaceRow.slot, String), " ")
-    for name, text in session.execute(claimed_places(design, pool, slots_as_text).group_by(PlaceRow.set_name)):
-        claimed[name] = list(map(int, text.split()))
-    # Mostly every claim can be met, and then they need no ranking.
-    if all(_all_fit(design.task, slots) for slots in claimed.values()):
-        return claimed
-    taken: dict[str, list[int]] = {name: [] for name in design.sets}
-    for claim in holders(session, design, pool):
-        for place in claim.places:
-            taken[place.set].append(place.slot)
-    return taken
+def parts_of(session: Session, pseudonym: str) -> list[Participant]:
+    """Return a person's rows, each at the index of its `position`: their lead, and then any steps."""
+    return list(session.scalars(PARTS, {"pseudonym": pseudonym}))
 
 
-def _all_fit(task: Task, slots: list[int]) -> bool:
-    """Say whether all the claimed `slots` of one set can be met."""
-    return len(set(slots)) == len(slots) if task.sampled else len(slots) <= task.participants_per_set
+def lock_parts(session: Session, pseudonym: str) -> list[Participant]:
+    """Lock a person's rows until the transaction ends, and return them as `parts_of` does."""
+    return list(session.scalars(LOCK_PARTS, {"pseudonym": pseudonym}))
 
 
-def is_full(session: Session, design: Design, pool: str) -> bool:
-    """Say whether every set is full. It looks without the lock, so that nobody reads a consent form in vain."""
-    quota = design.task.participants_per_set
-    claims = dict(session.execute(claimed_places(design, pool, func.count()).group_by(PlaceRow.set_name)).all())
-    if pool == "preview" or any(claims.get(name, 0) < quota for name in design.sets):
-        return False
-    return all(len(slots) >= quota for slots in taken_slots(session, design, pool).values())
-
-
-def workers_needed(session: Session, design: Design) -> int:
+def workers_needed(session: Session, offered: Offer | Design) -> int:
     """Return how many more must finish to fill the live quotas, counting those at work as still needed."""
-    finished = [claim for claim in holders(session, design, "live") if claim.finished_at]
-    filled = Counter(place.set for claim in finished for place in claim.places)
-    return workers_for(design.task, [max(0, design.task.participants_per_set - filled[name]) for name in design.sets])
-
-
-def choose_places(
-    task: Task, taken: Mapping[str, Collection[int]], rng: Random, unlimited: bool = False
-) -> list[Place]:
-    """Take the least-filled sets. The last worker gets fewer sets if the quotas leave no more.
-
-    Parameters
-    ----------
-    task : Task
-        Gives the quota, and how many sets a worker does.
-    taken : mapping
-        The result of `taken_slots`.
-    rng : Random
-        Breaks ties between sets, and orders the chosen ones.
-    unlimited : bool
-        Ignore the quota, as for previews.
-    """
-    open_sets = [name for name, slots in taken.items() if unlimited or len(slots) < task.participants_per_set]
-    rng.shuffle(open_sets)
-    chosen = sorted(open_sets, key=lambda name: len(taken[name]))[: task.sets_per_participant]
-    rng.shuffle(chosen)
-    return [Place(name, _lowest_free(set(taken[name]))) for name in chosen]
-
-
-def _lowest_free(slots: set[int]) -> int:
-    return next(slot for slot in count() if slot not in slots)
+    finished = [claim for claim in holders(session, offered, "live") if claim.finished_at]
+    filled = Counter(place.cell for claim in finished for place in claim.places)
+    return workers_to_fill(as_offer(offered), filled)
 
 
 def places_of(session: Session, participant_id: int) -> list[Place]:
     """Return the places that a participant was given, whether or not they still hold them."""
-    rows = session.execute(select(PlaceRow.set_name, PlaceRow.slot).where(PlaceRow.participant_id == participant_id))
-    return [Place(*row) for row in rows]
+    query = select(PlaceRow.set_name, PlaceRow.slot, PlaceRow.arm).where(PlaceRow.participant_id == participant_id)
+    return [Place(*row) for row in session.execute(query)]
 
 
-def store_statuses(session: Session, design: Design, pool: str) -> None:
-    """Lock the task, and bring the stored statuses of this wave and pool up to date after a fact has changed."""
-    lock_task(session, design.name)
-    for person, status in statuses(session, design, pool).items():
-        if person.status != status:
-            # Waiting for a row that is being saved to could deadlock. No result depends on its stored status.
-            unchanged = select(Participant.id).where(Participant.id == person.id, Participant.status == person.status)
-            free = Participant.id.in_(unchanged.with_for_update(skip_locked=True))
-            session.execute(update(Participant).where(free).values(status=status))
+def store_statuses(session: Session, offered: Offer | Design, pool: str) -> None:
+    """Lock the link, and bring the stored statuses of this wave and pool up to date after a fact has changed."""
+    for offer in offers_leading_to(session, offered, pool):
+        lock_task(session, offer.name)
+        rows = select(Participant.id, Participant.session_id, Participant.status).join(Participant.session)
+        design_ids = {offer.id, *(step.id for step in offer.steps)}
+        # Read before the facts, so that a row that changes in between is left alone.
+        stored = session.execute(rows.where(Participant.design_id.in_(design_ids), SessionRow.pool == pool)).all()
+        present = statuses(session, offer, pool)
+        for participant_id, session_id, status in stored:
+            if present.get(session_id, status) != status:
+                _store_status(session, participant_id, status, present[session_id])
 
 
-def renew_lease(session: Session, design: Design, participant: Participant) -> None:
-    """Note a locked participant's sign of life. Someone who went idle claims their places again."""
-    if participant.last_seen < lease_cutoff(design.task):
-        participant.lapsed = True
-    participant.last_seen = time.time()
+def _store_status(session: Session, participant_id: int, before: str, status: str) -> None:
+    # Waiting for a row that is being saved to could deadlock. No result depends on its stored status.
+    unchanged = select(Participant.id).where(Participant.id == participant_id, Participant.status == before)
+    free = Participant.id.in_(unchanged.with_for_update(skip_locked=True))
+    session.execute(update(Participant).where(free).values(status=status))
+
+
+def renew_lease(session: Session, offer: Offer, lead: Participant) -> None:
+    """Note a sign of life from a locked `lead`. Someone who went idle claims their places again."""
+    if lead.last_seen < lease_cutoff(offer.terms):
+        lead.lapsed = True
+    lead.last_seen = time.time()
     session.flush()
 
 
-def finish(session: Session, design: Design, participant: Participant) -> None:
-    """Note that a locked participant's last trial is stored."""
-    keeps_places = participant.status == "active" and not participant.lapsed
-    participant.status = "complete"
-    participant.finished_at = time.time()
+def finish(session: Session, offer: Offer, parts: Sequence[Participant]) -> None:
+    """Note that the last trial of a person's last step is stored. `parts` is from `lock_parts`."""
+    lead, *steps = parts
+    keeps_places = lead.status == "active" and not lead.lapsed
+    lead.finished_at = time.time()
+    for step in steps:
+        step.finished_at = step.last_seen
+    for part in parts:
+        part.status = "complete"
     if not keeps_places:
-        store_statuses(session, design, participant.pool)
+        store_statuses(session, offer, lead.pool)
+
+
+def send_out(parts: Sequence[Participant], task: str, outcome: str) -> None:
+    """End a person's visit for good with this `outcome`, which frees their places. `parts` is from `lock_parts`."""
+    visit = parts[0].session
+    visit.sent_out_at = time.time()
+    visit.sent_out_by = task
+    visit.sent_out_for = outcome
+    for part in parts:
+        part.status = "sent_out"

@@ -11,8 +11,8 @@ from webapp.storage.models import AnswerRow, JsonObject, TrialRow
 from webapp.study.designs import Design
 from webapp.tasks.base import Answer, Trial
 
-TRIAL_COLUMNS = (TrialRow.set_name, TrialRow.role, TrialRow.stimuli, TrialRow.detail)
-INSERT_TRIALS = "INSERT INTO trials (participant_id, number, set_name, role, stimuli, detail) VALUES "
+TRIAL_COLUMNS = (TrialRow.set_name, TrialRow.role, TrialRow.stimuli, TrialRow.detail, TrialRow.condition)
+INSERT_TRIALS = "INSERT INTO trials (participant_id, number, set_name, role, stimuli, detail, condition) VALUES "
 ROWS_AT_ONCE = 1000  # SQLite takes 32,766 values in a statement
 
 
@@ -36,10 +36,18 @@ def store_trials(session: Session, participant_id: int, trials: Sequence[Trial],
     """
     connection = session.connection()
     placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    row_placeholders = f"({', '.join([placeholder] * 6)})"
+    row_placeholders = f"({', '.join([placeholder] * 7)})"
     rows = [
-        (participant_id, number, set_name, role, to_json(stimuli), None if detail is None else to_json(detail))
-        for number, (set_name, role, stimuli, detail, *_) in enumerate(trials, first_number)
+        (
+            participant_id,
+            number,
+            set_name,
+            role,
+            to_json(stimuli),
+            None if detail is None else to_json(detail),
+            condition,
+        )
+        for number, (set_name, role, stimuli, detail, condition) in enumerate(trials, first_number)
     ]
     for start in range(0, len(rows), ROWS_AT_ONCE):
         batch = rows[start : start + ROWS_AT_ONCE]
@@ -57,7 +65,7 @@ def answered_trials(session: Session, participant_id: int) -> list[tuple[Trial, 
     """Return each answered trial with its answer and the seconds that the worker spent in its window."""
     query = select(*TRIAL_COLUMNS, AnswerRow.answer, AnswerRow.rt_ms, AnswerRow.away_ms).join(AnswerRow)
     rows = session.execute(query.where(TrialRow.participant_id == participant_id).order_by(TrialRow.number))
-    return [(Trial(*row[:4]), row.answer, seconds_present(row.rt_ms, row.away_ms)) for row in rows]
+    return [(Trial(*row[: len(TRIAL_COLUMNS)]), row.answer, seconds_present(row.rt_ms, row.away_ms)) for row in rows]
 
 
 def seconds_present(rt_ms: int, away_ms: int) -> float:
@@ -86,7 +94,9 @@ def trials_to_come(planned: Sequence[Trial], n_done: int, added: Trial) -> list[
         The trials that follow the answered ones.
     """
     done, left = planned[:n_done], planned[n_done:]
-    first_round = [(trial.set, trial.role) for trial in done].index((added.set, "main"))
+    first_round = [(trial.set, trial.role, trial.condition) for trial in done].index(
+        (added.set, "main", added.condition)
+    )
     n_given = sum(trial.role != "main" for trial in done[first_round:])
     n_waiting = len(list(takewhile(lambda trial: trial.role != "main", left)))
     n_due = 1 + int(added.detail["budget_used"] * (n_given + n_waiting))
@@ -95,14 +105,16 @@ def trials_to_come(planned: Sequence[Trial], n_done: int, added: Trial) -> list[
 
 
 def for_browser(design: Design, trials: Sequence[Trial]) -> list[JsonObject]:
-    """Return `trials` as a browser gets them: stimuli and sets are numbers, and a catch trial looks like any other."""
+    """Return `trials` as a browser gets them: names become numbers, and a catch trial looks like any other."""
     sets: dict[str, int] = {}
+    conditions = design.task.condition_names
     return [
         {
             "set": sets.setdefault(trial.set, len(sets)),
             "role": "main" if trial.role == "catch" else trial.role,
-            "stimuli": [design.keys[stimulus] for stimulus in trial.stimuli],
+            "stimuli": [design.under(trial.condition).keys[stimulus] for stimulus in trial.stimuli],
             "detail": trial.detail,
+            "condition": conditions.index(trial.condition),
         }
         for trial in trials
     ]

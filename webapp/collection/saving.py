@@ -1,42 +1,25 @@
 """Store each answer once, durably and in order."""
 
 import time
-from random import Random
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
-from sqlalchemy import Row, and_, bindparam, delete, insert, or_, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import Row, and_, bindparam, exists, insert, or_, select, update
+from sqlalchemy.orm import Session, aliased
 
 from analysis.io.settings import describe_faults
-from webapp.collection.places import finish, places_of, renew_lease
-from webapp.collection.plans import (
-    TRIAL_COLUMNS,
-    answered_trials,
-    for_browser,
-    planned_trials,
-    seconds_present,
-    store_trials,
-    trials_to_come,
-)
+from webapp.collection.places import lock_parts, parts_of, renew_lease
+from webapp.collection.plans import TRIAL_COLUMNS, for_browser, planned_trials, seconds_present
 from webapp.collection.refusal import Refusal
-from webapp.collection.sessions import ending
+from webapp.collection.sequel import NO_SEQUEL, sequel_of, settle
+from webapp.collection.sessions import ending, present_part, session_for_browser
 from webapp.collection.signs import Count, Signs
 from webapp.collection.site import Site
 from webapp.collection.standing import lease_cutoff
-from webapp.storage.models import (
-    FINISHED,
-    AnswerRow,
-    DesignRow,
-    Draft,
-    JsonObject,
-    Participant,
-    SessionRow,
-    TrialRow,
-    select_participants,
-)
+from webapp.storage.models import ENDED, AnswerRow, DesignRow, Draft, JsonObject, Participant, SessionRow, TrialRow
 from webapp.study.designs import Design
 from webapp.tasks.base import Answer, Strict, Trial
+from webapp.tasks.exposure import Exposure
 
 
 class Record(Strict):
@@ -60,6 +43,7 @@ class SentRecord(Record):
     """A record as the browser sends it. An answer that waited in a browser through an upgrade has no `watched_ms`."""
 
     watched_ms: list[Count] | None = None  # for each of the trial's stimuli, how long it played or was shown
+    exposure: Exposure | None = None  # only where the exposure time is set
 
 
 class Submission(Strict):
@@ -83,6 +67,7 @@ FIND_TRIAL = (
     select(
         *TRIAL_COLUMNS,
         Participant.id,
+        Participant.position,
         Participant.status,
         Participant.trials_done,
         Participant.trials_total,
@@ -92,7 +77,17 @@ FIND_TRIAL = (
     .join_from(SessionRow, Participant)
     .join_from(Participant, DesignRow)
     .outerjoin(TrialRow, and_(TrialRow.participant_id == Participant.id, TrialRow.number == bindparam("number")))
-    .where(SessionRow.pseudonym == bindparam("pseudonym"))
+    .where(SessionRow.pseudonym == bindparam("pseudonym"), Participant.position == bindparam("step", 0))
+)
+LEAD = aliased(Participant)
+EARLIER = aliased(Participant)
+FIND_TRIAL_OF_STEP = FIND_TRIAL.join(LEAD, and_(LEAD.session_id == SessionRow.id, LEAD.position == 0)).add_columns(
+    LEAD.id.label("lead_id"),
+    LEAD.trials_done.label("lead_done"),
+    exists()
+    .where(EARLIER.session_id == SessionRow.id, EARLIER.position.between(1, Participant.position - 1))
+    .where(EARLIER.trials_done < EARLIER.trials_total)
+    .label("is_early"),
 )
 # Of two tabs that answer the same trial, this matches for one only.
 ADVANCE = (
@@ -111,10 +106,11 @@ ADVANCE = (
     .returning(Participant.status)
 )
 STORE_ANSWER = insert(AnswerRow)
-LOCK_PARTICIPANT = select_participants().where(SessionRow.pseudonym == bindparam("pseudonym")).with_for_update()
+
+Found = Row[*tuple[Any, ...]]  # by FIND_TRIAL, or in a session by FIND_TRIAL_OF_STEP
 
 
-def save_answer(site: Site, pseudonym: str, number: int, submission: Submission) -> JsonObject:
+def save_answer(site: Site, pseudonym: str, number: int, submission: Submission, *, step: int = 0) -> JsonObject:
     """Store an answer. This returns only after the commit, and is safe to repeat.
 
     Parameters
@@ -124,17 +120,21 @@ def save_answer(site: Site, pseudonym: str, number: int, submission: Submission)
     pseudonym : str
         The participant's.
     number : int
-        The trial's, from 1. All earlier trials must be stored.
+        The trial's, from 1 in each step. All earlier trials must be stored.
     submission : Submission
         It must fit the trial, and equal any answer that is stored for it already.
+    step : int
+        The `position` of a session's step, or 0 in a lone task.
 
     Returns
     -------
     dict
-        The browser's reply: how many trials are `done`, the `ending` once all are, and an adaptive task's `trials`.
+        The browser's reply: how many of the step's trials are `done`, its `trials` if an answer can add one, the
+        `next` step once it is done, and the `ending` once nothing is left.
     """
     with site.database.engine.connect() as connection:
-        found = connection.execute(FIND_TRIAL, {"pseudonym": pseudonym, "number": number}).first()
+        query = FIND_TRIAL_OF_STEP if step else FIND_TRIAL
+        found = connection.execute(query, {"pseudonym": pseudonym, "step": step, "number": number}).first()
     if found is None or found.status == "erased":
         raise Refusal(404, "unknown_participant", "there is no such participant")
     if found.role is None:
@@ -142,27 +142,35 @@ def save_answer(site: Site, pseudonym: str, number: int, submission: Submission)
     design = site.design_by_id(found.design_id, found.revision)
     trial = Trial(*found[: len(TRIAL_COLUMNS)])
     _require_fit(design, trial, submission)
-    if number > found.trials_done + 1:
-        raise Refusal(409, "out_of_order", f"trial {found.trials_done + 1} must be saved first")
-    status = _store(site, design, found, trial, submission) if number == found.trials_done + 1 else None
-    if status == "active" and not design.task.adapts and number < found.trials_total:
-        return {"done": number}
+    _require_turn(found, number)
+    if number == found.trials_done + 1:
+        is_plain = _store(site, design, pseudonym, found, trial, submission)
+        if is_plain and not (design.task.adapts or design.task.judges):
+            return {"done": number}
 
-    # The rest is for a repeated save, a last answer, or a task that adds trials as it goes.
+    # The rest is for a repeated save, a step's last answer, or a task that adds trials as it goes.
     with site.database.read() as session:
         stored = session.get(AnswerRow, (found.id, number))
         if stored is None or stored.answer != submission.answer:
             raise Refusal(409, "already_answered", "the trial has another answer, which stays")
-        participant = session.get_one(Participant, found.id)
-        reply: JsonObject = {"done": participant.trials_done, "ending": ending(site, session, design, participant)}
-        if design.task.adapts:
-            reply["trials"] = for_browser(design, planned_trials(session, found.id))
-        return reply
+        return _whole_reply(site, session, design, parts_of(session, pseudonym), step)
+
+
+def _whole_reply(site: Site, session: Session, design: Design, parts: list[Participant], step: int) -> JsonObject:
+    lead = parts[0]
+    part = parts[step]
+    offer = site.offer(session.get_one(DesignRow, lead.design_id))
+    reply: JsonObject = {"done": part.trials_done, "ending": ending(site, session, offer, lead)}
+    if design.task.adapts or design.task.judges:
+        reply["trials"] = for_browser(design, planned_trials(session, part.id))
+    if lead.status not in ENDED and present_part(parts) is not part:
+        reply["next"] = session_for_browser(site, session, offer, parts)
+    return reply
 
 
 def _require_fit(design: Design, trial: Trial, submission: Submission) -> None:
     try:
-        if submission.stimuli != [design.keys[stimulus] for stimulus in trial.stimuli]:
+        if submission.stimuli != [design.under(trial.condition).keys[stimulus] for stimulus in trial.stimuli]:
             raise ValueError("these are not the trial's stimuli")
         watched_ms = submission.record.watched_ms
         if watched_ms is not None and len(watched_ms) != len(trial.stimuli):
@@ -173,86 +181,68 @@ def _require_fit(design: Design, trial: Trial, submission: Submission) -> None:
         raise Refusal(422, "bad_answer", reason) from error
 
 
-def _store(
-    site: Site, design: Design, found: Row[*tuple[Any, ...]], trial: Trial, submission: Submission
-) -> str | None:
-    """Store the participant's next answer and return their status before it, or None if another got in first."""
+def _require_turn(found: Found, number: int) -> None:
+    """Refuse the trial `number` unless it is answered already, or is the person's next."""
+    if number <= found.trials_done:
+        return
+    if found.status == "sent_out":
+        raise Refusal(409, "sent_out", "an earlier answer has ended the session")
+    if found.position and found.is_early:
+        raise Refusal(409, "out_of_order", "the earlier steps must be done first")
+    if number > found.trials_done + 1:
+        raise Refusal(409, "out_of_order", f"trial {found.trials_done + 1} must be saved first")
+
+
+def _store(site: Site, design: Design, pseudonym: str, found: Found, trial: Trial, submission: Submission) -> bool:
+    """Store the participant's next answer, unless another gets in first. Return whether it was stored with no sequel."""
     number = found.trials_done + 1
     now = time.time()
+    record = submission.record
     failed = trial.role == "attention" and not design.task.passes(trial, submission.answer)
     # Choosing a trial takes time, so it happens before the transaction.
-    added = None
-    if design.task.adapts and trial.role == "main":
-        added = _follow_up(site, design, found.id, trial, submission)
+    sequel = sequel_of(site, design, found.id, trial, submission.answer, seconds_present(record.rt_ms, record.away_ms))
     row = {
         "participant_id": found.id,
         "number": number,
         "answer": submission.answer,
         "saved_at": now,
         "signs": vars(submission.signs) if submission.signs else None,
-        **vars(submission.record),
+        **vars(record),
+        "exposure": vars(record.exposure) if record.exposure else None,
     }
-    advance = {
-        "who": found.id,
-        "before": found.trials_done,
-        "now": now,
-        "failed": int(failed),
-        "cutoff": lease_cutoff(design.task),
-    }
+    advance = {"now": now, "failed": int(failed), "cutoff": lease_cutoff(design.task)}
+    own = {"who": found.id, "before": found.trials_done}
+    # In a session the lead goes first, which locks the person, keeps their lease and settles any race.
+    first = {"who": found.lead_id, "before": found.lead_done} if found.position else own
     with site.database.transaction() as connection:
-        status: str | None = connection.scalar(ADVANCE, advance)
+        status: str | None = connection.scalar(ADVANCE, advance | first)
         if status is None:
-            return None
+            return False
+        if found.position:
+            connection.execute(ADVANCE, advance | own)
         connection.execute(STORE_ANSWER, row)
-        if added or status != "active" or number == found.trials_total:
-            with Session(connection) as session:
-                _settle(session, design, session.get_one(Participant, found.id), added)
-                session.flush()
-    return status
+        if sequel is NO_SEQUEL and status == "active" and number < found.trials_total:
+            return True
+        with Session(connection) as session:
+            settle(site, session, lock_parts(session, pseudonym), found.position, sequel)
+            session.flush()
+    return False
 
 
-def _follow_up(site: Site, design: Design, participant_id: int, trial: Trial, submission: Submission) -> Trial | None:
-    """Return the round that an adaptive task adds after this answer, if it adds one."""
-    with site.database.read() as session:
-        place = next(place for place in places_of(session, participant_id) if place.set == trial.set)
-        history = [
-            (past, answer, seconds)
-            for past, answer, seconds in answered_trials(session, participant_id)
-            if past.set == trial.set and past.role == "main"
-        ]
-    history.append((trial, submission.answer, seconds_present(submission.record.rt_ms, submission.record.away_ms)))
-    stimuli = design.task.stimuli_of(place, design.sets[trial.set], design.seed)
-    rng = Random(f"{design.seed}/{participant_id}/{len(history)}")
-    return design.task.follow_up(stimuli, history, rng, clip_seconds=design.clip_seconds)
-
-
-def _settle(session: Session, design: Design, participant: Participant, added: Trial | None) -> None:
-    """Do what follows from an answer in its own transaction: add a trial, renew the lease, or finish."""
-    if added:
-        to_come = trials_to_come(planned_trials(session, participant.id), participant.trials_done, added)
-        session.execute(
-            delete(TrialRow).where(TrialRow.participant_id == participant.id, TrialRow.number > participant.trials_done)
-        )
-        store_trials(session, participant.id, to_come, participant.trials_done + 1)
-        participant.trials_total += 1
-    if participant.trials_done < participant.trials_total:
-        renew_lease(session, design, participant)
-    else:
-        session.execute(delete(Draft).where(Draft.participant_id == participant.id))
-        finish(session, design, participant)
-
-
-def save_draft(site: Site, pseudonym: str, draft: DraftSubmission) -> JsonObject:
-    """Keep a half-done trial, and the lease. Browsers send this while the worker is doing something."""
+def save_draft(site: Site, pseudonym: str, draft: DraftSubmission, *, step: int = 0) -> JsonObject:
+    """Keep a half-done trial of a `step`, and the lease. Browsers send this while the worker is doing something."""
     with site.database.write() as session:
-        participant = session.scalar(LOCK_PARTICIPANT, {"pseudonym": pseudonym})
-        if participant is None or participant.status == "erased":
+        parts = lock_parts(session, pseudonym)
+        if step >= len(parts) or parts[step].status == "erased":
             raise Refusal(404, "unknown_participant", "there is no such participant")
-        if participant.status not in FINISHED:
-            renew_lease(session, site.design(session.get_one(DesignRow, participant.design_id)), participant)
-            if draft.state is not None and draft.number == participant.trials_done + 1:
-                _keep_fuller_draft(session, participant.id, draft.number, draft.state)
-        return {"done": participant.trials_done}
+        lead = parts[0]
+        part = parts[step]
+        if lead.status not in ENDED:
+            renew_lease(session, site.offer(session.get_one(DesignRow, lead.design_id)), lead)
+            is_open = part is present_part(parts) and draft.number == part.trials_done + 1
+            if draft.state is not None and is_open:
+                _keep_fuller_draft(session, part.id, draft.number, draft.state)
+        return {"done": part.trials_done}
 
 
 def _keep_fuller_draft(session: Session, participant_id: int, number: int, state: JsonObject) -> None:

@@ -12,6 +12,7 @@ from webapp.storage.keys import secret_key, sign
 from webapp.storage.models import DesignRow, TaskRow
 from webapp.storage.presence import is_served
 from webapp.storage.upgrade import schema_state, upgrade
+from webapp.study.budget import longest_minutes
 from webapp.study.designs import Design, draft_designs, newest_design
 from webapp.study.file import ServerStudy
 from webapp.study.offers import Offer, close_other_links, draft_offers, edited_names, install_offers, is_offered_as
@@ -25,6 +26,7 @@ class Site:
         self.database = Database(database_url(study.data_folder))
         self._designs: dict[int, tuple[int, Design]] = {}  # by id, each with its revision
         self._offers: dict[int, tuple[int, Offer]] = {}  # likewise
+        self._minutes: dict[int, float] = {}  # by the design's id
 
     @cached_property
     def key(self) -> str:
@@ -108,6 +110,12 @@ class Site:
                 design = Design.from_row(row)
                 self._designs[design_id] = row.revision, design
         return design
+
+    def minutes_of(self, design: Design) -> float:
+        """Return the `longest_minutes` of a stored design, which is worked out only once."""
+        if design.id not in self._minutes:
+            self._minutes[design.id] = longest_minutes(design)
+        return self._minutes[design.id]
 
     def offer(self, row: DesignRow) -> Offer:
         """Return the offer that `row` stores. A task's row gives the task on its own, even if it is a step."""

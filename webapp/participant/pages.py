@@ -11,7 +11,8 @@ from webapp.collection.sessions import instructions_html, task_for_browser, to_h
 from webapp.current import current_site
 from webapp.recruiters import BUILT_IN, choose_recruiter
 from webapp.recruiters.base import BadLink, Query
-from webapp.study.designs import Design
+from webapp.storage.models import JsonObject
+from webapp.study.offers import Offer
 from webapp.study.words import CONSENT, WORDS
 
 RIGHT_TO_LEFT = {"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"}
@@ -21,10 +22,10 @@ def _direction(language: str) -> str:
     return "rtl" if re.split("[-_]", language.lower())[0] in RIGHT_TO_LEFT else "ltr"
 
 
-def _about_the_link(design: Design, query: Query) -> dict[str, bool]:
+def _about_the_link(offer: Offer, query: Query) -> dict[str, bool]:
     """What the page does differently for this link's recruiter, whichever others the task has."""
     site = current_site()
-    recruiters = accepted_recruiters(site, design, query.get("pool", "live"))
+    recruiters = accepted_recruiters(site, offer, query.get("pool", "live"))
     gives_back = any(recruiter.GIVES_BACK and recruiter.recognises(query) for recruiter in BUILT_IN.values())
     try:
         recruiter = recruiters[choose_recruiter(query, recruiters, site.study.recruiters)]
@@ -37,27 +38,39 @@ def _about_the_link(design: Design, query: Query) -> dict[str, bool]:
     }
 
 
-def task_page(design: Design, query: Query) -> str:
-    """Render the page whose script runs a task.
+def _device_needs(offer: Offer) -> JsonObject:
+    """The device is checked for every step before a place is taken, so that none can turn a worker away later."""
+    tasks = [task_for_browser(step) for step in offer.steps]
+    widths, heights = zip(*(task["minWindow"] for task in tasks), strict=True)
+    clips = [task["testClip"] for task in tasks if task["testClip"]]
+    return {"minWindow": [max(widths), max(heights)], "testClip": clips[0] if clips else None}
+
+
+def task_page(offer: Offer, query: Query) -> str:
+    """Render the page whose script runs a task or a session.
 
     Parameters
     ----------
-    design : Design
-        The task's open design.
+    offer : Offer
+        The link's open one.
     query : mapping of str to str
         The link's parameters, with lower-case names.
     """
-    page = task_for_browser(design) | _about_the_link(design, query)
+    terms = offer.terms
+    # Somebody who is only looking reads the instructions of the first real task.
+    sample = next((step for step in offer.steps if step.task.HAS_STIMULI), offer.steps[0])
+    page = task_for_browser(sample) | _device_needs(offer) | _about_the_link(offer, query)
     page |= {
-        "name": design.name,
-        "consent": to_html(design.task.consent or CONSENT),
-        "instructions": instructions_html(design),
+        "name": offer.name,
+        "words": page["words"] | {word: terms.text.get(word, text) for word, text in WORDS.items()},
+        "consent": to_html(terms.consent or CONSENT),
+        "instructions": instructions_html(sample),
     }
     # Every kind's, since someone who began in an earlier wave may have another kind.
     static = Path(str(current_app.static_folder))
     sheets = [f"{part}/{file.name}" for part in ("worker", "tasks") for file in sorted((static / part).glob("*.css"))]
-    language = design.task.language or "en"
-    title = design.task.title or (WORDS | design.task.text)["title"]
+    language = terms.language or "en"
+    title = terms.title or page["words"]["title"]
     return render_template(
         "task.html", page=page, title=title, sheets=sheets, language=language, direction=_direction(language)
     )
@@ -74,11 +87,11 @@ def message_page(title_word: str, word: str) -> str:
     study = current_site().study
     language = study.language
     words = WORDS | study.text
-    nearest = get_close_matches(request.path, [f"/t/{name}" for name in study.tasks], n=1, cutoff=0)
+    nearest = get_close_matches(request.path, [f"/t/{name}" for name in study.links], n=1, cutoff=0)
     if nearest and request.path.startswith("/t/"):
-        task = study.tasks[nearest[0].removeprefix("/t/")]
-        language = task.language or language
-        words = words | task.text
+        terms = study.require_link(nearest[0].removeprefix("/t/"))
+        language = terms.language or language
+        words = words | terms.text
     return render_template(
         "message.html", title=words[title_word], message=words[word], language=language, direction=_direction(language)
     )

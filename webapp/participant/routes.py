@@ -86,14 +86,17 @@ def _making_room(attempt: Callable[[], JsonObject], visitor: entry.Visitor) -> J
 
 @blueprint.get("/t/<name:task>")
 def task_page(task: str) -> ResponseReturnValue:
-    """Send the page whose script runs a task."""
+    """Send the page whose script runs a task or a session."""
     site = current_site()
+    query = _lower_case_names(request.args)
     with site.database.read() as session:
         try:
-            design = entry.open_design(site, session, task)
+            offer = entry.open_offer(site, session, task)
         except Refusal:
+            offer = None
+        if offer is None or not entry.has_page(session, task, query.get("pool", "live")):
             return pages.message_page("error_title", "bad_link"), 404
-    return pages.task_page(design, _lower_case_names(request.args))
+    return pages.task_page(offer, query)
 
 
 @blueprint.get("/media/<name>")
@@ -114,10 +117,10 @@ def arrive(task: str) -> JsonObject:
         visitor = entry.read_ticket(site, task, arrival.ticket)
     else:
         with site.database.read() as session:
-            design = entry.open_design(site, session, task)
+            offer = entry.open_offer(site, session, task)
         query = _lower_case_names(arrival.query)
         host = urlsplit(str(site.study.url)).netloc if site.study.url else request.host
-        identified = entry.identify(site, design, query, arrival.browser_id, host)
+        identified = entry.identify(site, offer, query, arrival.browser_id, host)
         if not identified:
             return {"state": "looking"}
         visitor = identified
@@ -141,17 +144,19 @@ def leave(task: str) -> JsonObject:
 
 
 @blueprint.put("/api/participants/<name:pseudonym>/trials/<int(max=1000000):number>")
-def put_answer(pseudonym: str, number: int) -> JsonObject:
-    """Store the answer to the trial with this `number`, from 1."""
+@blueprint.put("/api/participants/<name:pseudonym>/steps/<int(min=1,max=1000):step>/trials/<int(max=1000000):number>")
+def put_answer(pseudonym: str, number: int, step: int = 0) -> JsonObject:
+    """Store the answer to the trial with this `number`, from 1, of a lone task or of a session's `step`."""
     _require_token(pseudonym)
-    return save_answer(current_site(), pseudonym, number, _body(Submission))
+    return save_answer(current_site(), pseudonym, number, _body(Submission), step=step)
 
 
 @blueprint.put("/api/participants/<name:pseudonym>/draft")
-def put_draft(pseudonym: str) -> JsonObject:
+@blueprint.put("/api/participants/<name:pseudonym>/steps/<int(min=1,max=1000):step>/draft")
+def put_draft(pseudonym: str, step: int = 0) -> JsonObject:
     """Store a half-done trial."""
     _require_token(pseudonym)
-    return save_draft(current_site(), pseudonym, _body(DraftSubmission))
+    return save_draft(current_site(), pseudonym, _body(DraftSubmission), step=step)
 
 
 @blueprint.errorhandler(Refusal)

@@ -59,6 +59,9 @@ class ServerStudy(Study):
             explained = getattr(terms, "instructions_of", None)
             if explained:
                 _require_known(f"{where}.instructions_of", [explained], self.tasks)
+        for name, task in self.tasks.items():
+            for key, condition in task.conditions.items():
+                _require_known(f"tasks.{name}.conditions.{key}.text", condition.text or {}, words)
         if self.url and (self.url.path or "/") != "/":
             raise ValueError("url: give only the server's address, such as https://faces.example.edu")
         return self
