@@ -124,6 +124,7 @@ class Worker:
             "arrangement": lambda: {"positions": [[key / 200, (key * number % 7) / 10] for key in keys]},
             "pairwise": lambda: {"rating": sum(keys) % 10 + 1},
             "rating": lambda: {"choices": [keys[0] % len(q["answers"]) for q in task["settings"]["questions"]]},
+            "triplet": lambda: {"choice": 1 + keys[0] % 2},
             "questionnaire": lambda: {"answers": self.answers, "declined": []},
         }
         return {"stimuli": keys, "answer": answers[task["kind"]](), "record": {"rt_ms": 2000 * len(keys)}}

@@ -18,7 +18,7 @@ export class Drafts {
   /** The outbox hears of every reply and failure, and of every draft from another tab. */
   constructor(session, { onReply, onFailure, onOtherTab }) {
     Object.assign(this, { session, onReply, onFailure });
-    this.key = `facespace:${session.participant}:draft`;
+    this.key = `facespace:${session.path}:draft`;
     addEventListener("storage", (event) => event.key === this.key && onOtherTab());
     for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => this.#beat(), true);
     // A tab that was closed in an outage has left a draft that the server lacks.
@@ -55,17 +55,20 @@ export class Drafts {
   /** The server takes a draft only of its next trial, so this waits until the answers before it are stored. */
   sendSoon() {
     const isDue = this.#isUnsent && this.#latest.number === this.session.done + 1;
-    if (isDue) this.#timer ??= setTimeout(() => this.#send(), DELAY_MS);
+    if (!isDue) return;
+    // A timed look is reported at once, or a reload on another device would give a second one unnoticed.
+    this.#timer ??= setTimeout(() => this.#send(), this.#latest.record?.exposure ? 0 : DELAY_MS);
   }
 
   // Only a worker who does something keeps their lease. An open tab alone does not.
   #beat() {
-    const isDue = performance.now() - this.#lastSent > HEARTBEAT_MS && !this.session.ending;
+    const isOver = this.session.ending || this.session.next;
+    const isDue = performance.now() - this.#lastSent > HEARTBEAT_MS && !isOver;
     if (isDue) this.#timer ??= setTimeout(() => this.#send());
   }
 
   async #send() {
-    const path = `/api/participants/${this.session.participant}/draft`;
+    const path = `/api/participants/${this.session.path}/draft`;
     let sent = null;
     try {
       const reply = await persist(() => {

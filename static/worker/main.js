@@ -1,12 +1,13 @@
-// A worker's visit: arrive, consent, check the device, take a place, do the trials, and leave.
+// A worker's visit: arrive, consent, check the device, take a place, do the trials of each step, and leave.
 
+import { offerBreak } from "./breaks.js";
 import { checkDevice, isRecentBrowser, watchWindow } from "./device.js";
 import { arrive, confirmPerson, forgetPerson, watchForAbsence } from "./identity.js";
 import { sendLeftovers } from "./leftovers.js";
 import { post, Refusal } from "./network.js";
 import { Outbox } from "./outbox.js";
 import { page, say } from "./page.js";
-import { runSession } from "./run.js";
+import { runStep } from "./run.js";
 import {
   ask,
   askConsent,
@@ -23,7 +24,8 @@ import {
 const api = `/api/tasks/${page.name}`;
 
 function finish({ ending }) {
-  showComplete(ending);
+  if (ending.sentOut) showEnded({ reason: ending.sentOut, ending });
+  else showComplete(ending);
   if (page.sharedComputer) forgetPerson();
 }
 
@@ -35,7 +37,8 @@ async function leave(ticket, reason) {
 }
 
 async function fetchSession(participant) {
-  const { session } = await arrive();
+  const { session, ending } = await arrive();
+  if (ending?.sentOut) return { ending };
   if (session?.participant !== participant)
     throw new Refusal({ error: "unknown_participant", reason: "the session is gone" });
   return session;
@@ -43,16 +46,22 @@ async function fetchSession(participant) {
 
 function openOutbox(session) {
   // Someone who began in an earlier wave carries on under that wave's design.
-  Object.assign(page, session.task, { instructions: session.instructions });
+  Object.assign(page, session.task, { instructions: session.instructions, step: session.step });
   return new Outbox(session, () => fetchSession(session.participant));
 }
 
-/** Do the trials that are left, and show the last page. */
+/** Do the trials that are left of this step and of those after it, and show the last page. */
 async function work(outbox, ticket) {
   const working = new AbortController();
   watchWindow(working.signal);
-  await Promise.race([runSession(outbox, working.signal), whenLeaving]).finally(() => working.abort());
-  return outbox.session.ending ? finish(outbox.session) : leave(ticket, "device");
+  await Promise.race([runStep(outbox, working.signal), whenLeaving]).finally(() => working.abort());
+  const { ending, next } = outbox.session;
+  if (ending) return finish(outbox.session);
+  if (!next) return leave(ticket, "device");
+  const following = openOutbox(next);
+  if (next.step.followsTask && next.done === 0) await offerBreak(0);
+  // The window may have shrunk, or the device changed, during a step that needs less.
+  return (await checkDevice({ resuming: true })) ? work(following, ticket) : leave(ticket, "device");
 }
 
 async function enter(ticket, signal) {
@@ -82,7 +91,7 @@ async function visit(signal) {
   try {
     reply = await arrive();
   } finally {
-    sendLeftovers(reply?.session?.participant);
+    sendLeftovers(reply?.session?.path);
   }
   if (reply.state === "looking") return card(say("instructions_title"), ...instructions(), paragraph("accept_first"));
   if (reply.state === "ended") {

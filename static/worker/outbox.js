@@ -8,7 +8,7 @@ import { forget, keysFrom, recall, remember } from "./storage.js";
 
 const NOTICE_MS = 8000;
 
-/** Fires "change" whenever the next trial to do, or its draft, may have changed. */
+/** Holds the answers of one step. Fires "change" whenever the next trial to do, or its draft, may have changed. */
 export class Outbox extends EventTarget {
   #waiting = new Map();
   #sending = false;
@@ -19,8 +19,8 @@ export class Outbox extends EventTarget {
     this.session = session;
     this.fetchSession = fetchSession;
     this.failure = null;
-    this.path = `/api/participants/${session.participant}`;
-    this.prefix = answerPrefix(session.participant);
+    this.path = `/api/participants/${session.path}`;
+    this.prefix = answerPrefix(session.path);
     this.drafts = new Drafts(session, {
       onReply: ({ done }) => done >= this.nextTrial && this.#catchUp(), // another device has gone on
       onFailure: (failure) => failure.error === "unknown_participant" && this.#fail(failure),
@@ -41,6 +41,11 @@ export class Outbox extends EventTarget {
     return this.#waiting.size === 0;
   }
 
+  /** Whether the server has said what follows this step: the `next` one, or the `ending`. */
+  get isOver() {
+    return Boolean(this.session.ending || this.session.next);
+  }
+
   get nextTrial() {
     let number = this.session.done + 1;
     while (this.#waiting.has(number)) number++;
@@ -49,7 +54,7 @@ export class Outbox extends EventTarget {
 
   add(number, submission) {
     const first = recall(this.prefix + number) ?? submission; // another tab may have been quicker
-    remember(tokenKey(this.session.participant), this.session.token); // so that any later visit can send it
+    remember(tokenKey(this.session.path), this.session.token); // so that any later visit can send it
     remember(this.prefix + number, first);
     this.#waiting.set(number, first);
     this.drafts.drop();
@@ -67,11 +72,11 @@ export class Outbox extends EventTarget {
   #drop(number) {
     this.#waiting.delete(number);
     forget(this.prefix + number);
-    if (!keysFrom(this.prefix).length) forget(tokenKey(this.session.participant));
+    if (!keysFrom(this.prefix).length) forget(tokenKey(this.session.path));
   }
 
   #update() {
-    for (const number of this.#waiting.keys()) if (number <= this.session.done) this.#drop(number);
+    for (const number of this.#waiting.keys()) if (number <= this.session.done || this.isOver) this.#drop(number);
     this.dispatchEvent(new Event("change"));
     this.drafts.sendSoon();
     if (!this.#sending && !this.failure && this.#waiting.has(this.session.done + 1)) this.#sendNext();
@@ -83,7 +88,10 @@ export class Outbox extends EventTarget {
   }
 
   async #catchUp() {
-    Object.assign(this.session, await this.fetchSession());
+    const latest = await this.fetchSession();
+    if (latest.path === this.session.path) Object.assign(this.session, latest);
+    else if (latest.ending) this.session.ending = latest.ending;
+    else this.session.next = latest;
     this.#update();
   }
 

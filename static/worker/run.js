@@ -1,4 +1,4 @@
-// Run a session's trials. The module in ../tasks/ for the task's kind draws each one.
+// Run the trials of one step. The module in ../tasks/ for the task's kind draws each one.
 //
 // That module exports `files(media)`, the names to fetch ahead of a trial, and `show(context)`. The context has:
 //   root, tools       the elements to draw in: the page's body, and the bar above it
@@ -9,9 +9,12 @@
 //   draft, keepDraft  the state that an earlier page kept, and `keepDraft(state, work)` to keep the next
 //   submit(answer)    ends the trial
 
+import { isBreakDue, offerBreak } from "./breaks.js";
+import { enterCondition } from "./conditions.js";
 import { preload } from "./files.js";
 import { button, element, main, page, say } from "./page.js";
 import { prepareNext } from "./players.js";
+import { progressAt, progressBar } from "./progress.js";
 import { Record } from "./record.js";
 import { announce, bar, card, instructions, offerAnotherTry, openInstructions } from "./screens.js";
 import { watchSigns } from "./signs.js";
@@ -23,28 +26,11 @@ const PREPARE_DELAY_MS = 150; // the present trial gets the processor first
 const changed = (outbox) => new Promise((resolve) => outbox.addEventListener("change", resolve, { once: true }));
 const mediaOf = (session, trial) => trial.stimuli.map((key) => session.media[key]);
 
-function progress(trials, trial) {
-  if (trial.role === "practice") return { label: say("practice"), value: 0 };
-  const real = trials.filter((other) => other.role !== "practice");
-  const number = real.indexOf(trial) + 1;
-  if (!page.adapts)
-    return { label: say("progress", { number, total: real.length }), value: (number - 1) / real.length };
-  // Nobody knows how many rounds there will be, so the bar follows the time that is used.
-  const round = real.slice(0, number).findLast((other) => other.role === "main");
-  const sets = new Set(real.map((other) => other.set)).size;
-  return { label: say("round", { number }), value: (round.set + round.detail.budget_used) / sets };
-}
-
 function showBar(trials, trial) {
-  const { label, value } = progress(trials, trial);
   const tools = element("div", { className: "tools" });
   tools.classList.toggle("long-prompt", page.settings.prompt?.length > LONG_PROMPT_CHARACTERS);
-  const meter = element("progress", { value, "aria-label": say("progress_label") });
-  bar.replaceChildren(
-    element("div", { className: "progress" }, label, meter),
-    tools,
-    button("instructions_title", openInstructions),
-  );
+  const help = page.instructions ? button("instructions_title", openInstructions) : "";
+  bar.replaceChildren(progressBar(progressAt(trials, trial)), tools, help);
   bar.hidden = false;
   return tools;
 }
@@ -86,7 +72,11 @@ async function runTrial(task, outbox, number, working) {
   working.addEventListener("abort", () => control.abort(), { signal });
   let state = draft?.task;
   let work = draft?.work ?? 0;
-  const keep = () => signal.aborted || drafts.keep(number, { task: state, work, record: record.toJSON() });
+  const keep = () => {
+    if (signal.aborted) return;
+    work = Math.max(work, record.looks); // so that an older tab cannot undo a timed look
+    drafts.keep(number, { task: state, work, record: record.toJSON() });
+  };
   const record = new Record(draft?.record, signal, keep);
   const signs = watchSigns(signal);
   preloadFrom(task, session, number);
@@ -111,26 +101,44 @@ async function runTrial(task, outbox, number, working) {
   });
   const following = session.trials[number];
   const timer = following && setTimeout(() => prepareNext(mediaOf(session, following)), PREPARE_DELAY_MS);
-  const isOver = () => outbox.nextTrial !== number || outbox.failure || drafts.of(number)?.work > work;
+  const isOver = () => outbox.nextTrial !== number || outbox.isOver || outbox.failure || drafts.of(number)?.work > work;
   await Promise.race([until(outbox, isOver, signal), retryAfterFailure(showing, record, signal)]);
   clearTimeout(timer);
   control.abort();
   delete main.dataset.trial;
 }
 
-/** Resolve once the server has stored every trial. Nothing more is drawn once `working` aborts. */
-export async function runSession(outbox, working) {
+/** Show what a worker reads before a trial: the instructions, anew or again, or an offer of a break. */
+async function introduce(outbox, number) {
+  const { session, drafts } = outbox;
+  const trial = session.trials[number - 1];
+  const hasNewWording = enterCondition(session, number);
+  if (drafts.of(number)) return; // they have begun the trial
+  const { share } = progressAt(session.trials, trial);
+  if (isBreakDue(share)) await offerBreak(share);
+  const isAnotherTry = trial.detail?.instructions === true;
+  const needsInstructions = (number === 1 || hasNewWording) && page.instructions;
+  if (!isAnotherTry && !needsInstructions) return;
+  const notice = isAnotherTry && element("p", { className: "notice" }, say("read_again"));
+  await announce(say("instructions_title"), [notice, ...instructions(), page.step && progressBar({ share })]);
+}
+
+/** Resolve once the server has said what follows this step. Nothing more is drawn once `working` aborts. */
+export async function runStep(outbox, working) {
   const { session } = outbox;
   const task = await import(`../tasks/${page.kind}.js`);
   preloadFrom(task, session, outbox.nextTrial);
-  if (outbox.nextTrial === 1 && !outbox.drafts.of(1)) await announce(say("instructions_title"), instructions());
-  while (!session.ending && !working.aborted) {
+  let introduced = 0;
+  while (!outbox.isOver && !working.aborted) {
     if (outbox.failure) throw outbox.failure;
     const number = outbox.nextTrial;
-    // In an adaptive task, the server chooses the next trial from the last answer.
-    if (number > session.trials.length || (page.adapts && !outbox.isEmpty)) {
+    // Where a task adapts or judges, the server chooses what comes next from the last answer.
+    if (number > session.trials.length || ((page.adapts || page.judges) && !outbox.isEmpty)) {
       card(say("saving"));
       await changed(outbox);
+    } else if (introduced !== number) {
+      introduced = number;
+      await introduce(outbox, number);
     } else {
       await runTrial(task, outbox, number, working);
       const wasPractice = session.trials[number - 1]?.role === "practice" && outbox.nextTrial === number + 1;

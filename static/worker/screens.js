@@ -46,9 +46,9 @@ export function ask(title, content, ...words) {
   });
 }
 
-/** Show a card that only needs reading, and resolve on Start or Enter. */
-export function announce(title, content) {
-  const started = ask(title, content, "start");
+/** Show a card that only needs reading, and resolve on its button or Enter. */
+export function announce(title, content, word = "start") {
+  const started = ask(title, content, word);
   main.querySelector("h1").addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.repeat) return;
     event.preventDefault();
@@ -105,15 +105,16 @@ function wayBack({ code, url, form }, codeWord) {
   ];
 }
 
+/** Remind a worker who has earned something to take the way back, if there is one. */
+function reminder({ url, form }) {
+  const lastStep = say(url ? "return" : "submit");
+  return (url || form) && element("p", { className: "notice" }, say("last_step", { button: lastStep }));
+}
+
 export function showComplete(ending) {
-  const lastStep = ending.url ? "return" : "submit";
-  const reminder = element("p", { className: "notice" }, say("last_step", { button: say(lastStep) }));
-  card(
-    say("complete_title"),
-    paragraph("complete"),
-    (ending.url || ending.form) && reminder,
-    ...wayBack(ending, "code"),
-  );
+  // Above the way back, since whoever takes that leaves the page.
+  const debrief = ending.debrief && element("section", { className: "debrief" }, markdown(ending.debrief));
+  card(say("complete_title"), paragraph("complete"), reminder(ending), debrief, ...wayBack(ending, "code"));
 }
 
 /** Only Prolific and MTurk have tasks that a worker returns. */
@@ -124,8 +125,8 @@ export function showEnded({ reason, ending }) {
   card(
     say("ended_title"),
     paragraph(reason),
-    !ending.url && farewell(),
-    ...wayBack(ending, "return_code"),
+    !ending.url && !ending.form && farewell(),
+    ...wayBack(ending, reason === "screened_out" ? "code" : "return_code"),
     reason === "stopped" && actions(button("come_back", reload)),
   );
 }

@@ -139,7 +139,7 @@ def _choose_arm(step: Design, taken: Taken, company: Counter[Cell], rng: Random,
 
 
 def _choose_order(offer: Offer, taken: Taken, company: Counter[Cell], rng: Random) -> list[str]:
-    """Return the order of a newcomer's steps. Nobody is turned away for want of one, so a full one is the last resort."""
+    """Return the order of a newcomer's steps. If all are full they still get one, since a step needs them."""
     quotas = order_quotas(offer)
 
     def crowding(order: list[str]) -> tuple[int, int, int]:

@@ -71,7 +71,7 @@ def open_offer(site: Site, session: Session, name: str) -> Offer:
 
 
 def has_page(session: Session, name: str, pool: str) -> bool:
-    """Say whether an open task or session has a page. A step has one only to preview, or for those who began it alone."""
+    """Say whether an open link has a page. A step has one only to preview, or for those who began it alone."""
     if pool == "preview" or not session.get_one(TaskRow, name).step_of:
         return True
     alone = select(SessionRow.id).where(SessionRow.name == name, SessionRow.pool == pool)
@@ -135,7 +135,7 @@ def _barrier(site: Site, offer: Offer, link: TaskRow, visitor: Visitor, earlier:
         raise Refusal(404, "bad_link", f"this task is a step of the session '{link.step_of}', and has no link")
     if visitor.recruiter not in accepted_recruiters(site, offer, visitor.pool):  # a ticket outlasts the study file
         raise Refusal(403, "bad_link", f"this task takes no workers from the recruiter '{visitor.recruiter}'")
-    # Nobody does a task twice, even if it has moved into or out of a session. A step that was never reached is not done.
+    # Nobody does a task twice, even if it has moved into or out of a session.
     barred = set(offer.terms.exclude_workers_of)
     for step in offer.steps:
         barred |= {step.name, *step.task.exclude_workers_of}

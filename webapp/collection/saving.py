@@ -194,7 +194,7 @@ def _require_turn(found: Found, number: int) -> None:
 
 
 def _store(site: Site, design: Design, pseudonym: str, found: Found, trial: Trial, submission: Submission) -> bool:
-    """Store the participant's next answer, unless another gets in first. Return whether it was stored with no sequel."""
+    """Store the next answer, unless another gets in first. Return whether it was stored and nothing followed."""
     number = found.trials_done + 1
     now = time.time()
     record = submission.record

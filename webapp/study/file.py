@@ -12,6 +12,7 @@ from analysis.io.files import MAX_TYPED_BYTES, read_text
 from analysis.io.settings import Name, read_toml
 from analysis.study.file import Study, study_file
 from webapp.recruiters import BUILT_IN, Recruiter, parse_recruiter
+from webapp.study.groups import check_groups
 from webapp.study.session_settings import SessionSettings, as_step, check_session
 from webapp.study.words import WORDS
 from webapp.tasks import Task, parse_task, task_kinds
@@ -151,7 +152,9 @@ class ServerStudy(Study):
 def load_server_study(path: Path | str) -> ServerStudy:
     """Read and check the study at `path`, a `.toml` file or a folder with a `study.toml`."""
     file = study_file(path)
-    return ServerStudy.from_table(read_toml(file), file)
+    study = ServerStudy.from_table(read_toml(file), file)
+    check_groups(study, study.tasks)
+    return study
 
 
 def file_to_create(path: Path) -> Path:

@@ -48,7 +48,6 @@ WORDS = {
     "refused": "One answer could not be accepted, so that trial will come again.",
     "complete_title": "Thank you!",
     "complete": "All your answers are saved.",
-    "debrief_title": "About this study",
     "last_step": "One step is left: press “{button}”. Without it you may get no credit or payment.",
     "code": "Your completion code",
     "return_code": "Your code for returning this task",
