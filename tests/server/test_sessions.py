@@ -42,5 +42,5 @@ def test_locking_a_participant_locks_their_session(postgres, make_study, start, 
 def test_a_save_finds_its_trial_without_reading_a_whole_table(make_study, start):
     query = text(f"EXPLAIN QUERY PLAN {FIND_TRIAL}")
     with start(make_study(TASK, count=3)).site.database.engine.connect() as connection:
-        steps = [step.detail for step in connection.execute(query, {"pseudonym": "p", "number": 1})]
+        steps = [step.detail for step in connection.execute(query, {"pseudonym": "p", "step": 0, "number": 1})]
     assert len(steps) == 4 and all(step.startswith("SEARCH") for step in steps)

@@ -77,7 +77,7 @@ FIND_TRIAL = (
     .join_from(SessionRow, Participant)
     .join_from(Participant, DesignRow)
     .outerjoin(TrialRow, and_(TrialRow.participant_id == Participant.id, TrialRow.number == bindparam("number")))
-    .where(SessionRow.pseudonym == bindparam("pseudonym"), Participant.position == bindparam("step", 0))
+    .where(SessionRow.pseudonym == bindparam("pseudonym"), Participant.position == bindparam("step"))
 )
 LEAD = aliased(Participant)
 EARLIER = aliased(Participant)

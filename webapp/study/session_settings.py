@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from analysis.errors import listing, suggestion
 from analysis.io.settings import Name, Section
@@ -34,6 +34,13 @@ class SessionSettings(Section):
     screen_out_places: PositiveInt | None = None
     minutes: PositiveInt | None = None
     codes: dict[Outcome, Name] = {}
+
+    @field_validator("counterbalance", mode="before")
+    @classmethod
+    def _is_switch_or_list(cls, given: Any) -> Any:
+        if not isinstance(given, bool | list):
+            raise ValueError('write true, or a list of the steps that swap places, as in ["rate", "odd"]')
+        return given
 
     @model_validator(mode="after")
     def _each_step_comes_once(self) -> Self:
