@@ -64,6 +64,12 @@ def joins(client, name, **answers):
     return worker
 
 
+def up_to_step(worker, number):
+    while worker.session["step"]["number"] < number:
+        worker.work(1)
+    return worker
+
+
 def statuses(client, name):
     with client.site.database.read() as session:
         offer = client.site.offer(client.site.design_row(session, name))
@@ -116,8 +122,7 @@ def test_a_crowd_that_arrives_at_once_fills_every_order_and_condition_exactly(da
 
 
 def test_a_half_done_session_counts_nowhere_and_its_late_owner_is_still_paid(database, client, clock):
-    late = joins(client, "late").work(5)  # the screening, all of one task, and some of the other
-    assert late.session["step"]["number"] == 3
+    late = up_to_step(joins(client, "late"), 3).work(1)
     clock.advance(IDLE)
     for number in range(4):
         joins(client, f"w{number}").work()
@@ -129,7 +134,7 @@ def test_a_half_done_session_counts_nowhere_and_its_late_owner_is_still_paid(dat
 
 def test_work_in_one_step_keeps_the_places_of_all(client, clock):
     workers = [joins(client, f"w{number}") for number in range(4)]
-    for _ in range(7):
+    while not all(worker.session["ending"] for worker in workers):
         clock.advance(15 * 60)
         assert joins(client, "another").reply["reason"] == "full"
         for worker in workers:
@@ -140,23 +145,25 @@ def test_work_in_one_step_keeps_the_places_of_all(client, clock):
 def test_steps_are_saved_in_order_and_a_second_tab_changes_nothing(database, client):
     worker = joins(client, "a").work(1)
     other_tab = joins(client, "a")
-    rating = {"stimuli": [0], "answer": {"choices": [0]}, "record": {"rt_ms": 1}}
     ahead = Worker(client, "main")
     ahead.session = worker.session | {"path": f"{worker.pseudonym}/steps/3"}
     with client.site.database.read() as session:
         last = parts_of(session, worker.pseudonym)[3]
         trial = session.get_one(TrialRow, (last.id, 1))
         design = client.site.design(client.site.design_row(session, last.task)).under(trial.condition)
-    early = rating | {"stimuli": [design.keys[stimulus] for stimulus in trial.stimuli]}
-    if last.task == "pairs":
-        early["answer"] = {"rating": 1}
+    early = {
+        "stimuli": [design.keys[stimulus] for stimulus in trial.stimuli],
+        "answer": {"rating": 1} if last.task == "pairs" else {"choices": [0] * 5},
+        "record": {"rt_ms": 1},
+    }
     assert ahead.put("trials/1", json=early).json()["reason"] == "the earlier steps must be done first"
-    worker.work(3)
-    again = other_tab.save(3).json()
-    assert again["done"] == 3 and again["next"]["step"]["number"] == 3
+    n_trials = len(worker.session["trials"])
+    worker.work(n_trials)
+    again = other_tab.save(1).json()
+    assert again["done"] == n_trials and again["next"]["step"]["number"] == 3
     with client.site.database.read() as session:
-        assert [part.trials_done for part in parts_of(session, worker.pseudonym)] == [4, 1, 3, 0]
-        assert len(session.scalars(select(AnswerRow)).all()) == 4
+        assert [part.trials_done for part in parts_of(session, worker.pseudonym)] == [1 + n_trials, 1, n_trials, 0]
+        assert len(session.scalars(select(AnswerRow)).all()) == 1 + n_trials
 
 
 def test_a_draft_belongs_to_its_step(client):

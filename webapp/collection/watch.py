@@ -141,6 +141,8 @@ class Watch:
     def check_media(self) -> None:
         """Check that workers can get every file. The folder is listed only when something in it has changed."""
         status = _status(self._media)
+        if status is None and not self._needed_media():  # a study of questionnaires alone
+            return
         if status is None:
             raise StorageChanged(f"The prepared media ({self._media}) were moved or removed. {MAKE_AGAIN}")
         state = status.st_ino, status.st_ctime_ns
@@ -162,5 +164,9 @@ class Watch:
         with self.site.database.read() as session:
             tasks = session.scalars(select(TaskRow.name).where(TaskRow.listed, ~TaskRow.is_session)).all()
             rows = [newest_design(session, task) for task in tasks]
-            media = [medium for row in rows if row for medium in self.site.design(row).media.values()]
+            designs = [self.site.design(row) for row in rows if row]
+        shown = [design.under(condition) for design in designs for condition in design.task.condition_names]
+        media = [medium for design in shown for medium in design.media.values()]
+        if not media:
+            return set()
         return {TEST_CLIP, *(medium["file"] for medium in media), *(medium["thumbnail"] for medium in media)}

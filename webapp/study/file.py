@@ -57,6 +57,8 @@ class ServerStudy(Study):
             _require_known(f"{where}.exclude_workers_of", terms.exclude_workers_of, [*self.tasks, *self.sessions])
             if terms.recruiter:
                 _require_known(f"{where}.recruiter", [terms.recruiter], {*BUILT_IN, *self.recruiters})
+            if terms.reward and terms.screen_out_reward and terms.screen_out_reward >= terms.reward:
+                raise ValueError(f"{where}.screen_out_reward: Prolific needs it to be less than `reward`. Lower it")
             explained = getattr(terms, "instructions_of", None)
             if explained:
                 _require_known(f"{where}.instructions_of", [explained], self.tasks)
