@@ -135,7 +135,9 @@ def test_a_report_without_raters_claims_nothing_that_needs_them(study_of, tmp_pa
     """
     results = analyze(study_of(toml, truth=truth.to_csv(), crowd=answers.to_csv(), means=means.to_csv()))
     fits = results.rsa[results.rsa["model"] == "truth"]
-    assert fits["r"].tolist() == pytest.approx([np.corrcoef(pdist(truth.to_frame()), pdist(means.to_frame()))[0, 1]] * 2)
+    assert fits["r"].tolist() == pytest.approx(
+        [np.corrcoef(pdist(truth.to_frame()), pdist(means.to_frame()))[0, 1]] * 2
+    )
     assert fits["p_participants"].isna().all()
     assert results.ceilings[["lower", "upper"]].isna().all(axis=None)
     page = next(tmp_path.rglob("report.html")).read_text()

@@ -74,7 +74,10 @@ def qualtrics_rows():
         about += [(f"Q{number}_{n}", f"How {question} is each face? - {face}") for n, face in enumerate(FACES, 1)]
     names, wordings = zip(*about, strict=True)
     rows = [names, wordings, [json.dumps({"ImportId": name}, separators=",:") for name in names]]
-    rows += [["2025-03-01 10:15:30", 1, "R_me", "preview", 40, *[1] * 6], ["2025-03-01", 0, "R_left", "anonymous", 19, 1]]
+    rows += [
+        ["2025-03-01 10:15:30", 1, "R_me", "preview", 40, *[1] * 6],
+        ["2025-03-01", 0, "R_left", "anonymous", 19, 1],
+    ]
     for person in TRUST:
         trust = [rating or -99 for rating in TRUST[person]]
         rows.append(["2025-03-01 10:15:30", 1, person, "anonymous", 25, *trust, *WARMTH[person]])

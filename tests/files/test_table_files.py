@@ -21,7 +21,9 @@ SHEET = [["Faces, 2025"], [], ["Stimulus", "Age\n"], ["007", 24], ["Zoë", 31.5]
 def save_workbook(path, **sheets):
     with pd.ExcelWriter(path) as workbook:
         for name, rows in sheets.items():
-            pd.DataFrame(rows, dtype=object).to_excel(workbook, sheet_name=name, header=False, index=False)
+            pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object).to_excel(
+                workbook, sheet_name=name, header=False, index=False
+            )
     return path
 
 
@@ -53,7 +55,11 @@ def test_a_sheet_is_found_between_its_title_and_its_note(tmp_path, suffix, sheet
 
 @pytest.mark.parametrize(
     ("sheet", "message"),
-    [(None, r"several tables \('Old', 'New'\). Name one"), ("Neu", "no sheet 'Neu'. Did you mean 'New'"), (0, "no sheet")],
+    [
+        (None, r"several tables \('Old', 'New'\). Name one"),
+        ("Neu", "no sheet 'Neu'. Did you mean 'New'"),
+        (0, "no sheet"),
+    ],
 )
 def test_a_sheet_is_never_guessed(tmp_path, sheet, message):
     with pytest.raises(UserError, match=message):
@@ -66,7 +72,7 @@ def test_archives_give_their_table(tmp_path, save):
         assert read_table(file, ["stimulus"]).to_numpy().tolist() == CELLS
     two = save_zip(tmp_path / "two.zip", members | {"old.csv": "stimulus\na"})
     assert read_table(two, ["stimulus"], sheet="t.csv").to_numpy().tolist() == CELLS
-    with pytest.raises(UserError, match="several tables .* give a pattern"):
+    with pytest.raises(UserError, match=r"several tables .* give a pattern"):
         read_table(two, ["stimulus"])
 
 
