@@ -156,7 +156,15 @@ def _read_file(
 
     described = {*kind.columns, *given, *keep}.difference(in_headers)
     if settings.across:
-        parts = answer_columns(headed, settings.across, file, described=described, ignore=settings.ignore or [])
+        parts = answer_columns(
+            headed,
+            settings.across,
+            file,
+            described=described,
+            ignore=settings.ignore or [],
+            missing=settings.marks_of_missing(),
+            is_means=settings.raters == "means",
+        )
         headers = [headed.spellings[key] for key in parts.index]
         read = _File(stacked(table, parts, _answer_names(kind)[0], described), lines, headers)
     elif settings.json_answers:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from analysis.behavior.scales import without_anchors
 from analysis.errors import UserError, listing, suggestion
 from analysis.io.path_patterns import name_pattern
 from analysis.io.table_rows import QUALTRICS_COLUMNS
-from analysis.io.tables import HeadedTable, column_key, to_numbers
+from analysis.io.tables import HeadedTable, column_key, is_missing, to_numbers
 
 # An id takes all that it can, since ids hold underscores more often than the other names do.
 ID_PARTS = dict.fromkeys(["stimulus", "participant", "left", "right"], ".+")
@@ -22,6 +23,8 @@ DESCRIPTION = re.compile(
     r"|duration|time|timestamp|date|rt|order|group|n|min|max|sem?"
 )
 MIN_COLUMNS_TO_COMPARE = 5
+MIN_SHARE_OF_NUMBERS = 0.75  # where this many columns have numbers, a column of only words holds remarks
+MIN_END_OF_SCALE = 5  # a few raters may by chance use only the low end
 
 
 def header_parts(across: str) -> list[str]:
@@ -30,7 +33,14 @@ def header_parts(across: str) -> list[str]:
 
 
 def answer_columns(
-    headed: HeadedTable, across: str, path: Path, *, described: Collection[str], ignore: Collection[str]
+    headed: HeadedTable,
+    across: str,
+    path: Path,
+    *,
+    described: Collection[str],
+    ignore: Collection[str],
+    missing: Collection[str],
+    is_means: bool,
 ) -> pd.DataFrame:
     """Find the columns of a wide table that hold answers.
 
@@ -45,6 +55,10 @@ def answer_columns(
         The columns that describe a row, as `column_key`s.
     ignore : collection of str
         Headers to pass over, in which `*` stands for anything.
+    missing : collection of str
+        The cells that stand for no answer, in lower case.
+    is_means : bool
+        Whether the answers are means, and so can only be numbers.
 
     Returns
     -------
@@ -66,9 +80,7 @@ def answer_columns(
         matches = {key: match.groupdict() for key, name in names.items() if (match := pattern.fullmatch(name))}
         if matches:
             parts = pd.DataFrame.from_dict(matches, orient="index", dtype=str).map(str.strip)
-            if "question" not in parts:  # a question may have any name, and a scale of its own
-                _refuse_descriptions(headed, parts, path)
-            return parts
+            return _answers_among(headed, parts, path, missing, is_means)
     raise UserError(f'{path}: no header fits across = "{across}". The table has {listing(headers.values(), 8)}.')
 
 
@@ -100,9 +112,27 @@ def stacked(table: pd.DataFrame, parts: pd.DataFrame, answer: str, described: Co
     return answers
 
 
-def _refuse_descriptions(headed: HeadedTable, parts: pd.DataFrame, path: Path) -> None:
-    """Refuse a column that fits the pattern but seems to describe the rows, by its name or by its numbers."""
-    suspects = [key for key in parts.index if DESCRIPTION.fullmatch(key)] or _off_the_scale(headed.table[parts.index])
+def _answers_among(
+    headed: HeadedTable, parts: pd.DataFrame, path: Path, missing: Collection[str], is_means: bool
+) -> pd.DataFrame:
+    """Pass over remarks, and refuse numbers that fit the pattern but seem to describe the rows."""
+    if "question" in parts and not is_means:  # a question may have any name, and words for answers
+        return parts
+    cells = headed.table[parts.index].to_numpy()  # (n_rows, n_columns)
+    codes, distinct = pd.factorize(cells.ravel())
+    codes = codes.reshape(cells.shape)
+    texts = pd.Series(distinct, dtype=str)
+    numbers = to_numbers(without_anchors(texts)).mask(is_missing(texts, missing)).to_numpy()[codes]
+    has_numbers = ~np.isnan(numbers).all(axis=0)
+    if is_means or has_numbers.mean() >= MIN_SHARE_OF_NUMBERS:
+        # A word that other columns have too is an answer, which the checks of a scale will ask about.
+        shares_words = np.isin(codes, codes[:, has_numbers]) & ~is_missing(texts, missing).to_numpy()[codes]
+        is_answer = has_numbers | shares_words.any(axis=0) | (not has_numbers.any())
+        parts = parts[is_answer]
+        numbers = numbers[:, is_answer]
+    if "question" in parts:  # each has a scale of its own
+        return parts
+    suspects = [key for key in parts.index if DESCRIPTION.fullmatch(key)] or _off_the_scale(numbers, parts.index)
     if suspects and len(suspects) < len(parts):
         headers = [headed.spellings[key] for key in suspects]
         quoted = ", ".join(f'"{header}"' for header in headers[:20])
@@ -110,13 +140,13 @@ def _refuse_descriptions(headed: HeadedTable, parts: pd.DataFrame, path: Path) -
             f"{path}: the column {listing(headers)} does not look like the other columns of answers. Pass over it "
             f"with ignore = [{quoted}], or narrow `across`. If it does hold answers, correct or rename it."
         )
+    return parts
 
 
-def _off_the_scale(table: pd.DataFrame) -> list[str]:
+def _off_the_scale(numbers: np.ndarray, columns: pd.Index) -> list[str]:
     """Return the columns whose usual number is over twice as far out as any number of nine in ten columns."""
-    if table.shape[1] < MIN_COLUMNS_TO_COMPARE:
+    sizes = pd.DataFrame(np.abs(numbers), columns=columns).dropna(axis=1, how="all")
+    if sizes.shape[1] < MIN_COLUMNS_TO_COMPARE:
         return []
-    numbers = to_numbers(pd.Series(table.to_numpy().ravel())).to_numpy().reshape(table.shape)
-    sizes = pd.DataFrame(np.abs(numbers), columns=table.columns).dropna(axis=1, how="all")
-    end_of_scale = sizes.max().quantile(0.9, interpolation="lower")
-    return sizes.columns[sizes.median() > 2 * max(end_of_scale, 5)].tolist()
+    end_of_scale = max(sizes.max().quantile(0.9, interpolation="lower"), MIN_END_OF_SCALE)
+    return sizes.columns[sizes.median() > 2 * end_of_scale].tolist()

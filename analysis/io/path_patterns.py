@@ -1,8 +1,8 @@
-"""Paths in which `{subject}`, `{session}`, `{run}` and `{hemi}` stand for parts, and `*` for anything."""
+"""Paths and headers in which names such as `{subject}` and `{run}` stand for parts, and `*` for anything."""
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from analysis.errors import UserError
@@ -10,6 +10,7 @@ from analysis.io.stimuli import natural_order
 
 HEMISPHERES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
 PARTS = {"subject": "[^/]+?", "session": "[^/]+?", "run": "[^/]+?", "hemi": f"(?i:{'|'.join(HEMISPHERES)})"}
+ALIKE = ["-\N{EN DASH}\N{EM DASH}", "'\N{LEFT SINGLE QUOTATION MARK}’", '"“”']
 TABLE_PARTS = dict.fromkeys(["participant", "subject", "session", "run", "set", "question", "condition"], "[^/]+?")
 
 
@@ -37,7 +38,16 @@ def table_files(path: Path) -> dict[Path, dict[str, str]]:
 
 def name_pattern(pattern: str, parts: Mapping[str, str]) -> re.Pattern[str]:
     """Return the regular expression for a `pattern` of names that are no paths, such as a table's headers."""
-    return re.compile(_expression(_pieces(pattern, parts), parts, anything=".*"), re.IGNORECASE | re.DOTALL)
+    expression = _expression(_pieces(pattern, parts), parts, anything=".*", plain=_as_typed)
+    return re.compile(expression, re.IGNORECASE | re.DOTALL)
+
+
+def _as_typed(text: str) -> str:
+    """Return an expression for plain text in which a word processor may have changed a space, a dash or a quote."""
+    return "".join(
+        r"\s+" if piece.isspace() else next((f"[{marks}]" for marks in ALIKE if piece in marks), re.escape(piece))
+        for piece in re.findall(r"\s+|.", text)
+    )
 
 
 def _pieces(pattern: str, parts: Mapping[str, str]) -> list[str]:
@@ -45,13 +55,15 @@ def _pieces(pattern: str, parts: Mapping[str, str]) -> list[str]:
     return re.split(rf"(\{{(?:{'|'.join(parts)})\}}|\*)", pattern)
 
 
-def _expression(pieces: list[str], parts: Mapping[str, str], anything: str = "[^/]*") -> str:
+def _expression(
+    pieces: list[str], parts: Mapping[str, str], anything: str = "[^/]*", plain: Callable[[str], str] = re.escape
+) -> str:
     """Return a regular expression with a named group for each part."""
     expression = ""
     for index, piece in enumerate(pieces):
         name = piece.strip("{}")
         if index % 2 == 0:
-            expression += re.escape(piece)
+            expression += plain(piece)
         elif piece == "*":
             expression += anything
         elif piece in pieces[:index]:  # a part that comes twice has the same value both times

@@ -95,8 +95,8 @@ def _sheets(path: Path, content: bytes, sheet: Sheet) -> dict[str, str]:
             grids = {name: pd.read_excel(workbook, name, header=None, dtype=str, na_filter=False) for name in names}
     except CalamineError as error:
         raise UserError(
-            f"{path}: it cannot be read as a workbook ({error}). Save it again, with no password. If it is really a "
-            "text file, end its name with .csv."
+            f"{path}: it cannot be read as a workbook ({error}). Save it again, with no password and no stray "
+            "cell far from the table. If it is really a text file, end its name with .csv."
         ) from error
     # With no line break inside a cell, each line of the text is a row of the sheet.
     texts = {

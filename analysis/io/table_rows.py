@@ -13,7 +13,8 @@ from analysis.io.ids import id_key
 
 MAX_NOTE_ROWS = 50
 MIN_NOTE_WORDS = 3  # where no empty row sets the note apart
-NOTE_START = re.compile(r"(notes?|sources?|legend|key)[:.](\s|$)|notes$|[*#†] ?\w+ ", re.IGNORECASE)
+NOTE_START = re.compile(r"(notes?|sources?|legend|key)[:.](\s|$)|notes$|```$|[*#†] ?\w+ ", re.IGNORECASE)
+UNIT = re.compile(r"|[-\N{EN DASH}]|\(.+\)|\[[^,]*[^\W\d][^,]*\]")  # a list such as [1, 2] is none
 # What Qualtrics writes about each response, beside the answers.
 QUALTRICS_COLUMNS = {
     *("startdate", "enddate", "status", "ipaddress", "progress", "duration_(in_seconds)", "finished", "recordeddate"),
@@ -29,6 +30,14 @@ def count_qualtrics_headers(table: pd.DataFrame) -> int:
     if "responseid" in table and len(table) and table["responseid"].iloc[0] == "Response ID":  # in a workbook
         return 1
     return 0
+
+
+def has_row_of_units(table: pd.DataFrame) -> bool:
+    """Say whether the first row of a `table` only has units such as `(ms)`, `[years]` or `-`, and lacks an id."""
+    if len(table) < 2:
+        return False
+    cells = table.iloc[0].tolist()
+    return "" in cells and all(UNIT.fullmatch(cell) for cell in cells)
 
 
 def count_notes(table: pd.DataFrame) -> int:
@@ -68,7 +77,7 @@ def kept_rows(table: pd.DataFrame, keep: Mapping[str, Collection[str]], path: Pa
     table : DataFrame of shape (n_rows, n_columns)
         As text. It has every column of `keep`.
     keep : mapping of str to collection of str
-        Values match whatever their letter case, and whole numbers however they are written.
+        Values match whatever their letter case and a final full stop, and whole numbers however they are written.
     path : Path
         The table's file, for messages.
 
@@ -78,12 +87,12 @@ def kept_rows(table: pd.DataFrame, keep: Mapping[str, Collection[str]], path: Pa
     """
     kept = np.ones(len(table), dtype=bool)
     for column, values in keep.items():
-        keys = {cell: id_key(cell) for cell in table[column].unique()}
-        wanted = set(map(id_key, values))
+        keys = {cell: _value_key(cell) for cell in table[column].unique()}
+        wanted = set(map(_value_key, values))
         others = [cell for cell, key in keys.items() if key not in wanted]
         for value in values:
             # A value may be absent, but one that is nearly another is a slip, which would lose rows without a word.
-            is_slip = id_key(value) not in keys.values() and get_close_matches(value, others, cutoff=0.8)
+            is_slip = _value_key(value) not in keys.values() and get_close_matches(value, others, cutoff=0.8)
             if is_slip or len(others) == len(keys):
                 raise UserError(
                     f"{path}: `keep` finds no row whose `{column}` is '{value}'. {suggestion(value, others)}"
@@ -92,3 +101,7 @@ def kept_rows(table: pd.DataFrame, keep: Mapping[str, Collection[str]], path: Pa
     if not kept.any():
         raise UserError(f"{path}: no row has what `keep` asks of {listing(keep)} all at once. Ask for less.")
     return table if kept.all() else table[kept]
+
+
+def _value_key(cell: str) -> str:
+    return id_key(cell.removesuffix("."))

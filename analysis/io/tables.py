@@ -15,8 +15,9 @@ import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
 from analysis.io.column_hints import MissingColumnsError, as_setting, likely_columns
+from analysis.io.ids import is_total
 from analysis.io.table_files import Sheet, one_table, table_texts
-from analysis.io.table_rows import count_notes, count_qualtrics_headers, kept_rows
+from analysis.io.table_rows import count_notes, count_qualtrics_headers, has_row_of_units, kept_rows
 
 MAX_LINES_ABOVE_HEADER = 50
 MAX_COLUMNS = 25_000
@@ -141,7 +142,7 @@ def read_headed_table(
 
     n_headers = count_qualtrics_headers(table)
     wordings = dict(zip(table.columns, table.iloc[0], strict=True)) if n_headers else {}
-    table = table.iloc[n_headers:]
+    table = table.iloc[1:] if has_row_of_units(table) else table.iloc[n_headers:]
     if table.empty:
         raise UserError(f"{path}: the table has a header but no rows. Add them, or remove it from the study.")
     table = table.iloc[: len(table) - count_notes(table)]
@@ -361,7 +362,11 @@ def require_filled(table: pd.DataFrame, columns: Collection[str], path: Path) ->
     for column in columns:
         empty = table[column] == ""
         if empty.any():
-            raise UserError(f"{path}, line {empty.idxmax()}: `{column}` is empty. Fill it in or remove the row.")
+            line = empty.idxmax()
+            totals = [cell for cell in table.loc[line] if isinstance(cell, str) and is_total(cell)]
+            if totals:
+                raise UserError(f"{path}, line {line}: '{totals[0]}' seems to sum up the others. Remove the row.")
+            raise UserError(f"{path}, line {line}: `{column}` is empty. Fill it in or remove the row.")
 
 
 def to_numbers(cells: pd.Series) -> pd.Series:

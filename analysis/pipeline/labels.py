@@ -6,6 +6,7 @@ import pandas as pd
 
 from analysis.behavior.answers import Ratings
 from analysis.behavior.consensus import LABEL_COLUMNS, consensus_labels, rater_reliability
+from analysis.behavior.raters import names_raters
 from analysis.io.tables import column_key, to_numbers
 from analysis.study.file import Study
 
@@ -36,6 +37,9 @@ def rater_table(ratings: Mapping[str, Ratings], consensus: pd.DataFrame) -> pd.D
     raters = raters.join(
         by_question.agg(agreement=("agreement", "mean"), ties=("ties", "sum")), on=["task", "question"]
     )
+    unnamed = [task for task, answers in ratings.items() if not names_raters(answers.table["participant"].unique())]
+    if unnamed:  # their one stand-in is no count
+        raters["raters"] = raters["raters"].astype("Int64").mask(raters["task"].isin(unnamed))
     return raters[["task", *raters.columns.drop("task")]].reset_index(drop=True)
 
 

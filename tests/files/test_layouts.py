@@ -57,6 +57,20 @@ def test_raters_without_ids_are_named_after_their_rows(inputs_of):
     np.testing.assert_array_equal(rdms.ratings, [[1, 2, 4], [7, np.nan, 5]])
 
 
+@pytest.mark.parametrize(
+    ("across", "table"),
+    [
+        ("{stimulus}", "participant,a,b,c,Remarks\np,1,2,4,was tired"),
+        ("{stimulus}", "participant,a,b,c\n,(1-7),-,[points]\np,1,2,4 (very)"),
+        ("It's - {stimulus}", "participant,It's - a,It’s \N{EN DASH} b,it's  - c,age\np,1,2,4,30"),
+    ],
+)
+def test_what_people_add_to_a_wide_table_changes_nothing(tmp_path, across, table):
+    (tmp_path / "t.csv").write_text(table, encoding="utf-8")
+    found = answers_in(tmp_path / "t.csv", across=across, question="q")
+    assert found == [("p", "a", "q", 1), ("p", "b", "q", 2), ("p", "c", "q", 4)]
+
+
 def test_pairs_may_stand_along_the_top(inputs_of):
     toml = '[behavior.a]\nkind = "pairwise"\nfile = "t.csv"\nacross = "{left} vs {right}"\nscale = [0, 10]'
     rdms = inputs_of(toml, t="participant,age,a vs b,c vs a,b vs c\np,31,9,5,2\n").sources[0].sets["all"]
@@ -89,6 +103,7 @@ def test_a_column_of_another_meaning_is_switched_off(inputs_of):
         (RATING + 'columns = { rater = "participant" }', "a", 'Our name comes first, as in participant = "rater"'),
         (RATING + 'question = "q"', "participant,stimulus,question,answer\np,a,r,1", "remove the key `question`"),
         (RATING + 'question = "q"', 'participant,stimulus,answer\np,a,"{""Q0"":1}"', "json_answers = true"),
+        (RATING + 'raters = "unknown"', "stimulus,question,answer\na,q,1\nTotal,,1", "line 3: 'Total' seems to sum"),
         (RATING + 'raters = "means"', "stimulus,question,answer\na,q,1\na,q,2", "line 3: this is a second mean"),
         (RATING + 'question = "q"', "participant,stimulus,answer\np,a,1\np,,2", "line 3: `stimulus` is empty"),
     ],
@@ -143,4 +158,5 @@ def test_a_report_without_raters_claims_nothing_that_needs_them(study_of, tmp_pa
     page = next(tmp_path.rglob("report.html")).read_text()
     assert "does not say who gave each answer" in page
     assert "holds only mean ratings" in page
+    assert "With no rater ids, the shuffles decide" in page
     assert "1 participant" not in page

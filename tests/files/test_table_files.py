@@ -111,7 +111,7 @@ def test_notes_go_and_a_stimulus_without_labels_stays(save, below, n_rows):
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     headers=st.permutations(["Face ID", "stimulus", "age", "block"]),
-    blocks=st.lists(st.sampled_from(["1", "1.0", "2", "Main"]), max_size=8),
+    blocks=st.lists(st.sampled_from(["1", "1.0", "2", "Main", "main."]), max_size=8),
     by=st.sampled_from(["set", "Block"]),
 )
 def test_columns_and_keep_agree_with_pandas(save, headers, blocks, by):

@@ -87,12 +87,12 @@ def _sentences(context: Context, table: pd.DataFrame) -> list[str]:
         rows = table[(table["source"] == source.name) & (table["scope"] == source.scope)]
         peaks = strongest_first(rows, "contrast").drop_duplicates("attribute")
         if len(peaks):
-            sentences.append(_sentence(source.name, peaks))
+            sentences.append(_sentence(source.name, peaks, source.labels))
             any_number = any_number or bool(passes_shuffles(peaks).any())
     return [*sentences, f"Those numbers say {MEANING}."] if any_number else sentences
 
 
-def _sentence(source: str, peaks: pd.DataFrame) -> str:
+def _sentence(source: str, peaks: pd.DataFrame, people: list[str]) -> str:
     """`peaks` has each attribute at its strongest layer."""
 
     def listed(rows: pd.DataFrame) -> str:
@@ -109,9 +109,9 @@ def _sentence(source: str, peaks: pd.DataFrame) -> str:
         return f"In {source}, no attribute has a significant effect."
     significant, limited = peaks[peaks["significant"]], peaks[passing & ~peaks["significant"]]
     if significant.empty:
-        text = f"In {source}, the mean RDM is related to {listed(limited)}.{reach(limited.iloc[0])}"
+        text = f"In {source}, the mean RDM is related to {listed(limited)}.{reach(limited.iloc[0], people)}"
     else:
-        text = f"In {source}, stimuli are set apart by {listed(significant)}.{reach(significant.iloc[0])}"
+        text = f"In {source}, stimuli are set apart by {listed(significant)}.{reach(significant.iloc[0], people)}"
         if len(limited):
             text += f" For these participants only, {listed(limited)} can be added."
     if not passing.all():

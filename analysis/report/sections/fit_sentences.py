@@ -55,11 +55,11 @@ def _sentence(context: Context, target: SourceSummary, rows: pd.DataFrame) -> st
         return f"{subject} has no significant match with any model. The highest fit is that of {fit}."
 
     if top["significant"]:
-        text = f"{subject} is matched by {fit}.{reach(top)}"
+        text = f"{subject} is matched by {fit}.{reach(top, target.labels)}"
         if others["significant"].any():
             text += f" It is also matched by {_brief(others[others['significant']])}."
     else:
-        text = f"{subject} is related to {fit}.{reach(top)}"
+        text = f"{subject} is related to {fit}.{reach(top, target.labels)}"
     limited = others[passes_shuffles(others) & ~others["significant"]]
     if len(limited):
         text += f" For these participants only, it is also related to {_brief(limited)}."

@@ -64,8 +64,9 @@ def label_findings(context: Context) -> Findings:
             f"Questions with only numbers are scales, and give no attribute: {series(scales)}. If the numbers name "
             "categories, list the question in `choices`."
         )
-    # The one stand-in for unnamed raters is no count of them, and a mean cannot disagree with itself.
-    shown = raters.assign(raters=raters["raters"].astype(object).where(layouts == ""))[layouts != "means"]
+    shown = raters[layouts != "means"]  # a mean cannot disagree with itself
+    if shown["raters"].isna().any():
+        shown = shown.assign(raters=shown["raters"].astype(object).fillna("unknown"))
     if len(shown):
         titles = {"alpha": "α", "icc": "ICC(A,k)", "kappa": "Fleiss' κ", "agreement": "Mean share of the label"}
         findings.shown[

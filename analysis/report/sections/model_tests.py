@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
+from analysis.behavior.raters import names_raters
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import draw_differences
 from analysis.report.plots.figures import blank, figure_of, short
@@ -75,7 +76,10 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
         if len(leads) and scope == context.source(target).scope:
             row = leads.iloc[int(leads["difference"].argmin())]
             verdict = "fits reliably" if row["significant"] else "was not shown to fit"
-            alone = ", which has one participant" if len(context.source(target).labels) == 1 else ""
+            people = context.source(target).labels
+            alone = ", which has one participant" if len(people) == 1 else ""
+            if not names_raters(people):
+                alone = ", which has no rater ids"
             findings.sentences.append(
                 f"For {target}{alone}, {_names(row)[0]} {verdict} better than {_names(row)[1]} (a difference of "
                 f"{number(row['difference'])}{p_value(row['p_family'], 'corrected p')})."

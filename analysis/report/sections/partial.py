@@ -61,7 +61,7 @@ def partial_findings(context: Context) -> Findings:
     return findings
 
 
-def _sentence(target: str, rows: pd.DataFrame) -> str:
+def _sentence(target: str, rows: pd.DataFrame, people: list[str]) -> str:
     top = strongest_first(rows, "r").iloc[0]
     beyond = f"Beyond the RDM of {top['controls']}"
     fit = f"{layer_name(top['model'], top['layer'])} (partial r = {number(top['r'])}{interval(top)}{corrected_p(top)})"
@@ -69,7 +69,7 @@ def _sentence(target: str, rows: pd.DataFrame) -> str:
         return f"{beyond}, {target} has its highest fit with {fit}. That has no test, and may be chance."
     if not passes_shuffles(rows).any():
         return f"{beyond}, {target} has no significant match. The highest fit is that of {fit}."
-    return f"{beyond}, {target} is {'matched by' if top['significant'] else 'related to'} {fit}.{reach(top)}"
+    return f"{beyond}, {target} is {'matched by' if top['significant'] else 'related to'} {fit}.{reach(top, people)}"
 
 
 def _add_target(findings: Findings, context: Context, target: str, scope: str, rows: pd.DataFrame) -> None:
@@ -80,7 +80,8 @@ def _add_target(findings: Findings, context: Context, target: str, scope: str, r
 
     averaged = context.source(target).averaged
     if scope == context.source(target).scope:
-        findings.sentences.append(_sentence(f"the mean RDM of {target}" if averaged else target, rows))
+        people = context.source(target).labels
+        findings.sentences.append(_sentence(f"the mean RDM of {target}" if averaged else target, rows, people))
     caption = f"What each layer shares with the target beyond the controls' RDMs. {INTERVALS} {FILLED}"
     caption += " A control itself has no point."
     if averaged:

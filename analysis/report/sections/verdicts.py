@@ -1,7 +1,10 @@
 """How the report words the one rule for claims. Every sentence on an effect goes through here."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 
+from analysis.behavior.raters import names_raters
 from analysis.report.sections.words import count, number, p_value
 from analysis.stats.claims import LEVEL
 
@@ -42,8 +45,13 @@ def corrected_p(row: pd.Series) -> str:
     return f"{p_value(row['p_family'], 'corrected p')} over stimuli and {over_participants} over participants"
 
 
-def reach(row: pd.Series) -> str:
-    """Return a sentence to append to an effect that passes the shuffles, if it says nothing of other people."""
+def reach(row: pd.Series, people: Iterable[str] = ()) -> str:
+    """Return a sentence to append to an effect that passes the shuffles, if it says nothing of other people.
+
+    `people` are the labels of the effect's source, which show whether its table named them.
+    """
+    if not names_raters(people):
+        return " With no rater ids, the shuffles decide, and this says nothing of other raters."
     if row["participants"] == 1:
         return " With one participant, the shuffles decide, and this says nothing of other people."
     if not row["significant"]:
