@@ -9,7 +9,7 @@ from analysis.errors import UserError
 
 MIN_LIKENESS = 0.8  # of a misspelt name
 # The words that labs and their programs use, likeliest first.
-ANSWERS = "answer response rating resp score value judgment judgement choice keys"
+ANSWERS = "answer response rating resp score value mean judgment judgement choice keys"
 OTHER_NAMES = {
     "participant": "participant subject subj sub rater worker workerid pid responseid observer judge user ppt run id",
     "stimulus": "stimulus stim face image img picture photo filename file item video clip target name id",
