@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from analysis.behavior.kinds import Behavior
 from analysis.behavior.triplets.accuracy import MIN_PEOPLE_FOR_CEILING
-from analysis.behavior.triplets.choices import MAX_STIMULI, OFFERED_PAIRS
+from analysis.behavior.triplets.choices import CHOSEN, MAX_STIMULI, OFFERED_PAIRS
 from webapp.tasks.base import Answer, BrowserSettings, Hints, Place, Row, Starter, Strict, Task, Trial
 from webapp.tasks.triplet_sampling import triplet_sample
 
@@ -23,8 +23,6 @@ REPEATED_SHARE = 0.1
 SECONDS_PER_ANSWER = 1.5
 SECONDS_PER_LOOK = 2.0
 PROMPTS = {"odd": "Which face is the odd one out?", "match": "Which face below is more like the one on top?"}
-# For each pair that a trial offers, the position that a worker chooses to keep that pair together.
-CHOICES = {"odd": (2, 1, 0), "match": (1, 2)}
 
 STARTER_SECTION = """\
 [tasks.odd]                  # pick the odd one out of three
@@ -158,7 +156,7 @@ class Triplet(Task):
 
     def instruction(self, rng: Random) -> int:
         """Return the position that must be chosen."""
-        return rng.choice(CHOICES[self.rule])
+        return rng.choice(CHOSEN[self.rule])
 
     def default_instructions(self, has_video: bool) -> str:
         """Explain the choice."""
@@ -181,13 +179,13 @@ class Triplet(Task):
 
     def check_answer(self, trial: Trial, answer: Answer) -> None:
         """Require the position of an option."""
-        if Chosen.model_validate(answer).choice not in CHOICES[self.rule]:
-            raise ValueError(f"the choice must be a position from {min(CHOICES[self.rule])} to 2")
+        if Chosen.model_validate(answer).choice not in CHOSEN[self.rule]:
+            raise ValueError(f"the choice must be a position from {min(CHOSEN[self.rule])} to 2")
 
     def passes(self, trial: Trial, answer: Answer) -> bool:
         """Say whether the choice is the one asked for or, in a catch trial, keeps the two copies together."""
         if trial.role == "catch":
-            one, other = OFFERED_PAIRS[self.rule][CHOICES[self.rule].index(answer["choice"])]
+            one, other = OFFERED_PAIRS[self.rule][CHOSEN[self.rule].index(answer["choice"])]
             return trial.stimuli[one] == trial.stimuli[other]
         return bool(answer["choice"] == trial.detail)
 
@@ -210,7 +208,7 @@ class Triplet(Task):
         """Keep the pair that the observer sees as closest, or choose what a check asks for."""
         if trial.role == "attention" and not observer.careless:
             return {"choice": trial.detail}
-        options = CHOICES[self.rule]
+        options = CHOSEN[self.rule]
         distances = observer.distances(trial.stimuli)[: len(options)]  # in the order of `OFFERED_PAIRS`
         return {"choice": options[int(distances.argmin())]}
 

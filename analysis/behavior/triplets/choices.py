@@ -1,5 +1,6 @@
 """Triplet trials as arrays. Under either rule, a trial offers some pairs, and the choice keeps the closest together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +17,8 @@ OFFERED_PAIRS = {
     "odd": ((0, 1), (0, 2), (1, 2)),
     "match": ((0, 1), (0, 2)),
 }
+# For each of those pairs, the position that is chosen to keep it together.
+CHOSEN = {"odd": (2, 1, 0), "match": (1, 2)}
 MAX_STIMULI = 5000  # the fit holds a few matrices of stimuli × stimuli
 
 
@@ -130,20 +133,37 @@ def choices_of(table: pd.DataFrame, rule: str) -> Choices:
     shown = index_of[ids[:3].T]  # (n_trials, 3)
     choice = index_of[ids[3]]
 
-    if rule == "odd":
-        shown.sort(axis=1)
-        kept = (shown[:, ::-1] == choice[:, None]).argmax(1)  # the first pair leaves out the last stimulus
-    else:
-        shown[:, 1:].sort(axis=1)
-        kept = (shown[:, 2] == choice).astype(np.intp)
+    shown, kept = _in_order(shown, choice, rule)
     names_of_people = table["participant"][counts] if "participant" in table else pd.Series("", range(len(kept)))
     person, participants = pd.factorize(names_of_people.astype(str), sort=True, use_na_sentinel=False)
     return Choices(rule, stimuli.tolist(), participants.tolist(), person, shown, kept)
 
 
+def joined_choices(parts: Sequence[Choices]) -> Choices:
+    """Put together the `parts`, which have one rule and different participants."""
+    rule = parts[0].rule
+    stimuli = pd.Index(sorted({stimulus for part in parts for stimulus in part.stimuli}))
+    participants: list[str] = []
+    person, shown, choice = [], [], []
+    for part in parts:
+        person.append(part.person + len(participants))
+        participants += part.participants
+        shown.append(stimuli.get_indexer(pd.Index(part.stimuli))[part.shown])
+        choice.append(shown[-1][np.arange(len(part)), np.array(CHOSEN[rule])[part.kept]])
+    ordered, kept = _in_order(np.concatenate(shown), np.concatenate(choice), rule)
+    return Choices(rule, stimuli.tolist(), participants, np.concatenate(person), ordered, kept)
+
+
+def _in_order(shown: np.ndarray, choice: np.ndarray, rule: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return `shown` and `kept` as `Choices` has them, from trials × 3 in any order and each trial's chosen one."""
+    first_option = min(CHOSEN[rule])
+    ordered = np.hstack([shown[:, :first_option], np.sort(shown[:, first_option:], axis=1)])
+    return ordered, (ordered[:, CHOSEN[rule]] == choice[:, None]).argmax(1)
+
+
 def _require_possible(table: pd.DataFrame, ids: np.ndarray, counts: np.ndarray, rule: str) -> None:
     """Refuse a row that lacks a stimulus, or whose choice was not on offer."""
-    options = ids[:3] if rule == "odd" else ids[1:3]
+    options = ids[list(CHOSEN[rule])]
     faulty = counts & ((ids[:3] < 0).any(0) | (options != ids[3]).all(0))
     if faulty.any():
         row = int(faulty.argmax())

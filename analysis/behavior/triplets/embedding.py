@@ -16,6 +16,7 @@ from analysis.errors import UserError
 HELD_OUT_SHARE = 0.2
 MIN_TRIALS_TO_TUNE = 25  # with fewer, the few that are held out say nothing
 DIMENSIONS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32)  # those that are tried
+MIN_VARIANCE_KEPT = 0.9
 USUAL_DIMENSIONS = 2  # where there are too few trials to choose
 USUAL_PENALTY = 1.0
 PENALTY_STEP = 3.0
@@ -178,14 +179,21 @@ class _Search:
         return best
 
     def with_fewest_dimensions(self, generous: _Candidate, penalty: float | None) -> _Candidate:
-        """Return the first fit in fewer dimensions whose loss is within a standard error of the `generous` one's."""
+        """Return the first fit in fewer dimensions that predicts as well as the `generous` one.
+
+        Few held-out trials cannot show that a dimension is of use, and the penalty makes a useless one nearly harmless.
+        So much of the variance is dropped only where that predicts clearly better.
+        """
         axes = principal_axes(generous.coordinates)
+        variances = axes.var(0)
         for n_dimensions in DIMENSIONS:
             if n_dimensions >= axes.shape[1]:
                 break
             candidate = self._candidate(axes[:, :n_dimensions], generous.penalty)
             excess = candidate.losses - generous.losses
-            if excess.mean() <= excess.std() / np.sqrt(len(excess)):
+            se = excess.std() / np.sqrt(len(excess))
+            keeps_most = variances[:n_dimensions].sum() >= MIN_VARIANCE_KEPT * variances.sum()
+            if excess.mean() <= (se if keeps_most else -2 * se):
                 return self.fit(candidate.coordinates, penalty, generous.penalty)
         return generous
 
