@@ -11,9 +11,9 @@ const POSITIONS = { odd: ["left", "middle", "right"], match: ["top", "left", "ri
 export const files = (media) => media.map((medium) => medium.file);
 
 function drawOption(player, label, key, onclick) {
-  const badge = element("kbd", { "aria-hidden": true }, String(key));
+  const badge = element("kbd", {}, String(key));
   const properties = { type: "button", className: "option", disabled: true, onclick };
-  return element("button", { ...properties, "aria-label": label, "aria-keyshortcuts": key }, player.element, badge);
+  return element("button", { ...properties, "aria-label": `${label} ${key}` }, player.element, badge);
 }
 
 /** A number chooses at once. Arrows move between the options, and Enter or Space then chooses. */

@@ -67,4 +67,4 @@ def test_match_to_sample_with_clips_by_touch(make_study, host, new_page, axe):
     (row,) = exported(study, "three.csv").to_dict("records")
     assert [row[column] for column in COLUMNS] == [*shown, shown[1]] and row["input"] == "touch"
     assert min(row[f"{column}_watched_ms"] for column in COLUMNS[:3]) > 600  # all three played before the choice
-    assert exported(study, "participants.csv")["checks_failed"].item() == 0
+    assert exported(study, "three.checks.csv")["passed"].item()

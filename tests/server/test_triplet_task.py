@@ -99,13 +99,13 @@ def test_simulated_workers_give_back_their_planted_space(make_study):
         '[tasks.odd]\nkind = "triplet"\nparticipants_per_set = 6\ntrials_per_participant = 60\ncatch_triplets = 1',
         count=10,
     )
-    run("simulate", study, "--careless", 0, "--dropouts", 0)
-    run("export", study, "--out", study / "export")
+    run("simulate", study, "--task", "odd", "--participants", 6, "--at-once", 1)
+    run("export", study, "--pool", "simulated", "--out", study / "export")
     table = read_csv(study / "export" / "odd.csv")
     assert list(table)[:7] == ["participant", "set", "trial", "first", "second", "third", "choice"]
     assert len(table) == 360
 
-    run("analyze", study, "--no-report")
+    run("analyze", study, "--pool", "simulated", "--no-report")
     coordinates = read_csv(study / "results" / "embedding.csv").set_index("stimulus").filter(like="dimension")
     loaded = load_server_study(study)
     space = planted_space(loaded.stimulus_set, [], loaded.seed)

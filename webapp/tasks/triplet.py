@@ -64,7 +64,7 @@ class Triplet(Task):
         "attention_left": "To show that you are reading: choose the face on the left.",
         "attention_middle": "To show that you are reading: choose the face in the middle.",
         "attention_right": "To show that you are reading: choose the face on the right.",
-        "triplet_controls": "Click a face, or press the number under it. The next faces then appear.",
+        "triplet_controls": "Click a face, or press its number. The next faces then appear.",
         "triplet_touch": "Tap a face. The next faces then appear.",
     }
     WORDED_SETTINGS: ClassVar = ("instructions", "prompt")

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from analysis.behavior.triplets.choices import Choices
+from analysis.behavior.triplets.choices import Choices, joined_choices
 from analysis.behavior.triplets.group import GroupFits
-from analysis.rdm import RDMs, mean_of_present, pair_count, pair_index
+from analysis.rdm import AnswerList, Block, CompactRDMs, RDMs, mean_of_present, pair_index
+from analysis.rdm.base import indices_in
 from analysis.stats.correlation import correlate_rows
 
 
-class TripletRDMs(RDMs):
+class TripletRDMs(CompactRDMs):
     """Participants' RDMs from their choices in the triplets of one set.
 
     A participant's value for a pair is the share of their trials with that pair in which they did not keep it
@@ -23,53 +24,103 @@ class TripletRDMs(RDMs):
     ----------
     fits : GroupFits
         The choices. RDMs over some of the stimuli share the embedding of all.
-    stimuli : sequence of str
     indices : (n_stimuli,) array of int
         Where each of the `stimuli` is among those of the choices, or -1.
+    stimuli, labels : sequences of str
+        There is a label for each of the choices' participants.
     """
 
-    def __init__(self, fits: GroupFits, stimuli: Sequence[str], indices: np.ndarray) -> None:
+    def __init__(self, fits: GroupFits, indices: np.ndarray, stimuli: Sequence[str], labels: Sequence[str]) -> None:
+        super().__init__(stimuli, labels)
         self.fits = fits
         self.indices = indices
-        person, pair, was_split = _votes(fits.choices, indices)
-        shape = (len(fits.choices.participants), pair_count(len(stimuli)))
-        values = np.full(shape, np.nan)
-        cells, cell = np.unique(person * shape[1] + pair, return_inverse=True)
-        values.flat[cells] = np.bincount(cell, was_split) / np.bincount(cell)
-        super().__init__(values, stimuli, fits.choices.participants)
 
     @classmethod
     def of(cls, choices: Choices, dimensions: int | None = None) -> "TripletRDMs":
         """Return the RDMs of some `choices`. By default, their embedding's `dimensions` are chosen."""
-        return cls(GroupFits(choices, dimensions), choices.stimuli, np.arange(len(choices.stimuli)))
+        indices = np.arange(len(choices.stimuli))
+        return cls(GroupFits(choices, dimensions), indices, choices.stimuli, choices.participants)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["TripletRDMs"]) -> "TripletRDMs":
+        """Put different participants' choices together, with one embedding of them all."""
+        choices = joined_choices([part._named_choices() for part in parts])
+        stimuli = sorted({stimulus for part in parts for stimulus in part.stimuli})
+        return cls.of(choices, parts[0].fits.dimensions).over(stimuli)
+
+    def _named_choices(self) -> Choices:
+        """Return the choices under the names that these RDMs have for their participants and stimuli."""
+        stimuli = np.array(self.fits.choices.stimuli, object)
+        known = self.indices >= 0
+        stimuli[self.indices[known]] = np.array(self.stimuli, object)[known]
+        return replace(self.fits.choices, stimuli=stimuli.tolist(), participants=self.labels)
+
+    @cached_property
+    def _votes(self) -> AnswerList:
+        choices = self.fits.choices
+        layout = choices.layout
+        known = self.indices >= 0
+        position = np.full(len(choices.stimuli), -1)
+        position[self.indices[known]] = np.flatnonzero(known)
+        first, second = position[layout.pairs.T]
+        condensed = np.where((first >= 0) & (second >= 0), pair_index(first, second, len(self.stimuli)), -1)
+        pair = condensed[layout.offered[layout.triplet_of_trial]]  # trials × offered pairs
+        was_split = np.arange(pair.shape[1]) != choices.kept[:, None]
+        person = np.broadcast_to(choices.person[:, None], pair.shape)
+        wanted = pair >= 0
+        shape = (len(self), self.n_pairs)
+        return AnswerList.averaged(person[wanted], pair[wanted], was_split[wanted].astype(float), shape)
+
+    def own(self, row: int) -> Block:
+        """Return the pairs that one participant was offered."""
+        pairs, values = self._votes.of_rater(row)
+        return Block(pairs, values[None])
+
+    def measured_pairs(self) -> AnswerList:
+        """List every participant's pairs."""
+        return self._votes
+
+    def contents(self) -> dict[str, np.ndarray]:
+        """Return the trials."""
+        choices = self.fits.choices
+        return {"person": choices.person, "shown": choices.shown, "kept": choices.kept, "indices": self.indices}
 
     def over(self, stimuli: Sequence[str]) -> "TripletRDMs":
         """Return the RDMs of these stimuli in this order. Pairs with an absent stimulus are NaN."""
         if list(stimuli) == self.stimuli:
             return self
         with_absent = np.append(self.indices, -1)
-        return TripletRDMs(self.fits, stimuli, with_absent[pd.Index(self.stimuli).get_indexer(pd.Index(stimuli))])
+        return TripletRDMs(self.fits, with_absent[indices_in(stimuli, self.stimuli)], stimuli, self.labels)
 
     def renamed(self, stimuli: Sequence[str]) -> "TripletRDMs":
         """Return the same RDMs with other ids for their stimuli, in the same order."""
-        return TripletRDMs(self.fits, stimuli, self.indices)
+        return TripletRDMs(self.fits, self.indices, stimuli, self.labels)
+
+    def relabelled(self, labels: Sequence[str]) -> "TripletRDMs":
+        """Return the same RDMs with other names for their participants, in the same order."""
+        return TripletRDMs(self.fits, self.indices, self.stimuli, labels)
 
     def pick(self, *labels: str) -> RDMs:
         """Return the RDMs of these participants, with an embedding of their choices alone."""
         if list(labels) == self.labels:
             return self
         if not labels:
-            return RDMs(np.empty((0, pair_count(len(self.stimuli)))), self.stimuli, [])
+            return RDMs(np.empty((0, self.n_pairs)), self.stimuli, [])
         new_row = np.full(len(self), -1)
         new_row[self.rows_of(labels)] = np.arange(len(labels))
         choices = self.fits.choices
         theirs = choices.only(new_row[choices.person] >= 0)
         theirs = replace(theirs, participants=list(labels), person=new_row[theirs.person])
-        return TripletRDMs(GroupFits(theirs, self.fits.dimensions), self.stimuli, self.indices)
+        return TripletRDMs(GroupFits(theirs, self.fits.dimensions), self.indices, self.stimuli, labels)
 
     def group_rdm(self, *, rows: Sequence[int] | slice = slice(None)) -> np.ndarray:
         """Return the condensed distances in the embedding of the participants in `rows`."""
         return self.fits.space_of(np.arange(len(self))[rows]).rdm(self.indices)
+
+    @property
+    def reliability_method(self) -> str:
+        """Split halves, because the group RDM is no mean of the participants' RDMs."""
+        return "split-half-embeddings"
 
     def own_reliability(self, seed: int) -> float:
         """Correlate the distances in embeddings of split halves of the participants, and step up by Spearman-Brown."""
@@ -77,17 +128,3 @@ class TripletRDMs(RDMs):
         correlations = [correlate_rows(one.rdm(self.indices), other.rdm(self.indices)) for one, other in halves]
         r = float(mean_of_present(np.array(correlations)))
         return 2 * r / (1 + abs(r))
-
-
-def _votes(choices: Choices, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return, for each offer of a pair of the stimuli at `indices`: to whom, the pair, and 1 if it was not kept."""
-    layout = choices.layout
-    position = np.full(len(choices.stimuli), -1)
-    position[indices[indices >= 0]] = np.flatnonzero(indices >= 0)
-    first, second = position[layout.pairs.T]
-    condensed = np.where((first >= 0) & (second >= 0), pair_index(first, second, len(indices)), -1)
-    pair = condensed[layout.offered[layout.triplet_of_trial]]  # trials × offered pairs
-    was_split = np.arange(pair.shape[1]) != choices.kept[:, None]
-    person = np.broadcast_to(choices.person[:, None], pair.shape)
-    wanted = pair >= 0
-    return person[wanted], pair[wanted], was_split[wanted].astype(float)
