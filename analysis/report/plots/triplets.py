@@ -65,7 +65,8 @@ def accuracy_chart(table: pd.DataFrame) -> Figure:
         "chance": axes.axvline(100 * table["chance"].iloc[0], color="0.3", linestyle="--", linewidth=0.9),
     }
     if percent["ceiling_upper"].notna().any():
-        keys["repeated triplets"] = axes.scatter(percent["accuracy_repeated"], y + 0.2, 16, COLOURS[1], "D", zorder=3)
+        repeated = percent["accuracy_repeated"]
+        keys["repeated triplets"] = axes.scatter(repeated, y + 0.2, s=16, c=COLOURS[1], marker="D", zorder=3)
         width = percent["ceiling_upper"] - percent["ceiling_lower"]
         keys["their ceiling"] = axes.barh(y, width, 1, percent["ceiling_lower"], color="0.85", edgecolor="0.85")
     axes.set_yticks(y, [short(name) for name in table["name"]])
