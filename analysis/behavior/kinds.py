@@ -18,6 +18,8 @@ from analysis.behavior.settings import AnswerSettings
 from analysis.behavior.triplets.kind import TRIPLET
 from analysis.errors import UserError, suggestion
 
+KEYS_OF_TABLES = {"columns", "keep", "across", "ignore", "question", "raters", "json_answers", "unknown_stimuli"}
+
 
 class Behavior(AnswerSettings):
     """A `[behavior.*]` section: a table of answers of one `kind`, or finished `rdms`."""
@@ -41,6 +43,9 @@ class Behavior(AnswerSettings):
             raise ValueError("give either `kind` and `file` (a table of answers), or `rdms`")
         if self.file and self.similarities is not None:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
+        unused = sorted(self.model_fields_set & KEYS_OF_TABLES)
+        if self.rdms and unused:
+            raise ValueError(f"`{unused[0]}` is for a table of answers, and not for finished `rdms`. Remove it")
         if self.file and self.variable is not None:
             raise ValueError("`variable` picks an array of finished `rdms`. Remove it")
         return self
