@@ -197,8 +197,8 @@ def _require_one_mean(table: pd.DataFrame, kind: AnswerKind, path: Path) -> None
     keys = [column for column in ("condition", "set", "question", *kind.stimulus_columns) if column in table]
     repeated = table.duplicated(keys)
     if repeated.any():
-        line = repeated.idxmax()
+        what = listing(table.loc[repeated, keys].iloc[0])
         raise UserError(
-            f"{path}, line {line}: this is a second mean for {listing(table.loc[line, keys])}. Pick one with `keep`. "
-            'If the rows are single answers, set raters = "unknown".'
+            f"{path}, line {repeated.idxmax()}: this is a second mean for {what}. Pick one with `keep`. If the rows "
+            'are single answers, set raters = "unknown".'
         )

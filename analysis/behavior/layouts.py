@@ -1,6 +1,7 @@
 """Bring a lab's files of answers into one long table with our columns, whatever their layout."""
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from analysis.behavior.raters import STAND_INS
 from analysis.behavior.settings import AnswerSettings
 from analysis.behavior.wide import OPTIONAL_COLUMNS, answer_columns, header_parts, stacked
 from analysis.errors import UserError, listing, suggestion
-from analysis.io.column_hints import MissingColumnsError
+from analysis.io.column_hints import MissingColumnsError, as_setting
 from analysis.io.path_patterns import table_files
 from analysis.io.table_rows import kept_rows
 from analysis.io.tables import (
@@ -26,6 +27,9 @@ from analysis.io.tables import (
 )
 
 MIN_WIDE_COLUMNS = 3
+PERSON = re.compile(
+    r"(participant|subject|subj|sub|ppt|rater|worker|user)_?(id|nr|no|number)?|(prolific_)?pid|responseid"
+)
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ def _given_cells(parts: dict[str, str], settings: AnswerSettings) -> dict[str, s
     """Return the columns that are the same all through a file, because its path or the study file gives them."""
     cells = {"participant" if name == "subject" else name: value for name, value in parts.items()}
     if settings.question:
-        cells["question"] = settings.question
+        cells.setdefault("question", settings.question)
     if settings.raters in STAND_INS:
         cells["participant"] = STAND_INS[settings.raters]
     return cells
@@ -152,6 +156,7 @@ def _read_file(
     if settings.raters == "rows":
         table["participant"] = [f"{name or 'row'} {line}" for line in lines]
     elif name and "participant" not in {*table, *in_headers}:
+        _require_one_person(file, headed)
         table["participant"] = name
 
     described = {*kind.columns, *given, *keep}.difference(in_headers)
@@ -173,6 +178,16 @@ def _read_file(
         read = _File(table, lines)
     require_columns_to_keep(read.table, keep, file)
     return read
+
+
+def _require_one_person(file: Path, headed: HeadedTable) -> None:
+    """A file that holds a batch of people must not become one participant just because it has a name."""
+    for key, header in headed.spellings.items():
+        if PERSON.fullmatch(key) and len(set(headed.table[key].unique()) - {""}) > 1:
+            raise UserError(
+                f"{file}: the column '{header}' seems to name several participants. If it does, add it to "
+                f"{as_setting({'participant': header})}. If each file is one person, put {{participant}} in `file`."
+            )
 
 
 def _read_headed(file: Path, required: list[str], kind: AnswerKind, settings: AnswerSettings) -> HeadedTable:

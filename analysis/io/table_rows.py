@@ -85,6 +85,8 @@ def kept_rows(table: pd.DataFrame, keep: Mapping[str, Collection[str]], path: Pa
     -------
     DataFrame of shape (n_kept, n_columns)
     """
+    if not keep:
+        return table
     kept = np.ones(len(table), dtype=bool)
     for column, values in keep.items():
         keys = {cell: _value_key(cell) for cell in table[column].unique()}

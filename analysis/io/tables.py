@@ -363,7 +363,7 @@ def require_filled(table: pd.DataFrame, columns: Collection[str], path: Path) ->
         empty = table[column] == ""
         if empty.any():
             line = empty.idxmax()
-            totals = [cell for cell in table.loc[line] if isinstance(cell, str) and is_total(cell)]
+            totals = [cell for cell in table[empty].iloc[0] if isinstance(cell, str) and is_total(cell)]
             if totals:
                 raise UserError(f"{path}, line {line}: '{totals[0]}' seems to sum up the others. Remove the row.")
             raise UserError(f"{path}, line {line}: `{column}` is empty. Fill it in or remove the row.")

@@ -127,6 +127,11 @@ def test_a_fault_among_many_files_names_the_file(inputs_of, pattern, message):
         inputs_of(RATING.replace("t.csv", pattern), sub_1_x=good, sub_2_x=good.replace("2", "two"))
 
 
+def test_a_batch_of_people_is_not_taken_for_one(inputs_of):
+    with pytest.raises(UserError, match='participant = "Worker ID"'):
+        inputs_of(RATING.replace("t.csv", "*.csv"), batch1="Worker ID,stimulus,question,answer\np,a,q,1\nr,a,q,2")
+
+
 def test_unknown_stimuli_are_skipped_only_on_request_and_are_counted(inputs_of):
     toml = '[stimuli]\ntable = "s.csv"\n' + BY_STIMULUS
     tables = {"s": "stimulus\na\nb\nc", "t": "participant,a,b,c,z\np,1,2,3,4\n"}
@@ -155,6 +160,9 @@ def test_a_report_without_raters_claims_nothing_that_needs_them(study_of, tmp_pa
     )
     assert fits["p_participants"].isna().all()
     assert results.ceilings[["lower", "upper"]].isna().all(axis=None)
+    labels = pd.read_csv(tmp_path / "results" / "labels.csv").query("task == 'crowd'").set_index("stimulus")
+    assert labels.loc[truth.index, "mean"].tolist() == pytest.approx(means.tolist())
+    assert (labels["votes"] == 6).all()
     page = next(tmp_path.rglob("report.html")).read_text()
     assert "does not say who gave each answer" in page
     assert "holds only mean ratings" in page

@@ -188,5 +188,6 @@ def label_counts(table: pd.DataFrame) -> Figure:
         tints = np.where(rows["label"] == "", "0.7", COLOURS[0])
         axes.bar_label(axes.barh(range(len(rows)), rows["stimuli"], 0.7, color=tints), padding=2, size=7)
         axes.set_yticks(range(len(rows)), [short(label or "(tie)", 20) for label in rows["label"]])
+        axes.locator_params("x", integer=True)
         axes.set(title=short(question), xlabel="stimuli", xmargin=0.15, ylim=(max(len(rows), 4) - 0.4, -0.6))
     return figure

@@ -14,6 +14,14 @@ from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, series
 
 KINDS = {"behavior": "behaviour", "network": "model", "brain": "brain region"}
+# What the report cannot say of a table that has no raters' ids, by its key `raters`.
+LACKS = {
+    "unknown": "does not say who gave each answer. So it gives no count of the raters, no raters' alpha or ICC, no "
+    "fits or ceilings of single raters and no test over raters, and a rater who answered twice counts twice. Its "
+    "p-values and intervals hold for these answers, and not for other raters.",
+    "means": "holds only mean ratings. So it gives no reliability, no noise ceiling, no fits of single raters and no "
+    "test over raters. Its p-values and intervals hold for these means, and not for other raters.",
+}
 
 
 def data_findings(context: Context) -> Findings:
@@ -31,6 +39,9 @@ def data_findings(context: Context) -> Findings:
         )
     findings.methods += [_exclusions(name, task) for name, task in tasks.items()]
     findings.methods += dict.fromkeys(_method(source) for source in context.sources.questions)
+    for name, section in context.study.behavior.items():
+        if section.raters in LACKS:
+            findings.notes.append(f"The table of {name} {LACKS[section.raters]}")
     networks = context.sources.of_kind("network")
     if networks:
         sizes = series((f"{network.name} ({count(len(network.labels), 'RDM')})" for network in networks), 20)

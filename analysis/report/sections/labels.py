@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from analysis.behavior.raters import STAND_INS
 from analysis.io.stimuli import natural_order
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import label_counts
@@ -15,14 +16,6 @@ from analysis.report.sections.words import count, number, series
 
 MAX_POINTS = 12  # a scale with more different labels is a slider
 MAX_RANGES = 10
-# What the report cannot say of a table that has no raters' ids, by its key `raters`.
-LACKS = {
-    "unknown": "does not say who gave each answer. So it gives no count of the raters, no raters' alpha or ICC, no "
-    "fits or ceilings of single raters and no test over raters, and a rater who answered twice counts twice. Its "
-    "p-values and intervals hold for these answers, and not for other raters.",
-    "means": "holds only mean ratings. So it gives no reliability, no noise ceiling, no fits of single raters and no "
-    "test over raters. Its p-values and intervals hold for these means, and not for other raters.",
-}
 MEASURES = {
     "alpha": "Cronbach's alpha in each set (by pingouin, with each option of a choice as a case)",
     "icc": "ICC(A,k) for scales (by pingouin)",
@@ -46,8 +39,6 @@ def label_findings(context: Context) -> Findings:
         findings.panels += _panels(task, rows, labels, is_means=layout == "means")
         if layout != "means":
             findings.sentences += _sentences(task, rows)
-        if layout:
-            findings.notes.append(f"The table of {task} {LACKS[layout]}")
     layouts = raters["task"].map(unnamed)
     measures = [text for column, text in MEASURES.items() if raters[column].notna().any()]
     if measures:
@@ -83,7 +74,7 @@ def _unnamed_raters(context: Context, task: str) -> str:
     if not sections or context.details.n_raters[task] > 1:
         return ""
     layout = context.study.behavior[max(sections, key=len)].raters or ""
-    return layout if layout in LACKS else ""
+    return layout if layout in STAND_INS else ""
 
 
 def _method(task: str, rows: pd.DataFrame, labels: pd.DataFrame, layout: str, n_raters: int) -> str:
