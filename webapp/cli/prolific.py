@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from webapp.prolific.api import ProlificApi
     from webapp.prolific.proposal import Outcome, Proposal
     from webapp.storage.models import DesignRow
-    from webapp.study.designs import Design
+    from webapp.study.offers import Offer
 
+task_option = click.option("--task", required=True, help="A session, or a task that is in none.")
 yes_option = click.option("--yes", is_flag=True, help="Spend the money without asking.")
 participant_option = click.option(
     "--participant", "pseudonyms", multiple=True, help="A pseudonym; repeat it for several.  [default: all]"
@@ -45,16 +46,17 @@ def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command
 
     @prolific.command()
     @study_argument
-    @click.option("--task", required=True)
+    @task_option
     @wave_option
     @wraps(action)
     def command(study: Path, task: str, wave: int | None, yes: bool = False, **options: Any) -> None:
         from webapp.prolific.api import ProlificApi
+        from webapp.prolific.draft import link_row
         from webapp.prolific.proposal import Proposal
 
         site = _site_for(action.__name__, study)
         with site.database.read() as session:
-            row = site.design_row(session, task, wave)
+            row = link_row(site, session, task, wave)
         with ProlificApi() as api:
             outcome = action(site, row, api, **options)
             if isinstance(outcome, Proposal):
@@ -67,12 +69,10 @@ def prolific_command(action: Callable[..., Proposal | Outcome]) -> click.Command
     return command
 
 
-def _as_in_study_file(site: Site, task: str) -> Design:
-    from webapp.study.designs import draft_designs
-
-    site.study.require_task(task)
-    (design,) = draft_designs(site.study, only=[task])
-    return design
+def _as_in_study_file(site: Site, task: str) -> Offer:
+    site.study.require_link(task)
+    (offer,) = site.drafts(only=[task])
+    return offer
 
 
 @prolific.command()
@@ -88,23 +88,23 @@ def check(study: Path, task: str | None) -> None:
 
     site = require_tasks(open_site(study))
     with ProlificApi() as api:
-        design = _as_in_study_file(site, task or prolific_check.first_task(site.study))
-        click.echo(prolific_check.check(site, design, api))
+        offer = _as_in_study_file(site, task or prolific_check.first_link(site.study))
+        click.echo(prolific_check.check(site, offer, api))
 
 
 @prolific.command()
 @study_argument
-@click.option("--task", required=True)
+@task_option
 @wave_option
 def price(study: Path, task: str, wave: int | None) -> None:
-    """Show what the task's open places would cost, with fees."""
+    """Show what the open places would cost, with fees."""
     from webapp.prolific.api import ProlificApi
     from webapp.prolific.study import price_wave
 
     site = require_tasks(open_site(study))
-    design = _as_in_study_file(site, task)
+    offer = _as_in_study_file(site, task)
     with ProlificApi() as api:
-        click.echo(price_wave(site, design, api, wave=wave))
+        click.echo(price_wave(site, offer, api, wave=wave))
 
 
 @prolific_command
@@ -181,12 +181,13 @@ def approve(site: Site, row: DesignRow, api: ProlificApi, pseudonyms: tuple[str,
 @prolific_command
 @click.option("--amount", required=True, help="For each worker, such as 1.50.")
 @click.option("--label", default="bonus", show_default=True, help="Nobody gets two bonuses with one label.")
+@click.option("--screened-out", is_flag=True, help="Pay those who were screened out and got nothing from Prolific.")
 @participant_option
 @yes_option
 def bonus(
-    site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, pseudonyms: tuple[str, ...]
+    site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, screened_out: bool, pseudonyms: tuple[str, ...]
 ) -> Proposal | Outcome:
     """Pay a bonus to those who finished."""
     from webapp.prolific import pay as prolific_pay
 
-    return prolific_pay.bonus(site, row, api, amount, label, pseudonyms)
+    return prolific_pay.bonus(site, row, api, amount, label, pseudonyms, screened_out=screened_out)

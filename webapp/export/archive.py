@@ -14,6 +14,7 @@ from analysis.io.publishing import names_in, publishing
 from analysis.io.scratch import scratch_folder
 from analysis.io.stimuli import is_video
 from analysis.pipeline.collection import CollectedTask, Collection, LeftOut
+from webapp.collection.actions import log
 from webapp.collection.anonymity import without_ids
 from webapp.collection.site import Site
 from webapp.export.description import FORMAT, ExportDescription, TaskDescription, is_empty
@@ -46,6 +47,7 @@ def write_archive(study: ServerStudy, selection: Selection, target: Path) -> Exp
         with zipfile.ZipFile(scratch / "export.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for name in names_in(folder):
                 archive.write(folder / name, name)
+        _log_free_text(site, selection)
         (scratch / "export.zip").replace(target)
     return description
 
@@ -65,7 +67,20 @@ def write_folder(study: ServerStudy, selection: Selection, out: Path) -> ExportD
     with publishing(out, EXPORT, inputs=study.input_paths()) as folder:
         description = write_export(site, selection, folder)
         require_nothing_lost(site, out, earlier, is_empty=is_empty(description))
+        _log_free_text(site, selection)
     return description
+
+
+def _log_free_text(site: Site, selection: Selection) -> None:
+    """Erasure does not reach an export, so the log says when there was one that may identify people."""
+    if selection.free_text:
+        with site.database.write() as session:
+            log(session, "", "took the free text", f"{selection.pool} pool")
+
+
+def _is_analysed(name: str) -> bool:
+    """Free text is not even unpacked, since the scratch folder lies among the results."""
+    return not name.startswith(("rdms/", "__MACOSX/")) and not name.endswith(".text.csv")
 
 
 def unpacked(data: Path, scratch: Path) -> Path:
@@ -74,9 +89,7 @@ def unpacked(data: Path, scratch: Path) -> Path:
         return data
     try:
         with zipfile.ZipFile(data) as archive:
-            members = [
-                member for member in archive.infolist() if not member.filename.startswith(("rdms/", "__MACOSX/"))
-            ]
+            members = [member for member in archive.infolist() if _is_analysed(member.filename)]
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise UserError(f"{data}: it unpacks to over 16 GiB, which is the limit.")
             archive.extractall(scratch, members)
@@ -133,7 +146,10 @@ def read_export(folder: Path, study: ServerStudy, shown_as: Path) -> tuple[dict[
         for name in description["tasks"]
         if name not in tasks
     ]
-    return collected, {"pool": pool, "tasks": summary} if summary else {}, notes
+    collection = Collection(pool=pool, tasks=summary)
+    if "sessions" in description:
+        collection["sessions"] = description["sessions"]
+    return collected, collection if summary else {}, notes
 
 
 def _for_provenance(task: TaskDescription, table: Path) -> CollectedTask:

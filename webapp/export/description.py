@@ -1,10 +1,11 @@
 """What an export's `design.json` holds."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from analysis.pipeline.collection import LeftOut
+from analysis.pipeline.collection import CollectedSession, LeftOut
 
-FORMAT = 1
+PLAIN_FORMAT = 1
+FORMAT = 2  # has conditions, which a reader of the plain format would average together
 
 
 class OtherWave(TypedDict):
@@ -30,6 +31,7 @@ class TaskDescription(TypedDict):
     sets: dict[str, list[str]]
     sha256: dict[str, str]  # of each stimulus's file
     too_large_for_rdms: bool
+    has_free_text: NotRequired[bool]  # whether it asks for any, which only an export with `free_text` holds
 
 
 class ExportDescription(TypedDict):
@@ -39,6 +41,7 @@ class ExportDescription(TypedDict):
     study: str
     pool: str
     tasks: dict[str, TaskDescription]
+    sessions: NotRequired[dict[str, CollectedSession]]
 
 
 def is_empty(description: ExportDescription) -> bool:

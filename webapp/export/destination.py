@@ -102,7 +102,8 @@ def require_nothing_lost(site: Site, out: Path, earlier: Rows, *, is_empty: bool
         Whether the new export has no data.
     """
     with site.database.read() as session:
-        statuses = dict(session.execute(select(SessionRow.pseudonym, Participant.status).join(Participant)).all())
+        leads = select(SessionRow.pseudonym, Participant.status).join(Participant).where(Participant.position == 0)
+        statuses = dict(session.execute(leads).all())
     unknown = [row for row in earlier if row.get("pool", "live") == "live" and row.get("participant") not in statuses]
     if unknown:
         raise UserError(

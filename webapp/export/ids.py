@@ -15,12 +15,13 @@ from webapp.storage.models import DesignRow
 
 
 def recruiter_ids(site: Site, pool: str) -> pd.DataFrame:
-    """Return a row for everyone in a `pool` of the study `site`, over all waves. Asking for it is logged."""
+    """Return a row for each visit in a `pool` of the study `site`, over all waves. Asking for it is logged."""
     rows = []
     with site.database.read() as session:
         for row in session.scalars(select(DesignRow).order_by(DesignRow.id)).all():
-            for person in people_of(session, site.design(row), pool):
-                if person.status != "erased":
+            for person in people_of(session, site.offer(row), pool):
+                # A session is paid once, so its steps have no rows of their own.
+                if person.position == 0 and person.status != "erased":
                     ids = [person.ids.get(kind) for kind in ("worker", "submission", "study")]
                     rows.append([person.pseudonym, person.task, row.wave, person.status, person.recruiter, *ids])
     with site.database.write() as session:

@@ -2,18 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from analysis.behavior.answers import answer_rdms
 from analysis.behavior.base import SourceRDMs
+from analysis.behavior.conditions import by_condition, source_name
 from analysis.behavior.kinds import answer_kind
 from analysis.behavior.quality import flag, group_agreement
 from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs, stack
 from analysis.stats.ceilings import forecast_participants, noise_ceiling
+from webapp.collection.parts import arms_by_pseudonym
 from webapp.collection.site import Site
 from webapp.collection.standing import people_of
 from webapp.export.measures import participant_measures
@@ -61,29 +63,40 @@ class Review:
         self.too_large = design.rdm_values(per_set) > MAX_SERVER_RDM_VALUES
         self.parts: dict[tuple[str, str], list[RDMs]] = defaultdict(list)  # by source and set
         self.measures: list[pd.DataFrame] = []
-        self.answers: list[pd.DataFrame] = []  # only of a kind that has an `agreement`
+        # Only of a kind that has an `agreement`, by the name of the task and condition.
+        self.answers: dict[str, list[pd.DataFrame]] = defaultdict(list)
 
     def add(self, tables: dict[str, pd.DataFrame]) -> None:
         """Take the rows of some whole participants, in `tables` by suffix as `answer_tables` yields them."""
         main = tables[""]
         table = main[main["participant"].isin(self.finished)]
-        if table.empty:
+        if table.empty or not self.design.task.HAS_STIMULI:
             return
         self.measures.append(participant_measures(self.design, self.people, table, tables[CHECKS]))
         if self.too_large:
             return
-        for source, sets in answer_rdms(self.design.name, table, self.behavior).items():
-            for set_name, rdms in sets.items():
-                self.parts[source, set_name].append(rdms)
-        if self.kind.agreement:
-            self.answers.append(table.loc[table["included"], ["set", *self.kind.columns]])
+        for condition, rows in by_condition(table).items():
+            name = source_name(self.design.name, condition)
+            for source, sets in answer_rdms(name, rows, self.behavior).items():
+                for set_name, rdms in sets.items():
+                    self.parts[source, set_name].append(rdms)
+            if self.kind.agreement:
+                self.answers[name].append(rows.loc[rows["included"], ["set", *self.kind.columns]])
 
-    def flags(self) -> dict[str, list[str]]:
-        """Return the flags of everyone who finished and has any."""
+    def flags(self, arms: Mapping[str, str]) -> dict[str, list[str]]:
+        """Return the flags of everyone who finished and has any. `arms` has each one's arm, by pseudonym."""
+        if not self.design.task.HAS_STIMULI:
+            failed = [person.pseudonym for person in self.people if person.checks_failed]
+            return {name: ["failed_checks"] for name in failed if name in self.finished}
         if not self.measures:
             return {}
         agreement = group_agreement(map(stack, self.parts.values()))
-        return flag(pd.concat(self.measures).assign(agreement=agreement))
+        measures = pd.concat(self.measures).assign(agreement=agreement)
+        flags = {}
+        # A harder condition makes everyone slower and noisier, so each arm is its own yardstick.
+        for _, of_arm in measures.groupby(measures.index.map(arms)):
+            flags |= flag(of_arm)
+        return flags
 
     def rdms(self) -> SourceRDMs:
         """Return the included participants' RDMs of each source and set."""
@@ -98,8 +111,9 @@ class Review:
     def reliability(self) -> list[Reliability]:
         """Return the included participants' reliability in each source and set."""
         agreement = {}
-        if self.kind.agreement and self.answers:
-            agreement = self.kind.agreement(self.design.name, pd.concat(self.answers))
+        if self.kind.agreement:
+            for name, tables in self.answers.items():
+                agreement |= self.kind.agreement(name, pd.concat(tables))
         return [
             self._reliability(source, set_name, rdms, agreement.get((source, set_name)))
             for source, sets in self.rdms().items()
@@ -124,4 +138,5 @@ def review_design(study: ServerStudy, design_id: int, pool: str) -> ReviewFindin
         review = Review(design, people, selection)
         for tables in answer_tables(session, design, people, selection):
             review.add(tables)
-    return ReviewFindings(review.flags(), review.reliability(), review.too_large)
+        arms = arms_by_pseudonym(session, design)
+    return ReviewFindings(review.flags(arms), review.reliability(), review.too_large)

@@ -11,17 +11,20 @@ from sqlalchemy.orm import Session
 from analysis.compute.progress import progress
 from analysis.io.rdm_files import write_sets
 from analysis.io.tables import write_table
-from analysis.pipeline.collection import LeftOut
+from analysis.pipeline.collection import CollectedSession, LeftOut
 from webapp.collection.anonymity import all_ids, ids_of, without_ids
+from webapp.collection.parts import arms_by_pseudonym
 from webapp.collection.site import Site
 from webapp.collection.standing import people_of
-from webapp.export.codebook import PARTICIPANT_COLUMNS, codebook, table_file
-from webapp.export.description import FORMAT, ExportDescription, OtherWave, TaskDescription
+from webapp.export.codebook import PARTICIPANT_COLUMNS, SESSION, codebook, table_file
+from webapp.export.description import FORMAT, PLAIN_FORMAT, ExportDescription, OtherWave, TaskDescription
+from webapp.export.people import participant_rows, session_table
 from webapp.export.review import Review
-from webapp.export.rows import Selection, answer_tables, columns_of, iso_times
-from webapp.export.waves import finished_counts, selected_designs
+from webapp.export.rows import Selection, answer_tables, asks_free_text, columns_of
+from webapp.export.waves import finished_counts, selected_waves
 from webapp.storage.models import Participant
 from webapp.study.designs import Design
+from webapp.study.offers import Offer
 
 Reasons = dict[str, str]  # for exclusions, by pseudonym, with no recruiter's id in them
 
@@ -33,7 +36,7 @@ def write_export(site: Site, selection: Selection, folder: Path, *, with_review:
     ----------
     site : Site
     selection : Selection
-        The pool and the waves.
+        The pool, the waves, and whether to write free text.
     folder : Path
         An empty folder.
     with_review : bool
@@ -42,9 +45,9 @@ def write_export(site: Site, selection: Selection, folder: Path, *, with_review:
     participants = []
     tasks = {}
     with site.database.read() as session:
-        designs = selected_designs(site, session, selection.wave, task_waves=selection.task_waves)
+        waves = selected_waves(site, session, selection.wave, task_waves=selection.task_waves)
         ids = all_ids(session)
-        for design in designs:
+        for design in waves.designs:
             people = people_of(session, design, selection.pool)
             reasons = {
                 person.pseudonym: without_ids(person.exclusion, [*ids, *ids_of(person)])
@@ -52,12 +55,17 @@ def write_export(site: Site, selection: Selection, folder: Path, *, with_review:
                 if person.exclusion
             }
             review = _write_task(session, design, people, selection, folder, with_review)
-            flags = review.flags()
-            participants += [_participant_row(design, person, selection, flags, reasons) for person in people]
+            flags = review.flags(arms_by_pseudonym(session, design))
+            participants += participant_rows(session, design, people, selection, flags=flags, reasons=reasons)
             tasks[design.name] = _describe(session, design, people, selection, reasons, review.too_large)
+        for offer in waves.sessions:
+            write_table(session_table(session, offer, selection), folder / table_file(offer.name, SESSION))
     write_table(pd.DataFrame(participants, columns=list(PARTICIPANT_COLUMNS)), folder / "participants.csv")
-    write_table(codebook(designs), folder / "codebook.csv")
-    description = ExportDescription(format=FORMAT, study=site.study.name, pool=selection.pool, tasks=tasks)
+    write_table(codebook(waves.designs, waves.sessions, free_text=selection.free_text), folder / "codebook.csv")
+    version = FORMAT if any(design.task.conditions for design in waves.designs) else PLAIN_FORMAT
+    description = ExportDescription(format=version, study=site.study.name, pool=selection.pool, tasks=tasks)
+    if waves.sessions:
+        description["sessions"] = {offer.name: _describe_session(offer) for offer in waves.sessions}
     (folder / "design.json").write_text(json.dumps(description, indent=1, ensure_ascii=False), encoding="utf-8")
     return description
 
@@ -76,7 +84,7 @@ def _write_task(
             suffix: stack.enter_context(
                 (folder / table_file(design.name, suffix)).open("w", encoding="utf-8", newline="")
             )
-            for suffix in columns_of(design)
+            for suffix in columns_of(design, free_text=selection.free_text)
         }
         chunks = progress(answer_tables(session, design, people, selection), f"Exporting {design.name}", delay=2)
         for index, tables in enumerate(chunks):
@@ -90,26 +98,15 @@ def _write_task(
     return review
 
 
-def _participant_row(
-    design: Design, person: Participant, selection: Selection, flags: dict[str, list[str]], reasons: Reasons
-) -> dict[str, object]:
-    started, finished = iso_times([person.started_at, person.finished_at]).tolist()
-    return {
-        "participant": person.pseudonym,
-        "task": design.name,
-        "status": person.status,
-        "included": selection.includes(person),
-        "exclusion": reasons.get(person.pseudonym),
-        "flags": " ".join(flags.get(person.pseudonym, [])),
-        "pool": person.pool,
-        "wave": design.wave,
-        "recruiter": person.recruiter,
-        "trials_done": person.trials_done,
-        "trials_total": person.trials_total,
-        "started": started,
-        "finished": finished,
-        "minutes": person.finished_at and round((person.finished_at - person.started_at) / 60, 2),
-    }
+def _why_left_out(person: Participant, reasons: Reasons) -> str:
+    if person.session.sent_out_for:
+        return person.session.sent_out_for
+    return f"excluded ({reasons[person.pseudonym]})" if person.exclusion else person.status
+
+
+def _describe_session(offer: Offer) -> CollectedSession:
+    settings = offer.terms.model_dump(mode="json", exclude={"codes"})
+    return CollectedSession(wave=offer.wave, orders=offer.orders, settings=settings)
 
 
 def _describe(
@@ -120,11 +117,8 @@ def _describe(
     reasons: Reasons,
     too_large: bool,
 ) -> TaskDescription:
-    left_out: list[LeftOut] = [
-        {
-            "participant": person.pseudonym,
-            "reason": f"excluded ({reasons[person.pseudonym]})" if person.exclusion else person.status,
-        }
+    left_out = [
+        LeftOut(participant=person.pseudonym, reason=_why_left_out(person, reasons))
         for person in people
         if not selection.includes(person)
     ]
@@ -147,4 +141,5 @@ def _describe(
         "sets": design.sets,
         "sha256": {stimulus: medium["sha256"] for stimulus, medium in design.media.items()},
         "too_large_for_rdms": too_large,
+        "has_free_text": asks_free_text(design.task),
     }

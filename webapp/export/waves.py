@@ -1,6 +1,7 @@
-"""Choose each task's wave, and say where else there are data."""
+"""Choose the wave of each task and session, and say where else there are data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -8,8 +9,9 @@ from sqlalchemy.orm import Session
 from analysis.errors import UserError, suggestion
 from webapp.collection.site import Site
 from webapp.export.description import ExportDescription
-from webapp.storage.models import DesignRow, Participant, SessionRow
+from webapp.storage.models import DesignRow, Participant, SessionRow, TaskRow
 from webapp.study.designs import Design
+from webapp.study.offers import Offer
 
 
 def parse_waves(given: Iterable[str]) -> tuple[int | None, dict[str, int]]:
@@ -24,31 +26,74 @@ def parse_waves(given: Iterable[str]) -> tuple[int | None, dict[str, int]]:
     return waves.pop("", None), waves
 
 
-def selected_designs(
+@dataclass
+class SelectedWaves:
+    """One wave of every task and session in the database, in the order of the study file."""
+
+    designs: list[Design]  # of lone tasks and of steps
+    sessions: list[Offer]
+
+
+def _in_study_order(site: Site, names: Collection[str]) -> list[str]:
+    """What has left the study file comes last, and is still exported."""
+    listed = [name for name in [*site.study.sessions, *site.study.tasks] if name in names]
+    return [*listed, *sorted(set(names) - set(listed))]
+
+
+def present_offers(site: Site, session: Session) -> list[Offer]:
+    """Return the present wave of every session, and of every task that is no step of one."""
+    links = session.scalars(select(TaskRow.name).where(TaskRow.step_of.is_(None))).all()
+    return [site.offer(site.design_row(session, name)) for name in _in_study_order(site, links)]
+
+
+def selected_waves(
     site: Site, session: Session, wave: int | None, *, task_waves: Mapping[str, int] | None = None
-) -> list[Design]:
-    """Return one design of every task in the database, in the order of the study file.
+) -> SelectedWaves:
+    """Choose the waves to export. The steps of a session come from one wave of it, so that they have the same people.
 
     Parameters
     ----------
     site : Site
     session : Session
     wave : int or None
-        The wave of every task, or the last of a task that has had fewer. None means the present ones.
+        The wave of every session and lone task, or the last of one that has had fewer. None means the present ones.
     task_waves : mapping of str to int, optional
-        The waves of single tasks, in place of that.
+        The waves of single tasks and sessions, in place of that. A step's wave brings the other steps with it.
     """
     query = select(DesignRow.task, func.max(DesignRow.wave)).group_by(DesignRow.task)
     last_waves = dict(session.execute(query).all())
     if wave and wave > max(last_waves.values(), default=0):
         raise UserError(f"No task has a wave {wave}. Leave out --wave for the present one.")
-    waves = {task: min(wave or last, last) for task, last in last_waves.items()} | dict(task_waves or {})
-    for task in waves:
-        if task not in last_waves:
-            raise UserError(f"--wave: there is no task '{task}'. {suggestion(task, last_waves)}")
-    # A task that has left the study file is still exported.
-    names = [*(name for name in site.study.tasks if name in waves), *sorted(set(waves) - set(site.study.tasks))]
-    return [site.design(site.design_row(session, name, waves[name])) for name in names]
+    for name in task_waves or {}:
+        if name not in last_waves:
+            raise UserError(f"--wave: there is no task '{name}'. {suggestion(name, last_waves)}")
+    named = _with_sessions_of_steps(site, session, task_waves or {})
+    links = {offer.name: min(wave or offer.wave, offer.wave) for offer in present_offers(site, session)}
+    offers = [site.offer(site.design_row(session, name, number)) for name, number in (links | named).items()]
+
+    # A task that has moved into or out of a session has several claims on it, and the last of them wins.
+    def rank(offer: Offer) -> tuple[bool, bool, bool]:
+        return offer.name in named, not offer.is_session, offer.name in site.study.sessions
+
+    designs = {step.name: step for offer in sorted(offers, key=rank) for step in offer.steps}
+    return SelectedWaves(
+        [designs[name] for name in _in_study_order(site, designs)], [offer for offer in offers if offer.is_session]
+    )
+
+
+def _with_sessions_of_steps(site: Site, session: Session, task_waves: Mapping[str, int]) -> dict[str, int]:
+    """Return `task_waves`, with the wave of a session in place of each of its steps."""
+    rows = session.scalars(select(DesignRow).join(TaskRow).where(TaskRow.is_session)).all()
+    session_of_design = {step.id: (row.task, row.wave) for row in rows for step in site.offer(row).steps}
+    waves: dict[str, int] = {}
+    for name, wave in task_waves.items():
+        link, link_wave = session_of_design.get(site.design_row(session, name, wave).id, (name, wave))
+        if waves.setdefault(link, link_wave) != link_wave:
+            raise UserError(
+                f"--wave {name}={wave}: the steps of '{link}' are exported from one wave. "
+                f"Give only --wave {link}={link_wave}, and export the other apart."
+            )
+    return waves
 
 
 def finished_counts(session: Session, task: str) -> dict[tuple[int, str], int]:

@@ -88,11 +88,12 @@ def _advice(bonus: Bonus, bonuses: Sequence[Bonus]) -> str | None:
 
 def settle_open_bonuses(site: Site, api: ProlificApi, found: Reconciliation) -> list[str]:
     """Settle the bonuses of these submissions that are not known to be paid, and return advice on those left."""
+    submissions = found.finished | found.screened_out
     with site.database.read() as session:
-        recorded = bonuses_of(session, found.finished)
+        recorded = bonuses_of(session, submissions)
         unsettled = [name for name, bonuses in recorded.items() if any(bonus.state != "paid" for bonus in bonuses)]
     for name in unsettled:
-        settle(site, api, name, found.finished[name].id)
+        settle(site, api, name, submissions[name].id)
 
     concerned = defaultdict(list)
     with site.database.read() as session:

@@ -21,7 +21,7 @@ from webapp.prolific.ledger import bonuses_of, is_owed, obstacle, settle, settle
 from webapp.prolific.proposal import Outcome, Proposal
 from webapp.prolific.replies import BonusBatch
 from webapp.prolific.review import chosen_among
-from webapp.prolific.sync import Reconciliation, linked_study, reconcile
+from webapp.prolific.sync import AT_WORK, Reconciliation, linked_study, reconcile
 from webapp.storage.models import WITHDRAWN, Bonus, DesignRow, SessionRow
 from webapp.wording import counted, money
 
@@ -41,37 +41,40 @@ def minor_units(amount: str) -> int:
 
 
 def bonus(
-    site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, pseudonyms: Sequence[str] = ()
+    site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, pseudonyms: Sequence[str] = (), *, screened_out: bool = False
 ) -> Proposal | Outcome:
     """Propose a bonus for everyone who finished, or for those named.
 
     Parameters
     ----------
     site, row, api
-        The study, the task's wave, and the client.
+        The study, the wave of its task or session, and the client.
     amount : str
         For each worker, in major units, as the researcher typed it.
     label : str
         Nobody gets two bonuses with one label.
     pseudonyms : sequence of str
         Those to pay. Without any, those who were returned or rejected are left out.
+    screened_out : bool
+        Pay those who were screened out and got nothing from Prolific, in place of those who finished.
     """
     minor = minor_units(amount)
     label = label.strip().casefold()
     if not (0 < len(label) <= 100 and label.isprintable()):
         raise UserError("Give the bonus a label of up to 100 characters, such as 'extra time'.")
     found = reconcile(site, row, api)
-    chosen = chosen_among(found.finished, pseudonyms, "no finished Prolific submission in this wave")
-    if not pseudonyms:
-        chosen = [name for name in chosen if found.finished[name].status not in WITHDRAWN]
+    submissions = _submissions_to_pay(found, pseudonyms, screened_out)
     settle_open_bonuses(site, api, found)
-    payees, warnings = _payees(site, api, found, chosen, minor, label)
+    payees, warnings = _payees(site, api, submissions, minor, label)
+    still_open = [name for name, entry in found.screened_out.items() if entry.status in {*AT_WORK, "AWAITING REVIEW"}]
+    if screened_out and still_open:
+        warnings.append(f"Left out until they return the study, since Prolific may yet pay them: {listing(still_open)}.")
     if not payees:
         return Outcome("Nobody is due this bonus.", warnings)
 
     def carry_out() -> Outcome:
         for start in range(0, len(payees), BONUSES_PER_CALL):
-            batch = {name: found.finished[name].id for name in payees[start : start + BONUSES_PER_CALL]}
+            batch = {name: submissions[name] for name in payees[start : start + BONUSES_PER_CALL]}
             _pay(site, row, api, batch, minor, label)
         return Outcome(f"Prolific is paying a bonus of {money(minor)} to {counted(len(payees), 'worker')}.")
 
@@ -82,18 +85,30 @@ def bonus(
     return Proposal(Outcome(summary, warnings), carry_out)
 
 
+def _submissions_to_pay(found: Reconciliation, pseudonyms: Sequence[str], screened_out: bool) -> dict[str, str]:
+    """Return the id of each chosen worker's submission, by pseudonym."""
+    if screened_out:
+        unpaid = found.screened_out_unpaid
+        chosen = chosen_among(unpaid, pseudonyms, "not screened out in this wave and left unpaid by Prolific")
+        return {name: unpaid[name].id for name in chosen}
+    chosen = chosen_among(found.finished, pseudonyms, "no finished Prolific submission in this wave")
+    if not pseudonyms:
+        chosen = [name for name in chosen if found.finished[name].status not in WITHDRAWN]
+    return {name: found.finished[name].id for name in chosen}
+
+
 def _payees(
-    site: Site, api: ProlificApi, found: Reconciliation, chosen: Sequence[str], minor: int, label: str
+    site: Site, api: ProlificApi, submissions: Mapping[str, str], minor: int, label: str
 ) -> tuple[list[str], list[str]]:
-    """Return who of the chosen may be paid, and what the researcher should know about them and the others."""
+    """Return whose `submissions` may be paid, and what the researcher should know about them and the others."""
     with site.database.read() as session:
-        recorded = bonuses_of(session, chosen)
+        recorded = bonuses_of(session, submissions)
     payees = []
     notes = defaultdict(list)
     for name, bonuses in recorded.items():
         reason = obstacle(bonuses, label, minor)
         # After a restore from a backup, Prolific knows of payments that this database has forgotten.
-        if reason is None and settle(site, api, name, found.finished[name].id)[minor]:
+        if reason is None and settle(site, api, name, submissions[name])[minor]:
             reason = f"Prolific lists a bonus of {money(minor)} that is not recorded here"
         if reason:
             notes[f"Left out, since {reason}"].append(name)

@@ -1,4 +1,4 @@
-"""Price, publish, pause and enlarge a task's study on Prolific, and say which of these it needs."""
+"""Price, publish, pause and enlarge a study on Prolific, and say which of these it needs."""
 
 from dataclasses import replace
 
@@ -7,13 +7,15 @@ from webapp.collection.actions import log
 from webapp.collection.places import workers_needed
 from webapp.collection.site import Site
 from webapp.prolific.api import NoAnswer, ProlificApi, Refused, parse
-from webapp.prolific.draft import find_study, open_places, require_fit
+from webapp.prolific.codes import screen_out_payment
+from webapp.prolific.draft import find_study, open_places, require_fit, screening_advice
 from webapp.prolific.proposal import Outcome, Proposal
 from webapp.prolific.replies import Cost, ProlificStudy
 from webapp.prolific.sync import Reconciliation, linked_study, reconcile
 from webapp.storage.models import DesignRow, TaskRow
 from webapp.study.budget import budget
-from webapp.study.designs import Design, newest_design
+from webapp.study.designs import newest_design
+from webapp.study.offers import Offer
 from webapp.wording import counted, money
 
 STATE_AFTER = {"PUBLISH": {"ACTIVE", "PUBLISHING", "SCHEDULED"}, "START": {"ACTIVE"}, "PAUSE": {"PAUSED"}}
@@ -21,30 +23,44 @@ STATE_AFTER = {"PUBLISH": {"ACTIVE", "PUBLISHING", "SCHEDULED"}, "START": {"ACTI
 RESUMABLE = {"PAUSED", "AWAITING REVIEW"}
 
 
-def _cost(api: ProlificApi, reward: float, places: int) -> str:
+def _with_fees(api: ProlificApi, reward: float, places: int) -> float:
     body = {"reward": reward, "total_available_places": places}
-    total = parse(Cost, api.repeatable("POST", "/study-cost-calculator/", json=body)).total_cost
+    return parse(Cost, api.repeatable("POST", "/study-cost-calculator/", json=body)).total_cost
+
+
+def _cost(api: ProlificApi, reward: float, places: int) -> str:
     verb = "costs" if places == 1 else "cost"
     return (
-        f"{counted(places, 'place')} at {money(reward)} {verb} {money(total)} "
+        f"{counted(places, 'place')} at {money(reward)} {verb} {money(_with_fees(api, reward, places))} "
         "with Prolific's fees and VAT, in your workspace's currency."
     )
 
 
-def price(design: Design, api: ProlificApi, places: int) -> Outcome:
-    """Say what this many places of a task would cost."""
-    return Outcome(_cost(api, int(budget(design).reward * 100), places))
+def _screen_out_cost(api: ProlificApi, reward: float, slots: int) -> str:
+    return (
+        f"Up to {counted(slots, 'screen-out')} at {money(reward)} can add {money(_with_fees(api, reward, slots))}. "
+        "After that many, Prolific pauses the study."
+    )
 
 
-def price_wave(site: Site, design: Design, api: ProlificApi, *, wave: int | None = None) -> Outcome:
-    """Say what a task's open places would cost. Nothing is stored.
+def price(offer: Offer, api: ProlificApi, places: int) -> Outcome:
+    """Say what this many places of a task or a session would cost."""
+    sentences = [_cost(api, int(budget(offer).reward * 100), places)]
+    payment = screen_out_payment(offer, places)
+    if payment:
+        sentences.append(_screen_out_cost(api, *payment))
+    return Outcome(" ".join(sentences))
+
+
+def price_wave(site: Site, offer: Offer, api: ProlificApi, *, wave: int | None = None) -> Outcome:
+    """Say what the open places would cost. Nothing is stored.
 
     Parameters
     ----------
     site : Site
         It need not have been served yet.
-    design : Design
-        The task as the study file has it, whose reward and quota the server may not have taken up yet.
+    offer : Offer
+        The task or session as the study file has it, whose reward and quota the server may not have taken up yet.
     api : ProlificApi
     wave : int, optional
         An earlier wave, which is priced as it was stored.
@@ -56,12 +72,17 @@ def price_wave(site: Site, design: Design, api: ProlificApi, *, wave: int | None
     row = None
     if site.has_tables():
         with site.database.read() as session:
-            present = newest_design(session, design.name)
-            row = site.design_row(session, design.name, wave) if wave else present
+            present = newest_design(session, offer.name)
+            row = site.design_row(session, offer.name, wave) if wave else present
     if row is None:
-        return price(design, api, budget(design).workers)
-    design = replace(design, id=row.id, wave=row.wave) if row is present else site.design(row)
-    return price(design, api, open_places(site, design))
+        return price(offer, api, budget(offer).workers)
+    stored = site.offer(row)
+    if row is present:
+        # With the ids of what is stored, the places that are filled count against the file's quotas.
+        ids = {step.name: step.id for step in stored.steps}
+        steps = [replace(step, id=ids.get(step.name, 0)) for step in offer.steps]
+        stored = replace(offer, steps=steps, id=row.id, wave=row.wave)
+    return price(stored, api, open_places(site, stored))
 
 
 def fetch_study(api: ProlificApi, row: DesignRow) -> ProlificStudy:
@@ -81,6 +102,8 @@ def _entry_barrier(site: Site, row: DesignRow) -> tuple[str, str] | None:
         task = session.get_one(TaskRow, row.task)
         if site.design_row(session, row.task).wave != row.wave:
             return f"Wave {row.wave} of '{row.task}' is closed.", "Create a study for the present wave."
+        if task.step_of:
+            return f"'{row.task}' is now a step of the session '{task.step_of}'.", "Create a study for that."
         if not task.listed:
             return f"The study file has no task '{row.task}'.", "Put it back, and restart the server."
         if task.paused:
@@ -93,7 +116,7 @@ def _check_recruiting(site: Site, row: DesignRow, api: ProlificApi, study: Proli
     barrier = _entry_barrier(site, row)
     if barrier:
         raise UserError(" ".join(barrier))
-    room = open_places(site, site.design(row))
+    room = open_places(site, site.offer(row))
     require_fit(site, row, api, study)
     if offered <= room:
         return []
@@ -122,8 +145,12 @@ def publish(site: Site, row: DesignRow, api: ProlificApi) -> Proposal:
     if study.status != "UNPUBLISHED":
         raise UserError(f"The Prolific study is {study.status.lower()}, and only a draft can be published.")
     warnings = _check_recruiting(site, row, api, study, study.total_available_places)
-    warnings += filter(None, [site.design(row).consent_warning, site.database.warning])
+    warnings += filter(None, [site.offer(row).steps[0].consent_warning, site.database.warning])
     summary = f"Publish “{study.name}”. {_cost(api, study.reward, study.total_available_places)}"
+    warnings += screening_advice(site, row, study)
+    payment = study.screen_out_payment
+    if payment:
+        summary += f" {_screen_out_cost(api, payment.fixed_screen_out_reward or 0, payment.slots or 0)}"
     return Proposal(Outcome(summary, warnings), lambda: _transition(site, row, api, "PUBLISH"))
 
 
@@ -132,15 +159,30 @@ def pause(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
     return _transition(site, row, api, "PAUSE")
 
 
+def _screen_outs_used_up(study: ProlificStudy, found: Reconciliation) -> str | None:
+    """Prolific pauses a study when it has paid for as many screen-outs as the study allows."""
+    payment = study.screen_out_payment
+    if not (payment and payment.slots and found.states["SCREENED OUT"] >= payment.slots):
+        return None
+    return (
+        f"Prolific has paid for {counted(payment.slots, 'screen-out')}, which is the study's limit, and sends nobody "
+        "else. Raise the screen-out slots on Prolific's site, and then resume the study."
+    )
+
+
 def resume(site: Site, row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
     """Recruit again. The places are bought already, so it asks first only if there are more than the task has."""
     study = fetch_study(api, row)
     if study.status == "UNPUBLISHED":
         raise UserError("The Prolific study is still a draft. Publish it.")
-    offered = study.total_available_places - reconcile(site, row, api).submitted
+    found = reconcile(site, row, api)
+    offered = study.total_available_places - found.submitted
     warnings = _check_recruiting(site, row, api, study, offered)
     if offered <= 0:
         raise UserError(f"All {study.total_available_places} places on Prolific are taken. Add places instead.")
+    used_up = _screen_outs_used_up(study, found)
+    if used_up:
+        raise UserError(used_up)
     if not warnings:
         return _transition(site, row, api, "START")
     summary = f"Resume “{study.name}”. {_cost(api, study.reward, offered)}"
@@ -178,7 +220,7 @@ def recruiting_advice(site: Site, row: DesignRow, study: ProlificStudy, found: R
         Its study on Prolific, and the result of reconciling its submissions.
     """
     with site.database.read() as session:
-        needed = workers_needed(session, site.design(row))
+        needed = workers_needed(session, site.offer(row))
     barrier = _entry_barrier(site, row)
     has_free_places = study.total_available_places > found.submitted + found.at_work
     if barrier or not needed:
@@ -187,6 +229,9 @@ def recruiting_advice(site: Site, row: DesignRow, study: ProlificStudy, found: R
         return f"{reason} The Prolific study still recruits, so pause it." if is_recruiting else None
 
     need = f"The quotas need {needed} more to finish."
+    used_up = _screen_outs_used_up(study, found)
+    if used_up:
+        return f"{need} {used_up}"
     if needed + found.submitted > study.total_available_places:
         return f"{need} Raise Prolific's places to a total of {needed + found.submitted}."
     if study.status in RESUMABLE and has_free_places:

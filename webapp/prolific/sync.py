@@ -13,18 +13,19 @@ from threading import Lock
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from analysis.errors import UserError
+from analysis.errors import UserError, listing
 from webapp.collection.actions import log, update_standing
 from webapp.collection.site import Site
 from webapp.prolific.api import WORKER_SECONDS, ProlificApi, has_token
 from webapp.prolific.replies import ProlificSubmission
-from webapp.storage.models import REOPENED, Bonus, DesignRow, Participant, SessionRow, select_participants
+from webapp.storage.models import REOPENED, WITHDRAWN, Bonus, DesignRow, Participant, SessionRow, select_participants
 from webapp.wording import moment, money
 
 AT_WORK = ("RESERVED", "ACTIVE")
 SUBMITTED = ("AWAITING REVIEW", "APPROVED", "PARTIALLY APPROVED")
+UNPAID = (*WITHDRAWN, "TIMED-OUT")
 # Any other, such as UNKNOWN or the passing PROCESSING, says nothing new about a worker.
-STATUSES = (*AT_WORK, *SUBMITTED, *REOPENED, "SCREENED OUT")
+STATUSES = (*AT_WORK, *SUBMITTED, *REOPENED)
 REVIEW_DAYS = 21  # then Prolific approves a submission by itself
 REVIEW_SECONDS = REVIEW_DAYS * 24 * 3600
 SECONDS_BETWEEN_CHECKS = 3
@@ -35,9 +36,9 @@ class Reconciliation:
     """Prolific's submissions, beside the stored trials."""
 
     states: Counter[str] = field(default_factory=Counter)
-    finished: dict[str, ProlificSubmission] = field(
-        default_factory=dict
-    )  # by pseudonym, of all whose trials are stored
+    # By pseudonym: of all whose trials are stored, in every step, and of all whom a questionnaire screened out.
+    finished: dict[str, ProlificSubmission] = field(default_factory=dict)
+    screened_out: dict[str, ProlificSubmission] = field(default_factory=dict)
     freed: int = 0
     deadline: float | None = None  # of the first automatic approval
     problems: list[str] = field(default_factory=list)
@@ -46,6 +47,11 @@ class Reconciliation:
     def submitted(self) -> int:
         """How many of Prolific's places are filled."""
         return sum(self.states[state] for state in SUBMITTED)
+
+    @property
+    def screened_out_unpaid(self) -> dict[str, ProlificSubmission]:
+        """Those screened out whose submissions have ended with no pay. Any other may yet be paid by Prolific."""
+        return {name: submission for name, submission in self.screened_out.items() if submission.status in UNPAID}
 
     @property
     def at_work(self) -> int:
@@ -80,11 +86,11 @@ def first_deadline(people: Iterable[Participant]) -> float | None:
 
 
 def deadlines_by_wave(session: Session) -> dict[tuple[str, int], float]:
-    """Return the `first_deadline` of each task and wave that has one. A closed wave's is easily forgotten."""
+    """Return the `first_deadline` of each link and wave that has one. A closed wave's is easily forgotten."""
     is_recent = func.coalesce(SessionRow.submitted_at, Participant.finished_at) > time.time() - REVIEW_SECONDS
     people = defaultdict(list)
     query = select_participants().join_from(Participant, DesignRow).add_columns(DesignRow.wave)
-    for person, wave in session.execute(query.where(is_recent)):
+    for person, wave in session.execute(query.where(is_recent, Participant.position == 0)):
         people[person.task, wave].append(person)
     deadlines = {wave: first_deadline(members) for wave, members in people.items()}
     return {wave: deadline for wave, deadline in deadlines.items() if deadline}
@@ -100,13 +106,24 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
     found = Reconciliation(Counter(submission.status for submission in submissions))
     found.freed = _store_states(site, [(owners[entry.id], entry) for entry in submissions if entry.id in owners])
 
+    with_bonus = set()
     for submission in submissions:
         person = owners.get(submission.id)
+        if person and person.session.sent_out_for == "screened_out":
+            found.screened_out[person.pseudonym] = submission
+        if person and person.session_id in bonus_totals:
+            with_bonus.add(person.pseudonym)
         if person and person.finished_at is not None:
             found.finished[person.pseudonym] = submission
         problem = _problem(submission, person, bonus_totals.get(person.session_id, 0) if person else 0)
         if problem:
             found.problems.append(problem)
+    owed = [name for name in found.screened_out_unpaid if name not in with_bonus]
+    if owed:
+        found.problems.append(
+            f"{listing(owed)}: screened out here, and paid nothing by Prolific. "
+            "Pay them with a bonus for those screened out."
+        )
     waiting = [entry.submitted_at for entry in submissions if entry.status == "AWAITING REVIEW"]
     found.deadline = min(map(_review_ends, filter(None, waiting)), default=None)
     return found
@@ -114,8 +131,8 @@ def reconcile(site: Site, row: DesignRow, api: ProlificApi) -> Reconciliation:
 
 def _owners(session: Session, row: DesignRow, submissions: Sequence[ProlificSubmission]) -> dict[str, Participant]:
     """Return whose trials belong to each submission. One person's work is never that of two submissions."""
-    query = select_participants().where(Participant.task == row.task, SessionRow.pool == "live")
-    people = {person.person: person for person in session.scalars(query)}
+    leads = select_participants().where(Participant.task == row.task, Participant.position == 0)
+    people = {person.person: person for person in session.scalars(leads.where(SessionRow.pool == "live"))}
     chosen: dict[Participant, ProlificSubmission] = {}
     for submission in submissions:
         person = people.get(f"prolific:{submission.participant_id.casefold()}")
@@ -137,6 +154,8 @@ def _problem(submission: ProlificSubmission, person: Participant | None, bonus_t
     if person and person.finished_at is not None:
         if submission.status in AT_WORK:
             return f"{person.pseudonym} finished here, but has yet to hand in the code on Prolific. Sync again later."
+        if submission.status == "SCREENED OUT" and not bonus_total:
+            return f"{person.pseudonym} finished here, but was paid as screened out. Pay them the rest as a bonus."
         if submission.status != "TIMED-OUT":
             return None
         # Approval is the one way to pay that Prolific cannot be made to repeat.
@@ -147,7 +166,12 @@ def _problem(submission: ProlificSubmission, person: Participant | None, bonus_t
     if submission.status not in SUBMITTED:
         return None
     state = submission.status.lower()
-    if person:
+    if person and person.session.sent_out_for:
+        if submission.status != "AWAITING REVIEW":
+            return None
+        reason = person.session.sent_out_for.replace("_", " ")
+        problem = f"{person.pseudonym} was sent out ({reason}), and has not returned submission {submission.id}."
+    elif person:
         stored = f"{person.trials_done} of {person.trials_total}"
         problem = f"{person.pseudonym} is {state}, but only {stored} trials are stored (submission {submission.id})."
     else:
@@ -187,6 +211,8 @@ def _store_state(session: Session, person: Participant, submission: ProlificSubm
     person.session.submitted_at = submission.submitted_at
     verdict = f"{submission.status.lower()} on Prolific"
     if person.finished_at is None and was_open and submission.status in REOPENED:
+        if person.session.sent_out_at:  # their places were free already
+            return False
         log(session, person.task, "freed a place", verdict, person.pseudonym)
         return exclusion is None
     if person.exclusion and not exclusion:
