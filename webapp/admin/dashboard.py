@@ -1,4 +1,4 @@
-"""The overview, each task's dashboard, and the log."""
+"""The overview, the dashboard of each session and lone task, and the log."""
 
 import math
 import secrets
@@ -13,7 +13,7 @@ from webapp.admin.view import chosen_pool, chosen_view, whole_number
 from webapp.collection import actions
 from webapp.collection.sessions import all_codes
 from webapp.current import current_site
-from webapp.export.waves import selected_designs
+from webapp.export.waves import present_offers
 from webapp.prolific.sync import deadlines_by_wave
 from webapp.recruiters import entry_links
 from webapp.storage.models import Action, TaskRow
@@ -24,13 +24,13 @@ blueprint = Blueprint("dashboard", __name__)
 
 
 def index() -> str:
-    """Show every task's progress."""
+    """Show the progress of every session and task."""
     site = current_site()
     pool = chosen_pool()
     with site.database.read() as session:
         tasks = [
-            (design, session.get_one(TaskRow, design.name), task_progress(session, design, pool))
-            for design in selected_designs(site, session, None)
+            (offer, session.get_one(TaskRow, offer.name), task_progress(session, offer, pool))
+            for offer in present_offers(site, session)
         ]
         deadlines = deadlines_by_wave(session)
     return render_template("admin/index.html", tasks=tasks, deadlines=deadlines, pool=pool, database=site.database)
@@ -38,27 +38,29 @@ def index() -> str:
 
 @blueprint.get("/tasks/<name:task>")
 def task_dashboard(task: str) -> str:
-    """Show one task's progress, reliability and links."""
+    """Show the progress, reliability and links of a session or a lone task."""
     site = current_site()
     with site.database.read() as session:
         view = chosen_view(session, task)
         address = site.task_link(str(site.study.url or request.host_url), task)
-        progress = task_progress(session, view.design, view.pool)
+        progress = task_progress(session, view.offer, view.pool)
         return render_template(
             "admin/task.html",
             view=view,
             progress=progress,
-            review=latest_review(view.design.id, view.pool, progress.people),
-            links=entry_links(site.study.recruiters_of(view.design.task), address),
-            code=all_codes(session, view.design)["complete"],
+            review=latest_review(view.offer, view.pool, progress.people),
+            links=entry_links(site.study.recruiters_of(view.offer.terms), address),
+            code=all_codes(session, view.offer)["complete"],
             database=site.database,
         )
 
 
 @blueprint.get("/tasks/<name:task>/preview")
 def preview(task: str) -> ResponseReturnValue:
-    """Open the task in the preview pool, each time as a new visitor."""
-    return redirect(f"{current_site().task_link('', task, 'preview')}&participant=preview-{secrets.token_hex(4)}")
+    """Open the task, or the session that it is in, in the preview pool, each time as a new visitor."""
+    site = current_site()
+    link = site.study.session_of(task) or task
+    return redirect(f"{site.task_link('', link, 'preview')}&participant=preview-{secrets.token_hex(4)}")
 
 
 @blueprint.post("/tasks/<name:task>/entry")

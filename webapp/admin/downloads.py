@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from flask import Blueprint, Response, request, send_file
+from sqlalchemy import select
 
 from analysis.io.scratch import scratch_folder
 from analysis.io.tables import write_table
@@ -15,17 +16,18 @@ from webapp.current import current_site
 from webapp.export.archive import write_archive
 from webapp.export.description import ExportDescription, is_empty
 from webapp.export.ids import recruiter_ids
-from webapp.export.rows import Selection
-from webapp.export.waves import finished_counts, parse_waves, selected_designs
+from webapp.export.rows import Selection, asks_free_text
+from webapp.export.waves import finished_counts, parse_waves, present_offers
 from webapp.processes import run_aside
 from webapp.storage.keys import private_folder
+from webapp.storage.models import DesignRow
 
 blueprint = Blueprint("downloads", __name__)
 
 
 @dataclass
 class WaveChoice:
-    """A task's waves, as the export's form offers them."""
+    """The waves of a session or a lone task, as the export's form offers them."""
 
     task: str
     finished: list[int]  # how many did, in each wave from the first
@@ -42,10 +44,19 @@ def wave_choices(pool: str) -> list[WaveChoice]:
     site = current_site()
     choices = []
     with site.database.read() as session:
-        for design in selected_designs(site, session, None):
-            counts = finished_counts(session, design.name)
-            choices.append(WaveChoice(design.name, [counts.get((wave, pool), 0) for wave in range(1, design.wave + 1)]))
+        for offer in present_offers(site, session):
+            counts = finished_counts(session, offer.name)
+            choices.append(WaveChoice(offer.name, [counts.get((wave, pool), 0) for wave in range(1, offer.wave + 1)]))
     return choices
+
+
+@blueprint.app_template_global()
+def has_free_text() -> bool:
+    """Say whether any wave of any task has asked for free text, so that the export's form should offer it."""
+    site = current_site()
+    with site.database.read() as session:
+        rows = session.scalars(select(DesignRow)).all()
+        return any(asks_free_text(step.task) for row in rows for step in site.offer(row).steps)
 
 
 def _archive_name(selection: Selection, description: ExportDescription) -> str:
@@ -54,6 +65,8 @@ def _archive_name(selection: Selection, description: ExportDescription) -> str:
     if selection.wave or selection.task_waves:
         waves = [str(task["wave"]) for task in description["tasks"].values()]
         parts.append(f"wave{waves[0] if len(set(waves)) == 1 else '+'.join(waves)}")
+    if selection.free_text:
+        parts.append("FREE-TEXT")
     if is_empty(description):
         parts.append("EMPTY")
     return f"{'-'.join(parts)}-{datetime.now(UTC):%Y-%m-%d}.zip"
@@ -64,7 +77,7 @@ def archive() -> Response:
     """Send the export as one zip file."""
     study = current_site().study
     wave, task_waves = parse_waves(filter(None, request.args.getlist("wave")))
-    selection = Selection(chosen_pool(), wave, "surplus" in request.args, task_waves)
+    selection = Selection(chosen_pool(), wave, "surplus" in request.args, task_waves, "free_text" in request.args)
     # On the study's disk, since /tmp may be memory. It is whole before its first byte is sent.
     folder = private_folder(study.data_folder)
     with scratch_folder(folder, "download") as scratch:

@@ -10,30 +10,20 @@ from sqlalchemy import select
 
 from analysis.behavior.quality import FLAGS
 from analysis.errors import UserError
+from webapp.admin.answers import shown_trials
+from webapp.admin.progress import SENT_OUT
 from webapp.admin.reviews import latest_review
 from webapp.admin.view import chosen_view, whole_number
 from webapp.collection import actions
-from webapp.collection.plans import TRIAL_COLUMNS
+from webapp.collection.parts import conditions_of, open_step
+from webapp.collection.places import parts_of
 from webapp.collection.standing import people_of
 from webapp.current import current_site
 from webapp.prolific.sync import first_deadline
-from webapp.storage.models import (
-    Action,
-    AnswerRow,
-    Bonus,
-    DesignRow,
-    Draft,
-    Participant,
-    SessionRow,
-    TrialRow,
-    db,
-    select_participants,
-)
-from webapp.tasks import Task
-from webapp.tasks.base import Trial
+from webapp.storage.models import Action, Bonus, DesignRow, Draft, Participant, SessionRow, db
 
 PAGE_SIZE = 50
-FILTERS = ["complete", "active", "expired", "released", "surplus", "erased", "excluded", "flagged"]
+FILTERS = ["complete", "active", "expired", "released", "sent_out", "surplus", "erased", "excluded", "flagged"]
 
 blueprint = Blueprint("people", __name__)
 
@@ -70,30 +60,18 @@ SORT_KEYS: dict[str, Callable[[ListedParticipant], str | float]] = {
 }
 
 
-class ShownTrial(NamedTuple):
-    """An answered trial on a participant's page."""
-
-    trial: Trial
-    record: AnswerRow
-    rows: list[dict[str, object]]  # as the export has them
-    passed: bool | None  # None unless the trial is a check
-
-
 def _visits_matching(text: str) -> list[Visit]:
     """Find part of a pseudonym or of a recruiter's id in every task, wave and pool, as an erasure needs."""
     if not text:
         return []
     columns = SessionRow.pseudonym, Participant.task, DesignRow.wave, SessionRow.pool, Participant.started_at
     query = select(SessionRow.ids, *columns).join_from(SessionRow, Participant).join_from(Participant, DesignRow)
+    leads = query.where(Participant.position == 0).order_by(Participant.id)
     return [
         Visit(pseudonym, task, wave, pool, started_at)
-        for ids, pseudonym, task, wave, pool, started_at in db.session.execute(query.order_by(Participant.id))
+        for ids, pseudonym, task, wave, pool, started_at in db.session.execute(leads)
         if text.casefold() in " ".join([pseudonym, *ids.values()]).casefold()
     ]
-
-
-def _participant_or_404(pseudonym: str) -> Participant:
-    return db.session.scalar(select_participants().where(SessionRow.pseudonym == pseudonym)) or abort(404)
 
 
 @blueprint.get("/participants")
@@ -122,9 +100,9 @@ def _passes_filter(row: ListedParticipant, wanted: str) -> bool:
 def participants(task: str) -> str:
     """List the participants of one wave and pool, filtered, sorted and in pages."""
     view = chosen_view(db.session(), task)
-    people = people_of(db.session(), view.design, view.pool)
-    review = latest_review(view.design.id, view.pool, people)
-    rows = [_listed(person, review.findings.flags.get(person.pseudonym, [])) for person in people]
+    people = people_of(db.session(), view.offer, view.pool)
+    review = latest_review(view.offer, view.pool, people)
+    rows = [_listed(person, list(review.flags.get(person.pseudonym, {}))) for person in people]
     in_this_view = {row.participant for row in rows}
 
     text = request.args.get("find", "").strip()
@@ -153,47 +131,44 @@ def participants(task: str) -> str:
     )
 
 
-def _shown_trials(person: Participant, task: Task, page: int) -> list[ShownTrial]:
-    query = select(*TRIAL_COLUMNS, AnswerRow).join_from(AnswerRow, TrialRow)
-    query = query.where(AnswerRow.participant_id == person.id).order_by(AnswerRow.number)
-    columns = list(task.TABLES[""])
-    shown = []
-    for *planned, record in db.session.execute(query.limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)):
-        trial = Trial(*planned)
-        rows = [dict(zip(columns, row, strict=True)) for row in task.rows("", trial, record.answer)]
-        passed = task.passes(trial, record.answer) if trial.role in {"attention", "catch"} else None
-        shown.append(ShownTrial(trial, record, rows, passed))
-    return shown
-
-
 @blueprint.get("/participants/<name:pseudonym>")
 def participant(pseudonym: str) -> str:
-    """Show one participant's standing, bonuses and log, and a page of their answers."""
+    """Show one participant's standing, steps, bonuses and log, and a page of their answers in one step."""
     page = whole_number("page") or 1
-    person = _participant_or_404(pseudonym)
-    design = current_site().design(db.session.get_one(DesignRow, person.design_id))
-    people = people_of(db.session(), design, person.pool)  # which brings this one's status up to date
+    person, *steps = parts_of(db.session(), pseudonym) or abort(404)
+    offer = current_site().offer(db.session.get_one(DesignRow, person.design_id))
+    people = people_of(db.session(), offer, person.pool)  # which brings this one's status up to date
+    parts = {part.task: part for part in steps or [person]}
+    part = parts.get(request.args.get("step", next(iter(parts)))) or abort(404)
+    design = offer.step(part.task)
+    current = open_step(list(parts.values()))
     entries = select(Action).where(Action.pseudonym == pseudonym).order_by(Action.id.desc())
     return render_template(
         "admin/participant.html",
         person=person,
-        deadline=first_deadline([person]),
+        offer=offer,
+        steps=steps,
+        current=current,
+        part=part,
         design=design,
-        review=latest_review(design.id, person.pool, people),
+        conditions=conditions_of(db.session(), [part.id for part in parts.values()]),
+        deadline=first_deadline([person]),
+        review=latest_review(offer, person.pool, people),
         meanings=FLAGS,
-        stuck=_open_playback_errors(db.session.get(Draft, person.id), person),
-        trials=_shown_trials(person, design.task, page),
-        spatial=design.task.IS_SPATIAL,
+        sent_out=SENT_OUT.get(person.session.sent_out_for or ""),
+        stuck=_open_playback_errors(current) if current else "",
+        trials=shown_trials(part, design.task, page=page, page_size=PAGE_SIZE),
         page=page,
-        pages=math.ceil(person.trials_done / PAGE_SIZE),
+        pages=math.ceil(part.trials_done / PAGE_SIZE),
         bonuses=db.session.scalars(select(Bonus).where(Bonus.session_id == person.session_id)).all(),
         entries=db.session.scalars(entries).all(),
     )
 
 
-def _open_playback_errors(draft: Draft | None, person: Participant) -> str:
+def _open_playback_errors(part: Participant) -> str:
     """A worker whose clip never plays cannot answer, so only their draft says what went wrong."""
-    record = draft.state.get("record") if draft and draft.number > person.trials_done else None
+    draft = db.session.get(Draft, part.id)
+    record = draft.state.get("record") if draft and draft.number > part.trials_done else None
     return str(record.get("playback_errors", ""))[:1000] if isinstance(record, dict) else ""
 
 
@@ -213,7 +188,7 @@ def exclude(pseudonym: str) -> ResponseReturnValue:
 def undo_exclusion(pseudonym: str) -> ResponseReturnValue:
     """Undo an exclusion, and say so if the participant still stays out of analyses."""
     status = actions.undo_exclusion(current_site(), pseudonym)
-    verdict = _participant_or_404(pseudonym).exclusion
+    verdict = parts_of(db.session(), pseudonym)[0].exclusion
     if verdict:
         return _back_to(pseudonym, f"Your exclusion is undone, but they stay out, as {verdict}.", "warning")
     if status == "surplus":

@@ -1,4 +1,4 @@
-"""Run a task's Prolific study from the admin pages. Whatever spends money is confirmed first."""
+"""Run the Prolific study of a session or a lone task. Whatever spends money is confirmed first."""
 
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
@@ -13,6 +13,7 @@ from webapp.prolific import pay as prolific_pay
 from webapp.prolific import review as prolific_review
 from webapp.prolific import study as prolific_study
 from webapp.prolific.api import PAGE_SECONDS, ProlificApi, has_token
+from webapp.prolific.codes import screens
 from webapp.prolific.proposal import Outcome, Proposal
 from webapp.prolific.sync import first_deadline
 from webapp.storage.models import DesignRow
@@ -27,8 +28,8 @@ def _act(row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
     named = form.get("participants", "").replace(",", " ").split()
     match form.get("action"):
         case "price":
-            design = site.design(row)
-            return prolific_study.price(design, api, prolific_draft.open_places(site, design))
+            offer = site.offer(row)
+            return prolific_study.price(offer, api, prolific_draft.open_places(site, offer))
         case "create":
             return prolific_draft.create(site, row, api)
         case "attach":
@@ -46,7 +47,11 @@ def _act(row: DesignRow, api: ProlificApi) -> Proposal | Outcome:
         case "approve":
             return prolific_review.approve(site, row, api, named)
         case "bonus":
-            return prolific_pay.bonus(site, row, api, form.get("amount", ""), form.get("label", ""), named)
+            amount = form.get("amount", "")
+            label = form.get("label", "")
+            return prolific_pay.bonus(
+                site, row, api, amount, label, named, screened_out=form.get("to") == "screened_out"
+            )
     return abort(400)
 
 
@@ -72,14 +77,15 @@ def prolific(task: str) -> ResponseReturnValue:
             error = str(mistake)
     with site.database.read() as session:
         view = chosen_view(session, task)
-        needed = workers_needed(session, view.design)
-        deadline = first_deadline(people_of(session, view.design, "live"))
+        needed = workers_needed(session, view.offer)
+        deadline = first_deadline(people_of(session, view.offer, "live"))
     return render_template(
         "admin/prolific.html",
         view=view,
         needed=needed,
         deadline=deadline,
-        minutes=budget(view.design).minutes,
+        minutes=budget(view.offer).minutes,
+        screens=screens(view.offer),
         has_token=has_token(),
         outcome=outcome,
         error=error,

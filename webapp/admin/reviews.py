@@ -12,6 +12,7 @@ from webapp.current import current_site
 from webapp.export.review import ReviewFindings, review_design
 from webapp.processes import run_aside
 from webapp.storage.models import FINISHED, Participant
+from webapp.study.offers import Offer
 
 
 @dataclass
@@ -60,6 +61,24 @@ class Reviews:
             return latest
 
 
-def latest_review(design_id: int, pool: str, people: Sequence[Participant]) -> LatestReview:
-    """Return the flags and reliability of one design and pool, whose participants are `people`."""
-    return cast(Reviews, current_app.extensions["reviews"]).latest(design_id, pool, people)
+@dataclass
+class OfferReview:
+    """The latest findings of all steps of a session, or of a lone task."""
+
+    steps: dict[str, LatestReview]  # of those that can have any, by name
+    flags: dict[str, dict[str, list[str]]]  # for each pseudonym, the steps that raised each flag
+    state: str
+
+
+def latest_review(offer: Offer, pool: str, people: Sequence[Participant]) -> OfferReview:
+    """Return the flags and reliability of `offer` in one pool, whose participants are `people`."""
+    reviews = cast(Reviews, current_app.extensions["reviews"])
+    reviewed = [step for step in offer.steps if step.task.HAS_STIMULI or step.task.judges]
+    steps = {step.name: reviews.latest(step.id, pool, people) for step in reviewed}
+    flags: dict[str, dict[str, list[str]]] = {}
+    for name, review in steps.items():
+        for pseudonym, raised in review.findings.flags.items():
+            for flag in raised:
+                flags.setdefault(pseudonym, {}).setdefault(flag, []).append(name)
+    states = {review.state for review in steps.values()}
+    return OfferReview(steps, flags, next((state for state in ("updating", "failed") if state in states), "current"))

@@ -1,25 +1,27 @@
-"""The task, wave and pool that an admin page is about."""
+"""The task or session, wave and pool that an admin page is about."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from flask import abort, request
+from flask import abort, redirect, request, url_for
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from webapp.current import current_site
+from webapp.export.waves import sessions_by_step
 from webapp.storage.models import DesignRow, TaskRow
-from webapp.study.designs import Design, newest_design
+from webapp.study.designs import newest_design
 from webapp.study.file import POOLS
+from webapp.study.offers import Offer
 
 UrlValues = dict[str, Any]  # keyword arguments of Flask's `url_for`
 
 
 @dataclass
 class TaskView:
-    """One wave and pool of a task, with its rows in the database."""
+    """One wave and pool of a session or a lone task, with its rows in the database."""
 
-    design: Design
+    offer: Offer
     row: DesignRow
     task: TaskRow
     pool: str
@@ -28,7 +30,7 @@ class TaskView:
     @property
     def link(self) -> UrlValues:
         """The parameters that keep a link on this task, wave and pool."""
-        return {"task": self.design.name, "pool": self.pool, "wave": self.design.wave}
+        return {"task": self.offer.name, "pool": self.pool, "wave": self.offer.wave}
 
 
 def whole_number(name: str) -> int | None:
@@ -50,7 +52,16 @@ def chosen_pool() -> str:
 
 
 def chosen_view(session: Session, task: str) -> TaskView:
-    """Return the wave and pool of `task` that the request names. One that does not exist is a 404."""
+    """Return the wave and pool of `task` that the request names. One that does not exist is a 404.
+
+    A step has no pages of its own, so the request goes on to those of its session.
+    """
+    site = current_site()
     row = newest_design(session, task, whole_number("wave")) or abort(404)
+    link = session.get_one(TaskRow, task)
     last_wave = session.execute(select(func.max(DesignRow.wave)).where(DesignRow.task == task)).scalar_one()
-    return TaskView(current_site().design(row), row, session.get_one(TaskRow, task), chosen_pool(), last_wave)
+    if link.step_of or row.wave < last_wave:
+        owner = sessions_by_step(site, session).get(row.id)
+        if owner:
+            abort(redirect(url_for(str(request.endpoint), task=owner.name, wave=owner.wave, pool=chosen_pool()), 303))
+    return TaskView(site.offer(row), row, link, chosen_pool(), last_wave)

@@ -19,7 +19,9 @@ from webapp.cli.options import pool_option, site_with_tables, study_argument, su
     help="Write only the key from pseudonyms to recruiters' ids, to the .csv file --out.",
 )
 @click.option("--free-text", is_flag=True, help="Also write what participants typed, which may identify them.")
-def export(study: Path, out: Path, pool: str | None, waves: tuple[str, ...], surplus: bool, with_ids: bool, free_text: bool) -> None:
+def export(
+    study: Path, out: Path, pool: str | None, waves: tuple[str, ...], surplus: bool, with_ids: bool, free_text: bool
+) -> None:
     """Write the answers as tidy tables, under pseudonyms."""
     from webapp.export.archive import write_archive, write_folder
     from webapp.export.ids import write_recruiter_ids
@@ -48,7 +50,9 @@ def export(study: Path, out: Path, pool: str | None, waves: tuple[str, ...], sur
             click.echo(f"Note: {name}'s RDMs are too large for an export. `analyze` makes them from its tables.")
     for name, task in description["tasks"].items():
         if task.get("has_free_text") and free_text:
-            click.echo(f"Warning: {name}.text.csv holds what participants typed. It may identify them: do not share it.")
+            click.echo(
+                f"Warning: {name}.text.csv holds what participants typed. It may identify them: do not share it."
+            )
         elif task.get("has_free_text"):
             click.echo(f"Note: {name}'s free text is not in the export. For it, add --free-text.")
     for note in elsewhere_notes(description):

@@ -185,7 +185,13 @@ def approve(site: Site, row: DesignRow, api: ProlificApi, pseudonyms: tuple[str,
 @participant_option
 @yes_option
 def bonus(
-    site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, screened_out: bool, pseudonyms: tuple[str, ...]
+    site: Site,
+    row: DesignRow,
+    api: ProlificApi,
+    amount: str,
+    label: str,
+    screened_out: bool,
+    pseudonyms: tuple[str, ...],
 ) -> Proposal | Outcome:
     """Pay a bonus to those who finished."""
     from webapp.prolific import pay as prolific_pay

@@ -1,20 +1,14 @@
 """Read how people's visits are made up: their steps, their arm and their conditions. Nothing is written."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from webapp.storage.models import Participant, PlaceRow, SessionRow, TrialRow, select_participants
 from webapp.study.designs import Design
 from webapp.study.offers import Offer
-
-
-def parts_of(session: Session, pseudonym: str) -> list[Participant]:
-    """Return the lead of the visit with this `pseudonym`, and then any steps in their order. An unknown one has none."""
-    query = select_participants().where(SessionRow.pseudonym == pseudonym)
-    return list(session.scalars(query.order_by(Participant.position)))
 
 
 def steps_by_visit(session: Session, offer: Offer, pool: str) -> dict[int, list[Participant]]:
@@ -42,21 +36,18 @@ def open_step(steps: Sequence[Participant]) -> Participant | None:
     return next((step for step in steps if not is_done(step)), None)
 
 
-def conditions_by_participant(session: Session, design: Design) -> dict[int, list[str]]:
-    """Return the conditions of each participant of `design` in the order of their trials, by the participant's id."""
-    if not design.task.conditions:
-        return {}
+def conditions_of(session: Session, participant_ids: Collection[int] | Select[int]) -> dict[int, list[str]]:
+    """Return the conditions of each of these participants who has any, in the order of their trials, by id."""
     query = (
         select(TrialRow.participant_id, TrialRow.condition)
-        .join(Participant)
-        .where(Participant.design_id == design.id)
+        .where(TrialRow.participant_id.in_(participant_ids), TrialRow.condition != "")
         .group_by(TrialRow.participant_id, TrialRow.condition)
         .order_by(func.min(TrialRow.number))
     )
     conditions = defaultdict(list)
     for participant_id, condition in session.execute(query):
         conditions[participant_id].append(condition)
-    return conditions
+    return dict(conditions)
 
 
 def arms_by_pseudonym(session: Session, design: Design) -> dict[str, str]:

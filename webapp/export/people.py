@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from webapp.collection.parts import conditions_by_participant, has_begun, is_done, steps_by_visit
+from webapp.collection.parts import conditions_of, has_begun, is_done, steps_by_visit
 from webapp.collection.standing import people_of
 from webapp.export.codebook import SESSION_COLUMNS
 from webapp.export.rows import Selection, iso_times
@@ -37,7 +38,8 @@ def participant_rows(
     flags, reasons : mapping
         Each one's flags and the reason for their exclusion, by pseudonym.
     """
-    conditions = conditions_by_participant(session, design)
+    ids = select(Participant.id).where(Participant.design_id == design.id)
+    conditions = conditions_of(session, ids) if design.task.conditions else {}
     return [
         _standing_and_times(person, selection)
         | {

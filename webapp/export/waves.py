@@ -81,17 +81,23 @@ def selected_waves(
     )
 
 
+def sessions_by_step(site: Site, session: Session) -> dict[int, Offer]:
+    """Return the wave of a session to which each step's design belongs, by the design's id."""
+    rows = session.scalars(select(DesignRow).join(TaskRow).where(TaskRow.is_session).order_by(DesignRow.id)).all()
+    return {step.id: offer for offer in map(site.offer, rows) for step in offer.steps}
+
+
 def _with_sessions_of_steps(site: Site, session: Session, task_waves: Mapping[str, int]) -> dict[str, int]:
     """Return `task_waves`, with the wave of a session in place of each of its steps."""
-    rows = session.scalars(select(DesignRow).join(TaskRow).where(TaskRow.is_session)).all()
-    session_of_design = {step.id: (row.task, row.wave) for row in rows for step in site.offer(row).steps}
+    sessions = sessions_by_step(site, session)
     waves: dict[str, int] = {}
     for name, wave in task_waves.items():
-        link, link_wave = session_of_design.get(site.design_row(session, name, wave).id, (name, wave))
-        if waves.setdefault(link, link_wave) != link_wave:
+        row = site.design_row(session, name, wave)
+        offer = sessions.get(row.id) or site.offer(row)
+        if waves.setdefault(offer.name, offer.wave) != offer.wave:
             raise UserError(
-                f"--wave {name}={wave}: the steps of '{link}' are exported from one wave. "
-                f"Give only --wave {link}={link_wave}, and export the other apart."
+                f"--wave {name}={wave}: the steps of '{offer.name}' are exported from one wave. "
+                f"Give only --wave {offer.name}={offer.wave}, and export the other apart."
             )
     return waves
 

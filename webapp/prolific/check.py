@@ -24,7 +24,7 @@ STAND_IN_ORIGIN = "https://example.org"  # for a study that has no `url` yet
 def first_link(study: ServerStudy) -> str:
     """Return the name of the study's first session or lone task that takes workers from Prolific."""
     for name in study.links:
-        terms = study.sessions.get(name) or study.tasks[name]
+        terms = study.require_link(name)
         if any(isinstance(recruiter, Prolific) for recruiter in study.recruiters_of(terms).values()):
             return name
     raise UserError(f'{study.path}: no task takes workers from Prolific. Set `recruiter = "prolific"` in one.')

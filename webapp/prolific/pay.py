@@ -41,7 +41,14 @@ def minor_units(amount: str) -> int:
 
 
 def bonus(
-    site: Site, row: DesignRow, api: ProlificApi, amount: str, label: str, pseudonyms: Sequence[str] = (), *, screened_out: bool = False
+    site: Site,
+    row: DesignRow,
+    api: ProlificApi,
+    amount: str,
+    label: str,
+    pseudonyms: Sequence[str] = (),
+    *,
+    screened_out: bool = False,
 ) -> Proposal | Outcome:
     """Propose a bonus for everyone who finished, or for those named.
 
@@ -68,7 +75,9 @@ def bonus(
     payees, warnings = _payees(site, api, submissions, minor, label)
     still_open = [name for name, entry in found.screened_out.items() if entry.status in {*AT_WORK, "AWAITING REVIEW"}]
     if screened_out and still_open:
-        warnings.append(f"Left out until they return the study, since Prolific may yet pay them: {listing(still_open)}.")
+        warnings.append(
+            f"Left out until they return the study, since Prolific may yet pay them: {listing(still_open)}."
+        )
     if not payees:
         return Outcome("Nobody is due this bonus.", warnings)
 
