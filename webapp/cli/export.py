@@ -46,9 +46,6 @@ def export(
         click.echo(f"{name}, wave {task['wave']}: {task['included']} included, {len(task['left_out'])} left out")
         if not task["answers"]:
             click.echo(f"Warning: {name} has no answers in this wave and pool, so its tables are empty.")
-        if task["too_large_for_rdms"]:
-            click.echo(f"Note: {name}'s RDMs are too large for an export. `analyze` makes them from its tables.")
-    for name, task in description["tasks"].items():
         if task.get("has_free_text") and free_text:
             click.echo(
                 f"Warning: {name}.text.csv holds what participants typed. It may identify them: do not share it."

@@ -30,7 +30,6 @@ class TaskDescription(TypedDict):
     duration: float | None
     sets: dict[str, list[str]]
     sha256: dict[str, str]  # of each stimulus's file
-    too_large_for_rdms: bool
     has_free_text: NotRequired[bool]  # whether it asks for any, which only an export with `free_text` holds
 
 

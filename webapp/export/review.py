@@ -1,6 +1,5 @@
 """Flags, RDMs and reliability of one design, gathered from its tables as they stream past."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,8 +23,6 @@ from webapp.storage.models import FINISHED, DesignRow, Participant
 from webapp.study.designs import Design
 from webapp.study.file import ServerStudy
 
-MAX_SERVER_RDM_VALUES = 50_000_000  # a small server must be able to export a design of any size
-
 
 @dataclass
 class Reliability:
@@ -46,7 +43,6 @@ class ReviewFindings:
 
     flags: dict[str, list[str]]
     reliability: list[Reliability]
-    too_large: bool = False  # for RDMs, and so for reliability and the flag `disagrees`
 
 
 class Review:
@@ -59,8 +55,6 @@ class Review:
         self.people = people
         self.finished = {person.pseudonym for person in people if person.status in FINISHED}
         self.included = {person.pseudonym for person in people if selection.includes(person)}
-        per_set = math.ceil(len(self.finished) * design.task.sets_per_participant / len(design.sets))
-        self.too_large = design.rdm_values(per_set) > MAX_SERVER_RDM_VALUES
         self.parts: dict[tuple[str, str], list[RDMs]] = defaultdict(list)  # by source and set
         self.measures: list[pd.DataFrame] = []
         # Only of a kind that has an `agreement`, by the name of the task and condition.
@@ -73,8 +67,6 @@ class Review:
         if table.empty or not self.design.task.HAS_STIMULI:
             return
         self.measures.append(participant_measures(self.design, self.people, table, tables[CHECKS]))
-        if self.too_large:
-            return
         for condition, rows in by_condition(table).items():
             name = source_name(self.design.name, condition)
             for source, sets in answer_rdms(name, rows, self.behavior).items():
@@ -139,4 +131,4 @@ def review_design(study: ServerStudy, design_id: int, pool: str) -> ReviewFindin
         for tables in answer_tables(session, design, people, selection):
             review.add(tables)
         arms = arms_by_pseudonym(session, design)
-    return ReviewFindings(review.flags(arms), review.reliability(), review.too_large)
+    return ReviewFindings(review.flags(arms), review.reliability())

@@ -20,7 +20,7 @@ from webapp.export.codebook import PARTICIPANT_COLUMNS, SESSION, codebook, table
 from webapp.export.description import FORMAT, PLAIN_FORMAT, ExportDescription, OtherWave, TaskDescription
 from webapp.export.people import participant_rows, session_table
 from webapp.export.review import Review
-from webapp.export.rows import Selection, answer_tables, asks_free_text, columns_of
+from webapp.export.rows import Selection, answer_tables, asks_free_text, columns_of, iso_times
 from webapp.export.waves import finished_counts, selected_waves
 from webapp.storage.models import Participant
 from webapp.study.designs import Design
@@ -57,7 +57,7 @@ def write_export(site: Site, selection: Selection, folder: Path, *, with_review:
             review = _write_task(session, design, people, selection, folder, with_review)
             flags = review.flags(arms_by_pseudonym(session, design))
             participants += participant_rows(session, design, people, selection, flags=flags, reasons=reasons)
-            tasks[design.name] = _describe(session, design, people, selection, reasons, review.too_large)
+            tasks[design.name] = _describe(session, design, people, selection, reasons)
         for offer in waves.sessions:
             write_table(session_table(session, offer, selection), folder / table_file(offer.name, SESSION))
     write_table(pd.DataFrame(participants, columns=list(PARTICIPANT_COLUMNS)), folder / "participants.csv")
@@ -115,7 +115,6 @@ def _describe(
     people: Sequence[Participant],
     selection: Selection,
     reasons: Reasons,
-    too_large: bool,
 ) -> TaskDescription:
     left_out = [
         LeftOut(participant=person.pseudonym, reason=_why_left_out(person, reasons))
@@ -140,6 +139,5 @@ def _describe(
         "duration": design.duration,
         "sets": design.sets,
         "sha256": {stimulus: medium["sha256"] for stimulus, medium in design.media.items()},
-        "too_large_for_rdms": too_large,
         "has_free_text": asks_free_text(design.task),
     }

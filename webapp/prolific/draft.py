@@ -199,7 +199,7 @@ def create(site: Site, row: DesignRow, api: ProlificApi) -> Outcome:
                 raise
             raise UserError(
                 f"{error} Only some of Prolific's workspaces pay for screen-outs. If yours does not, take "
-                f"`screen_out_reward` out of {section_of(offer)}, and pay them later with a bonus for those screened out."
+                f"`screen_out_reward` out of {section_of(offer)}, and later pay a bonus to those screened out."
             ) from error
     return Outcome(f"{verb} draft. {_link(site, row, draft)} Choose its participants on Prolific, then publish it.")
 
