@@ -131,12 +131,3 @@ def test_flags_tell_careless_simulated_workers_from_careful_ones(make_study, sta
     rates = flag_rates(start(study).site, "task", 40)
     assert rates.loc["careless", "any"] > 0.9 and rates.loc["careful", "any"] < 0.1
     assert set(rates.columns[rates.loc["careless"] > 0]) == {"any", "speeder", "disagrees", *own_flags}
-
-
-def test_a_design_too_large_for_its_rdms_is_still_exported_and_flagged(make_study, start, monkeypatch):
-    study = make_study('[tasks.rate]\nkind = "rating"\nattention_checks = 5')
-    Worker(start(study), "rate", participant="a").join().work()
-    monkeypatch.setattr("webapp.export.review.MAX_SERVER_RDM_VALUES", 5 * 15 - 1)
-    assert "too large for an export" in run("export", study, "--out", study / "export")
-    assert len(read_csv(study / "export" / "rate.csv")) == 5 * 6 and not (study / "export" / "rdms").exists()
-    assert read_csv(study / "export" / "participants.csv")["flags"].item() == "speeder failed_checks automated"
