@@ -111,14 +111,15 @@ def test_the_analysis_takes_a_session_from_an_export_and_never_its_free_text(stu
     run("export", study, "--free-text", "--out", study / "private.zip")
     run("analyze", study, "--data", study / "private.zip", "--no-report")
     assert files_holding(study / "results", "Mallory") == []
-    sources = set(read_csv(study / "results" / "ceilings.csv")["source"])
+    sources = set(read_csv(study / "results" / "ceilings.csv")["target"])
     assert {"odd_upright", "odd_inverted"} <= sources and "odd" not in sources
     with zipfile.ZipFile(study / "private.zip") as archive:
         tasks = json.loads(archive.read("design.json"))["tasks"]
     assert tasks["rate"]["left_out"] == [{"participant": out.pseudonym, "reason": "screened_out"}]
 
 
-def test_the_dashboard_says_in_which_step_people_are_gave_up_or_were_sent_out(client, admin, clock):
+def test_the_dashboard_says_in_which_step_people_are_gave_up_or_were_sent_out(client, admin, clock, monkeypatch):
+    monkeypatch.setattr("webapp.admin.reviews.run_aside", lambda work, *arguments: work(*arguments))
     sit(client, participant="never", trials=0)
     halfway = sit(client, participant="halfway", trials=2)
     clock.advance(3600)

@@ -74,7 +74,7 @@ def test_without_prolifics_payment_those_screened_out_get_one_bonus_once_they_re
     finished, returned, waiting = lab.worker(), lab.worker(age=12), lab.worker(age=13)
     prolific.set_status(returned.query, "RETURNED")
     report = lab.command("sync")
-    assert f"{returned.pseudonym}: screened out here, and paid nothing" in report
+    assert f"'{returned.pseudonym}': screened out here, and paid nothing" in report
     assert f"{waiting.pseudonym} was sent out (screened out), and has not returned" in report
     assert "pay 1 submission" in lab.command("approve", "--yes")
     admin = Admin(lab.client)

@@ -102,7 +102,8 @@ def participants(task: str) -> str:
     view = chosen_view(db.session(), task)
     people = people_of(db.session(), view.offer, view.pool)
     review = latest_review(view.offer, view.pool, people)
-    rows = [_listed(person, list(review.flags.get(person.pseudonym, {}))) for person in people]
+    flags = review.flags()
+    rows = [_listed(person, list(flags.get(person.pseudonym, {}))) for person in people]
     in_this_view = {row.participant for row in rows}
 
     text = request.args.get("find", "").strip()

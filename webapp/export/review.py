@@ -22,6 +22,8 @@ from webapp.export.rows import CHECKS, Selection, answer_tables
 from webapp.storage.models import FINISHED, DesignRow, Participant
 from webapp.study.designs import Design
 from webapp.study.file import ServerStudy
+from webapp.study.forecast import MeasuredSet, forecast_task, implied_agreements
+from webapp.tasks.triplet import Triplet
 
 
 @dataclass
@@ -115,9 +117,23 @@ class Review:
     def _reliability(self, source: str, set_name: str, rdms: RDMs, agreement: float | None) -> Reliability:
         ceiling = noise_ceiling(rdms, self.design.seed)
         target = self.design.task.target_reliability
-        needed = len(rdms) if ceiling.alpha >= target else forecast_participants(rdms, ceiling.alpha, target)
+        needed = len(rdms) if ceiling.alpha >= target else self._workers_needed(source, rdms, ceiling.alpha)
         more_needed = None if needed is None else max(0, needed - len(rdms))
         return Reliability(source, set_name, len(rdms), ceiling.alpha, ceiling.reliability, agreement, more_needed)
+
+    def _workers_needed(self, source: str, rdms: RDMs, alpha: float) -> int | None:
+        task = self.design.task
+        if not isinstance(task, Triplet):
+            return forecast_participants(rdms, alpha, task.target_reliability)
+        # An embedding gains more from each new worker than a mean does, so Spearman-Brown would ask for too many.
+        name = self.design.name
+        n_stimuli = len(rdms.stimuli)
+        agreements = implied_agreements(task, [MeasuredSet(source, n_stimuli, len(rdms), alpha)], name=name)
+        if source not in agreements:
+            return None
+        forecasts = forecast_task(task, [n_stimuli], name=name, agreements=agreements)
+        needed = next(forecast.needed_per_set for forecast in forecasts if forecast.source == source)
+        return needed and max(needed, len(rdms) + 1)  # the target is not reached yet, whatever the model says
 
 
 def review_design(study: ServerStudy, design_id: int, pool: str) -> ReviewFindings:
