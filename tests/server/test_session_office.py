@@ -105,9 +105,9 @@ def test_free_text_is_exported_only_on_request_stays_text_and_is_erased(study, c
 
 
 def test_the_analysis_takes_a_session_from_an_export_and_never_its_free_text(study, client):
+    out = sit(client, participant="young", age=12)
     for n in range(4):
         sit(client, participant=f"w{n}")
-    out = sit(client, participant="young", age=12)
     run("export", study, "--free-text", "--out", study / "private.zip")
     run("analyze", study, "--data", study / "private.zip", "--no-report")
     assert files_holding(study / "results", "Mallory") == []

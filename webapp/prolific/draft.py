@@ -210,7 +210,7 @@ def _require_this_task(site: Site, row: DesignRow, study: ProlificStudy) -> None
     with site.database.read() as session:
         code = all_codes(session, site.offer(row))["complete"]
     if code not in study.codes:
-        raise UserError(f"The Prolific study {study.id} lacks this link's completion code, {code}. Add it there.")
+        raise UserError(f"The Prolific study {study.id} lacks this task's completion code, {code}. Add it there.")
 
 
 def require_fit(site: Site, row: DesignRow, api: ProlificApi, study: ProlificStudy) -> None:
