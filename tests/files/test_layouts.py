@@ -142,6 +142,24 @@ def test_unknown_stimuli_are_skipped_only_on_request_and_are_counted(inputs_of):
     assert "1 of 4 answers were left out" in inputs.notes[0]
 
 
+def test_many_questions_share_one_figure_and_only_the_best_are_described(study_of, tmp_path):
+    rng = np.random.default_rng(0)
+    ids = pd.Index([f"s{n}" for n in range(12)], name="stimulus")
+    truth = pd.DataFrame({"x": rng.normal(size=12)}, ids)
+    means = pd.DataFrame({f"q{n}": truth["x"] * (n < 3) + rng.normal(0, 0.1, 12) for n in range(7)})
+    toml = """
+        analysis = { permutations = 19, bootstraps = 20 }
+        networks.truth = { model = "truth.csv", distance = "euclidean" }
+        networks.other = { model = "other.csv", distance = "euclidean" }
+        behavior.a = { kind = "rating", file = "means.csv", across = "{question}", raters = "means" }
+    """
+    analyze(study_of(toml, truth=truth.to_csv(), other=means["q6"].add(means["q5"]).to_csv(), means=means.to_csv()))
+    figures = tmp_path / "results" / "figures"
+    assert sorted(file.stem for file in figures.glob("paired.*.csv")) == [f"paired.a_q{n}" for n in range(3)]
+    assert pd.read_csv(figures / "means.a.csv")["median"].tolist() == pytest.approx(means.median().tolist())
+    assert "the 3 best matched of 7 rating questions" in (tmp_path / "results" / "report.html").read_text()
+
+
 def test_a_report_without_raters_claims_nothing_that_needs_them(study_of, tmp_path):
     rng = np.random.default_rng(0)
     truth = pd.Series(rng.uniform(20, 80, 16), pd.Index([f"s{n}" for n in range(16)], name="stimulus"), name="trust")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from analysis.report.plots.curves import as_layers, draw_curves, size_for
-from analysis.report.plots.figures import COLOURS, axes_or_new, colour, grid, legend_above, short
+from analysis.report.plots.figures import COLOURS, axes_or_new, blank, colour, figure_of, grid, legend_above, short
 from analysis.stats.variance import TOTAL
 
 CONTRAST_LABEL = "between − within (SD)"
@@ -177,6 +177,18 @@ def draw_differences(axes: Axes, table: pd.DataFrame, names: list[str]) -> None:
     axes.scatter(table["difference"], y, 24, facecolors=fill, edgecolors=COLOURS[0], zorder=3)
     axes.set_yticks(y, names, size=7)
     axes.set(ylim=(len(y) - 0.4, -0.6), xlabel="difference in fit, with its 95% interval")
+
+
+def spread_of_means(table: pd.DataFrame) -> Figure:
+    """Draw `question, min, q1, median, q3, max` of the stimuli's mean ratings, with a line for each question."""
+    axes = blank(4.6, 0.9 + 0.2 * len(table))
+    rows = np.arange(len(table))
+    axes.hlines(rows, table["min"], table["max"], color=COLOURS[0], linewidth=1)
+    axes.hlines(rows, table["q1"], table["q3"], color=COLOURS[0], linewidth=6)
+    axes.plot(table["median"], rows, "o", color="white", markeredgecolor=COLOURS[0], markersize=4)
+    axes.set_yticks(rows, [short(question) for question in table["question"]])
+    axes.set(xlabel="mean rating", ylim=(len(table) - 0.4, -0.6))
+    return figure_of(axes)
 
 
 def label_counts(table: pd.DataFrame) -> Figure:

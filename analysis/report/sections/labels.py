@@ -1,21 +1,17 @@
 """The labels that raters agreed on."""
 
 from functools import partial
-from itertools import pairwise
 
-import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
 from analysis.behavior.raters import STAND_INS
 from analysis.io.stimuli import natural_order
 from analysis.report.findings import Findings, Panel
-from analysis.report.plots.charts import label_counts
+from analysis.report.plots.charts import label_counts, spread_of_means
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, number, series
 
 MAX_POINTS = 12  # a scale with more different labels is a slider
-MAX_RANGES = 10
 MEASURES = {
     "alpha": "Cronbach's alpha in each set (by pingouin, with each option of a choice as a case)",
     "icc": "ICC(A,k) for scales (by pingouin)",
@@ -89,43 +85,41 @@ def _method(task: str, rows: pd.DataFrame, labels: pd.DataFrame, layout: str, n_
 
 
 def _panels(task: str, rows: pd.DataFrame, labels: pd.DataFrame, is_means: bool) -> list[Panel]:
-    """Count the stimuli by label. On a slider the commonest answer says little, so those go by their mean."""
-    by_label = []
-    by_mean = []
+    """Count the stimuli by label. On a slider the commonest answer says little, so those go by their means."""
+    counts = []
+    spreads = []
     for question, kind in rows[["question", "kind"]].to_numpy():
         stimuli = labels[labels["question"] == question]
         if kind == "scale" and (is_means or stimuli["label"].nunique() > MAX_POINTS):
-            by_mean.append(_count_by_mean(stimuli["mean"]).assign(question=question))
+            spreads.append([question, *stimuli["mean"].quantile([0, 0.25, 0.5, 0.75, 1])])
         else:
-            counts = stimuli.groupby("label").size().rename("stimuli")
-            by_label.append(counts[sorted(counts.index, key=_ties_last)].reset_index().assign(question=question))
-    kinds = [
-        (
-            by_label,
-            f"labels.{task}",
-            f"The labels that the raters of {task} agreed on",
-            "A stimulus's label is its most chosen answer. A tie gives none. labels.csv has each stimulus.",
-        ),
-        (
-            by_mean,
-            f"means.{task}",
-            f"The mean ratings in {task}",
-            "How many stimuli have a mean rating in each range. labels.csv has each stimulus's mean.",
-        ),
-    ]
+            sizes = stimuli.groupby("label").size()
+            counts += [[question, label, sizes[label]] for label in sorted(sizes.index, key=_ties_last)]
     panels = []
-    for parts, name, title, caption in kinds:
-        if parts:
-            table = pd.concat(parts, ignore_index=True)[["question", "label", "stimuli"]]
-            panels.append(Panel(name, title, caption, partial(label_counts, table), table))
+    if counts:
+        table = pd.DataFrame(counts, columns=["question", "label", "stimuli"])
+        panels.append(
+            Panel(
+                f"labels.{task}",
+                f"The labels that the raters of {task} agreed on",
+                "A stimulus's label is its most chosen answer. A tie gives none. labels.csv has each stimulus.",
+                partial(label_counts, table),
+                table,
+            )
+        )
+    if spreads:
+        table = pd.DataFrame(spreads, columns=["question", "min", "q1", "median", "q3", "max"])
+        panels.append(
+            Panel(
+                f"means.{task}",
+                f"The stimuli's mean ratings in {task}",
+                "A line runs from the lowest mean to the highest. Its bar holds the middle half of the stimuli, and "
+                "its dot is the median. labels.csv has each stimulus's mean.",
+                partial(spread_of_means, table),
+                table,
+            )
+        )
     return panels
-
-
-def _count_by_mean(means: pd.Series) -> pd.DataFrame:
-    """Return `label, stimuli` for a few ranges with round ends."""
-    edges = MaxNLocator(MAX_RANGES, steps=[1, 2, 5, 10]).tick_values(means.min(), means.max())
-    counts, _ = np.histogram(means.clip(edges[0], edges[-1]), edges)
-    return pd.DataFrame({"label": [f"{low:g} to {high:g}" for low, high in pairwise(edges)], "stimuli": counts})
 
 
 def _ties_last(label: str) -> tuple[bool, object]:

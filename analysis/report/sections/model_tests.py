@@ -13,6 +13,8 @@ from analysis.report.sections.context import Context
 from analysis.report.sections.words import file_name, layer_name, number, p_value, scope_name, within
 
 MAX_DRAWN = 24
+MAX_QUESTIONS = 6  # of more, only the best matched get sentences and figures
+N_BEST_QUESTIONS = 3
 
 
 def model_test_findings(context: Context) -> Findings:
@@ -20,16 +22,31 @@ def model_test_findings(context: Context) -> Findings:
     findings = Findings("Whether the differences are real")
     featured = [source.name for source in context.sources.featured]
     paired, selection = context.table("paired"), context.table("cross_validation")
+    described = _described(context, featured)
     if len(paired):
-        _add_paired(findings, context, paired[paired["target"].isin(featured)])
+        _add_paired(findings, context, paired[paired["target"].isin(described)])
     if len(selection):
-        _add_selection(findings, context, selection, featured)
+        _add_selection(findings, context, selection, featured, described)
+    if findings.sentences and len(described) < len(featured):
+        findings.sentences.append(
+            f"Those are the {len(described)} best matched of {len(featured)} rating questions. paired.csv and "
+            "cross_validation.csv have them all."
+        )
     settings = context.study.analysis
     if not settings.permutations:
         findings.notes.append("There are no permutation p values, because analysis.permutations is 0.")
     if not settings.bootstraps:
         findings.notes.append("There are no standard errors, intervals or paired tests: analysis.bootstraps is 0.")
     return findings
+
+
+def _described(context: Context, featured: list[str]) -> list[str]:
+    """Return the `featured` targets, or only the best matched if they are many rating questions."""
+    questions = [source.name for source in context.sources.questions]
+    if len(featured) <= MAX_QUESTIONS or featured != questions:
+        return featured
+    best_r = pd.Series({name: context.fits_of(name)["r"].max() for name in featured}, dtype=float)
+    return best_r.nlargest(N_BEST_QUESTIONS).index.tolist()
 
 
 def _names(row: pd.Series) -> tuple[str, str]:
@@ -86,7 +103,9 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
             )
 
 
-def _add_selection(findings: Findings, context: Context, selection: pd.DataFrame, featured: list[str]) -> None:
+def _add_selection(
+    findings: Findings, context: Context, selection: pd.DataFrame, featured: list[str], described: list[str]
+) -> None:
     # Participants share their stimuli, so leaving one out is no check on a layer that fits those by luck.
     known = selection[selection["held_out"] == "stimuli"].dropna(subset="r_cv")
     for target in sorted(set(selection["target"]) - set(known["target"])):
@@ -98,7 +117,7 @@ def _add_selection(findings: Findings, context: Context, selection: pd.DataFrame
         "scoring it on the pairs within that fold."
     )
     known = known[known["target"].isin(featured)]
-    for target, rows in known.groupby("target", sort=False):
+    for target, rows in known[known["target"].isin(described)].groupby("target", sort=False):
         fits = context.fits_of(str(target))
         fits = fits[fits["model"].isin(rows["model"]) & (fits["scope"] == rows["scope"].iloc[0])]
         row = rows[rows["model"] == fits["model"].iloc[int(fits["r"].argmax())]].iloc[0]
