@@ -54,11 +54,12 @@ def arrangement_rdms(table: pd.DataFrame, diameter: float = 2.0) -> RDMs:
     for rows in table.groupby([person, trial_number], sort=True).indices.values():
         distances = trial_distances(shown[rows], positions[rows], len(stimuli), diameter)
         trials_by_person[person[rows[0]]].append(distances)
-    pairs, distances = zip(*map(_combined, trials_by_person), strict=True)
-    rater = np.arange(len(participants)).repeat([len(seen) for seen in pairs])
-    shape = (len(participants), pair_count(len(stimuli)))
-    answers = AnswerList.averaged(rater, np.concatenate(pairs), np.concatenate(distances), shape)
-    return rdms_of_pairs(answers, stimuli, participants)
+    shape = (1, pair_count(len(stimuli)))
+    lists = []
+    for pairs, distances in map(_combined, trials_by_person):
+        known = ~np.isnan(distances)
+        lists.append(AnswerList(np.zeros(known.sum(), int), pairs[known], distances[known], shape))
+    return rdms_of_pairs(AnswerList.joined(lists), stimuli, participants)
 
 
 def trial_distances(shown: np.ndarray, positions: np.ndarray, n_stimuli: int, diameter: float = 2.0) -> Distances:
@@ -108,11 +109,13 @@ def combine_trials(trials: Sequence[Distances], n_stimuli: int) -> np.ndarray:
 
 
 def _combined(trials: Sequence[Distances]) -> Distances:
-    """Do what `combine_trials` does, for only the pairs that were shown."""
+    """Do what `combine_trials` does, for only the pairs that were shown, in their condensed order."""
     # A trial with everything on one spot has no scale, and so says nothing beside the others.
     trials = [(pairs, distances) for pairs, distances in trials if distances.any()] or trials[:1]
     if len(trials) == 1:
-        return trials[0]
+        pairs, distances = trials[0]
+        order = np.argsort(pairs)
+        return pairs[order], distances[order]
 
     # A measurement is one pair in one trial. `pair`, `distance`, `trial`, `weight` and `share` are (n_measurements,).
     seen, pair = np.unique(np.concatenate([pairs for pairs, _ in trials]), return_inverse=True)

@@ -1,5 +1,7 @@
 """Refuse a set with too many stimuli. Its group RDM, and each model of it, have a value for every pair."""
 
+import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,11 +11,11 @@ from analysis.errors import UserError
 from analysis.rdm import pair_count
 
 MAX_SET_STIMULI = 20_000  # one RDM of so many takes 1.6 GB
-MAX_RDM_VALUES = 500_000_000  # 4 GB
+BYTES_PER_PAIR = 48  # what an analysis with no model needs at its peak
 
 
 def require_room(table: pd.DataFrame, stimulus_columns: Sequence[str], path: Path) -> None:
-    """Raise a `UserError` if one set of a table has too many stimuli for an RDM.
+    """Raise a `UserError` if one set of a table has too many stimuli for an RDM, or for this machine's memory.
 
     Parameters
     ----------
@@ -24,7 +26,9 @@ def require_room(table: pd.DataFrame, stimulus_columns: Sequence[str], path: Pat
     path : Path
         Its file, for the message.
     """
-    if sum(table[name].nunique() for name in stimulus_columns) <= MAX_SET_STIMULI:
+    memory = machine_memory()
+    at_most = sum(table[name].nunique() for name in stimulus_columns)
+    if at_most <= MAX_SET_STIMULI and BYTES_PER_PAIR * pair_count(at_most) <= memory:
         return
     keys = [name for name in ("set", "question") if name in table]
     parts = [rows for _, rows in table.groupby(keys)[list(stimulus_columns)]] if keys else [table]
@@ -34,3 +38,17 @@ def require_room(table: pd.DataFrame, stimulus_columns: Sequence[str], path: Pat
             f"{path}: one set has {n_stimuli:,} stimuli, so its RDM would hold {pair_count(n_stimuli):,} pairs. The "
             f"limit is {MAX_SET_STIMULI:,} stimuli. Divide them into smaller sets with a `set` column."
         )
+    needed = BYTES_PER_PAIR * pair_count(n_stimuli)
+    if needed > memory:
+        raise UserError(
+            f"{path}: one set has {n_stimuli:,} stimuli, whose RDM takes about {needed / 1e9:.1f} GB to analyse, and "
+            f"this machine has {memory / 1e9:.1f} GB of memory. Divide them into smaller sets with a `set` column, "
+            "or use a larger machine."
+        )
+
+
+def machine_memory() -> float:
+    """Return the bytes of physical memory. Windows does not say here, but it raises a `MemoryError` in good time."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

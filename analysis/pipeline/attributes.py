@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.behavior.rating import question_source
 from analysis.compute.progress import progress
-from analysis.pipeline.comparisons import Bundle, bundles_of, draw_settings_of, groups_of, within_sets
+from analysis.pipeline.comparisons import Bundle, bundles_of, draw_settings_of, groups_of, in_portions, within_sets
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs
 from analysis.stats.claims import CLAIM_COLUMNS, judge
@@ -49,7 +49,7 @@ def attribute_table(
     consensus : DataFrame
         The table `labels.csv`, which says which question gave which attribute.
     """
-    batches = list(_batches(study, list(sources.values()))) if attributes.shape[1] else []
+    batches = _batches(study, list(sources.values())) if attributes.shape[1] else []
     found: list[tuple[str, str, Contrasts]] = []
     for batch in progress(batches, "Attribute contrasts"):
         found += _contrasts(study, sources, attributes, batch)
@@ -59,6 +59,9 @@ def attribute_table(
 
     questions = consensus[["task", "question", "attribute"]].drop_duplicates().to_numpy()
     circular = {(question_source(task, question), attribute) for task, question, attribute in questions}
+    for part in sources.values():  # a group of participants helped to make the labels of its whole
+        if part.sibling:
+            circular |= {(part.name, attribute) for whole, attribute in circular if whole == part.sibling.family}
     tables = []
     family = []
     for source, scope, contrasts in found:
@@ -81,7 +84,7 @@ def _batches(study: Study, sources: list[Source]) -> Iterator[_Batch]:
         groupings = source.groupings if source.role.is_target else study.analysis.sets
         alike.setdefault((source.kind, repr(source.scanned_groups), source.scope, *groupings), []).append(source)
     for (_, _, scope, *groupings), members in alike.items():
-        for bundle in bundles_of(members, {}):
+        for bundle in (bundle for portion in in_portions(members) for bundle in bundles_of(portion, {})):
             if scope not in groupings:
                 yield _Batch(bundle, scope, None)
             for grouping in groupings:

@@ -7,13 +7,15 @@ import pandas as pd
 
 from analysis.io.rdm_files import ALL
 from analysis.pipeline.sources import Source
-from analysis.rdm import RDMs
+from analysis.rdm import RDMs, pair_count
 from analysis.stats.cells import side_by_side
 from analysis.stats.correlation import MIN_STIMULI
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings
 from analysis.stats.second_order import alike_in_stimuli
 from analysis.study.file import Study
+
+MAX_PORTION_VALUES = 2**25  # 270 MB
 
 # A target, a model, the scope's name, and the target's RDMs in each set of that scope.
 Comparison = tuple[Source, Source, str, list[RDMs]]
@@ -46,6 +48,24 @@ def bundles_of(sources: Sequence[Source], made: Bundles) -> Iterator[Bundle]:
         if names not in made:
             made[names] = Bundle([source for source in sources if source.name in names])
         yield made[names]
+
+
+def in_portions(sources: Sequence[Source]) -> list[list[Source]]:
+    """Split `sources`, in their order, so that the group RDMs of one portion can be made at the same time."""
+    portions: list[list[Source]] = []
+    room = 0
+    for source in sources:
+        # A network's layers are in memory anyway, but they are copied when they are put beside others.
+        n_values = sum(
+            pair_count(len(rdms.stimuli)) * (len(rdms) if source.role.has_layers else 1)
+            for rdms in source.sets.values()
+        )
+        if not portions or n_values > room:
+            portions.append([])
+            room = MAX_PORTION_VALUES
+        portions[-1].append(source)
+        room -= n_values
+    return portions
 
 
 def within(source: Source, groups: list[list[str]]) -> list[RDMs]:

@@ -1,8 +1,11 @@
 """How the sources relate to each other: layer by layer, and region by region."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
+from analysis.pipeline.comparisons import in_portions
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs
@@ -32,7 +35,18 @@ def add_correlations(outputs: Outputs, sources: list[Source]) -> pd.DataFrame | 
 
 
 def _correlate(sources: list[Source]) -> pd.DataFrame:
-    return second_order_rsa({source.name: source.layers() for source in sources})
+    """Many large group RDMs are made two portions at a time, and never all at once."""
+
+    def among(some: list[Source]) -> pd.DataFrame:
+        return second_order_rsa({source.name: source.layers() for source in some})
+
+    portions = in_portions(sources)
+    if len(portions) < 3 or any(source.role.has_layers for source in sources):
+        return among(sources)
+    tables = [among(first + second) for first, second in combinations(portions, 2)]
+    table = pd.concat(tables).drop_duplicates(["source", "other_source"])
+    place = {source.name: index for index, source in enumerate(sources)}
+    return table.sort_values(["source", "other_source"], key=lambda names: names.map(place), ignore_index=True)
 
 
 def _region_positions(correlations: pd.DataFrame, regions: list[Source]) -> pd.DataFrame | None:

@@ -22,6 +22,8 @@ from analysis.study.file import Study
 MAX_HEAT_MAPS = 30
 MAX_MAPPED_SETS = 3
 MAX_STIMULI = 1000  # a larger set is drawn from a sample
+MAX_LARGE_PANELS = 6
+MAX_STIMULI_OF_SMALL_PANEL = 300  # where a figure has more panels, each has about this many dots across
 
 
 @dataclass
@@ -55,12 +57,13 @@ def pictures_of(
     pictures = Pictures(labels.loc[:, labels.mask(labels == "").nunique() > 1])
     cast = _cast(sources, summaries, rsa)
     for source in progress(cast.alone, "Mapping stimuli", delay=2):
-        groups = {_set_title(source, name): rdms.mean() for name, rdms in source.sets.items()}
-        _add_heat_maps(pictures, source.name, "sets", groups, partial=False)
-        pictures.stimulus_maps[source.name] = _positions(dict(list(groups.items())[:MAX_MAPPED_SETS]))
+        sets = {_set_title(source, name): rdms for name, rdms in source.sets.items()}
+        _add_heat_maps(pictures, source.name, "sets", sets, partial=False)
+        mapped = {title: rdms.mean() for title, rdms in list(sets.items())[:MAX_MAPPED_SETS]}
+        pictures.stimulus_maps[source.name] = _positions(mapped)
     for name, members in (("ratings", cast.questions), ("regions", cast.many_regions)):
-        groups = {source.name: _first_set(source).mean() for source in members}
-        _add_heat_maps(pictures, name, "sources", groups, partial=any(len(source.sets) > 1 for source in members))
+        first_sets = {source.name: _first_set(source) for source in members}
+        _add_heat_maps(pictures, name, "sources", first_sets, partial=any(len(source.sets) > 1 for source in members))
     for network in cast.networks:
         rdms = _first_set(network)
         wanted = (
@@ -103,17 +106,19 @@ def _set_title(source: Source, name: str) -> str:
     return f"{source.grouping} {name}" if len(source.sets) > 1 else ""
 
 
-def _sampled(rdm: RDMs) -> RDMs:
-    if len(rdm.stimuli) <= MAX_STIMULI:
+def _sampled(rdm: RDMs, n_stimuli: int = MAX_STIMULI) -> RDMs:
+    if len(rdm.stimuli) <= n_stimuli:
         return rdm
-    return rdm.over(sorted(generator("figure").choice(sorted(rdm.stimuli), MAX_STIMULI, replace=False).tolist()))
+    return rdm.over(sorted(generator("figure").choice(sorted(rdm.stimuli), n_stimuli, replace=False).tolist()))
 
 
 def _add_heat_maps(
     pictures: Pictures, name: str, panels: Literal["sets", "layers", "sources"], rdms: Mapping[str, RDMs], partial: bool
 ) -> None:
+    """Each panel shows the mean of its `rdms`. Those are made one by one, and only their samples are kept."""
     usable = {title: rdm for title, rdm in rdms.items() if len(rdm.stimuli) > 1}
-    shown = {title: _sampled(rdm) for title, rdm in list(usable.items())[:MAX_HEAT_MAPS]}
+    n_stimuli = MAX_STIMULI if len(usable) <= MAX_LARGE_PANELS else MAX_STIMULI_OF_SMALL_PANEL
+    shown = {title: _sampled(rdm.mean(), n_stimuli) for title, rdm in list(usable.items())[:MAX_HEAT_MAPS]}
     orders: dict[frozenset[str], list[str]] = {}  # panels of the same stimuli share the order of the last
     for title, rdm in reversed(shown.items()):
         members = frozenset(rdm.stimuli)
@@ -121,7 +126,7 @@ def _add_heat_maps(
             orders[members] = _by_labels(_similar_first(rdm), pictures.labels)
         shown[title] = rdm.over(orders[members])
     if shown:
-        sampled = any(len(rdm.stimuli) > MAX_STIMULI for rdm in usable.values())
+        sampled = any(len(rdm.stimuli) < len(usable[title].stimuli) for title, rdm in shown.items())
         pictures.heat_maps.append(HeatMaps(name, panels, shown, len(usable), sampled, partial))
 
 
@@ -146,8 +151,12 @@ def _positions(views: Mapping[str, RDMs]) -> dict[str, pd.DataFrame]:
     return {
         title: mds_positions(_sampled(rdm))
         for title, rdm in progress(views.items(), "Scaling RDMs", delay=2)
-        if len(np.unique(rdm.values[~np.isnan(rdm.values)])) > 1
+        if _varies(rdm.values[0])
     }
+
+
+def _varies(values: np.ndarray) -> bool:
+    return bool(np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf))
 
 
 def _example_set(study: Study, cast: _Cast) -> tuple[str, list[str]]:

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from analysis.errors import UserError, listing, suggestion
 from analysis.rdm.answer_list import AnswerList
-from analysis.rdm.blocks import ALL_PAIRS, Block
+from analysis.rdm.blocks import ALL_PAIRS, MAX_BLOCK_VALUES, Block
 from analysis.rdm.means import mean_of_present
 from analysis.rdm.offsets import Pooled, pool_raters
 from analysis.rdm.pairs import pair_count, pair_index, stimuli_of_pairs, to_square
 from analysis.similarities import require_dissimilarities, to_dissimilarities
+
+INDICES_PER_PAIR = 8  # about as many are made on the way to a pair's place
 
 
 class RDMs:
@@ -66,15 +68,22 @@ class RDMs:
         """Return the RDMs of these stimuli in this order. Pairs with an absent stimulus are NaN."""
         if list(stimuli) == self.stimuli:
             return self
+        distinct_names(stimuli, "stimuli")
         indices = indices_in(stimuli, self.stimuli)
-        first, second = (indices[side] for side in np.triu_indices(len(indices), 1))
-        known = (first >= 0) & (second >= 0)
-        values = self.values.take(pair_index(first[known], second[known], len(self.stimuli)), 1)
-        if known.all():
-            return RDMs(values, stimuli, self.labels)
-        with_gaps = np.full((len(self), len(first)), np.nan)
-        with_gaps[:, known] = values
-        return RDMs(with_gaps, stimuli, self.labels)
+        values = np.empty((len(self), pair_count(len(indices))))
+        step = max(MAX_BLOCK_VALUES // (INDICES_PER_PAIR + len(self)), 1)
+        for start in range(0, values.shape[1], step):
+            span = values[:, start : start + step]
+            pairs = np.arange(start, start + span.shape[1])
+            first, second = (indices[side] for side in stimuli_of_pairs(pairs, len(indices)))
+            known = (first >= 0) & (second >= 0)
+            found = self.values.take(pair_index(first[known], second[known], len(self.stimuli)), 1)
+            if known.all():
+                span[:] = found
+            else:
+                span[:] = np.nan
+                span[:, known] = found
+        return RDMs(values, stimuli, self.labels)
 
     def renamed(self, stimuli: Sequence[str]) -> "RDMs":
         """Return the same RDMs with other ids for their stimuli, in the same order."""
@@ -86,8 +95,9 @@ class RDMs:
 
     def blocks(self) -> Iterator[Block]:
         """Go through the rows in order, some at a time, without making all pairs of all rows if they are not held."""
-        if len(self):
-            yield Block(ALL_PAIRS, self.values)
+        n_rows = max(MAX_BLOCK_VALUES // max(self.values.shape[1], 1), 1)
+        for first in range(0, len(self), n_rows):
+            yield Block(ALL_PAIRS, self.values[first : first + n_rows])
 
     def measured_pairs(self) -> AnswerList:
         """List the values that are not NaN. The items are the pairs."""

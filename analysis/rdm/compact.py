@@ -211,7 +211,8 @@ def stack(parts: Sequence[RDMs]) -> RDMs:
         return compact[0].stacked(compact)
     stimuli = sorted({stimulus for part in parts for stimulus in part.stimuli})
     labels = [label for part in parts for label in part.labels]
-    if not compact and not any(len(part.stimuli) < len(stimuli) or np.isnan(part.values).any() for part in parts):
+    n_answers = sum(int(np.count_nonzero(~np.isnan(block.values))) for part in parts for block in part.blocks())
+    if not is_wasteful(len(labels) * pair_count(len(stimuli)), n_answers):
         return RDMs(np.concatenate([part.over(stimuli).values for part in parts]), stimuli, labels)
     lists = [SampledRDMs(part.measured_pairs(), part.stimuli, part.labels).over(stimuli).listed for part in parts]
-    return rdms_of_pairs(AnswerList.joined(lists), stimuli, labels)
+    return SampledRDMs(AnswerList.joined(lists), stimuli, labels)

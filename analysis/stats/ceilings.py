@@ -33,16 +33,6 @@ class Ceiling:
     r_ceiling: float
 
 
-def cronbach_alpha(values: np.ndarray) -> float:
-    """Return Cronbach's alpha, with the participants as the items.
-
-    Parameters
-    ----------
-    values : (n_participants, n_pairs) array
-    """
-    return _alpha(values.var(1), values.sum(0))
-
-
 def _alpha(variances: np.ndarray, total: np.ndarray) -> float:
     """Return Cronbach's alpha from each participant's variance, and from the sum of their RDMs."""
     n_items = len(variances)
@@ -179,33 +169,43 @@ def agreement_with_others(people: RDMs, metric: str = "pearson") -> np.ndarray:
     -------
     (n_participants,) array
     """
-    return _agreements(people, metric)[0]
+    return _agreement(people, _summed_scores(people, metric), metric, with_own=False)
 
 
-def _agreements(people: RDMs, metric: str) -> np.ndarray:
-    """Return 2 × participants: how each agrees with the mean scores of the others, and with those of everyone."""
-    scores_of = metric_named(metric).scores
+def _summed_scores(people: RDMs, metric: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sum of everyone's scores on each pair, and how many have one."""
     total = np.zeros(pair_count(len(people.stimuli)))
     count = np.zeros(len(total), int)
     for block in people.blocks():
-        scores = scores_of(block.values)
-        total[block.pairs] += np.nansum(scores, axis=0)
-        count[block.pairs] += (~np.isnan(scores)).sum(0)
+        scores = metric_named(metric).scores(block.values)
+        present = ~np.isnan(scores)
+        total[block.pairs] += scores.sum(0, where=present)
+        count[block.pairs] += present.sum(0)
+    return total, count
 
-    parts = [np.empty((2, 0))]
+
+def _agreement(people: RDMs, summed: tuple[np.ndarray, np.ndarray], metric: str, *, with_own: bool) -> np.ndarray:
+    """Compare each participant with the mean of the `summed` scores, with or without their own."""
+    parts = [np.empty(0)]
     for block in people.blocks():
-        scores = scores_of(block.values)
-        totals, counts = total[block.pairs], count[block.pairs]
-        others = (totals - scores) / np.where(counts > 1, counts - 1, np.nan)  # only where the participant has a score
-        everyone = totals / np.where(counts, counts, np.nan)
-        with_everyone = similarities(scores, everyone[None], metric)[:, 0]
-        parts.append(np.array([matched_similarities(scores, others, metric), with_everyone]))
-    return np.hstack(parts)
+        scores = metric_named(metric).scores(block.values)
+        total, count = (of_pairs[block.pairs] for of_pairs in summed)
+        if with_own:
+            parts.append(similarities(scores, (total / np.where(count, count, np.nan))[None], metric)[:, 0])
+        else:
+            others = (total - scores) / np.where(count > 1, count - 1, np.nan)  # NaN where the participant has none
+            parts.append(matched_similarities(scores, others, metric))
+    return np.concatenate(parts)
 
 
 def individual_bounds(sets: Sets, metric: str = "pearson") -> tuple[float, float]:
     """Return the lower and the upper ceiling of Nili et al. (2014) in a metric, averaged over the sets."""
-    bounds = [mean_of_present(_agreements(people, metric), 1) for people in as_sets(sets) if _has_enough(people, 2)]
+    bounds = []
+    for people in as_sets(sets):
+        if _has_enough(people, 2):
+            summed = _summed_scores(people, metric)
+            each = [_agreement(people, summed, metric, with_own=with_own) for with_own in (False, True)]
+            bounds.append(mean_of_present(np.array(each), 1))
     lower, upper = mean_of_present(np.array(bounds).reshape(-1, 2)).tolist()
     return lower, upper
 

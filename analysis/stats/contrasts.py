@@ -10,11 +10,12 @@ from analysis.rdm import Block, RDMs, RunningMean, Sets, absolute_differences, a
 from analysis.stats.cells import participants_of
 from analysis.stats.claims import judge
 from analysis.stats.correlation import MIN_RESAMPLED, MIN_STIMULI
+from analysis.stats.drawn_sums import resampled, shuffled
 from analysis.stats.draws import Draws
 from analysis.stats.fit import DrawSettings, require_shared_stimuli
 from analysis.stats.intervals import group_rdms_without
 from analysis.stats.resampling import resamples, shuffles
-from analysis.stats.sums import ScoredLayers, Sums, resampled, shuffled
+from analysis.stats.sums import ScoredLayers, Sums
 
 CONTRAST_COLUMNS = ["layer", "attribute", "contrast", "se", "p", "p_fwe", "sets", "ci_low", "ci_high"]
 

@@ -23,7 +23,9 @@ def standardize(values: np.ndarray) -> np.ndarray:
     """
     mean = mean_of_present(values, -1)
     centred = values - mean[..., None]
-    variance = mean_of_present(centred**2, -1)
+    variance = np.einsum("...i,...i->...", centred, centred) / max(values.shape[-1], 1)  # without a copy
+    if np.isnan(variance).any():
+        variance = mean_of_present(centred**2, -1)
     centred /= np.sqrt(np.where(variance > FLAT**2 * (variance + mean**2), variance, np.nan))[..., None]
     return centred
 
@@ -40,9 +42,9 @@ def correlate_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     (n_rdms,) array
     """
     both = ~(np.isnan(first) | np.isnan(second))
-    x = standardize(np.where(both, first, np.nan))
-    y = standardize(np.where(both, second, np.nan))
-    r = mean_of_present(x * y, -1)
+    if not both.all():
+        first, second = np.where(both, first, np.nan), np.where(both, second, np.nan)
+    r = mean_of_present(standardize(first) * standardize(second), -1)
     return np.where(both.sum(-1) >= MIN_PAIRS, r, np.nan)
 
 

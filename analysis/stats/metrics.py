@@ -98,7 +98,9 @@ def _tau_a(x: np.ndarray, y: np.ndarray) -> float:
 
 
 def _pearson_of_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return ScoredLayers.standardized(second).observed(standardize(first)).correlation()
+    layers = ScoredLayers.standardized(second)
+    is_done = first is second and layers.present.all()  # then a second copy of all layers is not needed
+    return layers.observed(layers.scores if is_done else standardize(first)).correlation()
 
 
 RANKS_KEPT = "Shuffles, resamples and folds kept the ranks of the observed RDMs."

@@ -10,8 +10,9 @@ import numpy as np
 
 from analysis.rdm import mean_of_present
 from analysis.stats.correlation import MIN_PAIRS
+from analysis.stats.drawn_sums import resampled
 from analysis.stats.resampling import sample_sd
-from analysis.stats.sums import ScoredLayers, Sums, distinct_rows, resampled
+from analysis.stats.sums import ScoredLayers, Sums, distinct_rows
 
 CONCORDANCE_BINS = 128
 UNTIED_PRECISION = 12  # 1 / the variance of many ranks from 0 to 1 without ties

@@ -8,10 +8,11 @@ import numpy as np
 from analysis.rdm import Block, mean_of_present, to_square
 from analysis.stats.cells import Cell
 from analysis.stats.correlation import standardize
+from analysis.stats.drawn_sums import resampled, shuffled, shuffled_ratings
 from analysis.stats.metrics import FastDraws, metric_named, similarities
 from analysis.stats.ranks import ranks
 from analysis.stats.resampling import ShuffledPairs, pair_weights, sample_sd
-from analysis.stats.sums import ScoredLayers, resampled, shuffled, shuffled_ratings
+from analysis.stats.sums import ScoredLayers
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from analysis.errors import UserError
 from analysis.rdm import RDMs, Sets, mean_of_present
 from analysis.stats.cells import overlaps
 from analysis.stats.correlation import standardize
+from analysis.stats.drawn_sums import shuffled
 from analysis.stats.fit import DrawSettings
 from analysis.stats.resampling import shuffles
-from analysis.stats.sums import ScoredLayers, shuffled
+from analysis.stats.sums import ScoredLayers
 
 MAX_PREDICTORS = 8
 COLLINEAR = 1e-9  # the smallest eigenvalue of the predictors' correlations

@@ -9,8 +9,9 @@ from scipy.stats import kstest
 
 from analysis import RDMs, UserError, cross_validated_best, noise_ceiling, paired_tests, partial_rsa, rsa
 from analysis.stats.correlation import standardize
+from analysis.stats.drawn_sums import resampled, shuffled
 from analysis.stats.mds import mds
-from analysis.stats.sums import ScoredLayers, resampled, shuffled
+from analysis.stats.sums import ScoredLayers
 from tests.analysis.helpers import random_rdms, scipy_r, seeds
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from analysis.io.media import first_frame, thumbnail
 from analysis.pipeline.details import HeatMaps, Pictures
-from analysis.pipeline.pictures import MAX_MAPPED_SETS, MAX_STIMULI
+from analysis.pipeline.pictures import MAX_MAPPED_SETS
 from analysis.rdm import RDMs
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.matrices import heat_maps, mds_grid, mds_panels
@@ -55,7 +55,7 @@ def _heat_panel(context: Context, found: HeatMaps) -> Panel:
     if len(shown) < found.n_available:
         caption += f" The first {len(shown)} of {found.n_available} are shown."
     if found.sampled:
-        caption += f" Each shows a sample of {MAX_STIMULI:,} stimuli."
+        caption += f" Each shows a sample of {max(len(rdm.stimuli) for rdm in shown.values()):,} stimuli."
     if sum(rdm.values.size for rdm in shown.values()) <= MAX_TABLE_VALUES:
         tables = [_pairs(rdm).assign(panel=title) for title, rdm in shown.items()]
     else:
