@@ -124,11 +124,11 @@ def _shown(context: Context, pairs: pd.DataFrame) -> pd.DataFrame:
         "Participants": pairs["participants_first"].astype(str) + " and " + pairs["participants_second"].astype(str),
         "r of the RDMs": pairs["r"],
         "Without noise": pairs["r_noise_free"],
-        "p, RDMs": pairs["p_rdms_family"],
+        "RDMs, p": pairs["p_rdms_family"],
         "Reliability, first": pairs["first"].map(alphas),
         "Reliability, second": pairs["second"].map(alphas),
         "Agreement, first": pairs["agreement_first"],
         "Agreement, second": pairs["agreement_second"],
-        "p, agreement": pairs["p_agreement_family"],
+        "Agreement, p": pairs["p_agreement_family"],
     }
     return pd.DataFrame(columns)
