@@ -13,6 +13,7 @@ from analysis.io.media import BACKGROUND, frames
 from analysis.io.settings import Section
 
 MAX_BLUR_PERCENT = 25
+ROUNDING_SECONDS = 1e-3  # at the moment when one frame ends and the next begins, a still is the next
 
 TimedFrame = tuple[Image.Image, float]  # a picture, and the time in seconds at which it ends
 
@@ -99,11 +100,11 @@ def _in_time(path: Path, duration: float | None, change: Change) -> Iterator[Tim
         yield from _reversed(frames(path, duration))
         return
     moment = ends[-1] / 2 if change.still_at is None else change.still_at
-    if moment >= ends[-1]:
+    if moment + ROUNDING_SECONDS >= ends[-1]:
         raise UserError(
             f"{path}: the clip ends at {ends[-1]:.3g} s, and has no frame at {moment:g} s. Lower `still_at`."
         )
-    yield next(picture for picture, end in frames(path, duration) if end > moment), 0.0
+    yield next(picture for picture, end in frames(path, duration) if end > moment + ROUNDING_SECONDS), 0.0
 
 
 def _reversed(timed_frames: Iterable[TimedFrame]) -> Iterator[TimedFrame]:

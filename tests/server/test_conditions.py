@@ -44,7 +44,8 @@ def test_orders_balance_positions_and_neighbours(n_conditions):
 
 @given(st.sampled_from(["rating", "pairwise", "arrangement", "triplet"]), st.integers(0, 20))
 def test_within_participants_every_kind_does_its_sample_in_blocks(kind, slot):
-    keys = {"assign": "within", "conditions": {"c": {}, "a": {}, "b": {}}, "stimuli_per_participant": 5}
+    keys = {"assign": "within", "conditions": {"c": {}, "a": {}, "b": {}}}
+    keys |= {"trials_per_participant": 10} if kind == "triplet" else {"stimuli_per_participant": 5}
     task = parse_task({"kind": kind, "attention_checks": 3, **keys})
     trials = task.plan([Place("all", slot)], {"all": list("stuvwxyz")}, 0, Random(slot))
     blocks = [trials[0].condition] + [b.condition for a, b in pairwise(trials) if a.condition != b.condition]
@@ -82,7 +83,7 @@ def test_within_participants_the_orders_stay_balanced_after_a_drop_out(make_stud
 def test_each_condition_of_an_adaptive_arrangement_gets_its_own_rounds(make_study):
     keys = 'adaptive = true\nstimuli_per_trial = 4\nparticipants_per_set = 1\nassign = "within"\nattention_checks = 2\n'
     study = make_study(f'[tasks.arrange]\nkind = "arrangement"\nbudget_minutes = 3\n{keys}{TWO}', count=6)
-    run("simulate", study)
+    run("simulate", study, "--task", "arrange")
     run("export", study, "--out", study / "export", "--pool", "simulated")
     rounds = read_csv(study / "export" / "arrange.csv").groupby("condition")
     assert rounds["stimulus"].nunique().tolist() == [6, 6]
