@@ -83,7 +83,7 @@ def test_within_participants_the_orders_stay_balanced_after_a_drop_out(make_stud
 def test_each_condition_of_an_adaptive_arrangement_gets_its_own_rounds(make_study):
     keys = 'adaptive = true\nstimuli_per_trial = 4\nparticipants_per_set = 1\nassign = "within"\nattention_checks = 2\n'
     study = make_study(f'[tasks.arrange]\nkind = "arrangement"\nbudget_minutes = 3\n{keys}{TWO}', count=6)
-    run("simulate", study, "--task", "arrange")
+    run("simulate", study, "--task", "arrange", "--participants", 1)
     run("export", study, "--out", study / "export", "--pool", "simulated")
     rounds = read_csv(study / "export" / "arrange.csv").groupby("condition")
     assert rounds["stimulus"].nunique().tolist() == [6, 6]
