@@ -126,6 +126,7 @@ export function showEnded({ reason, ending }) {
     say("ended_title"),
     paragraph(reason),
     !ending.url && !ending.form && farewell(),
+    reason === "screened_out" && reminder(ending),
     ...wayBack(ending, reason === "screened_out" ? "code" : "return_code"),
     reason === "stopped" && actions(button("come_back", reload)),
   );

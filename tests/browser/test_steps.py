@@ -64,7 +64,7 @@ def first_impressions_study(shared, folder):
         shutil.copy(next((london / "neutral_front").glob(f"{face}_*")), faces / f"{face}.jpg")
     run("init", study, "--stimuli", faces, "--template", "first-impressions")
     people[["face_id", "face_gender"]].set_axis(["stimulus", "gender"], axis=1).to_csv(study / "faces.csv", index=False)
-    edit(study, "[stimuli]", '[stimuli]\ntable = "faces.csv"')
+    edit(study, "[stimuli]", '[stimuli]\ntable = "faces.csv"\nattributes = ["gender"]')
     text = (study / "study.toml").read_text()
     for key, value in {"repeated_stimuli": 0, "attention_checks": 0, "trials_per_participant": 20}.items():
         text = re.sub(rf"(?m)^{key} = \d+", f"{key} = {value}", text)

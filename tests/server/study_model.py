@@ -17,6 +17,7 @@ class Person:
     excluded: bool = False
     on_prolific: str | None = None  # as of the last time that the server asked
     overruled: str | None = None
+    screened_out: bool = False
 
     @property
     def is_left_out(self):
@@ -46,7 +47,7 @@ class Model:
         return all(count <= self.quota for count in Counter(name for name, _ in places).values())
 
     def holders(self, now):
-        wanting = [p for p in self.people if not (p.is_left_out or p.is_released or p.is_idle(now))]
+        wanting = [p for p in self.people if not (p.screened_out or p.is_left_out or p.is_released or p.is_idle(now))]
         steady = [person for person in wanting if not person.went_idle]
 
         def keeps_place(person):
@@ -77,9 +78,28 @@ class Model:
         return max(*gaps, math.ceil(sum(gaps) / self.sets_each))
 
     def status(self, person, now):
+        if person.screened_out:
+            return "sent_out"
         has_place = person.is_left_out or person in self.holders(now)
         if person.finished_at:
             return "complete" if has_place else "surplus"
         if person.is_released:
             return "released"
         return "active" if has_place and not person.is_idle(now) else "expired"
+
+
+class SessionModel(Model):
+    """A session in which everybody takes one of two sets, one of two conditions and one of two orders.
+
+    Here a place is a quota's name and a slot, and a person has finished only after their last step.
+    """
+
+    def __init__(self):
+        sets = ["traits/1/", "traits/2/"]
+        self.conditions = ["seen/all/upright", "seen/all/inverted"]  # each slot of these has a sample of its own
+        orders = ["rate/screen > traits > seen/", "rate/screen > seen > traits/"]
+        super().__init__([*sets, *self.conditions, *orders], quota=2, sets_each=3, has_samples=False)
+
+    def fits(self, people):
+        samples = [place for person in people for place in person.places if place[0] in self.conditions]
+        return len(set(samples)) == len(samples) and super().fits(people)

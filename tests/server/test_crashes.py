@@ -7,10 +7,13 @@ from random import Random
 
 import httpx
 import pytest
+from sqlalchemy import select
 
 from tests.helpers import Server, Worker, read_csv, run, wait_until
 from webapp.collection.site import Site
+from webapp.collection.standing import holders
 from webapp.simulation import Crowd, Simulation
+from webapp.storage.models import AnswerRow, Participant, SessionRow
 from webapp.study.designs import draft_designs
 from webapp.study.file import load_server_study
 
@@ -52,6 +55,72 @@ def test_200_workers_lose_nothing_while_the_server_is_killed_20_times(make_study
     assert len(table) == len(acknowledged) and table["included"].all()
     assert table.set_index(["participant", "trial"])["rating"].to_dict() == acknowledged
     assert table.groupby("set")["participant"].nunique().tolist() == [50] * 12
+
+
+SESSION = """
+[sessions.main]
+steps = ["screen", "rate", "pairs"]
+counterbalance = true
+
+[tasks.screen]
+kind = "questionnaire"
+questions = [{ name = "sight", prompt = "Do you see well?", options = ["Yes", "No"], eligible = "Yes" }]
+
+[tasks.rate]
+kind = "rating"
+practice = false
+sets = 2
+participants_per_set = 12
+
+[tasks.pairs]
+kind = "pairwise"
+practice = false
+sets = 2
+participants_per_set = 6
+conditions = { upright = {}, inverted = { rotate = 180 } }
+"""
+
+
+def test_sessions_lose_nothing_and_fill_every_quota_while_the_server_is_killed(database, make_study):
+    study = make_study(SESSION, count=4)
+    site = Site(load_server_study(study))
+    acknowledged = {}
+
+    class Witness(Simulation):
+        def call(self, method, path, body, token=""):
+            reply = super().call(method, path, body, token)
+            if method == "PUT":
+                _, _, _, participant, _, step, _, number = path.split("/")
+                acknowledged[participant, int(step), int(number)] = body["answer"]
+            return reply
+
+    with (
+        Server(study) as server,
+        httpx.Client(base_url=server.url, timeout=30) as client,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        endings = pool.map(Witness(site, site.drafts()[0], Crowd(40, name="crowd"), client).work, range(40))
+        for n_saved in (30, 70):
+            wait_until(lambda n_saved=n_saved: len(acknowledged) > n_saved)
+            server.kill()
+            n_at_last_kill = len(acknowledged)
+            server.start()
+        endings = Counter(endings)
+    assert n_at_last_kill < len(acknowledged)  # so every kill came in mid-run
+    assert endings["finished"] == 24 and endings["turned away (full)"]
+
+    columns = SessionRow.pseudonym, Participant.position, AnswerRow.number, AnswerRow.answer
+    answers = select(*columns).join(Participant.session).join(AnswerRow, AnswerRow.participant_id == Participant.id)
+    with site.database.read() as session:
+        assert {tuple(row[:3]): row.answer for row in session.execute(answers)} == acknowledged
+        claims = holders(session, site.offer(site.design_row(session, "main")), "simulated")
+    site.database.engine.dispose()
+    filled = Counter(place.cell for claim in claims for place in claim.places)
+    assert sorted((cell.task, count) for cell, count in filled.items()) == [
+        *[("main", 12)] * 2,
+        *[("pairs", 6)] * 4,
+        *[("rate", 12)] * 2,
+    ]
 
 
 def test_servers_that_start_together_share_one_database(database, make_study):

@@ -23,16 +23,40 @@ from sqlalchemy import select
 from tests.fake_prolific import DAY
 from tests.helpers import Admin, Worker
 from tests.server.lab import press
-from tests.server.study_model import Model, Person
+from tests.server.study_model import Model, Person, SessionModel
 from webapp.collection import actions
 from webapp.collection.standing import people_of
 from webapp.storage.models import Participant, PlaceRow, SessionRow
 
 TASK = '[tasks.rate]\nkind = "rating"\nreward = 1.00\npractice = false\nparticipants_per_set = 2\n'
+SESSION = """
+[sessions.rate]
+steps = ["screen", "traits", "seen"]
+counterbalance = true
+reward = 1.00
+
+[tasks.screen]
+kind = "questionnaire"
+questions = [{ name = "sight", prompt = "Do you see well?", options = ["Yes", "No"], eligible = "Yes" }]
+
+[tasks.traits]
+kind = "rating"
+practice = false
+sets = 2
+participants_per_set = 2
+
+[tasks.seen]
+kind = "rating"
+practice = false
+stimuli_per_participant = 2
+participants_per_set = 2
+conditions = { upright = {}, inverted = { rotate = 180 } }
+"""
 DESIGNS = {
-    "one set": ("", 2, (["all"], 2, 1, False)),
-    "samples": ("stimuli_per_participant = 2", 4, (["all"], 2, 1, True)),
-    "two sets of three": ("sets = 3\nsets_per_participant = 2", 6, (["1", "2", "3"], 2, 2, False)),
+    "one set": (TASK, 2, lambda: Model(["all"], 2, 1, False)),
+    "samples": (TASK + "stimuli_per_participant = 2", 4, lambda: Model(["all"], 2, 1, True)),
+    "two sets of three": (TASK + "sets = 3\nsets_per_participant = 2", 6, lambda: Model(["1", "2", "3"], 2, 2, False)),
+    "session": (SESSION, 4, SessionModel),
 }
 BONUSES = {"speed": "1.50", "care": "0.50"}  # each is meant to reach a worker once
 PAY_FAULTS = [None, 503, 400, "lost", "late 500", "html"]
@@ -55,6 +79,7 @@ class PaidStudy(RuleBasedStateMachine):
     def __init__(self, client, prolific, clock, model):
         super().__init__()
         self.client, self.site, self.prolific, self.clock, self.model = client, client.site, prolific, clock, model
+        self.is_session = isinstance(model, SessionModel)
         self.browsers, self.arrivals, self.meant = {}, 0, set()
         prolific.studies.clear()
         prolific.submissions.clear()
@@ -78,7 +103,7 @@ class PaidStudy(RuleBasedStateMachine):
         return press(self.admin, action, **form)
 
     def unfinished(self):
-        return [person for person in self.model.people if not person.finished_at]
+        return [person for person in self.model.people if not (person.finished_at or person.screened_out)]
 
     def movable(self):
         return [p for p in self.model.people if self.submission(p) and self.submission(p)["status"] in MOVES]
@@ -105,7 +130,9 @@ class PaidStudy(RuleBasedStateMachine):
             if is_sent:
                 self.prolific.set_status(browser.query, "RETURNED")
             return
-        given = select(PlaceRow.set_name, PlaceRow.slot).join(Participant).join(Participant.session)
+        browser.answers = {"sight": 0}
+        cell = Participant.task + "/" + PlaceRow.set_name + "/" + PlaceRow.arm if self.is_session else PlaceRow.set_name
+        given = select(cell, PlaceRow.slot).select_from(PlaceRow).join(Participant).join(Participant.session)
         with self.site.database.read() as session:
             places = set(map(tuple, session.execute(given.where(SessionRow.pseudonym == browser.pseudonym))))
         holders, person = self.model.holders(time.time()), Person(places, time.time())
@@ -116,7 +143,7 @@ class PaidStudy(RuleBasedStateMachine):
             self.work(0, "finish and submit")
 
     @precondition(unfinished)
-    @rule(who=PICK, what=st.sampled_from(["finish and submit", "finish", "answer", "reload"]))
+    @rule(who=PICK, what=st.sampled_from(["finish and submit", "finish", "answer", "answer three", "reload"]))
     def work(self, who, what):
         person = pick(self.unfinished(), who)
         browser = self.browsers[person]
@@ -125,13 +152,28 @@ class PaidStudy(RuleBasedStateMachine):
         if what == "reload":
             browser.arrive()
         else:
-            browser.work(1 if what == "answer" else None)
+            browser.work({"answer": 1, "answer three": 3}.get(what))
         if browser.session["ending"]:
             assert browser.session["ending"]["code"], "whoever finishes gets their code"
             person.finished_at = time.time()
             submission = self.submission(person)
             if what == "finish and submit" and submission and submission["status"] == "ACTIVE":
                 self.prolific.set_status(browser.query, "AWAITING REVIEW")
+
+    def unscreened(self):
+        return [p for p in self.unfinished() if self.is_session and self.browsers[p].session["step"]["number"] == 1]
+
+    @precondition(unscreened)
+    @rule(who=PICK)
+    def fail_the_screening(self, who):
+        person = pick(self.unscreened(), who)
+        browser = self.browsers[person]
+        browser.answers = {"sight": 1}
+        assert browser.work(1).session["ending"]["sentOut"] == "screened_out"
+        assert browser.join().reply["reason"] == "screened_out"
+        person.screened_out = True
+        if self.submission(person) and self.submission(person)["status"] == "ACTIVE":
+            self.prolific.set_status(browser.query, "RETURNED")
 
     @rule(seconds=st.sampled_from([1500, 660, 1500, DAY + 3600, 22 * DAY]))
     def wait(self, seconds):
@@ -270,12 +312,14 @@ class PaidStudy(RuleBasedStateMachine):
 
     @invariant()
     def those_analysed_follow_from_the_facts(self):
-        with self.site.database.read() as session:
-            people = people_of(session, self.site.design(self.site.design_row(session, "rate")), "live")
-            found = [(person.status, person.included, bool(person.exclusion)) for person in people]
         now = time.time()
         analysed = self.model.analysed(now)
-        assert found == [(self.model.status(p, now), p in analysed, p.is_left_out) for p in self.model.people]
+        expected = [(self.model.status(p, now), p in analysed, p.is_left_out) for p in self.model.people]
+        with self.site.database.read() as session:
+            offer = self.site.offer(self.site.design_row(session, "rate"))
+            for offered in [offer, *offer.steps] if self.is_session else offer.steps:
+                people = people_of(session, offered, "live")
+                assert [(person.status, person.included, bool(person.exclusion)) for person in people] == expected
 
     @invariant()
     def quotas_hold_and_nobody_waits_beside_a_free_place(self):
@@ -305,8 +349,8 @@ class PaidStudy(RuleBasedStateMachine):
 def test_any_history_analyses_the_right_people_and_pays_nobody_twice(
     design, make_study, start, prolific, clock, tmp_path, monkeypatch
 ):
-    more, n_stimuli, shape = DESIGNS[design]
-    study = make_study(TASK + more, count=n_stimuli, top='url = "https://faces.test"')
+    toml, n_stimuli, new_model = DESIGNS[design]
+    study = make_study(toml, count=n_stimuli, top='url = "https://faces.test"')
     monkeypatch.setenv("FACESPACE_SECRET_KEY", "the same sets for the same workers, in every run")
     client = start(study)
     empty = client.site.database
@@ -316,7 +360,7 @@ def test_any_history_analyses_the_right_people_and_pays_nobody_twice(
     def new_study():
         copy = shutil.copy(empty.file, Path(tempfile.mkdtemp(dir=tmp_path)))
         monkeypatch.setenv("FACESPACE_DATABASE_URL", f"sqlite:///{copy}")
-        return PaidStudy(start(study), prolific, clock, Model(*shape))
+        return PaidStudy(start(study), prolific, clock, new_model())
 
     limits = settings(max_examples=7, stateful_step_count=30, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(new_study, settings=limits)

@@ -57,7 +57,7 @@ WORDS = {
     "no_consent": "You chose not to take part, so nothing about you was stored.",
     "device": "This study cannot run on your device, so nothing about you was stored.",
     "stopped": "You have left the study before its end. The answers that you gave so far are kept.",
-    "screened_out": "Your answers show that this study is not meant for you. Thank you for your time.",
+    "screened_out": "Your answers show that this study is not meant for you, so it ends here.",
     "failed_comprehension": "Your answers to the questions about the instructions were not right, "
     "so the study ends here.",
     "come_back": "Go back to the study",
