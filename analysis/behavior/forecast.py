@@ -15,9 +15,11 @@ from analysis.stats.correlation import MIN_PAIRS
 TYPICAL_AGREEMENT = 0.35  # docs/planning.md lists the public data behind it
 LASTING_SHARE = 0.6  # of a rater's error, which a second showing does not average out
 # The curve of `triplet_reliability`. A choice between two pairs says less than one among three.
-TRIALS_NEEDED = {"odd": 0.55, "match": 0.96}
-AGREEMENT_POWER = 1.22
-COLLAPSE = 26
+TRIALS_NEEDED = {"odd": 0.31, "match": 0.61}
+SIZE_POWER = 1.11
+AGREEMENT_POWER = 1.1
+RATER_WEIGHT = 0.42
+COLLAPSE = 33
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def scale_reliability(agreement: float, coverage: Coverage) -> float:
     return gain * r / (1 + (gain - 1) * r)
 
 
-def triplet_reliability(agreement: float, *, n_raters: int, trials_per_stimulus: float, rule: str) -> float:
+def triplet_reliability(agreement: float, *, n_stimuli: int, n_raters: int, n_trials: int, rule: str) -> float:
     """Forecast the reliability of the distances in an embedding of triplet choices.
 
     No formula gives it, so this is a curve through simulated studies of a space with about four dimensions. A space
@@ -129,14 +131,15 @@ def triplet_reliability(agreement: float, *, n_raters: int, trials_per_stimulus:
     ----------
     agreement : float
         The correlation between two raters' impressions of how different two stimuli are.
-    n_raters : int
-    trials_per_stimulus : float
-        The set's trials by all raters together, over its stimuli.
+    n_stimuli, n_raters : int
+        Those of the set.
+    n_trials : int
+        Of all raters together.
     rule : {"odd", "match"}
     """
     if n_raters < 2:
         return math.nan
-    of_raters = LASTING_SHARE * (1 - agreement) / agreement / n_raters
-    scarcity = TRIALS_NEEDED[rule] / (trials_per_stimulus * agreement**AGREEMENT_POWER)
+    of_raters = RATER_WEIGHT * (1 - agreement) / agreement / n_raters
+    scarcity = TRIALS_NEEDED[rule] * n_stimuli**SIZE_POWER / (n_trials * agreement**AGREEMENT_POWER)
     # Below a few trials for each stimulus the embedding fails altogether, and hence the square.
     return 1 / (1 + of_raters + scarcity + COLLAPSE * scarcity**2)

@@ -41,7 +41,7 @@ export function drawSlider({ values, label, low, high }) {
   });
   const hasAllTicks = values.length <= MAX_TICKS;
   const ticks = (hasAllTicks ? values : [values[0], values.at(-1)]).map((value) => element("span", {}, value));
-  const readout = element("span", { className: "chosen" });
+  const readout = element("span", { className: "readout", hidden: true, "aria-hidden": true });
 
   let index = null;
   input.addEventListener("input", () => {
@@ -49,6 +49,8 @@ export function drawSlider({ values, label, low, high }) {
     input.className = "";
     input.removeAttribute("aria-valuetext");
     readout.textContent = values[index];
+    readout.style.left = `calc(${THUMB / 2}px + ${index / (values.length - 1)} * (100% - ${THUMB}px))`;
+    readout.hidden = false;
     for (const tick of ticks) tick.className = tick.textContent === values[index] ? "chosen" : "";
   });
   const choose = (wanted) => {
@@ -66,7 +68,8 @@ export function drawSlider({ values, label, low, high }) {
     "div",
     { className: "slider" },
     input,
-    element("div", { className: "ticks", "aria-hidden": true }, ticks[0], !hasAllTicks && readout, ...ticks.slice(1)),
+    !hasAllTicks && readout,
+    element("div", { className: "ticks", "aria-hidden": true }, ...ticks),
     (low || high) && element("div", { className: "ends" }, element("span", {}, low), element("span", {}, high)),
   );
   return { element: drawn, input, chosen: () => index, choose };

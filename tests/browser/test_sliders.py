@@ -66,12 +66,12 @@ def test_a_slider_has_no_answer_until_it_is_given_one(make_study, host, new_page
 
 
 def test_a_worker_with_one_question_sees_only_that(make_study, host, new_page):
-    settings = SLIDERS.replace("practice = false", "one_question = true\nattention_checks = 1\nrepeated_stimuli = 1")
+    settings = SLIDERS.replace("practice", "one_question = true\nattention_checks = 1\nrepeated_stimuli = 1\npractice")
     study = make_study(settings.replace('options = ["Yes", "No"]', "scale = [1, 50]"), count=2)
     page = new_page()
     begin(page, f"{host(study)}/t/rate?participant=one")
     prompts = set()
-    for number in range(1, 6):  # practice, two faces, a repeat and a check
+    for number in range(1, 5):  # two faces, a repeat and a check
         unlocked(page, number)
         prompts.add(page.locator(".question h2").inner_text())
         keys(page, "End", "Enter")

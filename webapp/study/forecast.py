@@ -105,7 +105,7 @@ def _choice(task: Rating, agreement: float, set_size: int, workers: int) -> floa
 def _triplet(task: Triplet, agreement: float, set_size: int, workers: int) -> float:
     # The repeated triplets tell the embedding little after their first worker.
     n_trials = workers * (task.trials_per_participant - task.n_repeated) + task.n_repeated
-    return triplet_reliability(agreement, n_raters=workers, trials_per_stimulus=n_trials / set_size, rule=task.rule)
+    return triplet_reliability(agreement, n_stimuli=set_size, n_raters=workers, n_trials=n_trials, rule=task.rule)
 
 
 def _models(task: Task, name: str, clip_seconds: float) -> dict[str, SetModel]:
