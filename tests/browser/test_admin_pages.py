@@ -1,10 +1,11 @@
-"""An open admin page says when it is no longer live."""
+"""An open admin page says when it is no longer live, and a session's pages are accessible."""
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import press
 from tests.helpers import PASSWORD
+from tests.server.sitting import SESSION, TYPED, sit
 
 TASK = '[tasks.rate]\nkind = "rating"\n'
 
@@ -50,3 +51,17 @@ def test_a_page_says_that_it_has_lost_the_server_until_it_is_back(dashboard, tro
     dashboard.unroute(dashboard.url)
     dashboard.clock.fast_forward(15_000)
     expect(dashboard.get_by_role("alert")).to_have_count(0, timeout=30_000)
+
+
+def test_a_sessions_pages_are_accessible_and_show_free_text_as_typed(make_study, start, host, new_page, axe):
+    study = make_study(SESSION, count=4)
+    worker = sit(start(study), participant="a", trials=3)
+    page = new_page()
+    page.goto(f"{host(study)}/admin/tasks/main")
+    log_in(page)
+    assert axe(page) == []
+    page.get_by_role("link", name=worker.pseudonym).click()
+    assert page.locator(".typed").inner_text() == TYPED and axe(page) == []
+    page.get_by_role("link", name=worker.order[1], exact=True).click()
+    expect(page.get_by_role("heading", name=f"Trials in {worker.order[1]}")).to_be_visible()
+    assert axe(page) == []

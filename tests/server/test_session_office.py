@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from analysis import UserError, read_rdms
 from analysis.io.tables import read_table
-from tests.helpers import Admin, edit, read_csv, run, wait_until
+from tests.helpers import Admin, Worker, edit, read_csv, run, wait_until
 from tests.server.sitting import ORDERS, SESSION, TYPED, sit
 from webapp.admin.progress import task_progress
 from webapp.collection import actions
@@ -183,6 +183,46 @@ def test_the_steps_of_a_session_are_exported_from_one_wave(study, client):
         assert set(people["participant"]) == {worker.pseudonym} and set(people["task"]) == set(worker.order)
     mixed = run("export", study, "--out", study / "mixed", "--wave", "odd=1", "--wave", "rate=2", succeeds=False)
     assert "exported from one wave" in mixed
+
+
+def test_a_pilot_of_lone_tasks_keeps_its_pages_and_export_after_they_become_steps(make_study, start):
+    tasks, _, _ = SESSION.partition("[sessions.main]")
+    study = make_study(tasks, count=4)
+    client = start(study)
+    admin = Admin(client)
+    admin.log_in()
+    young = Worker(client, "about", participant="young").join()
+    young.answers = {"age": 12}
+    young.work()
+    assert re.search(r"Screened out</th><td[^>]*>1<", admin.get("/admin/tasks/about").text)
+
+    edit(study, tasks, SESSION)
+    run("wave", study, "--task", "main")
+    main = sit(start(study), participant="main")
+    assert young.pseudonym in admin.get("/admin/tasks/about/participants?wave=1").text
+    assert main.pseudonym in admin.get("/admin/tasks/about/participants?wave=2").text
+    assert set(read_csv(export(study) / "about.csv")["participant"]) == {main.pseudonym}
+    assert set(read_csv(export(study, "--wave", "about=1") / "about.csv")["participant"]) == {young.pseudonym}
+
+
+def test_conditions_within_participants_are_kept_apart_in_every_table_and_rdm(make_study, start):
+    within = 'assign = "within"\nconditions = { plain = {}, turned = { rotate = 180 } }\n'
+    study = make_study(f'[tasks.pairs]\nkind = "pairwise"\n{within}', count=4)
+    client = start(study)
+    workers = [Worker(client, "pairs", participant=f"w{n}").join().work() for n in range(2)]
+    folder = export(study)
+    table = read_csv(folder / "pairs.csv")
+    people = read_csv(folder / "participants.csv").set_index("participant")
+    assert sorted(people["conditions"]) == ["plain turned", "turned plain"]
+    for worker in workers:
+        rows = table[table["participant"] == worker.pseudonym]
+        assert rows["condition"].unique().tolist() == people.loc[worker.pseudonym, "conditions"].split()
+        for condition, answers in rows.groupby("condition"):
+            rdms = read_rdms(folder / "rdms" / f"pairs_{condition}.npz").pick(worker.pseudonym)
+            square = pd.DataFrame(rdms.square().squeeze(), rdms.stimuli, rdms.stimuli)
+            distances = [square.loc[left, right] for left, right in zip(answers["left"], answers["right"], strict=True)]
+            assert abs(pd.Series(distances, answers.index).corr(answers["rating"])) == pytest.approx(1)
+    assert "condition" in read_csv(folder / "pairs.checks.csv")
 
 
 def test_any_free_text_comes_back_whole_and_runs_no_formula(make_study, start):

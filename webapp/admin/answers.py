@@ -37,8 +37,9 @@ def shown_trials(part: Participant, task: Task, *, page: int, page_size: int) ->
     query = select(*TRIAL_COLUMNS, AnswerRow).join_from(AnswerRow, TrialRow)
     query = query.where(AnswerRow.participant_id == part.id).order_by(AnswerRow.number)
     shown = []
-    for *planned, record in db.session.execute(query.limit(page_size).offset((page - 1) * page_size)):
-        trial = Trial(*planned)
+    for found in db.session.execute(query.limit(page_size).offset((page - 1) * page_size)):
+        trial = Trial(*found[: len(TRIAL_COLUMNS)])
+        record = found.AnswerRow
         rows = [dict(zip(task.TABLES[""], row, strict=True)) for row in task.rows("", trial, record.answer)]
         if isinstance(task, Questionnaire):
             rows = _in_words(task, trial, record.answer, rows)

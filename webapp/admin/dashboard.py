@@ -17,6 +17,7 @@ from webapp.export.waves import present_offers
 from webapp.prolific.sync import deadlines_by_wave
 from webapp.recruiters import entry_links
 from webapp.storage.models import Action, TaskRow
+from webapp.study.screening import screens
 
 PAGE_SIZE = 100
 
@@ -50,17 +51,16 @@ def task_dashboard(task: str) -> str:
             progress=progress,
             review=latest_review(view.offer, view.pool, progress.people),
             links=entry_links(site.study.recruiters_of(view.offer.terms), address),
-            code=all_codes(session, view.offer)["complete"],
+            codes=all_codes(session, view.offer),
+            screens=screens(view.offer),
             database=site.database,
         )
 
 
 @blueprint.get("/tasks/<name:task>/preview")
 def preview(task: str) -> ResponseReturnValue:
-    """Open the task, or the session that it is in, in the preview pool, each time as a new visitor."""
-    site = current_site()
-    link = site.study.session_of(task) or task
-    return redirect(f"{site.task_link('', link, 'preview')}&participant=preview-{secrets.token_hex(4)}")
+    """Open a session, a task or one step in the preview pool, each time as a new visitor."""
+    return redirect(f"{current_site().task_link('', task, 'preview')}&participant=preview-{secrets.token_hex(4)}")
 
 
 @blueprint.post("/tasks/<name:task>/entry")

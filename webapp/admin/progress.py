@@ -15,6 +15,7 @@ from webapp.prolific.sync import first_deadline
 from webapp.storage.models import Departure, Participant
 from webapp.study.designs import Design
 from webapp.study.offers import Offer
+from webapp.study.screening import checks_comprehension, screens
 
 QUARTERS = ["In the first quarter", "In the second quarter", "In the third quarter", "In the last quarter"]
 GAVE_UP = {"expired", "released"}
@@ -55,6 +56,7 @@ class Progress:
     active: list[Participant]
     open_steps: dict[int, Participant]  # where each is or stopped, by `session_id`
     dropouts: dict[str, int]
+    workers_planned: int
     workers_wanted: int
     median_minutes: float | None
     hourly_pay: float | None
@@ -87,6 +89,7 @@ def task_progress(session: Session, offer: Offer, pool: str) -> Progress:
         active=[person for person in people if person.status == "active"],
         open_steps=open_steps,
         dropouts=_departures(session, offer, pool) | _dropouts(offer, present, open_steps),
+        workers_planned=workers_to_fill(offer, {}),
         workers_wanted=workers_to_fill(offer, complete + leased),
         median_minutes=minutes,
         hourly_pay=float(reward) * 60 / minutes if reward and minutes and pool != "simulated" else None,
@@ -131,8 +134,12 @@ def _departures(session: Session, offer: Offer, pool: str) -> dict[str, int]:
 
 def _dropouts(offer: Offer, people: Sequence[Participant], open_steps: dict[int, Participant]) -> dict[str, int]:
     """Count those who were sent out, and those who gave up at each stage."""
-    stages = list(SENT_OUT.values()) if any(step.task.judges for step in offer.steps) else []
-    if offer.is_session:
+    stages = []
+    if screens(offer):
+        stages.append(SENT_OUT["screened_out"])
+    if checks_comprehension(offer):
+        stages.append(SENT_OUT["failed_comprehension"])
+    if _is_counted_by_step(offer):
         for design in offer.steps:
             stages.append(_at_start(design.name))
             if design.task.HAS_STIMULI:
@@ -149,8 +156,13 @@ def _dropouts(offer: Offer, people: Sequence[Participant], open_steps: dict[int,
     return dict(counts)
 
 
+def _is_counted_by_step(offer: Offer) -> bool:
+    """Only a lone task with stimuli is counted by quarters, since a questionnaire is one page."""
+    return offer.is_session or not offer.steps[0].task.HAS_STIMULI
+
+
 def _stage(offer: Offer, step: Participant) -> str:
-    if offer.is_session:
+    if _is_counted_by_step(offer):
         return _part_way(step.task) if step.trials_done else _at_start(step.task)
     return QUARTERS[4 * step.trials_done // step.trials_total] if step.trials_done else "At the instructions"
 

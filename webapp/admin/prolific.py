@@ -13,11 +13,11 @@ from webapp.prolific import pay as prolific_pay
 from webapp.prolific import review as prolific_review
 from webapp.prolific import study as prolific_study
 from webapp.prolific.api import PAGE_SECONDS, ProlificApi, has_token
-from webapp.prolific.codes import screens
 from webapp.prolific.proposal import Outcome, Proposal
 from webapp.prolific.sync import first_deadline
 from webapp.storage.models import DesignRow
 from webapp.study.budget import budget
+from webapp.study.screening import screens
 
 blueprint = Blueprint("prolific", __name__)
 

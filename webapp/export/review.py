@@ -86,7 +86,7 @@ class Review:
             return {}
         agreement = group_agreement(map(stack, self.parts.values()))
         measures = pd.concat(self.measures).assign(agreement=agreement)
-        flags = {}
+        flags: dict[str, list[str]] = {}
         # A harder condition makes everyone slower and noisier, so each arm is its own yardstick.
         for _, of_arm in measures.groupby(measures.index.map(arms)):
             flags |= flag(of_arm)
@@ -104,7 +104,7 @@ class Review:
 
     def reliability(self) -> list[Reliability]:
         """Return the included participants' reliability in each source and set."""
-        agreement = {}
+        agreement: dict[tuple[str, str], float] = {}
         if self.kind.agreement:
             for name, tables in self.answers.items():
                 agreement |= self.kind.agreement(name, pd.concat(tables))

@@ -76,9 +76,9 @@ def selected_waves(
         return offer.name in named, not offer.is_session, offer.name in site.study.sessions
 
     designs = {step.name: step for offer in sorted(offers, key=rank) for step in offer.steps}
-    return SelectedWaves(
-        [designs[name] for name in _in_study_order(site, designs)], [offer for offer in offers if offer.is_session]
-    )
+    exported = {design.id for design in designs.values()}
+    sessions = [offer for offer in offers if offer.is_session and any(step.id in exported for step in offer.steps)]
+    return SelectedWaves([designs[name] for name in _in_study_order(site, designs)], sessions)
 
 
 def sessions_by_step(site: Site, session: Session) -> dict[int, Offer]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from webapp.prolific.replies import SCREEN_OUT_ACTION, ProlificStudy
 from webapp.study.offers import Offer
+from webapp.study.screening import checks_comprehension, screens
 from webapp.wording import money
 
 Action = dict[str, object]  # as Prolific's API takes it
@@ -21,11 +22,6 @@ OUTCOMES: dict[str, tuple[str, Action]] = {
     "device": ("INCOMPATIBLE_DEVICE", _asks_return("The study cannot run on your device.")),
     "unavailable": ("OTHER", _asks_return("The study had no place for you.")),
 }
-
-
-def screens(offer: Offer) -> bool:
-    """Say whether an answer to one of the steps of `offer` can screen a worker out."""
-    return any(step.task.screens for step in offer.steps)
 
 
 def screen_out_payment(offer: Offer, places: int) -> tuple[int, int] | None:
@@ -61,7 +57,7 @@ def completion_codes(offer: Offer, codes: Mapping[str, str], places: int) -> lis
         outcomes["screened_out"] = "FIXED_SCREENOUT", action
     elif screens(offer):
         outcomes["screened_out"] = "OTHER", _asks_return("The study is for another group of people.")
-    if any(step.task.judges for step in offer.steps):
+    if checks_comprehension(offer):
         # Prolific allows no rejection for this.
         outcomes["failed_comprehension"] = "OTHER", _asks_return("The questions on the instructions were not passed.")
     return [
