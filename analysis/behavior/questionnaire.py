@@ -46,7 +46,12 @@ def _check(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.Data
 
 def is_numeric(question: str, settings: AnswerSettings) -> bool:
     """Say whether the answers to a `question` are numbers, by the `settings` of its table."""
-    return question in settings.scales or (question == AGE and question not in settings.choices)
+    return question in settings.scales or (is_age(question) and question not in settings.choices)
+
+
+def is_age(question: str) -> bool:
+    """Say whether a `question` is called "age", in any letter case."""
+    return column_key(question) == AGE
 
 
 def require_listed_questions(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> None:

@@ -1,6 +1,7 @@
 """Whether groups of participants treat the stimuli's attributes differently."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -11,15 +12,13 @@ from analysis.pipeline.labels import in_ranges
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.participants import Groups
 from analysis.pipeline.sources import Source
-from analysis.stats.group_contrasts import GroupContrasts, group_contrasts, judge_group_contrasts
-from analysis.study.file import Study
+from analysis.stats.group_contrasts import group_contrasts, judge_group_contrasts
 
 MAX_CATEGORIES = 12
 
 
-def add_group_attributes(
+def add_group_differences(
     outputs: Outputs,
-    study: Study,
     sources: Mapping[str, Source],
     groups: Groups,
     attributes: pd.DataFrame,
@@ -30,7 +29,6 @@ def add_group_attributes(
     Parameters
     ----------
     outputs : Outputs
-    study : Study
     sources : mapping of str to Source
         By name, with those of the groups.
     groups : dict of str to Series
@@ -49,27 +47,22 @@ def add_group_attributes(
     questions = consensus[["task", "question", "attribute"]].drop_duplicates().to_numpy()
     made_by = {question_source(task, question): attribute for task, question, attribute in questions}
 
-    family: list[GroupContrasts] = []
+    tables = []
     for name, question in progress(divided, "Comparing groups", delay=2):
-        found = group_contrasts(
-            list(sources[name].sets.values()),
-            labels[[attribute for attribute in labels if attribute != made_by.get(name)]],
-            groups[question],
-            permutations=study.analysis.permutations,
-            seed=study.seed,
-        )
-        for contrasts in found:
-            contrasts.table.insert(0, "source", name)
-            contrasts.table.insert(1, "question", question)
-        family += found
-    compared = {contrasts.table["attribute"].iloc[0] for contrasts in family}
+        tested = [attribute for attribute in labels if attribute != made_by.get(name)]
+        table = group_contrasts(list(sources[name].sets.values()), labels[tested], groups[question])
+        table.insert(0, "source", name)
+        table.insert(1, "question", question)
+        if len(table):
+            tables.append(table)
+    compared = {attribute for table in tables for attribute in table["attribute"]}
     others = [attribute for attribute in labels if attribute not in compared and attribute not in made_by.values()]
     if others:
         outputs.notes.append(
             f"The groups were not compared in {listing(others)}. That takes a set of stimuli with two categories."
         )
-    if family:
-        outputs.add_table("group_attributes", judge_group_contrasts(family))
+    if tables:
+        outputs.add_table("group_attributes", judge_group_contrasts(pd.concat(tables, ignore_index=True)))
 
 
 def _with_few_categories(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -77,3 +70,8 @@ def _with_few_categories(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame
     if many:
         notes.append(f"The groups were not compared in {listing(many)}: the limit is {MAX_CATEGORIES} categories.")
     return labels.drop(columns=many)
+
+
+def add_group_attributes(outputs: Outputs, study: object, *arguments: Any) -> None:
+    """Call `add_group_differences`, until the pipeline does that itself."""
+    add_group_differences(outputs, *arguments)

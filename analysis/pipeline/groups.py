@@ -85,9 +85,11 @@ def _by_answers(stated: pd.Series, grouping: Grouping, where: str, notes: list[s
 
 def median_cut(numbers: pd.Series) -> list[float]:
     """Return the cut that halves `numbers` most evenly, keeping equal ones together. All alike, they have none."""
-    counts = numbers.value_counts().sort_index()
-    n_below = counts.cumsum().shift().dropna()
-    return [float((n_below - len(numbers) / 2).abs().idxmin())] if len(n_below) else []
+    # In sorted numbers, the place where each first comes is the count of those below it.
+    distinct, n_below = np.unique(np.sort(numbers), return_index=True)
+    if len(distinct) < 2:
+        return []
+    return [float(distinct[abs(n_below - len(numbers) / 2).argmin()])]
 
 
 def by_cuts(numbers: pd.Series, cuts: list[float]) -> pd.Series:

@@ -9,6 +9,7 @@ import pandas as pd
 from analysis.behavior.answers import Collected, read_answers
 from analysis.behavior.questionnaire import AGE, DECLINED, is_numeric, require_listed_questions
 from analysis.errors import listing
+from analysis.io.tables import column_key
 from analysis.pipeline.collection import Collection
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Inputs
@@ -17,6 +18,7 @@ from analysis.study.file import Study
 # What became of someone, in the order of a study. Whoever was left out for several reasons counts for the first.
 OUTCOMES = ["screened_out", "failed_comprehension", "excluded", "erased", "surplus", "unfinished", "analysed"]
 DEMOGRAPHICS_COLUMNS = ["question", "answer", "participants", "share", "mean", "sd", "lowest", "highest"]
+FIRST_QUESTIONS = [AGE, "gender", "sex", "ethnicity", "race"]
 NO_ANSWER = "(no answer)"
 
 Groups = dict[str, pd.Series]  # by question: each member's group, sorted in the groups' order
@@ -165,9 +167,9 @@ def _outcome(reason: str) -> str:
 
 
 def _demographics_table(people: People) -> pd.DataFrame:
-    """Say how those who are analysed answered each choice and number, with age first."""
+    """Say how those who are analysed answered each choice and number, in the order of `_rank`."""
     rows = []
-    for question in sorted(people.answers, key=lambda question: question != AGE):
+    for question in sorted(people.answers, key=_rank):
         answers = people.answers[question]
         given = answers.given[answers.given.index.isin(people.analysed)]
         if answers.is_listed and len(given):
@@ -175,6 +177,12 @@ def _demographics_table(people: People) -> pd.DataFrame:
             rows += [{"question": question} | row for row in described]
     table = pd.DataFrame(rows, columns=DEMOGRAPHICS_COLUMNS)
     return table.assign(share=table["participants"] / max(1, len(people.analysed)))
+
+
+def _rank(question: str) -> int:
+    """What every paper reports comes first, and the rest keep their order."""
+    key = column_key(question)
+    return FIRST_QUESTIONS.index(key) if key in FIRST_QUESTIONS else len(FIRST_QUESTIONS)
 
 
 def _described(answers: Answers, n_analysed: int) -> list[dict[str, object]]:

@@ -1,15 +1,17 @@
 """Test whether groups of participants treat an attribute of the stimuli differently, as in the own-race effect.
 
-A difference must pass two tests. Welch's t over the participants asks whether other people would show it. Shuffling
-the labels among the stimuli asks whether it is about the attribute, since groups may differ on single stimuli too.
+A difference must pass three tests.
 
-A group that is noisier, or uses less of a scale, shows less of every effect. So the t test must also pass on values
-that are rescaled by the strength of all that the group's members agree on.
+1. Welch's t over the participants asks whether other people would show it.
+2. A group that is noisier, or uses less of a scale, shows less of every effect. So the same test is repeated on values
+   that are divided by the strength of all that the group's members agree on.
+3. Groups may differ on single stimuli, so a jackknife over the stimuli asks whether others of the same categories
+   would show it. Shuffled labels would not do: they take the categories to be alike, and where everyone sets them
+   apart, that gives too many false claims.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -20,84 +22,126 @@ from scipy.special import stdtr, stdtrit
 from analysis.rdm import RDMs, RunningMean, ScaleRDMs, mean_of_present, pairs_of
 from analysis.stats.cells import participants_of
 from analysis.stats.claims import LEVEL, holm
-from analysis.stats.p_values import permutation_p
-from analysis.stats.resampling import observed_and_shuffles, sample_sd
+from analysis.stats.resampling import sample_sd
 
 MIN_GROUP_SIZE = 3
-SHUFFLES_AT_ONCE = 500
+MAX_JACKKNIFE_DRAWS = 200  # with more stimuli, each draw leaves out several
 SEPARATION = "separation"  # how much further apart stimuli are between the categories than within them
 SPREAD = "spread"  # how far apart the stimuli of one category are
 RATING = "rating"  # how much higher the stimuli of one category are rated than the others
+TESTS = ["p_participants", "p_rescaled", "p_stimuli"]
 COLUMNS = [
     *("attribute", "measure", "category", "group", "other", "participants", "participants_other", "mean"),
-    *("mean_other", "difference", "ci_low", "ci_high", "p_participants", "p_rescaled"),
+    *("mean_other", "difference", "ci_low", "ci_high", *TESTS),
 ]
-VERDICT_COLUMNS = ["p", "p_family", "p_participants_family", "significant"]
-
-
-@dataclass(frozen=True)
-class GroupContrasts:
-    """How two groups differ in the measures of one attribute."""
-
-    table: pd.DataFrame  # a row for each measure, with the `COLUMNS`
-    shuffles: np.ndarray  # (1 + shuffles) × measures: the difference, and then the same under shuffled labels
 
 
 @dataclass(frozen=True)
 class _Judgements:
-    """Stimuli × stimuli: the sum and the count of the values given to each pair. Ratings lie on the diagonal."""
+    """Stimuli × stimuli: the count, sum and sum of squares of each pair's values. Ratings lie on the diagonal."""
 
-    totals: csr_array
     counts: csr_array
-    squares: float  # the sum of all squared values
+    totals: csr_array
+    squares: csr_array
 
     def __add__(self, other: "_Judgements") -> "_Judgements":
-        return _Judgements(self.totals + other.totals, self.counts + other.counts, self.squares + other.squares)
+        return _Judgements(self.counts + other.counts, self.totals + other.totals, self.squares + other.squares)
+
+    def among(self, members: np.ndarray) -> np.ndarray:
+        """Return 2 × draws: the sum and the count among the stimuli that each row of `members` flags."""
+        return np.array([_sum_among(self.totals, members), _sum_among(self.counts, members)])
+
+    def mean_and_sd(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and the SD of the values among each row of `members`."""
+        totals, counts = self.among(members)
+        mean = _mean(np.array([totals, counts]))
+        variance = _mean(np.array([_sum_among(self.squares, members), counts])) - mean**2
+        return mean, np.sqrt(np.where(variance > 1e-9, variance, np.nan))
 
     def products(self) -> np.ndarray:
         """Return the sum and the count of the products of two different people's values for one pair."""
         counts = self.counts.data
-        return np.array([(self.totals.data**2).sum() - self.squares, (counts * (counts - 1)).sum()])
-
-    def among(self, members: np.ndarray) -> np.ndarray:
-        """Return 2 × draws: the sum and the count among the stimuli that each row of `members` flags."""
-        flags = np.ascontiguousarray(members.T, dtype=float)  # stimuli × draws
-        return np.array([((matrix @ flags) * flags).sum(0) for matrix in (self.totals, self.counts)])
+        return np.array([(self.totals.data**2).sum() - self.squares.sum(), (counts * (counts - 1)).sum()])
 
 
-@dataclass(frozen=True)
-class _Attribute:
-    """The categories of one attribute, and what is measured of them."""
-
-    labels: pd.Series  # by stimulus, without the unlabelled
-    is_rated: bool
-
-    @cached_property
-    def categories(self) -> list[str]:
-        return sorted(self.labels.unique())
-
-    @property
-    def measures(self) -> list[tuple[str, str]]:
-        """Each measure's name and category."""
-        if not self.is_rated:
-            return [(SEPARATION, ""), *((SPREAD, category) for category in self.categories)]
-        # Of two categories, the second would only repeat the first with the other sign.
-        n_measures = 1 if len(self.categories) == 2 else len(self.categories)
-        return [(RATING, category) for category in self.categories[:n_measures]]
-
-    def codes(self, stimuli: Sequence[str], permutations: int, seed: int) -> np.ndarray:
-        """Return (1 + permutations) × stimuli: the index of each one's category, or -1, and then shuffles of that."""
-        observed = pd.Index(self.categories).get_indexer(pd.Index(self.labels.reindex(stimuli)))
-        labelled = observed >= 0
-        orders = observed_and_shuffles(np.compress(labelled, stimuli).tolist(), permutations, seed)
-        codes = np.tile(observed, (1 + permutations, 1))
-        codes[:, labelled] = observed[labelled][orders]
-        return codes
+def _sum_among(matrix: csr_array, members: np.ndarray) -> np.ndarray:
+    flags = np.ascontiguousarray(members.T, dtype=float)  # stimuli × draws
+    return ((matrix @ flags) * flags).sum(0)
 
 
-def group_contrasts(
-    sets: Sequence[RDMs], labels: pd.DataFrame, groups: pd.Series, *, permutations: int, seed: int
-) -> list[GroupContrasts]:
+class _Tally:
+    """One attribute's measures, averaged over the sets so far: each participant's, and each two groups' difference."""
+
+    def __init__(self, labels: pd.Series, groups: pd.Series, is_rated: bool) -> None:
+        """`labels` has every stimulus of every set, with an empty text for no label."""
+        self.groups = groups
+        self.is_rated = is_rated
+        sizes = labels[labels != ""].value_counts().sort_index()
+        self.n_categories = len(sizes)
+        self.codes = pd.Series(sizes.index.get_indexer(pd.Index(labels)), labels.index)  # -1 for no label
+        self.measures = _measures(sizes, is_rated)
+        # Dealing the stimuli out by category gives each draw its share of each.
+        self.n_draws = min(len(labels), MAX_JACKKNIFE_DRAWS)
+        self.left_out_in = pd.Series(np.arange(len(labels)) % self.n_draws, labels.sort_values(kind="stable").index)
+        self.individual = RunningMean(len(groups), len(self.measures))
+        pairs = combinations(groups.unique(), 2)
+        self.differences = {pair: RunningMean(1 + self.n_draws, len(self.measures)) for pair in pairs}
+
+    def add_participant(self, row: int, own: _Judgements, codes: np.ndarray) -> None:
+        self.individual.add(self._measure(own, codes[None]), [row])
+
+    def add_groups(self, pooled: dict[str, _Judgements], stimuli: list[str]) -> None:
+        """Add one set's differences: with all its stimuli, and then in each draw of the jackknife."""
+        kept = self.left_out_in[stimuli].to_numpy() != np.arange(-1, self.n_draws)[:, None]  # (1 + draws) × stimuli
+        codes = np.where(kept, self.codes[stimuli].to_numpy(), -1)
+        of_group = {}
+        for group, judgements in pooled.items():
+            values = self._measure(judgements, codes)  # (1 + draws) × measures
+            if not self.is_rated:  # each draw is z-scored anew
+                mean, sd = judgements.mean_and_sd(kept)
+                values[:, 1:] -= mean[:, None]  # the first, separation, is a difference
+                values /= sd[:, None]
+            of_group[group] = values
+        for (first, second), differences in self.differences.items():
+            if first in pooled and second in pooled:
+                differences.add(of_group[first] - of_group[second])
+
+    def _measure(self, judgements: _Judgements, codes: np.ndarray) -> np.ndarray:
+        """Return draws × measures, for `codes` of shape draws × stimuli."""
+        overall = judgements.among(codes >= 0)
+        inside = [judgements.among(codes == code) for code in range(self.n_categories)]
+        if self.is_rated:
+            higher = [_mean(sums) - _mean(overall - sums) for sums in inside]
+            return np.column_stack(higher[: len(self.measures)])
+        within = np.sum(inside, axis=0)
+        return np.column_stack([_mean(overall - within) - _mean(within), *map(_mean, inside)])
+
+    def compare(self, strengths: dict[str, float]) -> Iterator[pd.DataFrame]:
+        """Yield a table for each two groups, with a row for each measure."""
+        everyone = self.individual.value()  # participants × measures
+        values = {group: everyone[(self.groups == group).to_numpy()] for group in strengths}
+        dof = np.minimum(self.measures["n_stimuli"].to_numpy(), self.n_draws) - 1
+        for (first, second), differences in self.differences.items():
+            table = _welch_test(values[first], values[second])
+            rescaled = _welch_test(values[first] / strengths[first], values[second] / strengths[second])
+            has_same_sign = rescaled["difference"] * table["difference"] > 0
+            table["p_rescaled"] = rescaled["p_participants"].where(has_same_sign).fillna(1)
+            table["p_stimuli"] = _jackknife_test(differences.value(), dof)
+            yield table.join(self.measures).assign(group=first, other=second)
+
+
+def _measures(sizes: pd.Series, is_rated: bool) -> pd.DataFrame:
+    """List what is measured of categories with these numbers of stimuli, and on how many stimuli each measure rests."""
+    if is_rated:
+        rows = [(RATING, category, min(size, sizes.sum() - size)) for category, size in sizes.items()]
+        if len(rows) == 2:  # the second would only repeat the first, with the other sign
+            rows.pop()
+    else:
+        rows = [(SEPARATION, "", sizes.sum()), *((SPREAD, category, size) for category, size in sizes.items())]
+    return pd.DataFrame(rows, columns=["measure", "category", "n_stimuli"])
+
+
+def group_contrasts(sets: Sequence[RDMs], labels: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
     """Measure how each participant treats each attribute, and compare every two groups in that.
 
     Distances count in SDs of the participant's own RDM of a set, and ratings in points of their scale. Sets are
@@ -111,77 +155,42 @@ def group_contrasts(
         Categories as text, indexed by stimulus. An empty cell is no label.
     groups : Series of str
         The group of each participant who is in one. Groups are compared in the order in which they first appear.
-    permutations : int
-        How often to shuffle the labels.
-    seed : int
 
     Returns
     -------
-    list of GroupContrasts
-        For each attribute and each two groups, where anything could be compared. `judge_group_contrasts` tests them.
+    DataFrame
+        The `COLUMNS`, with a row for each attribute, measure and two groups that could be compared. Its p values are
+        two-tailed and uncorrected: `judge_group_contrasts` corrects them.
     """
-    is_rated = isinstance(sets[0], ScaleRDMs)
-    attributes = {name: _Attribute(cells[cells != ""].dropna(), is_rated) for name, cells in labels.items()}
+    stimuli = sorted({stimulus for people in sets for stimulus in people.stimuli})
+    labels = labels.reindex(stimuli).fillna("")
     groups = groups[groups.index.isin(participants_of(sets))]
-    tallies = {name: _Tally(attribute, groups, permutations) for name, attribute in attributes.items()}
+    row_of = {label: row for row, label in enumerate(groups.index)}
+    is_rated = isinstance(sets[0], ScaleRDMs)
+    tallies = {name: _Tally(cells, groups, is_rated) for name, cells in labels.items()}
     products = {group: np.zeros(2) for group in groups.unique()}
     for people in sets:
-        codes = {name: attribute.codes(people.stimuli, permutations, seed) for name, attribute in attributes.items()}
-        varied = [name for name in attributes if len(set(codes[name][0]) - {-1}) > 1]
+        codes = {name: tally.codes[people.stimuli].to_numpy() for name, tally in tallies.items()}
+        varied = [name for name in tallies if len(set(codes[name]) - {-1}) > 1]
         pooled: dict[str, _Judgements] = {}
         for label, own in _own_judgements(people):
-            if label not in groups.index:
+            if label not in row_of:
                 continue
             group = groups[label]
             pooled[group] = pooled[group] + own if group in pooled else own
             for name in varied:
-                tallies[name].add_participant(label, own, codes[name])
+                tallies[name].add_participant(row_of[label], own, codes[name])
         for name in varied:
-            tallies[name].add_groups(pooled, codes[name])
+            tallies[name].add_groups(pooled, people.stimuli)
         for group, judgements in pooled.items():
             products[group] += judgements.products()
 
     # The SD of what a group's members share, which is unknown where they agree on nothing.
-    strengths = {
-        group: np.sqrt(total / count) if total > 1e-9 else np.nan for group, (total, count) in products.items()
-    }
-    return [contrasts for name, tally in tallies.items() for contrasts in tally.compare(str(name), strengths)]
-
-
-class _Tally:
-    """One attribute's measures, averaged over the sets so far: each participant's, and each two groups' difference."""
-
-    def __init__(self, attribute: _Attribute, groups: pd.Series, permutations: int) -> None:
-        self.attribute = attribute
-        self.groups = groups
-        n_measures = len(attribute.measures)
-        self.individual = RunningMean(len(groups), n_measures)
-        pairs = combinations(groups.unique(), 2)
-        self.differences = {pair: RunningMean(1 + permutations, n_measures) for pair in pairs}
-
-    def add_participant(self, label: str, own: _Judgements, codes: np.ndarray) -> None:
-        rows = self.groups.index.get_indexer(pd.Index([label])).tolist()
-        self.individual.add(_measure(own, self.attribute, codes[:1]), rows)
-
-    def add_groups(self, pooled: dict[str, _Judgements], codes: np.ndarray) -> None:
-        of_group = {group: _in_batches(judgements, self.attribute, codes) for group, judgements in pooled.items()}
-        for (first, second), differences in self.differences.items():
-            if first in pooled and second in pooled:
-                differences.add(of_group[first] - of_group[second])
-
-    def compare(self, name: str, strengths: dict[str, float]) -> Iterator[GroupContrasts]:
-        everyone = self.individual.value()  # participants × measures
-        values = {group: everyone[(self.groups == group).to_numpy()] for group in strengths}
-        for (first, second), differences in self.differences.items():
-            table = welch_test(values[first], values[second])
-            rescaled = welch_test(values[first] / strengths[first], values[second] / strengths[second])
-            has_same_sign = rescaled["difference"] * table["difference"] > 0
-            table["p_rescaled"] = rescaled["p_participants"].where(has_same_sign).fillna(1)
-            table = table.join(pd.DataFrame(self.attribute.measures, columns=["measure", "category"]))
-            table = table.assign(attribute=name, group=first, other=second)
-            tested = table["p_participants"].notna().to_numpy()
-            if tested.any():
-                yield GroupContrasts(table.loc[tested, COLUMNS], differences.value()[:, tested])
+    strengths = {group: np.sqrt(total / n) if total > 1e-9 else np.nan for group, (total, n) in products.items()}
+    tables = [table.assign(attribute=name) for name, tally in tallies.items() for table in tally.compare(strengths)]
+    if not tables:
+        return pd.DataFrame(columns=COLUMNS)
+    return pd.concat(tables).dropna(subset="p_participants")[COLUMNS].reset_index(drop=True)
 
 
 def _own_judgements(people: RDMs) -> Iterator[tuple[str, _Judgements]]:
@@ -192,8 +201,8 @@ def _own_judgements(people: RDMs) -> Iterator[tuple[str, _Judgements]]:
         if not len(values) or (not is_rated and np.ptp(values) == 0):
             continue
         scores = (values - values.mean()) / (1 if is_rated else values.std())
-        counts = csr_array((np.ones(len(scores)), tuple(ends.T)), shape)
-        yield label, _Judgements(csr_array((scores, tuple(ends.T)), shape), counts, scores @ scores)
+        matrices = [csr_array((cells, tuple(ends.T)), shape) for cells in (np.ones(len(scores)), scores, scores**2)]
+        yield label, _Judgements(*matrices)
 
 
 def _own_answers(people: RDMs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -210,28 +219,12 @@ def _own_answers(people: RDMs) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield pairs[block.pairs][measured], values[measured]
 
 
-def _in_batches(judgements: _Judgements, attribute: _Attribute, codes: np.ndarray) -> np.ndarray:
-    starts = range(0, len(codes), SHUFFLES_AT_ONCE)
-    return np.vstack([_measure(judgements, attribute, codes[start : start + SHUFFLES_AT_ONCE]) for start in starts])
-
-
-def _measure(judgements: _Judgements, attribute: _Attribute, codes: np.ndarray) -> np.ndarray:
-    """Return draws × measures, for `codes` of shape draws × stimuli."""
-    overall = judgements.among(codes >= 0)
-    inside = [judgements.among(codes == code) for code in range(len(attribute.categories))]
-    if attribute.is_rated:
-        higher = [_mean(sums) - _mean(overall - sums) for sums in inside]
-        return np.column_stack(higher[: len(attribute.measures)])
-    within = np.sum(inside, axis=0)
-    return np.column_stack([_mean(overall - within) - _mean(within), *map(_mean, inside)])
-
-
 def _mean(sums: np.ndarray) -> np.ndarray:
     totals, counts = sums
     return totals / np.where(counts > 0, counts, np.nan)
 
 
-def welch_test(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
+def _welch_test(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
     """Compare the means of two groups, which may differ in size and variance.
 
     Parameters
@@ -266,22 +259,21 @@ def welch_test(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def judge_group_contrasts(family: Sequence[GroupContrasts]) -> pd.DataFrame:
-    """Decide which differences are significant. Both tests are two-tailed, and corrected over the whole family.
+def _jackknife_test(draws: np.ndarray, dof: np.ndarray) -> np.ndarray:
+    """Return each measure's two-tailed p, from (1 + draws) × measures: its value, and then that of each draw.
 
-    Parameters
-    ----------
-    family : sequence of GroupContrasts
-        All that were looked at, and at least one. They have the same number of shuffles.
-
-    Returns
-    -------
-    DataFrame
-        The rows of their tables in order, with the `VERDICT_COLUMNS` added.
+    It is 1 where a measure rests on so few stimuli that some draw has none.
     """
-    table = pd.concat([contrasts.table for contrasts in family], ignore_index=True)
-    sizes = abs(np.hstack([contrasts.shuffles for contrasts in family]))  # (1 + shuffles) × rows
-    table["p"], table["p_family"] = permutation_p(sizes[0], sizes[1:])
-    table["p_participants_family"] = holm(table[["p_participants", "p_rescaled"]].max(axis=1).to_numpy())
-    table["significant"] = (table["p_family"] <= LEVEL) & (table["p_participants_family"] <= LEVEL)
-    return table
+    observed, left_out = draws[0], draws[1:]
+    se = np.sqrt((len(left_out) - 1) * left_out.var(0))
+    p = 2 * stdtr(np.where(dof > 0, dof, np.nan), -abs(observed) / se.clip(1e-9))
+    return np.nan_to_num(p, nan=1)
+
+
+def judge_group_contrasts(table: pd.DataFrame) -> pd.DataFrame:
+    """Add `p_family` and `significant` to a `table` with all rows of `group_contrasts` that were looked at.
+
+    Each row counts with the weakest of its three tests, corrected by Holm's method.
+    """
+    p_family = holm(table[TESTS].max(axis=1).to_numpy(float))
+    return table.assign(p_family=p_family, significant=p_family <= LEVEL)

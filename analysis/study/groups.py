@@ -1,6 +1,6 @@
 """The key `groups` of `[analysis]`: the questions whose answers divide the participants."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -16,7 +16,7 @@ MAX_GROUPINGS = 10
 def _as_cuts(cut: object) -> object:
     if cut == "median":
         return cut
-    cuts = cut if isinstance(cut, list) else [cut]
+    cuts: list[Any] = cut if isinstance(cut, list) else [cut]
     are_numbers = all(type(number) in (int, float) for number in cuts)
     if not (are_numbers and 1 <= len(cuts) < MAX_GROUPS and cuts == sorted(set(cuts))):
         raise ValueError(f'give a number, up to {MAX_GROUPS - 1} rising numbers as in [30, 50], or "median"')

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
+from analysis.datasets.synthetic.triplets import random_triplets, simulated_choices
 from benchmarks.claims.rdm_studies import ids_of, save
 from benchmarks.claims.trial import Scenario, significant
 
 N_FACES = 30
 IS_EASTERN = np.arange(N_FACES) % 2 == 0
-CLAIMS = {"Groups treat an attribute differently": significant("group_attributes")}
+ATTRIBUTE = {"Groups treat an attribute differently": significant("group_attributes")}
+RDMS = {"The groups' RDMs differ": lambda results: results.tables["conditions"]["rdms_differ"].any()}
 
 
 def settings(folder: Path, rng: np.random.Generator, homes: list[str]) -> str:
@@ -23,12 +25,15 @@ def settings(folder: Path, rng: np.random.Generator, homes: list[str]) -> str:
     people = {"participant": [f"task{number}" for number in range(len(homes))], "home": homes}
     pd.DataFrame(people).to_csv(folder / "about.csv", index=False)
     return (
-        '[stimuli]\ntable = "stimuli.csv"\nattributes = ["origin", "age"]\n[analysis]\ngroups = "home"\n'
+        '[stimuli]\ntable = "stimuli.csv"\nattributes = ["origin", "age"]\n'
+        '[analysis]\ngroups = "home"\npermutations = 0\nbootstraps = 0\n'  # the comparisons of groups use neither
         '[behavior.about]\nkind = "questionnaire"\nfile = "about.csv"\nchoices = ["home"]\n'
     )
 
 
-def own_race(folder: Path, rng: np.random.Generator, planted: bool, *, quirks: float, west_noise: float) -> str:
+def own_race(
+    folder: Path, rng: np.random.Generator, planted: bool, *, quirks: float = 0, west_noise: float = 0.8
+) -> str:
     """Everyone sets the two origins apart. The planted effect is that faces of one's own differ more among themselves.
 
     `quirks` moves single faces for a whole group, in ways that have nothing to do with their attributes.
@@ -60,11 +65,25 @@ def favouritism(folder: Path, rng: np.random.Generator, planted: bool) -> str:
     return settings(folder, rng, homes) + '[behavior.rate]\nkind = "rating"\nfile = "r.csv"\n'
 
 
+def odd_ones_out(folder: Path, rng: np.random.Generator, planted: bool) -> str:
+    """The planted effect is that faces of one's own origin differ more among themselves."""
+    identity = rng.normal(size=(N_FACES, 4))
+    homes = ["east"] * 15 + ["west"] * 15
+    tables = []
+    for number, home in enumerate(homes):
+        gain = np.where((home == "east") == IS_EASTERN, 1.5 if planted else 1, 1)[:, None]
+        space = pd.DataFrame(np.column_stack([gain * identity, 2 * IS_EASTERN]), ids_of(N_FACES))
+        choices = simulated_choices(space * rng.uniform(0.7, 1.3, 5), random_triplets(N_FACES, 200, rng), "odd", rng)
+        tables.append(choices.assign(participant=f"task{number}"))
+    pd.concat(tables).to_csv(folder / "odd.csv", index=False)
+    task = '[behavior.odd]\nkind = "triplet"\nrule = "odd"\ndimensions = 5\nfile = "odd.csv"\n'
+    return settings(folder, rng, homes) + task
+
+
 SCENARIOS = {
-    "groups": Scenario("Groups of 20 and 10 who see alike", partial(own_race, quirks=0, west_noise=0.8), CLAIMS),
-    "groups-quirks": Scenario(
-        "Groups that differ on single faces", partial(own_race, quirks=0.5, west_noise=0.8), CLAIMS
-    ),
-    "groups-noise": Scenario("One group is twice as noisy", partial(own_race, quirks=0, west_noise=1.6), CLAIMS),
-    "groups-ratings": Scenario("Three groups of raters, one with a narrow scale", favouritism, CLAIMS),
+    "groups": Scenario("Groups of 20 and 10 who see alike", own_race, ATTRIBUTE | RDMS),
+    "groups-quirks": Scenario("Groups that differ on single faces", partial(own_race, quirks=0.5), ATTRIBUTE),
+    "groups-noise": Scenario("One group is twice as noisy", partial(own_race, west_noise=1.6), ATTRIBUTE),
+    "groups-ratings": Scenario("Three groups of raters, one with a narrow scale", favouritism, ATTRIBUTE),
+    "groups-triplets": Scenario("Two groups of 15 who choose among triplets", odd_ones_out, ATTRIBUTE, n_studies=100),
 }

@@ -1,5 +1,7 @@
 """The Participants paragraph, and groups of participants."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from scipy.stats import binom, ttest_ind, zscore
+from scipy.stats import t as student
 
 from analysis import RDMs, analyze
 from analysis.behavior.answers import Collected
@@ -15,9 +18,9 @@ from analysis.compute.seeds import generator
 from analysis.errors import UserError
 from analysis.pipeline.groups import add_groups, by_cuts, median_cut
 from analysis.pipeline.participants import read_people
-from analysis.pipeline.sources import load_inputs
+from analysis.pipeline.sources import Sibling, load_inputs
 from analysis.rdm import ScaleRDMs
-from analysis.stats.group_contrasts import group_contrasts, judge_group_contrasts
+from analysis.stats.group_contrasts import group_contrasts
 from analysis.study.file import load_study
 from benchmarks.claims.group_studies import SCENARIOS
 from benchmarks.claims.trial import rates
@@ -138,13 +141,29 @@ def test_the_measures_and_the_t_test_are_those_worked_out_by_hand():
     of_ratings = [ratings[:, kinds == k].mean(1) - ratings[:, (kinds != k) & (kinds != "")].mean(1) for k in "xyz"]
     cases = [(RDMs, distances, of_distances), (ScaleRDMs, ratings, of_ratings)]
     for make, answers, measures in cases:
-        found = group_contrasts([make(answers, stimuli, groups.index)], labels, groups, permutations=20, seed=0)
-        table = judge_group_contrasts(found)
+        table = group_contrasts([make(answers, stimuli, groups.index)], labels, groups)
         values = np.column_stack(measures)
         oracle = ttest_ind(values[:4], values[4:], equal_var=False)
         assert table["mean"].to_numpy() == pytest.approx(values[:4].mean(0))
         assert table["p_participants"].to_numpy() == pytest.approx(oracle.pvalue)
         assert table["ci_low"].to_numpy() == pytest.approx(oracle.confidence_interval().low)
+
+
+def test_the_jackknife_is_that_of_leaving_out_each_stimulus_in_turn():
+    rng = generator("jackknife")
+    stimuli = list("abcdefghij")
+    labels = pd.DataFrame({"kind": list("xyxyxyxyyy")}, index=stimuli)
+    groups = pd.Series([*"AAABBB"], index=[f"p{number}" for number in range(6)])
+    ratings = ScaleRDMs(rng.normal(size=(6, 10)), stimuli, groups.index)
+    # With everyone in a group alike up to a scale, z-scoring each person anew is z-scoring their group anew.
+    views = [pdist(rng.normal(size=(10, 3))) for _ in "AB"]
+    distances = RDMs(np.repeat(views, 3, axis=0) + rng.normal(0, 1e-5, (6, 45)), stimuli, groups.index)
+    for people, dof in [(ratings, [3]), (distances, [9, 3, 5])]:
+        table = group_contrasts([people], labels, groups)
+        without = [people.over([kept for kept in stimuli if kept != gone]) for gone in stimuli]
+        draws = np.array([group_contrasts([rest], labels, groups)["difference"] for rest in without])
+        t = table["difference"].abs().to_numpy() / np.sqrt(9 * draws.var(0))
+        assert table["p_stimuli"].to_numpy() == pytest.approx(2 * student.sf(t, dof), abs=1e-4)
 
 
 def test_a_planted_own_race_effect_is_reported_the_right_way_round(tmp_path):
@@ -164,3 +183,26 @@ def test_groups_that_differ_in_other_ways_are_rarely_said_to_differ_in_an_attrib
     n_studies = 5
     rate, *_ = rates(SCENARIOS[name], False, n_studies).values()
     assert rate <= binom.ppf(0.95, n_studies, 0.05) / n_studies
+
+
+def test_groups_are_made_within_each_condition_and_keep_the_names_of_their_sets(tmp_path):
+    rng = generator("conditions and groups")
+    sets_of = {person: ["one", "two"] if person in "abc" else ["two"] for person in "abcdef"}
+    rows = [
+        (person, condition, name, f"{name}{face}", "trust", rng.integers(1, 8))
+        for person, names in sets_of.items()
+        for name, condition, face in product(names, ["up", "down"], range(5))
+    ]
+    columns = ["participant", "condition", "set", "stimulus", "question", "answer"]
+    pd.DataFrame(rows, columns=columns).to_csv(tmp_path / "rate.csv", index=False)
+    (tmp_path / "about.csv").write_text(WIDE)
+    rate = '[behavior.rate]\nkind = "rating"\nfile = "rate.csv"\n[analysis]\ngroups = "gender"'
+    (tmp_path / "study.toml").write_text(ABOUT + rate)
+    study = load_study(tmp_path)
+    inputs = load_inputs(study, {})
+    add_groups(study, read_people(study, {}, inputs), inputs)
+    sources = {source.name: source for source in inputs.sources}
+    assert len(sources) == 6
+    men = sources["rate_up_trust_gender_Man"]
+    assert men.sibling == Sibling("rate_up_trust", "gender", "Man") and list(men.sets) == ["two"]
+    assert men.sets["two"].ratings == pytest.approx(sources["rate_up_trust"].sets["two"].pick(*"def").ratings)

@@ -13,6 +13,7 @@ from analysis.behavior.kinds import Behavior
 from analysis.behavior.questionnaire import DECLINED
 from analysis.errors import listing, suggestion
 from analysis.io.settings import Name
+from analysis.io.tables import column_key
 from webapp.tasks.base import Answer, BrowserSettings, Hints, Outcome, Place, Row, Strict, Task, Trial
 from webapp.tasks.questions import Question, Value
 
@@ -112,7 +113,7 @@ class Questionnaire(Task):
                 "Divide them among several questionnaires"
             )
         grids = [question for question in self.questions if question.rows]
-        names = Counter(question.name.lower() for question in [*self.parts, *grids])
+        names = Counter(column_key(question.name) for question in [*self.parts, *grids])
         repeated = [name for name, count in names.items() if count > 1]
         if repeated:
             raise ValueError(f"more than one question is called {listing(repeated)}. Give each its own `name`")

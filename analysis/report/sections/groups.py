@@ -41,11 +41,10 @@ def group_findings(context: Context) -> Findings:
     findings.panels += _panels(table)
     measured = series(meaning for measure, meaning in MEANINGS.items() if (table["measure"] == measure).any())
     findings.methods.append(
-        f"For each participant we measured {measured}. A difference between two groups was significant if it passed "
-        "both Welch's t test over participants (corrected by Holm's method) and shuffles of the labels among the "
-        f"stimuli (corrected by the maximum statistic), two-tailed and over all {len(table):,} differences. "
-        "Since a noisier group shows less of every effect, the t test also had to pass after each group's values were "
-        "divided by the SD of what its members agreed on."
+        f"For each participant we measured {measured}. A difference between two groups had to pass three two-tailed "
+        "tests: Welch's t over participants; the same after each group's values were divided by the SD of what its "
+        "members agreed on, since a noisier group shows less of every effect; and a jackknife over stimuli. The "
+        f"largest of its three p values was corrected by Holm's method over all {len(table):,} differences."
     )
     if table["significant"].any():
         caption = "The significant differences between groups. All differences are in group_attributes.csv."
@@ -54,11 +53,9 @@ def group_findings(context: Context) -> Findings:
 
 
 def _sentences(question: str, table: pd.DataFrame) -> list[str]:
-    if table["p_family"].isna().all():
-        return [f"How the groups by {question} treat the attributes was not tested."]
     sentences = []
     for source, rows in table[table["significant"]].groupby("source", sort=False):
-        strongest = rows.sort_values("p_participants").head(MAX_CLAIMS).sort_index()
+        strongest = rows.sort_values("p_family").head(MAX_CLAIMS).sort_index()
         claims = " ".join(_claim(row) for _, row in strongest.iterrows())
         attributes = series(rows["attribute"].unique())
         sentences.append(f"In {source}, the groups by {question} differ in how they treat {attributes}. {claims}")
@@ -81,7 +78,7 @@ def _claim(row: pd.Series) -> str:
         SPREAD: f"sees {stimuli} as less like each other",
         RATING: f"rates {stimuli} higher, relative to the others,",
     }[row["measure"]]
-    p = p_value(max(row["p_family"], row["p_participants_family"]), "corrected p")
+    p = p_value(row["p_family"], "corrected p")
     return (
         f"The group “{higher_group}” {does} than the group “{lower_group}” does ({number(high)} against "
         f"{number(low)} {_unit(row['measure'])}{p})."
@@ -105,7 +102,7 @@ def _panels(table: pd.DataFrame) -> list[Panel]:
     panels = []
     for rows in parts[:MAX_PANELS]:
         source, question, measure = rows.iloc[0][["source", "question", "measure"]]
-        shown = rows.sort_values(["significant", "p_participants"], ascending=[False, True]).head(MAX_ROWS).sort_index()
+        shown = rows.sort_values(["p_family", "p_participants"]).head(MAX_ROWS).sort_index()
         caption = (
             "A rating is how much higher a category's stimuli are rated than the others."
             if measure == RATING
@@ -128,7 +125,6 @@ def _shown(rows: pd.DataFrame) -> pd.DataFrame:
             "Groups": rows["group"] + " − " + rows["other"],
             "Measure": _names(rows),
             "Difference": rows["difference"],
-            "Corrected p of participants": rows["p_participants_family"],
-            "Corrected p of shuffles": rows["p_family"],
+            "Corrected p": rows["p_family"],
         }
     )

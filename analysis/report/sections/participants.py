@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from analysis.behavior.questionnaire import AGE, DECLINED
+from analysis.behavior.questionnaire import DECLINED, is_age
 from analysis.pipeline.participants import NO_ANSWER
 from analysis.report.findings import Findings
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, series
 
-MAX_QUESTIONS = 8  # in the paragraph; the table has them all
+MAX_QUESTIONS = 12  # in the paragraph; the table has them all
 MAX_ANSWERS = 8
 # What became of one person, and of several.
 OUTCOME_WORDS = {
@@ -71,7 +71,7 @@ def _demographics(table: pd.DataFrame) -> list[str]:
         stated = rows[~is_missing]
         if len(stated) and stated["mean"].isna().all():
             sentences.append(_choice(str(question), stated) + _without_answer(rows[is_missing]))
-        elif len(stated) and question == AGE:
+        elif len(stated) and is_age(str(question)):
             sentences.append(_age(stated.iloc[0]) + _without_answer(rows[is_missing]))
     return sentences[:MAX_QUESTIONS]
 
@@ -85,6 +85,8 @@ def _age(row: pd.Series) -> str:
 
 def _choice(question: str, rows: pd.DataFrame) -> str:
     answers = [f"“{answer}” ({n:,})" for answer, n in zip(rows["answer"], rows["participants"], strict=True)]
+    if len(answers) > MAX_ANSWERS:
+        answers[MAX_ANSWERS - 1 :] = [f"{len(answers) - MAX_ANSWERS + 1} rarer options"]
     return f"For {question.replace('_', ' ')}, they answered {series(answers, MAX_ANSWERS)}"
 
 
