@@ -95,6 +95,9 @@ export async function expose(players, holder, record, signal) {
     if (!isOn) for (const player of players) player.stop();
   };
   for (;;) {
+    // A tab in the background must count no look. The tab in front does, and this one then draws the trial afresh.
+    while (isCovered() && !signal.aborted) await nextFrame();
+    signal.throwIfAborted();
     if (record.looks) await askForAnotherLook(holder);
     signal.throwIfAborted();
     // The look is noted before the cross, so that storing it delays no frame and no reload can outrun it.

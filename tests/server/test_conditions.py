@@ -90,6 +90,18 @@ def test_each_condition_of_an_adaptive_arrangement_gets_its_own_rounds(make_stud
     assert rounds["trial"].nunique().min() >= 3
 
 
+def test_the_report_describes_and_compares_a_servers_conditions(make_study):
+    keys = "fixation_ms = 500\nconditions = { upright = {}, inverted = { rotate = 180, exposure_ms = 100 } }\n"
+    study = make_study(f"{PAIRS.replace('= 2', '= 3')}{keys}[analysis]\npermutations = 0\nbootstraps = 0", count=5)
+    run("simulate", study, "--task", "pairs", "--participants", 6)
+    run("analyze", study, "--out", study / "out", "--pool", "simulated")
+    report = (study / "out" / "report.html").read_text()
+    assert "The trials of pairs had a fixation cross of 500 ms." in report
+    assert "inverted (rotated by 180°, an exposure of 100 ms)" in report
+    assert "Between participants, the RDMs of pairs_inverted and pairs_upright were not shown to differ" in report
+    assert (study / "out" / "figures" / "conditions.pairs_inverted.pairs_upright.svg").exists()
+
+
 def test_browsers_get_the_changed_files(make_study):
     conditions = "conditions = { plain = {}, back = { reverse = true }, still = { still = true, rotate = 180 } }"
     study = load_server_study(make_study(PAIRS + conditions, count=2, seconds=0.4))
@@ -117,6 +129,7 @@ def test_browsers_get_the_changed_files(make_study):
         ('conditions = { a = { low = "No" } }', "conditions.a: a task of the kind 'arrangement' has no `low`"),
         ('conditions = { a = { text = { nxt = "On" } } }', "tasks.t.conditions.a.text: unknown name 'nxt'"),
         ("conditions = { a = { exposure_ms = 100 } }", "cannot be timed"),
+        ('conditions = { a = {} }\n[tasks.t_a]\nkind = "rating"', "more than one source is called 't_a'"),
         ('assign = "within"', "`assign` needs `conditions`"),
     ],
 )

@@ -11,6 +11,7 @@ from typing import get_args
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from analysis.behavior.conditions import source_name
 from analysis.errors import UserError, listing
 from analysis.io.rdm_files import ALL
 from analysis.rdm import pair_count
@@ -175,6 +176,8 @@ def _sets(study: ServerStudy, name: str, task: Task) -> dict[str, list[str]]:
 def draft_designs(study: ServerStudy, *, only: Collection[str] | None = None) -> list[Design]:
     """Return the designs that the file of `study` describes now, or those of `only` some tasks, with their media."""
     tasks = {name: task for name, task in study.tasks.items() if only is None or name in only}
+    of_conditions = [source_name(name, key) for name, task in study.tasks.items() for key in task.conditions]
+    study.require_distinct(study.source_names() + of_conditions)
     sets = {name: _sets(study, name, task) for name, task in tasks.items()}
     media = prepare_media(study) if any(task.HAS_STIMULI for task in tasks.values()) else {}
     designs = []

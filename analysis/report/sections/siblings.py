@@ -6,6 +6,7 @@ import pandas as pd
 
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.siblings import sibling_figure
+from analysis.report.sections.conditions import condition_methods
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, file_name, layer_name, number, p_value, series, within
 
@@ -30,9 +31,9 @@ def sibling_findings(context: Context) -> Findings:
     pairs = context.table("conditions")
     all_fits = context.table("condition_fits")
     if pairs.empty:
-        return Findings("")
+        return Findings("", methods=condition_methods(context))
     kinds = dict.fromkeys("conditions" if factor == "condition" else "groups" for factor in pairs["factor"])
-    findings = Findings(f"How the {series(kinds)} differ", methods=list(METHODS))
+    findings = Findings(f"How the {series(kinds)} differ", methods=condition_methods(context) + METHODS)
     if len(all_fits):
         findings.methods.append(FIT_METHOD)
 
