@@ -39,13 +39,13 @@ def label_findings(context: Context) -> Findings:
     measures = [text for column, text in MEASURES.items() if raters[column].notna().any()]
     if measures:
         findings.methods.append(f"Rater reliability was {series(measures)}.")
-    unknown = raters.loc[raters["alpha"].isna() & (layouts == ""), "question"]
+    unknown = raters.loc[raters["alpha"].isna() & (layouts == ""), "question"].unique()
     if len(unknown):
         findings.notes.append(
             f"There is no raters' alpha for {series(unknown)}: that takes two or more raters whose answers vary, and "
             "every two of a set must have rated some of the same stimuli."
         )
-    scales = raters.loc[(raters["kind"] == "scale") & (layouts != "means"), "question"]
+    scales = raters.loc[(raters["kind"] == "scale") & (layouts != "means"), "question"].unique()
     if len(scales):
         findings.notes.append(
             f"Questions with only numbers are scales, and give no attribute: {series(scales)}. If the numbers name "
