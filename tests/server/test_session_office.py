@@ -109,8 +109,11 @@ def test_the_analysis_takes_a_session_from_an_export_and_never_its_free_text(stu
     for n in range(4):
         sit(client, participant=f"w{n}")
     run("export", study, "--free-text", "--out", study / "private.zip")
-    run("analyze", study, "--data", study / "private.zip", "--no-report")
+    run("analyze", study, "--data", study / "private.zip")
     assert files_holding(study / "results", "Mallory") == []
+    report = (study / "results" / "report.html").read_text()
+    assert "did about, rate and odd, with rate and odd counterbalanced over 2 orders" in report
+    assert "1 screened out" in report and "screened_out" not in report
     sources = set(read_csv(study / "results" / "ceilings.csv")["target"])
     assert {"odd_upright", "odd_inverted"} <= sources and "odd" not in sources
     with zipfile.ZipFile(study / "private.zip") as archive:
@@ -223,6 +226,19 @@ def test_conditions_within_participants_are_kept_apart_in_every_table_and_rdm(ma
             distances = [square.loc[left, right] for left, right in zip(answers["left"], answers["right"], strict=True)]
             assert abs(pd.Series(distances, answers.index).corr(answers["rating"])) == pytest.approx(1)
     assert "condition" in read_csv(folder / "pairs.checks.csv")
+
+
+def test_a_comprehension_check_that_is_failed_after_real_work_is_a_flag(make_study, start):
+    late = SESSION.replace("eligible = [18, 99]", "correct = 30").replace("counterbalance = true", "")
+    late = late.replace('["about", "rate", "odd"]', '["rate", "about"]')
+    study = make_study(late.replace('"questionnaire"', '"questionnaire"\nattempts = 1'), count=4)
+    client = start(study)
+    right, wrong = sit(client, participant="right"), sit(client, participant="wrong", age=31)
+    people = read_csv(export(study) / "participants.csv").query("task == 'about'")
+    assert people[["participant", "included", "flags"]].astype(object).fillna("").values.tolist() == [
+        [right.pseudonym, True, ""],
+        [wrong.pseudonym, True, "failed_checks"],
+    ]
 
 
 def test_any_free_text_comes_back_whole_and_runs_no_formula(make_study, start):

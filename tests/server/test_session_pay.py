@@ -91,3 +91,24 @@ def test_without_prolifics_payment_those_screened_out_get_one_bonus_once_they_re
     prolific.set_status(waiting.query, "RETURNED")
     lab.command(*bonus)
     assert lab.earnings(finished, returned, waiting) == [300, 20, 20]
+
+
+def test_someone_who_fails_the_comprehension_check_is_asked_to_return_the_study(make_lab, start, prolific):
+    lab = make_lab()
+    edit(lab.study, "eligible = [18, 99]", "correct = 30")
+    edit(lab.study, '"questionnaire"', '"questionnaire"\nattempts = 1')
+    lab.client = start(lab.study)
+    lab.command("create")
+    wrong = lab.worker(age=31)
+    (draft,) = prolific.studies.values()
+    actions = {entry["code"]: entry["actions"][0]["action"] for entry in draft["completion_codes"]}
+    assert actions[wrong.session["ending"]["code"]] == "REQUEST_RETURN"
+    assert "was sent out (failed comprehension)" in lab.command("approve", "--yes") and lab.earnings(wrong) == [0]
+
+
+@pytest.mark.parametrize(("codes", "way"), [("", {}), ('screened_out = "OUT", ', {"code": "OUT"})])
+def test_another_recruiter_gets_those_screened_out_back_with_its_own_code(make_study, start, codes, way):
+    panel = '[recruiters.panel]\nkind = "link"\nscreen_out_url = "https://panel.test/out?id={id}"\n'
+    study = make_study(SESSION.replace("codes = { ", f"codes = {{ {codes}") + panel, count=4)
+    ending = sit(start(study), participant="w", age=12).session["ending"]
+    assert ending == {"url": "https://panel.test/out?id=w", "sentOut": "screened_out"} | way

@@ -7,13 +7,14 @@ import pandas as pd
 
 from analysis.behavior.kinds import answer_kind
 from analysis.behavior.raters import names_raters
-from analysis.pipeline.collection import CollectedTask, Collection
+from analysis.pipeline.collection import CollectedSession, CollectedTask, Collection
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.report.findings import Findings
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, series
 
 KINDS = {"behavior": "behaviour", "network": "model", "brain": "brain region"}
+SENT_OUT = {"screened_out": "screened out", "failed_comprehension": "failed the comprehension check"}
 # What the report cannot say of a table that has no raters' ids, by its key `raters`.
 LACKS = {
     "unknown": "does not say who gave each answer. So it gives no count of the raters, no raters' alpha or ICC, no "
@@ -27,7 +28,8 @@ LACKS = {
 def data_findings(context: Context) -> Findings:
     """Describe the sources and their participants, and say what kinds of source are missing."""
     findings = Findings("Data")
-    tasks = cast(Collection, context.results.provenance["collection"]).get("tasks", {})
+    collection = cast(Collection, context.results.provenance["collection"])
+    tasks = collection.get("tasks", {})
     if any(source.simulated for source in context.sources.by_name.values()):
         findings.methods.append("The participants were simulated.")
     regions = context.sources.of_kind("brain")
@@ -37,6 +39,7 @@ def data_findings(context: Context) -> Findings:
         findings.methods.append(
             f"Finished RDMs also came from {series(region.name for region in finished[FEW_REGIONS:])}."
         )
+    findings.methods += [_sitting(name, session) for name, session in collection.get("sessions", {}).items()]
     findings.methods += [_exclusions(name, task) for name, task in tasks.items()]
     findings.methods += dict.fromkeys(_method(source) for source in context.sources.questions)
     for name, section in context.study.behavior.items():
@@ -85,8 +88,20 @@ def _described(source: SourceSummary) -> str:
 
 
 def _reasons(task: CollectedTask) -> str:
-    return "; ".join(
-        f"{people} {why}" for why, people in Counter(person["reason"] for person in task["left_out"]).items()
+    counts = Counter(person["reason"] for person in task["left_out"])
+    return "; ".join(f"{people} {SENT_OUT.get(why, why)}" for why, people in counts.items())
+
+
+def _sitting(name: str, session: CollectedSession) -> str:
+    orders = session["orders"]
+    steps = series(orders[0], 20)
+    if len(orders) == 1:
+        order = ", in that order" if len(orders[0]) > 1 else ""
+        return f"In the session {name}, participants did {steps}{order}. Only those who finished it were analysed."
+    swapped = [step for index, step in enumerate(orders[0]) if any(order[index] != step for order in orders)]
+    return (
+        f"In the session {name}, participants did {steps}, with {series(swapped, 20)} counterbalanced over "
+        f"{len(orders)} orders. Only those who finished it were analysed."
     )
 
 
