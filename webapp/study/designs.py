@@ -14,7 +14,6 @@ from sqlalchemy.orm import Session
 from analysis.behavior.conditions import source_name
 from analysis.errors import UserError, listing
 from analysis.io.rdm_files import ALL
-from analysis.rdm import pair_count
 from webapp.storage.migrations import take_turns
 from webapp.storage.models import Action, DesignRow, JsonObject, Participant, SessionRow, TaskRow
 from webapp.study.file import ServerStudy
@@ -126,11 +125,6 @@ class Design:
     def clip_seconds(self) -> float:
         """The mean length of the stimuli, which is 0 for pictures."""
         return sum(medium["seconds"] for medium in self.media.values()) / max(len(self.media), 1)
-
-    def rdm_values(self, workers_per_set: int) -> int:
-        """Return how many values the workers' RDMs hold, measured or not. `workers_per_set` is for each condition."""
-        pairs = sum(pair_count(len(members)) for members in self.sets.values())
-        return pairs * workers_per_set * self.task.source_count * len(self.task.condition_names)
 
     @property
     def consent_warning(self) -> str | None:
