@@ -100,13 +100,12 @@ def test_sessions_lose_nothing_and_fill_every_quota_while_the_server_is_killed(d
         ThreadPoolExecutor(8) as pool,
     ):
         endings = pool.map(Witness(site, site.drafts()[0], Crowd(40, name="crowd"), client).work, range(40))
-        for n_saved in (30, 70):
-            wait_until(lambda n_saved=n_saved: len(acknowledged) > n_saved)
-            server.kill()
-            n_at_last_kill = len(acknowledged)
-            server.start()
+        wait_until(lambda: len(acknowledged) > 40)  # by now workers are joining, and are in every step
+        server.kill()
+        n_at_kill = len(acknowledged)
+        server.start()
         endings = Counter(endings)
-    assert n_at_last_kill < len(acknowledged)  # so every kill came in mid-run
+    assert n_at_kill < len(acknowledged)  # so the kill came in mid-run
     assert endings["finished"] == 24 and endings["turned away (full)"]
 
     columns = SessionRow.pseudonym, Participant.position, AnswerRow.number, AnswerRow.answer

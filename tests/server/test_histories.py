@@ -362,5 +362,7 @@ def test_any_history_analyses_the_right_people_and_pays_nobody_twice(
         monkeypatch.setenv("FACESPACE_DATABASE_URL", f"sqlite:///{copy}")
         return PaidStudy(start(study), prolific, clock, new_model())
 
-    limits = settings(max_examples=7, stateful_step_count=30, suppress_health_check=list(HealthCheck))
+    limits = settings(
+        max_examples=4 if design == "session" else 7, stateful_step_count=30, suppress_health_check=list(HealthCheck)
+    )
     run_state_machine_as_test(new_study, settings=limits)

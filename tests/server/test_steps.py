@@ -94,7 +94,7 @@ CROSSED = {
 }
 
 
-def test_a_person_has_one_pseudonym_and_gets_the_code_and_the_debrief_only_at_the_end(database, client):
+def test_a_person_has_one_pseudonym_and_gets_the_code_and_the_debrief_only_at_the_end(client):
     worker = joins(client, "a")
     assert "inversion" not in client.get("/t/main").text
     seen = []
@@ -176,7 +176,7 @@ def test_a_draft_belongs_to_its_step(client):
     assert worker.arrive().session["draft"] is None
 
 
-def test_someone_who_is_screened_out_gets_that_code_holds_no_place_and_cannot_come_back(database, client):
+def test_someone_who_is_screened_out_gets_that_code_holds_no_place_and_cannot_come_back(client):
     others = [joins(client, f"w{number}") for number in range(3)]
     out = joins(client, "out", sight=1)
     second_tab = joins(client, "out")

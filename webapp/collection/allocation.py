@@ -10,7 +10,7 @@ from sqlalchemy import String, cast, func, select
 from sqlalchemy.orm import Session, aliased
 
 from webapp.collection.quotas import Cell, Quota, all_quotas, order_cell, order_quotas, step_quotas
-from webapp.collection.standing import CELL_COLUMNS, claimed_places, link_holders
+from webapp.collection.standing import claimed_places, link_holders
 from webapp.storage.models import Participant, PlaceRow
 from webapp.study.designs import Design
 from webapp.study.offers import Offer
@@ -42,7 +42,7 @@ def taken_slots(session: Session, offer: Offer, pool: str) -> Taken:
     claimed: dict[Cell, list[int]] = {cell: [] for cell in quotas}
     # Saves wait while a newcomer joins, and a row for each of thousands of places would take too long to fetch.
     slots_as_text = func.aggregate_strings(cast(PlaceRow.slot, String), " ")
-    for *cell, text in session.execute(claimed_places(offer, pool, slots_as_text).group_by(*CELL_COLUMNS)):
+    for *cell, text in session.execute(claimed_places(offer, pool, slots_as_text, by_cell=True)):
         claimed[Cell(*cell)] = list(map(int, text.split()))
     # Mostly every claim can be met, and then they need no ranking.
     if all(_all_fit(quotas[cell], slots) for cell, slots in claimed.items()):
@@ -61,7 +61,7 @@ def _all_fit(quota: Quota, slots: list[int]) -> bool:
 
 def _claim_counts(session: Session, offer: Offer, pool: str, within: tuple[str, str] | None = None) -> Counter[Cell]:
     """Count the claims to each cell: everyone's, or those of the people `within` one task's arm."""
-    query = claimed_places(offer, pool, func.count()).group_by(*CELL_COLUMNS)
+    query = claimed_places(offer, pool, func.count(), by_cell=True)
     if within:
         task, arm = within
         part = aliased(Participant)

@@ -58,14 +58,16 @@ def store_trials(session: Session, participant_id: int, trials: Sequence[Trial],
 def planned_trials(session: Session, participant_id: int) -> list[Trial]:
     """Return all of a participant's trials in order, answered or not."""
     query = select(*TRIAL_COLUMNS).where(TrialRow.participant_id == participant_id).order_by(TrialRow.number)
-    return [Trial(*row) for row in session.connection().execute(query).all()]
+    return [Trial._make(row) for row in session.connection().execute(query).all()]
 
 
 def answered_trials(session: Session, participant_id: int) -> list[tuple[Trial, Answer, float]]:
     """Return each answered trial with its answer and the seconds that the worker spent in its window."""
     query = select(*TRIAL_COLUMNS, AnswerRow.answer, AnswerRow.rt_ms, AnswerRow.away_ms).join(AnswerRow)
     rows = session.execute(query.where(TrialRow.participant_id == participant_id).order_by(TrialRow.number))
-    return [(Trial(*row[: len(TRIAL_COLUMNS)]), row.answer, seconds_present(row.rt_ms, row.away_ms)) for row in rows]
+    return [
+        (Trial._make(row[: len(TRIAL_COLUMNS)]), row.answer, seconds_present(row.rt_ms, row.away_ms)) for row in rows
+    ]
 
 
 def seconds_present(rt_ms: int, away_ms: int) -> float:

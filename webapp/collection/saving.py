@@ -140,7 +140,7 @@ def save_answer(site: Site, pseudonym: str, number: int, submission: Submission,
     if found.role is None:
         raise Refusal(404, "unknown_trial", f"this participant has no trial {number}")
     design = site.design_by_id(found.design_id, found.revision)
-    trial = Trial(*found[: len(TRIAL_COLUMNS)])
+    trial = Trial._make(found[: len(TRIAL_COLUMNS)])
     _require_fit(design, trial, submission)
     _require_turn(found, number)
     if number == found.trials_done + 1:

@@ -30,7 +30,6 @@ from webapp.tasks import Task
 
 # In a query for claims, `Participant` is the person's lead, and this is their row that was given the place.
 PART = aliased(Participant, name="part")
-CELL_COLUMNS = (PART.task, PlaceRow.set_name, PlaceRow.arm)
 
 
 class ClaimedPlace(NamedTuple):
@@ -76,11 +75,26 @@ def _has_claim(offer: Offer) -> ColumnElement[bool]:
     return and_(Participant.exclusion_reason.is_(None), or_(finished, at_work))
 
 
-def claimed_places(offer: Offer, pool: str, *columns: Any) -> Select[*tuple[Any, ...]]:
-    """Return a query for the `CELL_COLUMNS`, and further columns, of each place that somebody claims in this pool."""
-    query = select(*CELL_COLUMNS, *columns).select_from(Participant).join(Participant.session)
-    query = query.join(PART, PART.session_id == Participant.session_id)
-    query = query.join(PlaceRow, PlaceRow.participant_id == PART.id)
+def claimed_places(offer: Offer, pool: str, *columns: Any, by_cell: bool = False) -> Select[*tuple[Any, ...]]:
+    """Return a query for each place that somebody claims.
+
+    Parameters
+    ----------
+    offer : Offer
+    pool : str
+    *columns
+        What to select after the task, set and arm of the place's cell.
+    by_cell : bool
+        Give one row for each cell. The `columns` are then aggregates.
+    """
+    part = PART if offer.is_session else Participant  # in a lone task the lead is the only row
+    cell = part.task, PlaceRow.set_name, PlaceRow.arm
+    query = select(*cell, *columns).select_from(Participant).join(Participant.session)
+    if offer.is_session:
+        query = query.join(PART, PART.session_id == Participant.session_id)
+    query = query.join(PlaceRow, PlaceRow.participant_id == part.id)
+    if by_cell:
+        query = query.group_by(*cell)
     is_lead = and_(Participant.design_id == offer.id, Participant.position == 0)
     return query.where(is_lead, SessionRow.pool == pool, _has_claim(offer))
 

@@ -59,7 +59,7 @@ def task_page(offer: Offer, query: Query) -> str:
     terms = offer.terms
     # Somebody who is only looking reads the instructions of the first real task.
     sample = next((step for step in offer.steps if step.task.HAS_STIMULI), offer.steps[0])
-    page = task_for_browser(sample) | _device_needs(offer) | _about_the_link(offer, query)
+    page: JsonObject = task_for_browser(sample) | _device_needs(offer) | _about_the_link(offer, query)
     page |= {
         "name": offer.name,
         "words": page["words"] | {word: terms.text.get(word, text) for word, text in WORDS.items()},
