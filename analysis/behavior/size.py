@@ -11,7 +11,7 @@ from analysis.errors import UserError
 from analysis.rdm import pair_count
 
 MAX_SET_STIMULI = 20_000  # one RDM of so many takes 1.6 GB
-BYTES_PER_PAIR = 48  # what an analysis with no model needs at its peak
+BYTES_PER_PAIR = 24  # the least that an analysis needs at its peak: three RDMs
 
 
 def require_room(table: pd.DataFrame, stimulus_columns: Sequence[str], path: Path) -> None:
@@ -41,9 +41,9 @@ def require_room(table: pd.DataFrame, stimulus_columns: Sequence[str], path: Pat
     needed = BYTES_PER_PAIR * pair_count(n_stimuli)
     if needed > memory:
         raise UserError(
-            f"{path}: one set has {n_stimuli:,} stimuli, whose RDM takes about {needed / 1e9:.1f} GB to analyse, and "
-            f"this machine has {memory / 1e9:.1f} GB of memory. Divide them into smaller sets with a `set` column, "
-            "or use a larger machine."
+            f"{path}: one set has {n_stimuli:,} stimuli, whose RDM takes at least {needed / 1e9:.1f} GB to analyse, "
+            f"and this machine has {memory / 1e9:.1f} GB of memory. Divide them into smaller sets with a `set` "
+            "column, or use a larger machine."
         )
 
 

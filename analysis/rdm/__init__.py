@@ -6,10 +6,11 @@
 from analysis.rdm.answer_list import AnswerList
 from analysis.rdm.base import RDMs, Sets, as_sets
 from analysis.rdm.blocks import Block
+from analysis.rdm.choices import ChoiceRDMs
 from analysis.rdm.compact import CompactRDMs, ListedRDMs, SampledRDMs, rdms_of_pairs, stack
 from analysis.rdm.means import RunningMean, mean_of_present
 from analysis.rdm.pairs import absolute_differences, pair_count, pair_index, pairs_of, stimuli_of_pairs, to_square
-from analysis.rdm.ratings import ChoiceRDMs, PooledScaleRDMs, ScaleRDMs
+from analysis.rdm.ratings import PooledScaleRDMs, ScaleRDMs
 
 __all__ = [
     "AnswerList",

@@ -179,7 +179,7 @@ def indices_in(wanted: Sequence[str], known: Sequence[str]) -> np.ndarray:
 
 def pool_pairs(answers: AnswerList, n_stimuli: int) -> Pooled:
     """Average each pair of `n_stimuli` over the raters in `answers`, without their offsets."""
-    return pool_raters(answers, np.column_stack(stimuli_of_pairs(answers.item, n_stimuli)))
+    return pool_raters(answers, stimuli_of_pairs(answers.item, n_stimuli))
 
 
 def _is_uneven(values: np.ndarray) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analysis.rdm.pairs import pair_index
+
 ALL_PAIRS = slice(None)
 MAX_BLOCK_VALUES = 2**22
 FEW_PAIRS = 2**10  # rows this short cost less to fill with NaN than to handle one by one
@@ -62,3 +64,11 @@ def batched(rows: Iterable[Block], n_pairs: int) -> Iterator[Block]:
             yield row
     if waiting:
         yield Block(ALL_PAIRS, np.vstack(waiting))
+
+
+def pairs_among(chosen: np.ndarray, n_stimuli: int) -> np.ndarray | slice:
+    """Return a block's `pairs` for the `chosen` of `n_stimuli`, which are given in rising order."""
+    if len(chosen) == n_stimuli:
+        return ALL_PAIRS
+    first, second = np.triu_indices(len(chosen), 1)
+    return pair_index(chosen[first], chosen[second], n_stimuli)

@@ -4,6 +4,7 @@ A generous rater raises every item that they happened to see. So the offsets are
 means, by least squares, and taken out before averaging. An item is a pair of stimuli, or a stimulus on a scale.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,14 +29,14 @@ class Pooled:
     within_variance: float  # between raters of one item, without their offsets; NaN if too few items were shared
 
 
-def pool_raters(answers: AnswerList, shown: np.ndarray) -> Pooled:
+def pool_raters(answers: AnswerList, shown: Sequence[np.ndarray]) -> Pooled:
     """Average each item over its raters, without their offsets.
 
     Parameters
     ----------
     answers : AnswerList
-    shown : (n_answers, 1 or 2) array of int
-        The stimuli that each answer is about.
+    shown : one or two (n_answers,) arrays of int
+        The stimulus, or the two stimuli, that each answer is about.
 
     Returns
     -------
@@ -64,12 +65,12 @@ def pool_raters(answers: AnswerList, shown: np.ndarray) -> Pooled:
         excess = np.bincount(rater, residuals_with(guesses), n_raters)
         return guesses + _solve(answers_per_rater + trust, saw, excess)
 
-    residuals = residuals_with(drawn_to(np.zeros(n_raters), np.full(n_raters, ROUNDING)))
-    dof = len(answers) - len(measured) - (n_raters - _count_groups(saw))
-    within_variance = float(residuals @ residuals / dof) if dof > 0 else np.nan
+    squared_error = (residuals_with(drawn_to(np.zeros(n_raters), np.full(n_raters, ROUNDING))) ** 2).sum()
+    dof = len(answers) - len(measured) - (n_raters - _count_groups(rater, item, n_raters))
+    within_variance = float(squared_error / dof) if dof > 0 else np.nan
 
     # Few shared items settle an offset poorly, and none do not settle it. A rater's own level then stands in.
-    guesses, n_stimuli_seen = _guessed_offsets(value, rater, shown, n_raters)
+    guesses, n_stimuli_seen = _guessed_offsets(answers, shown)
     noise_share = 1.0 if np.isnan(within_variance) else within_variance / max(value.var(), ROUNDING)
     offsets = drawn_to(guesses, noise_share * np.minimum(answers_per_rater, n_stimuli_seen) / 2 + ROUNDING)
     offsets -= offsets[rater].mean()
@@ -89,22 +90,24 @@ def _solve(diagonal: np.ndarray, saw: sparse.csr_array, excess: np.ndarray) -> n
     return solution
 
 
-def _count_groups(saw: sparse.csr_array) -> int:
-    """Count the groups of raters that no shared item links. `saw` is raters × items, and every item has a rater."""
-    n_raters, n_items = saw.shape
-    links = sparse.hstack([sparse.csr_array((n_raters, n_raters)), saw], format="csr")
-    links.resize(n_raters + n_items, n_raters + n_items)  # a graph of the raters and then the items
+def _count_groups(rater: np.ndarray, item: np.ndarray, n_raters: int) -> int:
+    """Count the groups of raters that no shared item links, by linking everyone who saw an item to one who did."""
+    one_rater = np.empty(item.max() + 1, int)
+    one_rater[item] = rater
+    links = sparse.csr_array((np.ones(len(rater), bool), (rater, one_rater[item])), (n_raters, n_raters))
     return int(connected_components(links, directed=False)[0])
 
 
-def _guessed_offsets(
-    answers: np.ndarray, rater: np.ndarray, stimuli: np.ndarray, n_raters: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _guessed_offsets(answers: AnswerList, shown: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Return how far each rater's answers lie above everyone's on the same stimuli, and how many stimuli they saw."""
-    per_answer = stimuli.shape[1]
-    shown = stimuli.ravel()
-    stimulus_means = np.bincount(shown, answers.repeat(per_answer)) / np.bincount(shown).clip(1)
-    above = answers - stimulus_means[stimuli].mean(1)
-    guesses = np.bincount(rater, above, n_raters) / np.bincount(rater, minlength=n_raters).clip(1)
-    seen = sparse.csr_array((np.ones(len(shown)), (rater.repeat(per_answer), shown)), (n_raters, shown.max() + 1))
+    n_raters = answers.shape[0]
+    n_stimuli = max(side.max() for side in shown) + 1
+    totals = np.sum([np.bincount(side, answers.value, n_stimuli) for side in shown], axis=0)
+    counts = np.sum([np.bincount(side, minlength=n_stimuli) for side in shown], axis=0)
+    stimulus_means = totals / counts.clip(1)
+    usual = np.mean([np.bincount(answers.rater, stimulus_means[side], n_raters) for side in shown], axis=0)
+    guesses = (np.bincount(answers.rater, answers.value, n_raters) - usual) / np.diff(answers.starts).clip(1)
+    seen = sparse.csr_array((n_raters, n_stimuli), dtype=bool)
+    for side in shown:
+        seen += sparse.csr_array((np.ones(len(side), bool), (answers.rater, side)), seen.shape)
     return guesses, np.diff(seen.indptr)

@@ -36,7 +36,7 @@ def _write(folder: Path, rng: np.random.Generator, planted: bool) -> str:
 
 SCENARIOS = {
     "pooled-ratings": Scenario(
-        f"{N_STIMULI} stimuli with {RATINGS_PER_STIMULUS} ratings each, by unknown raters; the effect is the true model",
+        f"{N_STIMULI} stimuli with {RATINGS_PER_STIMULUS} ratings each by unknown raters, and the true model",
         _write,
         {
             "A match": significant("rsa"),

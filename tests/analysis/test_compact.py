@@ -19,7 +19,17 @@ from analysis.pipeline import comparisons
 from analysis.pipeline.geometry import add_correlations
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
-from analysis.rdm import AnswerList, SampledRDMs, ScaleRDMs, offsets, pair_count, pair_index, stack, stimuli_of_pairs
+from analysis.rdm import (
+    AnswerList,
+    SampledRDMs,
+    ScaleRDMs,
+    choices,
+    offsets,
+    pair_count,
+    pair_index,
+    stack,
+    stimuli_of_pairs,
+)
 from analysis.stats.ceilings import individual_bounds
 from analysis.stats.contrasts import contrasts_of, with_participants
 from analysis.stats.drawn_sums import resampled, shuffled, shuffled_ratings
@@ -168,6 +178,19 @@ def test_a_crowds_offsets_are_the_same_by_iteration(monkeypatch, n_answers):
     assert_same(by_iteration[1], noise_ceiling(people).alpha, 1e-7)
 
 
+def test_a_crowds_offsets_may_be_kept_for_the_jackknife(monkeypatch):
+    rng = np.random.default_rng(8)
+    trait = rng.normal(size=120)
+    people = rating_rdms(rated(rng, trait, 100, 50, is_scale=False), is_scale=False)
+    model = RDMs([pdist(trait[:, None])], ids(120), ["truth"])
+    exact = fit_layers(people, model, DrawSettings(0, 5))
+    monkeypatch.setattr(choices, "MAX_REFITTED_PAIRS", 0)
+    quick = fit_layers(people, model, DrawSettings(0, 5))
+    assert_same(quick.r, exact.r)
+    assert quick.uncertainty().se_participants == pytest.approx(exact.uncertainty().se_participants, rel=0.01)
+    assert not np.array_equal(quick.left_out, exact.left_out)
+
+
 @pytest.mark.parametrize("kind", ["pairs", "scale", "choice"])
 def test_memory_follows_the_answers(kind, tmp_path):
     rng = np.random.default_rng(3)
@@ -264,9 +287,9 @@ def test_a_repeated_trial_is_no_second_rater():
 
 def test_a_set_too_large_for_the_machine_is_refused_before_any_work(monkeypatch, tmp_path):
     monkeypatch.setattr(size, "machine_memory", lambda: 2e9)
-    table = pd.DataFrame({"stimulus": range(12_000), "set": np.arange(12_000) % 2})
+    table = pd.DataFrame({"stimulus": range(14_000), "set": np.arange(14_000) % 2})
     size.require_room(table, ["stimulus"], tmp_path)
-    with pytest.raises(UserError, match=r"12,000 stimuli.* has 2.0 GB of memory"):
+    with pytest.raises(UserError, match=r"14,000 stimuli.* has 2.0 GB of memory"):
         size.require_room(table.drop(columns="set"), ["stimulus"], tmp_path)
 
 

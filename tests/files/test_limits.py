@@ -2,17 +2,20 @@
 
 import json
 import os
+import re
 import struct
 import subprocess
 import sys
 import zipfile
 import zlib
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from analysis.io.clips import write_clip
 from tests.helpers import ROOT
+from webapp.cli.mistakes import message_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 
@@ -124,3 +127,11 @@ def test_input_past_a_limit_is_refused_quickly(outcomes, name):
     message, seconds = outcomes[name]
     assert message.startswith("UserError") and LIMITS[name] in message
     assert seconds < MAX_CPU_SECONDS
+
+
+def test_running_out_of_memory_is_put_into_words():
+    with pytest.raises(MemoryError) as raised:
+        np.empty(2**55)
+    assert re.match(
+        r"The machine ran out of memory \(Unable to allocate 256. PiB.*smaller sets", message_for(raised.value)
+    )
