@@ -233,11 +233,6 @@ class Task(Section):
         """Whether each place gets a different sample of its set."""
         return self.stimuli_per_participant is not None
 
-    @property
-    def source_count(self) -> int:
-        """How many RDMs a worker's answers to one set give."""
-        return 1
-
     def sample_size(self, set_size: int) -> int:
         """Return how many stimuli a worker gets of a set that has `set_size`."""
         return min(self.stimuli_per_participant or set_size, set_size)
