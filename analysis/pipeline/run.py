@@ -27,7 +27,7 @@ from analysis.pipeline.exclusions import exclusion_table
 from analysis.pipeline.fit_tables import ceiling_table, individual_table, paired_table, rsa_table, selection_table
 from analysis.pipeline.fitting import Fitted, fit_targets
 from analysis.pipeline.geometry import add_correlations
-from analysis.pipeline.group_attributes import add_group_attributes
+from analysis.pipeline.group_attributes import add_group_differences
 from analysis.pipeline.groups import add_groups
 from analysis.pipeline.labels import consensus_of, rater_table, stimulus_labels, with_numbers
 from analysis.pipeline.networks import run_networks
@@ -153,7 +153,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     labels = stimulus_labels(study, consensus)
     attributes = with_numbers(study, labels)
     outputs.add_table("attributes", attribute_table(study, sources, attributes, consensus))
-    add_group_attributes(outputs, study, sources, analysis.people.groups, attributes, consensus)
+    add_group_differences(outputs, sources, analysis.people.groups, attributes, consensus)
     partitions = add_partitions(outputs, study, sources)
     pictures = pictures_of(study, sources, summaries, attributes, rsa)
     pictures.region_positions = add_correlations(outputs, list(sources.values()))
