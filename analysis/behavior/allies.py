@@ -48,7 +48,7 @@ def agreement_with_allies(rdms: RDMs, agreement: np.ndarray) -> np.ndarray:
     outliers = np.flatnonzero(is_outlier)
     search = _Search(_z_scores(searched.measured_pairs()), outliers, len(searched.stimuli))
     orders = _orders(len(outliers), len(searched.stimuli), len(search.scores))
-    found = [search.closest(row, orders[:, index]) for index, row in enumerate(outliers)]
+    found = [search.closest(row, orders[:, index]) for index, row in enumerate(outliers.tolist())]
     evidence = np.array([of_outlier for of_outlier, _ in found])  # outliers × (1 + shuffles)
     is_real = evidence[:, 0] > np.quantile(evidence[:, 1:], 1 - CHANCE)
     with_ally = np.full(len(agreement), np.nan)

@@ -52,8 +52,8 @@ def arrangement_rdms(table: pd.DataFrame, diameter: float = 2.0) -> RDMs:
     trial_number = table["trial"].to_numpy() if "trial" in table else np.zeros(len(table))
     trials_by_person: list[list[Distances]] = [[] for _ in participants]
     for rows in table.groupby([person, trial_number], sort=True).indices.values():
-        distances = trial_distances(shown[rows], positions[rows], len(stimuli), diameter)
-        trials_by_person[person[rows[0]]].append(distances)
+        trial = trial_distances(shown[rows], positions[rows], len(stimuli), diameter)
+        trials_by_person[person[rows[0]]].append(trial)
     shape = (1, pair_count(len(stimuli)))
     lists = []
     for pairs, distances in map(_combined, trials_by_person):

@@ -150,7 +150,7 @@ def _has_enough(people: RDMs, min_participants: int) -> bool:
     measured = np.zeros(pair_count(len(people.stimuli)), bool)
     for block in people.blocks():
         present = ~np.isnan(block.values)
-        n_participants += np.count_nonzero(present.any(1))
+        n_participants += int(present.any(1).sum())
         measured[block.pairs] |= present.any(0)
         if n_participants >= min_participants and np.count_nonzero(measured) >= MIN_PAIRS:
             return True

@@ -109,7 +109,7 @@ def shuffled(
     (n_shuffles, n_layers) array
     """
     measured = np.flatnonzero(~np.isnan(x))
-    if len(measured) < MAX_SAMPLED_SHARE * np.count_nonzero(layers.masks.any(0)):
+    if len(measured) < MAX_SAMPLED_SHARE * np.count_nonzero(layers.has_pair):
         return _shuffled_sample(measured, x[measured], layers, orders, statistic)
     square = to_square(x.astype(layers.dtype), orders.shape[1]).ravel()
 
@@ -158,7 +158,7 @@ def _shuffled(
     statistic: Statistic,
 ) -> np.ndarray:
     """Go through the layers' pairs, and fetch what each shuffle of `x` puts there. `values_of` takes a batch."""
-    pairs, first, second = _pairs_that_count(layers.masks.any(0), orders.shape[1])
+    pairs, first, second = _pairs_that_count(layers.has_pair, orders.shape[1])
     kept = layers.at(pairs)
 
     def with_gaps(batch: np.ndarray) -> np.ndarray:
@@ -231,7 +231,7 @@ def resampled(
     -------
     (n_resamples, n_layers) array
     """
-    counted = layers.masks.any(0) & ~np.isnan(x)
+    counted = layers.has_pair & ~np.isnan(x)
     if counts.shape[1] >= MIN_STRIP_STIMULI and counted.mean() >= MAX_PICKED_SHARE:
         return _resampled_by_strips(x, layers, counts, statistic)
     pairs, first, second = _pairs_that_count(counted, counts.shape[1])

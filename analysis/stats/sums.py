@@ -78,6 +78,11 @@ class ScoredLayers:
         """The precision of the draws."""
         return np.float32 if self.is_large else np.float64
 
+    @property
+    def has_pair(self) -> np.ndarray:
+        """For each pair, whether any layer has it."""
+        return np.asarray(self.masks.any(0))
+
     @classmethod
     def standardized(cls, values: np.ndarray) -> "ScoredLayers":
         """Z-score each layer.
