@@ -25,7 +25,7 @@ COLUMNS = ["participant", "question", "answer", "included"]
 
 def _check(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.DataFrame:
     """Return a row for each answer that was given, with the `COLUMNS`. A scale's answers are plain numbers, as text."""
-    table = _last_attempts(table) if {"question", "answer"} <= set(table) else _as_rows(table, path)
+    table = _last_attempts(table) if {"question", "answer"} <= set(table) else _as_rows(table, path, settings)
     if table.empty:
         return table[COLUMNS]
     spellings = {column_key(name): name for name in [AGE, *settings.choices, *settings.scales]}
@@ -73,7 +73,7 @@ def _last_attempts(table: pd.DataFrame) -> pd.DataFrame:
     return table[attempts == last].copy()
 
 
-def _as_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _as_rows(table: pd.DataFrame, path: Path, settings: AnswerSettings) -> pd.DataFrame:
     """Take a table with a column for each question, as survey programs write it. Line numbers stay the index."""
     repeated = table["participant"].duplicated()
     if repeated.any():
@@ -82,7 +82,8 @@ def _as_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
             f"{path}, line {line}: '{table.at[line, 'participant']!s}' has a second row. Keep one row for each "
             "participant. If each row is one answer, name its `question` and `answer` in `columns`."
         )
-    questions = table.columns.drop(["participant", "included", *QUALTRICS_COLUMNS], errors="ignore")
+    records = QUALTRICS_COLUMNS - set(map(column_key, [*settings.choices, *settings.scales]))
+    questions = table.columns.drop(["participant", "included", *records], errors="ignore")
     if questions.empty:
         raise UserError(f"{path}: there is no column beside `participant`. Add one for each question.")
     rows = pd.concat(

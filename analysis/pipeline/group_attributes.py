@@ -1,7 +1,6 @@
 """Whether groups of participants treat the stimuli's attributes differently."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
@@ -38,7 +37,8 @@ def add_group_differences(
     consensus : DataFrame
         The table `labels.csv`, which says which question gave which attribute.
     """
-    siblings = [source.sibling for source in sources.values() if source.sibling]
+    # A family of conditions has no source that pools them.
+    siblings = [source.sibling for source in sources.values() if source.sibling and source.sibling.family in sources]
     divided = list(dict.fromkeys((one.family, one.factor) for one in siblings if one.factor in groups))
     if not divided or not attributes.shape[1]:
         return
@@ -70,8 +70,3 @@ def _with_few_categories(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame
     if many:
         notes.append(f"The groups were not compared in {listing(many)}: the limit is {MAX_CATEGORIES} categories.")
     return labels.drop(columns=many)
-
-
-def add_group_attributes(outputs: Outputs, study: object, *arguments: Any) -> None:
-    """Call `add_group_differences`, until the pipeline does that itself."""
-    add_group_differences(outputs, *arguments)

@@ -167,7 +167,9 @@ def group_contrasts(sets: Sequence[RDMs], labels: pd.DataFrame, groups: pd.Serie
     groups = groups[groups.index.isin(participants_of(sets))]
     row_of = {label: row for row, label in enumerate(groups.index)}
     is_rated = isinstance(sets[0], ScaleRDMs)
-    tallies = {name: _Tally(cells, groups, is_rated) for name, cells in labels.items()}
+    tallies = {
+        str(name): _Tally(cells, groups, is_rated) for name, cells in labels.items() if len(set(cells) - {""}) > 1
+    }
     products = {group: np.zeros(2) for group in groups.unique()}
     for people in sets:
         codes = {name: tally.codes[people.stimuli].to_numpy() for name, tally in tallies.items()}

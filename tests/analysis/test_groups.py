@@ -20,7 +20,7 @@ from analysis.pipeline.groups import add_groups, by_cuts, median_cut
 from analysis.pipeline.participants import read_people
 from analysis.pipeline.sources import Sibling, load_inputs
 from analysis.rdm import ScaleRDMs
-from analysis.stats.group_contrasts import group_contrasts
+from analysis.stats.group_contrasts import TESTS, group_contrasts
 from analysis.study.file import load_study
 from benchmarks.claims.group_studies import SCENARIOS
 from benchmarks.claims.trial import rates
@@ -164,6 +164,21 @@ def test_the_jackknife_is_that_of_leaving_out_each_stimulus_in_turn():
         draws = np.array([group_contrasts([rest], labels, groups)["difference"] for rest in without])
         t = table["difference"].abs().to_numpy() / np.sqrt(9 * draws.var(0))
         assert table["p_stimuli"].to_numpy() == pytest.approx(2 * student.sf(t, dof), abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.text("xy ", min_size=6, max_size=6), st.text("ABC", min_size=8, max_size=8), st.booleans(), st.integers(0, 9))
+def test_the_order_of_the_groups_changes_only_signs_however_few_the_answers(kinds, members, is_rated, seed):
+    rng = generator("few", seed)
+    labels = pd.DataFrame({"kind": [kind.strip() for kind in kinds]}, index=list("abcdef"))
+    groups = pd.Series(list(members), index=list("12345678")).sort_values()
+    answers = rng.choice([1, 2, 3, np.nan], (8, 6 if is_rated else 15))
+    people = (ScaleRDMs if is_rated else RDMs)(answers, labels.index, groups.index)
+    forward, backward = (group_contrasts([people], labels, order) for order in (groups, groups[::-1]))
+    assert sorted(forward["difference"]) == pytest.approx(sorted(-backward["difference"]))
+    for column in TESTS:
+        assert forward[column].between(0, 1).all()
+        assert sorted(forward[column]) == pytest.approx(sorted(backward[column]))
 
 
 def test_a_planted_own_race_effect_is_reported_the_right_way_round(tmp_path):

@@ -96,6 +96,9 @@ def test_by_mouse_with_slips_a_changed_mind_and_a_reload(make_study, host, new_p
     assert axe(page) == []
 
     age.fill("٣٤")
+    page.get_by_label("Prefer not to say").first.check()
+    expect(age).to_be_empty()
+    page.get_by_label("Prefer not to say").first.uncheck()
     page.get_by_label("Left").check()
     page.get_by_role("textbox", name="Since when?").press_sequentially("=1+1 <i>always")
     page.get_by_label("Dog").check()

@@ -139,11 +139,6 @@ class Questionnaire(Task):
         """The questions that have a right answer."""
         return [question for question in self.questions if question.correct is not None]
 
-    @property
-    def source_count(self) -> int:
-        """No question gives an RDM."""
-        return 0
-
     def shown(self, trial: Trial, answers: Mapping[str, Value]) -> Iterator[Question]:
         """Yield the parts that a `trial` shows to someone who gives these `answers`. Each goes by earlier ones only."""
         parts = self.parts if trial.detail["attempt"] == 1 else self.comprehension_checks

@@ -109,6 +109,8 @@ function setState(input, state) {
 
 /** One answer's controls, with "prefer not to say" where the question offers it. */
 export class Field {
+  #beforeDeclining = [];
+
   /** `described` holds the ARIA attributes that tie the controls to their prompt and their hint. */
   constructor(question, name, described) {
     const { controls, read } = drawControls(question, name, described);
@@ -128,11 +130,20 @@ export class Field {
       );
     }
     this.inputs = [...this.element.querySelectorAll("input, select, textarea")];
-    // An answer and "prefer not to say" each take the other's place.
-    this.element.addEventListener("input", ({ target }) => {
-      if (target === this.decline && target.checked) this.state = this.inputs.map((input) => input === target);
-      else if (this.decline) this.decline.checked = false;
-    });
+    this.element.addEventListener("input", ({ target }) => this.#followDeclining(target));
+  }
+
+  /** An answer and "prefer not to say" each take the other's place. Unticking that brings the answer back. */
+  #followDeclining(changed) {
+    if (!this.decline) return;
+    if (changed !== this.decline) {
+      this.decline.checked = false;
+    } else if (changed.checked) {
+      this.#beforeDeclining = this.state.slice(0, -1);
+      this.state = this.inputs.map((input) => input === changed);
+    } else {
+      this.state = this.#beforeDeclining;
+    }
   }
 
   get isDeclined() {
