@@ -6,15 +6,22 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
+from analysis.brain.distances import NOISES, pattern_distance
+from analysis.brain.repeats import Repeats, RunLayout, require_two_runs
 from analysis.compute.digests import digest_of
-from analysis.errors import UserError, listing
+from analysis.errors import UserError, listing, suggestion
 from analysis.rdm import RDMs
 from analysis.stats.order import TrialOrder, without_order
 
 MIN_STIMULI = 3
+MIN_NOISE_DOF = 3  # with fewer, one over a variance has no mean
+NO_NOISE = 1e-9  # an SD this small, relative to a vertex's responses, is a rounding error
+MAX_PLAIN_EXPONENT = 12  # responses within this many powers of two of 1 need no unit, but those in tesla do
 CHUNK_VALUES = 2**18
 SMALL_BASELINE = 2  # in standard deviations; float32 loses nothing if a mean this small stays in the responses
 
@@ -24,6 +31,7 @@ class Patterns:
     """Each vertex's baseline (its mean, if that is large), in float64, and the rest of its responses, in float32.
 
     A missing vertex is all zeros. One more vertex, always missing, comes last and pads neighbourhoods.
+    These are the means over any runs. With noise normalisation, each vertex is already in SDs of its noise.
     """
 
     residual: np.ndarray  # subjects × (vertices + 1) × stimuli
@@ -31,6 +39,20 @@ class Patterns:
     usable: np.ndarray  # subjects × (vertices + 1)
     stimuli: list[str]  # sorted
     order: TrialOrder | None = None  # of the trials, if its effect is to be removed from every RDM
+    distance: str = "correlation"  # a key of `PATTERN_DISTANCES`
+    noise: str = "none"  # a key of `NOISES`
+    repeats: list[Repeats] | None = None  # each subject's, for a distance between runs
+    noise_samples: list[np.ndarray] | None = None  # for full noise: each one's (vertices + 1) × samples, of length 1
+    unit: float = 1.0  # a power of two near the responses' size; in it, no square of a distance leaves float32's range
+
+    def __post_init__(self) -> None:
+        if pattern_distance(self.distance).between_runs:
+            self.order = None  # different runs share no noise, so there is nothing to remove
+
+    @property
+    def is_plain_correlation(self) -> bool:
+        """Whether an RDM is 1 - r between the patterns as they are held, for which searchlights have a fast path."""
+        return self.distance == "correlation" and self.noise != "full"
 
     @property
     def n_vertices(self) -> int:
@@ -42,7 +64,9 @@ class Patterns:
         """A digest of the responses and the order of trials, for the cache."""
         runs = [run for runs in self.order.runs.values() for run in runs] if self.order else []
         of_order = [part for run in runs for part in (run.stimuli, run.times, run.cleaning)]
-        return digest_of(self.residual, self.baseline, self.usable, *of_order)
+        of_repeats = [part for repeats in self.repeats or [] for part in (repeats.values, repeats.shown)]
+        measure = self.distance, self.unit, *of_repeats, *(self.noise_samples or [])
+        return digest_of(self.residual, self.baseline, self.usable, *measure, *of_order)
 
     def matching(self, models: RDMs) -> tuple[RDMs, np.ndarray]:
         """Return models over these stimuli and treated as these patterns' RDMs are, as `without_order` does."""
@@ -54,7 +78,22 @@ class Patterns:
             return self
         columns = np.searchsorted(self.stimuli, sorted(stimuli))
         order = self.order and self.order.over(sorted(stimuli))
-        return Patterns(self.residual.take(columns, axis=2), self.baseline, self.usable, sorted(stimuli), order)
+        repeats = self.repeats and [of_subject.of_stimuli(columns) for of_subject in self.repeats]
+        residual = self.residual.take(columns, axis=2)
+        return replace(self, residual=residual, stimuli=sorted(stimuli), order=order, repeats=repeats)
+
+    def of_subject(self, subject: int) -> "Patterns":
+        """Return the patterns of the subject with this index, without the order of trials."""
+        one = slice(subject, subject + 1)
+        return replace(
+            self,
+            residual=self.residual[one],
+            baseline=self.baseline[one],
+            usable=self.usable[one],
+            order=None,
+            repeats=self.repeats and self.repeats[one],
+            noise_samples=self.noise_samples and self.noise_samples[one],
+        )
 
     def group_means(self, members: np.ndarray) -> "Patterns":
         """Return each group's mean patterns. A vertex's mean is over the members who have it.
@@ -78,27 +117,54 @@ class Patterns:
     def of_vertices(self, vertices: np.ndarray) -> "Patterns":
         """Return the patterns at these vertices, which are numbered anew from 0."""
         kept = np.append(vertices, self.n_vertices)
-        residual = self.residual.take(kept, axis=1)
-        return replace(self, residual=residual, baseline=self.baseline[:, kept], usable=self.usable[:, kept])
+        return replace(
+            self,
+            residual=self.residual.take(kept, axis=1),
+            baseline=self.baseline[:, kept],
+            usable=self.usable[:, kept],
+            repeats=self.repeats and [of_subject.of_vertices(kept) for of_subject in self.repeats],
+            noise_samples=self.noise_samples and [samples[kept] for samples in self.noise_samples],
+        )
 
 
-# One subject's stimuli × vertices, the id of each row, and where they came from, for messages.
-Subject = tuple[np.ndarray, Sequence[str], str]
+class Rows(NamedTuple):
+    """One subject's patterns, as they were read or estimated."""
+
+    values: np.ndarray  # rows × vertices
+    stimuli: Sequence[str]  # the id of each row
+    where: str  # they came from, for messages
+    runs: Sequence[object] | None = None  # of each row, where stimuli repeat
+    residuals: np.ndarray | None = None  # volumes × vertices, of all runs; without them, the repeats give the noise
+    dof: float | None = None  # of the residuals; by default, one less than their volumes
+
+
+Subject = Rows | tuple[np.ndarray, Sequence[str], str]  # the first three are enough
 
 
 def gather_patterns(
-    read: Callable[[int], Subject], n_subjects: int, stimuli: Sequence[str], n_vertices: int
+    read: Callable[[int], Subject],
+    n_subjects: int,
+    stimuli: Sequence[str],
+    n_vertices: int,
+    *,
+    distance: str = "correlation",
+    noise: str = "none",
 ) -> Patterns:
     """Read each subject in turn, so that only a few are ever held in their own precision.
 
     Parameters
     ----------
     read : callable
-        From a subject's index to their stimuli × vertices, the id of each row, and where they came from.
+        From a subject's index to their `Rows`. With `runs`, a row that is all NaN counts as not shown.
     n_subjects : int
     stimuli : sequence of str
         Every subject must have exactly these, in any order.
     n_vertices : int
+        A subject with fewer columns lacks the last vertices.
+    distance : str
+        A key of `PATTERN_DISTANCES`. Each run's patterns are kept only if it needs them.
+    noise : str
+        A key of `NOISES`. The residuals are kept only for "full".
 
     Returns
     -------
@@ -106,38 +172,130 @@ def gather_patterns(
     """
     if len(set(stimuli)) < MIN_STIMULI:
         raise UserError(f"A searchlight needs at least {MIN_STIMULI} stimuli, and the patterns have {len(stimuli)}.")
+    if noise not in NOISES:
+        raise UserError(f"There is no noise normalisation '{noise}'. {suggestion(noise, NOISES)}")
     ids = sorted(set(stimuli))
     shape = n_subjects, n_vertices + 1
-    patterns = Patterns(np.zeros((*shape, len(ids)), np.float32), np.zeros(shape), np.zeros(shape, bool), ids)
+    residual = np.zeros((*shape, len(ids)), np.float32)
+    patterns = Patterns(residual, np.zeros(shape), np.zeros(shape, bool), ids, distance=distance, noise=noise)
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        list(pool.map(lambda subject: _fill(patterns, subject, *read(subject)), range(n_subjects)))
+        kept = list(pool.map(lambda subject: _fill(patterns, subject, Rows(*read(subject))), range(n_subjects)))
+    patterns.repeats = [repeats for repeats, _ in kept if repeats is not None] or None
+    patterns.noise_samples = [samples for _, samples in kept if samples is not None] or None
+    if pattern_distance(distance).power and patterns.usable.any():
+        sizes = np.ptp(residual, axis=2)[patterns.usable]
+        exponent = np.frexp(np.median(sizes))[1]
+        patterns.unit = float(2.0**exponent) if abs(exponent) > MAX_PLAIN_EXPONENT else 1.0
     return patterns
 
 
-def _fill(patterns: Patterns, subject: int, values: np.ndarray, ids: Sequence[str], where: str) -> None:
-    """Check one subject's stimuli × vertices, and write them into the `patterns`."""
-    repeated = [stimulus for stimulus, count in Counter(ids).items() if count > 1]
-    if repeated:
-        raise UserError(f"{where}: {listing(repeated)} has more than one pattern. Average them first.")
-    differing = sorted(set(ids) ^ set(patterns.stimuli))
-    if differing:
-        raise UserError(f"{where}: {listing(differing)} is not in every subject. Give all the same stimuli.")
-    order = np.argsort(ids)
-    step = max(1, CHUNK_VALUES // len(ids))
-    for start in range(0, patterns.n_vertices, step):
-        vertices = slice(start, min(start + step, patterns.n_vertices))
-        chunk = values[order, vertices].astype(float)  # stimuli × vertices
-        with np.errstate(invalid="ignore"):
-            mean = chunk.mean(axis=0)
-            usable = np.isfinite(mean) & (chunk != chunk[0]).any(axis=0)
-            mean[abs(mean) < SMALL_BASELINE * chunk.std(axis=0)] = 0
-            chunk -= mean
-        chunk[:, ~usable] = 0
-        patterns.residual[subject, vertices] = chunk.T
-        patterns.baseline[subject, vertices] = np.where(usable, mean, 0)
+def _fill(patterns: Patterns, subject: int, rows: Rows) -> tuple[Repeats | None, np.ndarray | None]:
+    """Check one subject's rows and write their means into the `patterns`. Return their repeats and noise samples."""
+    rows = _checked(patterns, rows)
+    layout = None if rows.runs is None else RunLayout(rows.stimuli, rows.runs, patterns.stimuli)
+    n_samples, dof = _noise_counts(patterns.noise, rows, layout)
+    n_vertices, n_stimuli = patterns.residual.shape[1:]
+    by_run = samples = None
+    if layout and pattern_distance(patterns.distance).between_runs:
+        by_run = np.zeros((n_vertices, len(layout.shown), n_stimuli), np.float32)
+    if patterns.noise == "full":
+        samples = np.zeros((n_vertices, n_samples), np.float32)
+
+    step = max(1, CHUNK_VALUES // max(len(rows.values), n_samples))
+    for start in range(0, rows.values.shape[1], step):
+        vertices = slice(start, min(start + step, rows.values.shape[1]))
+        with np.errstate(invalid="ignore", divide="ignore"):  # what is not finite becomes a missing vertex
+            chunk = _normalised(rows, layout, vertices, dof)
+            baseline = chunk.means.mean(axis=0)
+            usable = np.isfinite(baseline) & chunk.varies
+            baseline[abs(baseline) < SMALL_BASELINE * chunk.means.std(axis=0)] = 0
+            patterns.residual[subject, vertices] = np.where(usable, chunk.means - baseline, 0).T
+        patterns.baseline[subject, vertices] = np.where(usable, baseline, 0)
         patterns.usable[subject, vertices] = usable
+        if by_run is not None:
+            by_run[vertices] = np.where(usable, chunk.by_run, 0).transpose(2, 0, 1)
+        if samples is not None:
+            samples[vertices] = np.where(usable, chunk.samples, 0).T
     if not patterns.usable[subject].any():
-        # One empty pattern would silently take the whole subject out of every map.
-        empty = [stimulus for stimulus, row in zip(ids, values, strict=True) if not np.isfinite(row).any()]
-        if 0 < len(empty) < len(ids):
-            raise UserError(f"{where}: the pattern of {listing(empty)} is all NaN. Leave out that stimulus or subject.")
+        _explain_no_vertices(rows, patterns.noise)
+    return Repeats(by_run, by_run.sum(1), layout.shown) if layout and by_run is not None else None, samples
+
+
+class _Chunk(NamedTuple):
+    means: np.ndarray  # stimuli × vertices
+    by_run: np.ndarray  # runs × stimuli × vertices
+    samples: np.ndarray  # of the noise: samples × vertices, each vertex's of length 1
+    varies: np.ndarray  # vertices
+
+
+def _normalised(rows: Rows, layout: RunLayout | None, vertices: slice, dof: float) -> _Chunk:
+    """Return some vertices' patterns. If the noise has any `dof`, they are in SDs of it."""
+    values = rows.values[:, vertices].astype(float)
+    varies = (values != values[0]).any(axis=0)
+    if layout:
+        by_run, means = layout.split(values)
+    else:
+        means = values[np.argsort(rows.stimuli)]
+        by_run = means[None]
+    if not dof:
+        return _Chunk(means, by_run, values[:0], varies)
+    if rows.residuals is None:
+        assert layout
+        samples = layout.deviations(by_run)
+    else:
+        samples = rows.residuals[:, vertices].astype(float)
+    samples -= samples.mean(axis=0)
+    length = np.linalg.norm(samples, axis=0)
+    sd = length / np.sqrt(dof)
+    return _Chunk(means / sd, by_run / sd, samples / length, varies & (sd > NO_NOISE * abs(values).max(axis=0)))
+
+
+def _checked(patterns: Patterns, rows: Rows) -> Rows:
+    """Refuse rows that do not give every stimulus as the distance needs it, and drop those that were not shown."""
+    if rows.runs is None:
+        repeated = [stimulus for stimulus, count in Counter(rows.stimuli).items() if count > 1]
+        if repeated:
+            raise UserError(
+                f"{rows.where}: {listing(repeated)} has more than one pattern. Average them first, "
+                "or say which run each is from."
+            )
+    else:
+        filled = np.array([np.isfinite(row).any() for row in rows.values])
+        if not filled.all():
+            ids, runs = list(compress(rows.stimuli, filled)), list(compress(rows.runs, filled))
+            rows = rows._replace(values=rows.values[filled], stimuli=ids, runs=runs)
+    differing = sorted(set(rows.stimuli) ^ set(patterns.stimuli))
+    if differing:
+        raise UserError(f"{rows.where}: {listing(differing)} is not in every subject. Give all the same stimuli.")
+    if pattern_distance(patterns.distance).between_runs:
+        require_two_runs(rows.stimuli, rows.runs, rows.where)
+    return rows
+
+
+def _noise_counts(noise: str, rows: Rows, layout: RunLayout | None) -> tuple[int, float]:
+    """Return how many samples of the noise there are, and their degrees of freedom. Both are 0 if none is needed."""
+    if noise == "none":
+        return 0, 0
+    n_samples, dof = 0, 0.0
+    if rows.residuals is not None:
+        n_samples = len(rows.residuals)
+        dof = n_samples - 1 if rows.dof is None else rows.dof
+    elif layout:
+        n_samples, dof = int(layout.shown.sum()), layout.dof
+    if dof < MIN_NOISE_DOF:
+        raise UserError(
+            f'{rows.where}: noise = "{noise}" needs residuals, or stimuli that repeat over runs, and there are too '
+            'few. Give the patterns of each run, estimate them from scans with estimate = "glm", or set noise = "none".'
+        )
+    return n_samples, dof
+
+
+def _explain_no_vertices(rows: Rows, noise: str) -> None:
+    """One empty pattern, or runs that are copies, would silently take the whole subject out of every map."""
+    empty = [stimulus for stimulus, row in zip(rows.stimuli, rows.values, strict=True) if not np.isfinite(row).any()]
+    if 0 < len(empty) < len(rows.stimuli):
+        raise UserError(
+            f"{rows.where}: the pattern of {listing(empty)} is all NaN. Leave out that stimulus or subject."
+        )
+    if noise != "none" and (np.ptp(rows.values, axis=0) > 0).any():
+        raise UserError(f'{rows.where}: no vertex has any noise. Check the runs and residuals, or set noise = "none".')

@@ -13,17 +13,17 @@ from itertools import compress
 
 import numpy as np
 
+from analysis.brain.any_distance import group_rdms_of, summed_subject_rdms_of
 from analysis.brain.blocks import BlockJob, Neighborhoods, run_searchlights
 from analysis.brain.patterns import Patterns
-from analysis.brain.searchlight.kernel import group_rdms, summed_subject_rdms
 from analysis.brain.searchlight.layers import UnitLayers, lengths_over, prepare_layers, weighted_moments
+from analysis.brain.whole_regions import labelled_rdms
 from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.compute.digests import digest_of
 from analysis.compute.progress import Tick
 from analysis.compute.runner import Runner
 from analysis.rdm import RDMs, mean_of_present, pair_count, to_square
-from analysis.stats.order import ScannedRDMs
 from analysis.stats.resampling import ShuffledPairs, observed_and_shuffles, pair_weights, resamples
 
 RESAMPLE_VALUES = 2**25
@@ -68,7 +68,7 @@ class SumJob:
         """Return the sum of the `unit` RDMs, how many `centres` have one, and the `resampled` sums."""
         xp = arrays.xp
         share = 1 / (1 + 3 * len(self.groups) * len(self.counts) / 1000)  # of the work, that the RDMs take
-        rdms = group_rdms(arrays, sets[0], neighborhoods, lambda done: tick(done * share))
+        rdms = group_rdms_of(arrays, sets[0], neighborhoods, lambda done: tick(done * share))
         squares = rdms.values**2  # centres × pairs
         result = {}
         for number, group in enumerate(self.groups):
@@ -102,8 +102,8 @@ class SubjectJob:
     def __call__(
         self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
     ) -> Result:
-        """Return the block's `summed_subject_rdms`."""
-        return summed_subject_rdms(arrays, sets[0], neighborhoods, tick)
+        """Return the block's `summed_subject_rdms_of`."""
+        return summed_subject_rdms_of(arrays, sets[0], neighborhoods, tick)
 
 
 @dataclass
@@ -159,11 +159,7 @@ def region_rdms(
         usable = total["counts"] > 0
         counts = total["counts"][usable]
         values = total["sums"][usable] / counts[:, None]  # subjects × pairs
-        labels = list(compress(subjects, usable))
-        if patterns.order:
-            means: RDMs = ScannedRDMs(values, patterns.stimuli, labels, patterns.order)
-        else:
-            means = RDMs(values, patterns.stimuli, labels)
+        means = labelled_rdms(patterns, values, list(compress(subjects, usable)))
         rdms[name] = RegionRDMs(means, np.sqrt(total["variances"][usable].clip(0) / counts))
     return rdms
 
