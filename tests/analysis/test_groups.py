@@ -183,7 +183,7 @@ def test_the_order_of_the_groups_changes_only_signs_however_few_the_answers(kind
 
 def test_a_planted_own_race_effect_is_reported_the_right_way_round(tmp_path):
     (tmp_path / "study.toml").write_text(SCENARIOS["groups"].write(tmp_path, generator("own race"), True))
-    results = analyze(tmp_path, device="cpu", report=False)
+    results = analyze(tmp_path, device="cpu")
     text = " ".join(results.sentences)
     for own, other in [("east", "west"), ("west", "east")]:
         assert (
@@ -191,6 +191,7 @@ def test_a_planted_own_race_effect_is_reported_the_right_way_round(tmp_path):
         )
     assert set(results.tables["group_attributes"].query("significant")["attribute"]) == {"origin"}
     assert results.rdms("task_home_west")["all"].labels == [f"task{number}" for number in range(20, 30)]
+    assert (results.folder / "figures" / "groups.task.home.svg").is_file()
 
 
 @pytest.mark.parametrize("name", ["groups-quirks", "groups-noise", "groups-ratings"])

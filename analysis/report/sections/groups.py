@@ -109,7 +109,10 @@ def _panels(table: pd.DataFrame) -> list[Panel]:
             else "Separation is how much further apart stimuli are between categories than within them, and spread "
             "is how far apart those of one category are."
         )
-        caption += " Lines are 95% intervals over participants. A filled point is significant, after correction."
+        caption += (
+            " Lines are 95% intervals over participants. A filled point is significant. An open one may come from "
+            "chance, from a few stimuli, or from one group's showing less of every effect, even if its line misses 0."
+        )
         if len(shown) < len(rows):
             caption += f" These are the {len(shown)} clearest of {len(rows):,} differences."
         draw = partial(plot_group_differences, shown, _names(shown), _unit(measure))
