@@ -38,7 +38,7 @@ def shown_trials(part: Participant, task: Task, *, page: int, page_size: int) ->
     query = query.where(AnswerRow.participant_id == part.id).order_by(AnswerRow.number)
     shown = []
     for found in db.session.execute(query.limit(page_size).offset((page - 1) * page_size)):
-        trial = Trial(*found[: len(TRIAL_COLUMNS)])
+        trial = Trial._make(found[: len(TRIAL_COLUMNS)])
         record = found.AnswerRow
         rows = [dict(zip(task.TABLES[""], row, strict=True)) for row in task.rows("", trial, record.answer)]
         if isinstance(task, Questionnaire):
