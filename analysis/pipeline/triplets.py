@@ -60,7 +60,6 @@ def _summary(rdms: TripletRDMs, trials: _Trials) -> dict[str, object]:
         "stimuli": len(choices.stimuli),
         "trials": len(choices),
         "dimensions": embedding.coordinates.shape[1],
-        "dimensions_chosen": rdms.fits.dimensions is None and not np.isnan(embedding.held_out_accuracy),
         "penalty": embedding.penalty,
         "chance": choices.chance,
         "held_out_accuracy": embedding.held_out_accuracy,

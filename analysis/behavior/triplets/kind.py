@@ -100,7 +100,7 @@ TRIPLET = AnswerKind(
     stimulus_columns=SHOWN,
     check=_check,
     rdms=_rdms,
-    method="made choices in triplets of {stimuli}{sets}. The group's RDM was the distances in an embedding of those",
+    method="made choices in triplets of {stimuli}{sets}. The group's RDM was the distances in an embedding of them",
     measures=_measures,
     flags=(CONSTANT,),
 )

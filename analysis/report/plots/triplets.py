@@ -68,7 +68,7 @@ def accuracy_chart(table: pd.DataFrame) -> Figure:
         repeated = percent["accuracy_repeated"]
         keys["repeated triplets"] = axes.scatter(repeated, y + 0.2, s=16, c=COLOURS[1], marker="D", zorder=3)
         width = percent["ceiling_upper"] - percent["ceiling_lower"]
-        keys["their ceiling"] = axes.barh(y, width, 1, percent["ceiling_lower"], color="0.85", edgecolor="0.85")
+        keys["their ceiling"] = axes.barh(y, width, 1, percent["ceiling_lower"], color="0.8", edgecolor="0.8")
     axes.set_yticks(y, [short(name) for name in table["name"]])
     axes.set_ylim(len(table) - 0.5, -0.5)
     axes.set_xlim(min(axes.get_xlim()[0], 100 * table["chance"].iloc[0] - 3), 100)

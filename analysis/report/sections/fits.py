@@ -150,9 +150,10 @@ def _shown(best: pd.DataFrame) -> pd.DataFrame:
 
 def _methods(context: Context) -> list[str]:
     settings = context.study.analysis
+    has_embeddings = len(context.table("triplets")) > 0
+    pooled = "Each group's RDM was" if has_embeddings else "Participants' RDMs were averaged pair by pair, and"
     sentences = [
-        "Participants' RDMs were averaged pair by pair, and compared with each model RDM by "
-        f"{metric_named(settings.metric).label} over the pairs that both had."
+        f"{pooled} compared with each model RDM by {metric_named(settings.metric).label} over the pairs that both had."
     ]
     if (context.rsa["scope"] != "all").any():
         sentences.append("Sets were analysed one by one and the results averaged.")

@@ -145,8 +145,10 @@ def _add_accuracy(findings: Findings, context: Context, target: str) -> None:
     sentence = f"Of the choices in {target}, the share predicted is {series(shares)}."
     top = claimed.iloc[0]
     if not np.isnan(top["ceiling_upper"]):
+        lower, upper = f"{top['ceiling_lower']:.1%}", f"{top['ceiling_upper']:.1%}"
+        ceiling = f"is {upper}" if lower == upper else f"lies between {lower} and {upper}"
         sentence += (
-            f" In the repeated triplets, {top['name']} predicts {top['accuracy_repeated']:.1%}, and the ceiling lies "
-            f"between {top['ceiling_lower']:.1%} and {top['ceiling_upper']:.1%}."
+            f" In the repeated triplets, {top['name']} predicts {top['accuracy_repeated']:.1%}, and the ceiling "
+            f"{ceiling}."
         )
     findings.sentences.append(sentence)
