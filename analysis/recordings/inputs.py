@@ -21,12 +21,15 @@ class RecordingInputs:
         The file that holds it. The settings' paths are relative to that.
     stimuli : Stimuli
         The study's stimuli, with which events and the names of patterns are matched.
+    cache : Path, optional
+        A folder in which to remember the checks of files that have not changed.
     """
 
     name: str
     settings: Recordings
     study_file: Path
     stimuli: Stimuli
+    cache: Path | None = None
 
     @property
     def where(self) -> str:

@@ -3,14 +3,22 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from analysis.brain.distances import PATTERN_DISTANCES
+from analysis.errors import suggestion
 from analysis.io.settings import Encoding, Section
 
 MAX_TR = 30  # seconds; a larger number is in milliseconds
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 OrTask = BeforeValidator(lambda value: {"task": value} if isinstance(value, str) else value)  # "x" is {task = "x"}
+
+
+def _known_distance(name: str) -> str:
+    if name not in PATTERN_DISTANCES:
+        raise ValueError(f"there is no distance '{name}'. {suggestion(name, PATTERN_DISTANCES)}".rstrip("."))
+    return name
 
 
 class Runs(Section):
@@ -127,3 +135,5 @@ class Recordings(Scans):
     inflated: Path | None = None
     hemisphere: Literal["left", "right"] | None = None
     mask: Path | None = None
+    distance: Annotated[str, AfterValidator(_known_distance)] = "correlation"
+    noise: Literal["none", "diagonal", "full"] = "none"
