@@ -1,22 +1,32 @@
 """Find the surface or volume that a brain source's files lie on, and lay files out over it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from analysis.brain.spaces.space import Space
-from analysis.brain.spaces.surface import SIDES, Surface, cifti_structure, fsaverage5, surface_from_files
+from analysis.brain.spaces.surface import (
+    FSAVERAGE5_VERTICES,
+    SIDES,
+    Surface,
+    bare_surface,
+    cifti_structure,
+    fsaverage5,
+    surface_from_files,
+)
 from analysis.brain.spaces.volume import volume_of
 from analysis.errors import UserError
 from analysis.io.brain_files import BrainFile, find_files, open_brain_file
+from analysis.io.path_patterns import filled_in
 from analysis.recordings.inputs import RecordingInputs
+from analysis.recordings.responses import OwnSpace
 
 Opened = Mapping[str, BrainFile]  # by hemisphere, "L" and "R", or under "" if the file's name does not say
 
 
-def open_space(inputs: RecordingInputs, files: Opened) -> tuple[Space, np.ndarray]:
-    """Find the space that one subject's files lie on.
+def open_space(inputs: RecordingInputs, files: Opened, subjects: Sequence[str] = ()) -> tuple[Space, np.ndarray]:
+    """Find the space that the subjects have in common, from one subject's files.
 
     Parameters
     ----------
@@ -24,6 +34,8 @@ def open_space(inputs: RecordingInputs, files: Opened) -> tuple[Space, np.ndarra
         For its `mesh`, `inflated`, `hemisphere` and `mask`.
     files : mapping
         One run, or one subject's patterns.
+    subjects : sequence of str
+        If each has a `mask` of their own, the vertices that all of these have are analysed.
 
     Returns
     -------
@@ -31,46 +43,101 @@ def open_space(inputs: RecordingInputs, files: Opened) -> tuple[Space, np.ndarra
     mask : ndarray of shape (space.size,)
         Which of its vertices are analysed.
     """
+    needs_mesh = inputs.settings.searchlights
+    space = _space(inputs, files, subjects[0] if subjects else "", needs_mesh=needs_mesh)
+    return space, _mask(inputs, space, files, subjects)
+
+
+def open_own_space(inputs: RecordingInputs, files: Opened, subject: str) -> OwnSpace:
+    """Find one subject's own space. A surface needs no mesh, since it will have no searchlights.
+
+    Parameters
+    ----------
+    inputs : RecordingInputs
+        For its `mesh`, `hemisphere` and `mask`, in which `{subject}` stands for this one.
+    files : mapping
+        One of the subject's runs, or their patterns.
+    subject : str
+
+    Returns
+    -------
+    OwnSpace
+    """
+    space = _space(inputs, files, subject, needs_mesh=False)
+    return OwnSpace(space, _mask(inputs, space, files, [subject]))
+
+
+def subject_path(inputs: RecordingInputs, pattern: Path, subject: str) -> Path:
+    """Return where a path of the settings leads for one subject. With "", `{subject}` stays as it is."""
+    return inputs.resolve(filled_in(pattern, {"subject": subject} if subject else {}))
+
+
+def _mask(inputs: RecordingInputs, space: Space, files: Opened, subjects: Sequence[str]) -> np.ndarray:
     first = next(iter(files.values()))
-    is_volume = first.grid is not None
-    space: Space = volume_of(first) if is_volume else _surface(inputs, files)
-    mask = np.ones(space.size, bool)
-    mask_file = inputs.resolve(inputs.settings.mask) if inputs.settings.mask else None
-    if mask_file:
-        mask = np.nan_to_num(laid_out(space, mask, open_hemispheres(mask_file))) != 0
+    everywhere = np.ones(space.size, bool)
+    mask = everywhere.copy()
+    pattern = inputs.settings.mask
+    mask_files = [subject_path(inputs, pattern, subject) for subject in subjects or [""]] if pattern else []
+    for path in dict.fromkeys(mask_files):
+        mask &= np.nan_to_num(laid_out(space, everywhere, open_hemispheres(path))) != 0
     covered = np.zeros(space.size, bool)
     for side, file in files.items():
         vertices = space.vertices_of(file, side, mask)  # of each column, or -1
         covered[vertices[vertices >= 0]] = True
     mask &= covered
-    if is_volume and not mask_file:
+    if first.grid is not None and not mask_files and len(first.values) > 1:
         # Most of a volume is air, which statistical maps leave at zero or NaN.
         mask &= np.fmax.reduce(first.values) > np.fmin.reduce(first.values)
     if not mask.any():
-        where = mask_file or first.path
+        where = mask_files[0] if mask_files else first.path
         raise UserError(f"{where}: it leaves no vertex or voxel to analyse. Check the file, `mask` and `hemisphere`.")
-    return space, mask
+    return mask
 
 
-def _surface(inputs: RecordingInputs, files: Opened) -> Surface:
+def _space(inputs: RecordingInputs, files: Opened, subject: str, *, needs_mesh: bool) -> Space:
     settings = inputs.settings
-    cifti_axis = next(iter(files.values())).brain_models
+    first = next(iter(files.values()))
+    if first.grid is not None:
+        return volume_of(first)
+    cifti_axis = first.brain_models
     if settings.hemisphere:
         sides = [side for side, word in SIDES.items() if word == settings.hemisphere]
     elif cifti_axis is not None:
         sides = [side for side in SIDES if cifti_structure(side) in cifti_axis.nvertices]
     else:
         sides = sorted({side or file.hemisphere for side, file in files.items()} - {""})
+
     if settings.mesh:
-        mesh = inputs.resolve(settings.mesh)
-        inflated = inputs.resolve(settings.inflated) if settings.inflated else None
+        mesh = subject_path(inputs, settings.mesh, subject)
+        inflated = subject_path(inputs, settings.inflated, subject) if settings.inflated else None
         surface = surface_from_files(mesh, inflated, sides)
         if cifti_axis is not None and "" in surface.meshes:
             raise UserError(f"{mesh}: CIFTI needs a mesh for each hemisphere. Use {{hemi}}.")
-    else:
+    elif needs_mesh:
         surface = fsaverage5(sides or list(SIDES))
+    else:
+        surface = _surface_without_mesh(inputs, files, subject, sides)
     surface.brain_models = cifti_axis
     return surface
+
+
+def _surface_without_mesh(inputs: RecordingInputs, files: Opened, subject: str, sides: list[str]) -> Surface:
+    """Count the vertices, in the mask if there is one, since an array may hold only the masked ones."""
+    pattern = inputs.settings.mask
+    counted = open_hemispheres(subject_path(inputs, pattern, subject)) if pattern else files
+    sizes = {}
+    for side, file in counted.items():
+        if file.brain_models is None:
+            sizes[side or file.hemisphere] = file.values.shape[-1]
+        else:
+            sizes |= {side: file.brain_models.nvertices.get(cifti_structure(side), 0) for side in SIDES}
+    sizes = {side: size for side, size in sizes.items() if size and (not sides or side in {"", *sides})}
+    if sum(sizes.values()) == FSAVERAGE5_VERTICES * len(sides or SIDES):
+        return fsaverage5(sides or list(SIDES))
+    first = next(iter(counted.values()))
+    if not sizes:
+        raise UserError(f"{first.path}: it is of the other hemisphere. Check `hemisphere`.")
+    return bare_surface(sizes, first.path.name)
 
 
 def masked_values(space: Space, mask: np.ndarray, files: Opened) -> np.ndarray:

@@ -29,14 +29,32 @@ class Region(Section):
     outside: Annotated[list[str], BeforeValidator(_listed)] = []  # other regions, whose vertices are left out
     peak: NonNegativeInt | tuple[float, float, float] | str | None = None
     hemisphere: Literal["left", "right"] | None = None
+    pattern: bool | None = None  # one pattern, and not the mean of searchlights; by default, where those cannot be
+
+    @property
+    def file(self) -> Path | None:
+        """The path pattern of its mask or its atlas."""
+        return self.mask or self.atlas
+
+    @property
+    def is_for_each_subject(self) -> bool:
+        """Whether each subject has a file of their own."""
+        return "{subject}" in str(self.file)
+
+    @property
+    def is_every_parcel(self) -> bool:
+        """Whether it stands for all parcels of an atlas, each of which is one pattern."""
+        return bool(self.atlas) and not self.labels
 
     @model_validator(mode="after")
     def _one_definition(self) -> Self:
         given = [key for key in ("mask", "atlas", "peak") if getattr(self, key) is not None]
         if len(given) > 1:
             raise ValueError("give only one of `mask`, `atlas` and `peak`")
-        if bool(self.labels) != bool(self.atlas):
-            raise ValueError("`atlas` and `labels` go together")
+        if self.labels and not self.atlas:
+            raise ValueError("`labels` needs an `atlas`")
+        if self.pattern is False and (self.is_every_parcel or self.is_for_each_subject):
+            raise ValueError("a subject's own region, and each parcel of an atlas, is one pattern. Remove `pattern`")
         if self.above is not None and not self.mask:
             raise ValueError("`above` needs a map in `mask`")
         if self.outside and self.peak is not None:
@@ -55,6 +73,11 @@ def _paper_regions(regions: Any) -> Any:
 class Brain(Recordings):
     """One brain source: its recordings or finished RDMs, and the analyses that are asked of it."""
 
+    distance: Literal["correlation", "cosine", "euclidean", "crossnobis"] = "correlation"
+    noise: Literal["none", "diagonal", "full"] = "none"
+    estimate: Literal["window", "glm"] = "window"
+    searchlights: bool = True
+    epochs: Path | None = None
     rdms: Path | None = None
     similarities: bool | None = None  # of finished `rdms`; by default, those that look so are refused
     variable: str | None = None  # of `rdms`: the array to read, in a file that has several
@@ -70,14 +93,19 @@ class Brain(Recordings):
     reweighting: Annotated[list[str], BeforeValidator(_listed)] = []
 
     @property
+    def is_spatial(self) -> bool:
+        """Whether it gives patterns or scans, and so has searchlights or regions of its own."""
+        return bool(self.patterns) or self.has_scans
+
+    @property
     def decodes(self) -> bool:
         """Whether to decode. By default only scans are, since finished patterns need not match between subjects."""
         return self.has_scans if self.decoding is None else self.decoding
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
-        if sum(map(bool, [self.rdms, self.patterns, self.has_scans])) != 1:
-            raise ValueError("give one input: `rdms`, `patterns`, or scans such as an `fmriprep` folder")
+        if sum(map(bool, [self.rdms, self.patterns, self.epochs, self.has_scans])) != 1:
+            raise ValueError("give one input: `rdms`, `patterns`, `epochs`, or scans such as an `fmriprep` folder")
         idle = sorted(self.model_fields_set - {"rdms", "sets", "similarities", "variable", "sheet", "encoding"})
         if self.rdms and idle:
             raise ValueError(f"`{idle[0]}` needs patterns or scans, and finished `rdms` have no use for it")
@@ -85,4 +113,15 @@ class Brain(Recordings):
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
         if (self.variable or self.sheet) and not self.rdms:
             raise ValueError("`variable` and `sheet` say where in their file the finished `rdms` are. Remove them")
+        return self
+
+    @model_validator(mode="after")
+    def _keys_have_searchlights(self) -> Self:
+        if self.searchlights:
+            return self
+        for key in ("decoding", "reweighting"):
+            if getattr(self, key):
+                raise ValueError(f"`{key}` works in searchlights. Remove it, or `searchlights = false`")
+        if len(self.radius) > 1:
+            raise ValueError("several radii are for searchlights. Give one, or remove `searchlights = false`")
         return self

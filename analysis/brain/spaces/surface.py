@@ -1,6 +1,6 @@
 """The cortex as one or two meshes, with its maps in GIFTI or CIFTI."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # importing it would load nibabel
     from analysis.io.brain_files import BrainFile
 
 SIDES = {"L": "left", "R": "right"}
+FSAVERAGE5_VERTICES = 10_242  # in each hemisphere
 
 
 @dataclass
@@ -51,6 +52,11 @@ class Surface:
         """Vertices × 3, in millimetres."""
         return np.concatenate([mesh.coordinates for mesh in self.meshes.values()])
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether only the number of its vertices is known, which is enough for regions."""
+        return not any(len(mesh.faces) for mesh in self.meshes.values())
+
     def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
         """Return the vertex of each of a file's columns, or -1. Refuse a file that does not fit."""
         if file.grid is not None:
@@ -71,6 +77,8 @@ class Surface:
             if file.values.shape[-2] in {len(whole), mask[whole].sum()}
             else "Set `mesh` to its own mesh, `mask` to its vertices, or `hemisphere` if it has only one."
         )
+        if self.is_bare:
+            remedy = "Give one value for each of those, as a mask of that subject has."
         raise UserError(f"{file.path}: it is {shape}, but {self.name} has {len(whole)} vertices there. {remedy}")
 
     def _cifti_vertices(self, axis: Any, path: Path | str) -> np.ndarray:
@@ -162,6 +170,15 @@ def fsaverage5(sides: Sequence[str]) -> Surface:
         inflated, _ = read_mesh(folder / f"infl_{SIDES[side]}.gii.gz")
         meshes[side] = Mesh((white + pial) / 2, faces, inflated)
     return Surface(meshes, "fsaverage5")
+
+
+def bare_surface(sizes: Mapping[str, int], name: str) -> Surface:
+    """Return a surface with no mesh, from the number of vertices of each hemisphere, or of "" for plain columns."""
+    meshes = {}
+    for side, size in sorted(sizes.items()):
+        nowhere = np.full((size, 3), np.nan)
+        meshes[side] = Mesh(nowhere, np.empty((0, 3), int), nowhere)
+    return Surface(meshes, name)
 
 
 def surface_from_files(pattern: Path, inflated: Path | None, sides: Sequence[str]) -> Surface:

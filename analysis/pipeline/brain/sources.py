@@ -61,6 +61,6 @@ class BrainInputs:
 
 def open_brains(study: Study) -> BrainInputs:
     """Check every brain input, so that a fault shows before any long work."""
-    inputs = BrainInputs([open_brain(study, name) for name, brain in study.brain.items() if not brain.rdms])
+    inputs = BrainInputs([open_brain(study, name) for name, brain in study.brain.items() if brain.is_spatial])
     study.require_distinct(study.source_names() + inputs.region_names)
     return inputs
