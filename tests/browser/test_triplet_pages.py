@@ -68,3 +68,16 @@ def test_match_to_sample_with_clips_by_touch(make_study, host, new_page, axe):
     assert [row[column] for column in COLUMNS] == [*shown, shown[1]] and row["input"] == "touch"
     assert min(row[f"{column}_watched_ms"] for column in COLUMNS[:3]) > 600  # all three played before the choice
     assert exported(study, "three.checks.csv")["passed"].item()
+
+
+def test_faces_that_were_flashed_can_still_be_chosen(make_study, host, new_page, axe):
+    study = make_study(TASK + "trials_per_participant = 1\nfixation_ms = 100\nexposure_ms = 200")
+    page = new_page()
+    begin(page, host(study) + "/t/three")
+    options = options_of(page, 1)
+    shown = on_screen(page, study, ".option img")
+    expect(page.locator(".option img:visible")).to_have_count(0)
+    assert axe(page) == []
+    options.nth(1).click()
+    finished(page)
+    assert exported(study, "three.csv")["choice"].item() == shown[1]

@@ -114,8 +114,8 @@ def choices_of(table: pd.DataFrame, rule: str) -> Choices:
     absent = [column for column in (*SHOWN, "choice") if column not in table]
     if absent:
         raise UserError(f"The table has no column `{absent[0]}`. It needs `first`, `second`, `third` and `choice`.")
-    ids, names = pd.factorize(pd.concat([table[column] for column in (*SHOWN, "choice")], ignore_index=True))
-    ids = ids.reshape(4, len(table))  # the three stimuli and the choice, with -1 for an empty cell
+    codes, names = pd.factorize(pd.concat([table[column] for column in (*SHOWN, "choice")], ignore_index=True))
+    ids = codes.reshape(4, len(table))  # the three stimuli and the choice, with -1 for an empty cell
     is_catch = (ids[0] == ids[1]) | (ids[0] == ids[2]) | (ids[1] == ids[2])
     counts = (ids[3] >= 0) & ~is_catch
     _require_possible(table, ids, counts, rule)

@@ -78,7 +78,8 @@ def triplet_embedding(
     embedding = fit_embedding(choices, dimensions=dimensions, penalty=penalty, seed=seed)
     coordinates = coordinate_table(embedding.coordinates, choices.stimuli)
     if pd.api.types.is_numeric_dtype(table["first"]):  # so that the table's own ids find their rows
-        coordinates.index = pd.to_numeric(coordinates.index).astype(table["first"].dtype)
+        numbers = pd.to_numeric(choices.stimuli)
+        coordinates.index = pd.Index(numbers, dtype=table["first"].dtype, name="stimulus")
         coordinates = coordinates.sort_index()
     coordinates.attrs = {"penalty": embedding.penalty, "held_out_accuracy": embedding.held_out_accuracy}
     return coordinates

@@ -114,6 +114,11 @@ def best_coordinates(likelihood: Likelihood, start: np.ndarray, penalty: float, 
         loss, gradient = likelihood.loss_and_gradient(coordinates)
         return loss + penalty * (coordinates**2).sum(), (gradient + 2 * penalty * coordinates).ravel() * unit
 
-    options = {"maxiter": MAX_ITERATIONS, "ftol": tolerance, "maxcor": 5}
-    found = minimize(objective, start.ravel() / unit, jac=True, method="L-BFGS-B", options=options)
+    found = minimize(
+        objective,
+        start.ravel() / unit,
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": MAX_ITERATIONS, "ftol": tolerance, "maxcor": 5},
+    )
     return found.x.reshape(start.shape) * unit
