@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.brain.spaces.space import Space
+from analysis.brain.spaces.space import OwnSpace, Space
 from analysis.brain.spaces.surface import (
     FSAVERAGE5_VERTICES,
     SIDES,
@@ -20,7 +20,6 @@ from analysis.errors import UserError
 from analysis.io.brain_files import BrainFile, find_files, open_brain_file
 from analysis.io.path_patterns import filled_in
 from analysis.recordings.inputs import RecordingInputs
-from analysis.recordings.responses import OwnSpace
 
 Opened = Mapping[str, BrainFile]  # by hemisphere, "L" and "R", or under "" if the file's name does not say
 

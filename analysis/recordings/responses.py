@@ -7,18 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from analysis.brain.patterns import Patterns
-from analysis.brain.spaces.space import Space
+from analysis.brain.spaces.space import OwnSpace, Space
 from analysis.compute.runner import Runner
 from analysis.recordings.summary import ScanSummary
 from analysis.stats.order import TrialOrder
-
-
-@dataclass
-class OwnSpace:
-    """Where one subject's patterns lie. Their columns are the masked vertices, in order."""
-
-    space: Space
-    mask: np.ndarray  # which of the space's vertices are analysed
 
 
 @dataclass
@@ -31,6 +23,7 @@ class Loaded:
     differences: list[tuple[str, str]] = field(default_factory=list)  # pairs of those regions to compare
     scans: ScanSummary | None = None
     write_transforms: Callable[[Path], None] | None = None  # into a folder of results
+    write_patterns: Callable[[Path], None] | None = None  # likewise
     order: TrialOrder | None = None  # of the trials in scans, whether or not the patterns are corrected for it
     notes: list[str] = field(default_factory=list)  # what the report should say of how the patterns were read
 

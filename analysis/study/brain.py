@@ -73,8 +73,6 @@ def _paper_regions(regions: Any) -> Any:
 class Brain(Recordings):
     """One brain source: its recordings or finished RDMs, and the analyses that are asked of it."""
 
-    distance: Literal["correlation", "cosine", "euclidean", "crossnobis"] = "correlation"
-    noise: Literal["none", "diagonal", "full"] = "none"
     estimate: Literal["window", "glm"] = "window"
     searchlights: bool = True
     epochs: Path | None = None

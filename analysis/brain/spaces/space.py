@@ -1,6 +1,7 @@
 """What a surface and a volume have in common: numbered vertices that files fill and maps are written over."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -52,6 +53,14 @@ class Space(Protocol):
         stem : Path
             Without an extension.
         """
+
+
+@dataclass
+class OwnSpace:
+    """Where one subject's patterns lie. Their columns are the masked vertices, in order."""
+
+    space: Space
+    mask: np.ndarray  # which of the space's vertices are analysed
 
 
 def over_all_vertices(maps: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -89,10 +89,10 @@ class OpenBrain:
         return scopes_of(self.study, self.template, models)
 
 
-def open_brain(study: Study, name: str) -> OpenBrain:
-    """Check the files and settings of the brain source `name`."""
+def open_brain(study: Study, name: str, cache: Path | None = None) -> OpenBrain:
+    """Check the files and settings of the brain source `name`. `cache` is the whole study's folder."""
     brain = study.brain[name]
-    inputs = RecordingInputs(name, brain, study.path, study.stimulus_set)
+    inputs = RecordingInputs(name, brain, study.path, study.stimulus_set, cache / "brain" / name if cache else None)
     responses = open_scans(inputs) if brain.has_scans else open_patterns(inputs)
     if _takes_runs_from_scans(study, brain) and not responses.runs:
         raise UserError(

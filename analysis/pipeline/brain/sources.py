@@ -59,8 +59,8 @@ class BrainInputs:
         return results
 
 
-def open_brains(study: Study) -> BrainInputs:
-    """Check every brain input, so that a fault shows before any long work."""
-    inputs = BrainInputs([open_brain(study, name) for name, brain in study.brain.items() if brain.is_spatial])
+def open_brains(study: Study, cache: Path | None = None) -> BrainInputs:
+    """Check every brain input, so that a fault shows before any long work. Checks are kept in the `cache`."""
+    inputs = BrainInputs([open_brain(study, name, cache) for name, brain in study.brain.items() if brain.is_spatial])
     study.require_distinct(study.source_names() + inputs.region_names)
     return inputs
