@@ -23,7 +23,7 @@ TABLES = """
 KNOWN_NAMES = [
     *MAIN_FILES,
     *(f"{table}.csv" for table in TABLES.split()),
-    *("figures/*.svg", "figures/*.csv", "rdms/*.npz", "maps/*", "transforms/*.npz"),
+    *("figures/*.svg", "figures/*.csv", "rdms/*.npz", "maps/*", "transforms/*.npz", "patterns/*"),
     *(".details.json", ".details.npz", ".findings.json"),  # what a report is drawn from
 ]
 
