@@ -49,8 +49,11 @@ DESIGNS = {
     "choice, sampled": (CHOICE | {"stimuli_per_participant": 30}, 60, 12, 1),
     "odd one out": ({"kind": "triplet", "trials_per_participant": 100}, 30, 20, 1),
     "odd one out, sparse": ({"kind": "triplet", "trials_per_participant": 100}, 80, 24, 1),
+    "odd one out, categories": ({"kind": "triplet", "trials_per_participant": 100}, 50, 14, 1),
     "match to sample": ({"kind": "triplet", "rule": "match", "trials_per_participant": 150}, 40, 16, 0.7),
 }
+# The stimuli of these are a smooth cloud, and those of the others fall into categories.
+WITHOUT_CATEGORIES = [*list(DESIGNS)[:18:2], "odd one out", "odd one out, sparse", "match to sample"]
 N_STUDIES = 8
 
 
@@ -64,12 +67,14 @@ def _answers(task: Task, place: Place, ids: list[str], observer: Observer, rng: 
     return history
 
 
-def simulated_study(task: Task, n_stimuli: int, noise: float, seed: int) -> dict[str, float]:
+def simulated_study(
+    task: Task, n_stimuli: int, noise: float, seed: int, has_categories: bool = False
+) -> dict[str, float]:
     """Fill every place of one set with a simulated worker, and return the reliability of each source."""
     ids = [f"{number:04}" for number in range(n_stimuli)]
     rng = generator("forecast", seed)
-    # Every other study has categories, which put the stimuli in clusters.
-    attributes = {"race": rng.integers(3, size=n_stimuli), "sex": rng.integers(2, size=n_stimuli)} if seed % 2 else {}
+    n_levels = {"race": 3, "sex": 2} if has_categories else {}
+    attributes = {name: rng.integers(levels, size=n_stimuli) for name, levels in n_levels.items()}
     stimuli = Stimuli(pd.DataFrame(attributes, index=ids).astype(str), {})
     space = planted_space(stimuli, list(attributes), seed)
     rows = defaultdict(list)
@@ -90,24 +95,27 @@ def simulated_study(task: Task, n_stimuli: int, noise: float, seed: int) -> dict
 def compare(name: str, n_studies: int) -> dict[str, float]:
     """Return a design's mean reliability over simulated studies, and its forecasts."""
     settings, n_stimuli, workers, noise = DESIGNS[name]
+    stimuli = {"has_categories": name not in WITHOUT_CATEGORIES}
     task = parse_task(settings | {"participants_per_set": workers, "agreement": agreement_at(noise)})
-    studies = pd.DataFrame([simulated_study(task, n_stimuli, noise, seed) for seed in range(n_studies)])
-    assumed = np.mean([forecast.reliability for forecast in forecast_task(task, [n_stimuli])])
+    studies = pd.DataFrame([simulated_study(task, n_stimuli, noise, seed, **stimuli) for seed in range(n_studies)])
+    assumed = np.mean([forecast.reliability for forecast in forecast_task(task, [n_stimuli], **stimuli)])
     return {"simulated": studies.mean().mean(), "sd": studies.std().mean(), "assumed": assumed}
 
 
 def from_pilots(name: str, n_studies: int) -> float:
     """Return the mean forecast of a design from pilots with half its workers, which know nothing of the noise."""
     settings, n_stimuli, workers, noise = DESIGNS[name]
+    stimuli = {"has_categories": name not in WITHOUT_CATEGORIES}
     task = parse_task(settings | {"participants_per_set": workers})
     pilot = task.model_copy(update={"participants_per_set": max(3, round(workers / 2))})
     forecasts = []
     for seed in range(n_studies):
         measured = [
             MeasuredSet(source, n_stimuli, pilot.participants_per_set, reliability)
-            for source, reliability in simulated_study(pilot, n_stimuli, noise, seed).items()
+            for source, reliability in simulated_study(pilot, n_stimuli, noise, seed, **stimuli).items()
         ]
-        forecasts += forecast_task(task, [n_stimuli], agreements=implied_agreements(pilot, measured))
+        agreements = implied_agreements(pilot, measured, **stimuli)
+        forecasts += forecast_task(task, [n_stimuli], agreements=agreements, **stimuli)
     return float(np.mean([forecast.reliability for forecast in forecasts]))
 
 

@@ -15,11 +15,12 @@ from analysis.stats.correlation import MIN_PAIRS
 TYPICAL_AGREEMENT = 0.35  # docs/planning.md lists the public data behind it
 LASTING_SHARE = 0.6  # of a rater's error, which a second showing does not average out
 # The curve of `triplet_reliability`. A choice between two pairs says less than one among three.
-TRIALS_NEEDED = {"odd": 0.31, "match": 0.61}
-SIZE_POWER = 1.11
-AGREEMENT_POWER = 1.1
-RATER_WEIGHT = 0.42
-COLLAPSE = 33
+TRIALS_NEEDED = {"odd": 0.56, "match": 1.11}
+SIZE_POWER = 1.12
+AGREEMENT_POWER = 1.09
+RATER_WEIGHT = 0.5
+COLLAPSE = 9.5
+NOISE_WITH_CATEGORIES = 0.7  # clusters are easier to find than a smooth cloud
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ def scale_reliability(agreement: float, coverage: Coverage) -> float:
     return gain * r / (1 + (gain - 1) * r)
 
 
-def triplet_reliability(agreement: float, *, n_stimuli: int, n_raters: int, n_trials: int, rule: str) -> float:
+def triplet_reliability(
+    agreement: float, *, n_stimuli: int, n_raters: int, n_trials: int, rule: str, has_categories: bool
+) -> float:
     """Forecast the reliability of the distances in an embedding of triplet choices.
 
     No formula gives it, so this is a curve through simulated studies of a space with about four dimensions. A space
@@ -136,10 +139,15 @@ def triplet_reliability(agreement: float, *, n_stimuli: int, n_raters: int, n_tr
     n_trials : int
         Of all raters together.
     rule : {"odd", "match"}
+    has_categories : bool
+        Whether the stimuli fall into visible categories.
     """
     if n_raters < 2:
         return math.nan
     of_raters = RATER_WEIGHT * (1 - agreement) / agreement / n_raters
     scarcity = TRIALS_NEEDED[rule] * n_stimuli**SIZE_POWER / (n_trials * agreement**AGREEMENT_POWER)
     # Below a few trials for each stimulus the embedding fails altogether, and hence the square.
-    return 1 / (1 + of_raters + scarcity + COLLAPSE * scarcity**2)
+    noise = of_raters + scarcity + COLLAPSE * scarcity**2
+    if has_categories:
+        noise *= NOISE_WITH_CATEGORIES
+    return 1 / (1 + noise)

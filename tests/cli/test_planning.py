@@ -41,7 +41,7 @@ def test_the_needed_quota_is_the_least_that_reaches_the_target(settings, agreeme
         return forecast_task(parse_task(settings | keys), [n_stimuli])[0]
 
     needed = forecast(10).needed_per_set
-    assert forecast(needed or 10_000).reliability >= target or needed is None
+    assert needed is None or forecast(needed).reliability >= target
     assert not forecast(needed - 1 if needed else 10_000).reliability >= target
 
 
@@ -144,10 +144,11 @@ def test_a_template_reaches_its_target_in_half_an_hour(make_stimuli, tmp_path, t
     for number in range(count):
         shutil.copy(source, folder / f"{number}{source.suffix}")
     run("init", tmp_path / "study", "--stimuli", folder, "--template", template)
-    (offer,) = Site(load_server_study(tmp_path / "study")).drafts()
+    site = Site(load_server_study(tmp_path / "study"))
+    (offer,) = site.drafts()
     assert budget(offer).minutes <= 30
     assert {budget(step).workers for step in offer.steps if offer.limits(step)} == {budget(offer).workers}
-    forecasts = [forecast for step in offer.steps for forecast in outlook_of(step).forecasts]
+    forecasts = [forecast for step in offer.steps for forecast in outlook_of(site.study, step).forecasts]
     assert len(forecasts) >= 5 and all(forecast.reliability >= 0.8 for forecast in forecasts)
 
 

@@ -86,9 +86,10 @@ def _outlooks(
     for design in [step for offer in offers for step in offer.steps]:
         if agreement:
             assumed = replace(design, task=design.task.model_copy(update={"agreement": agreement}))
-            outlooks[design.name] = outlook_of(assumed)
+            outlooks[design.name] = outlook_of(site.study, assumed)
         else:
-            outlooks[design.name] = outlook_of(design, find_pilot(site, design, pool or site.study.pool, wave))
+            pilot = find_pilot(site, design, pool or site.study.pool, wave)
+            outlooks[design.name] = outlook_of(site.study, design, pilot)
     if (pool or wave) and not any(outlook.pilot for outlook in outlooks.values()):
         where = f"wave {wave} of the" if wave else "the"
         raise UserError(

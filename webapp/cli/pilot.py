@@ -46,5 +46,11 @@ def _measure(site: Site, ran: Design, pool: str) -> Pilot | None:
         for found in review_design(site.study, ran.id, pool).reliability
         if found.participants >= MIN_PILOT_WORKERS
     ]
-    agreements = implied_agreements(ran.task, measured, name=ran.name, clip_seconds=ran.clip_seconds)
+    agreements = implied_agreements(
+        ran.task,
+        measured,
+        name=ran.name,
+        clip_seconds=ran.clip_seconds,
+        has_categories=bool(site.study.stimuli.attributes),
+    )
     return Pilot(ran.wave, pool, agreements, max(one.workers for one in measured)) if agreements else None

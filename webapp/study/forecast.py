@@ -102,13 +102,20 @@ def _choice(task: Rating, agreement: float, set_size: int, workers: int) -> floa
     return pairs_reliability(of_pairs, _among_sample(task, set_size, workers))
 
 
-def _triplet(task: Triplet, agreement: float, set_size: int, workers: int) -> float:
+def _triplet(task: Triplet, has_categories: bool, agreement: float, set_size: int, workers: int) -> float:
     # The repeated triplets tell the embedding little after their first worker.
     n_trials = workers * (task.trials_per_participant - task.n_repeated) + task.n_repeated
-    return triplet_reliability(agreement, n_stimuli=set_size, n_raters=workers, n_trials=n_trials, rule=task.rule)
+    return triplet_reliability(
+        agreement,
+        n_stimuli=set_size,
+        n_raters=workers,
+        n_trials=n_trials,
+        rule=task.rule,
+        has_categories=has_categories,
+    )
 
 
-def _models(task: Task, name: str, clip_seconds: float) -> dict[str, SetModel]:
+def _models(task: Task, name: str, clip_seconds: float, has_categories: bool) -> dict[str, SetModel]:
     """Return the model of each source of a task. A kind that gives no RDM, or that has no model, has none."""
     prefixes = [source_name(name, condition) for condition in task.condition_names]
     match task:
@@ -117,7 +124,7 @@ def _models(task: Task, name: str, clip_seconds: float) -> dict[str, SetModel]:
         case Pairwise():
             return dict.fromkeys(prefixes, partial(_pairwise, task))
         case Triplet():
-            return dict.fromkeys(prefixes, partial(_triplet, task))
+            return dict.fromkeys(prefixes, partial(_triplet, task, has_categories))
         case Rating():
             scale, choice = partial(_scale, task), partial(_choice, task)
             return {
@@ -130,7 +137,7 @@ def _models(task: Task, name: str, clip_seconds: float) -> dict[str, SetModel]:
 
 def source_names(task: Task, name: str) -> list[str]:
     """Return the names of the sources that are forecast for a `task` with this `name`."""
-    return list(_models(task, name, 0))
+    return list(_models(task, name, clip_seconds=0, has_categories=False))
 
 
 def _scale_sources(task: Task, name: str) -> set[str]:
@@ -157,6 +164,7 @@ def forecast_task(
     *,
     name: str = "task",
     clip_seconds: float = 0,
+    has_categories: bool = False,
     agreements: Mapping[str, float] | None = None,
 ) -> list[Forecast]:
     """Forecast each RDM of a task. It reads no file and no database, and is quick enough to follow a form.
@@ -170,6 +178,8 @@ def forecast_task(
         The task's, with which its sources' names begin.
     clip_seconds : float
         The mean length of a clip, or 0 for pictures.
+    has_categories : bool
+        Whether the study lists `attributes`. Stimuli that fall into categories need fewer triplets.
     agreements : mapping of str to float, optional
         By source, as from `implied_agreements`. The others take the task's `agreement`, or else a typical one.
 
@@ -194,7 +204,7 @@ def forecast_task(
 
     scales = _scale_sources(task, name)
     forecasts = []
-    for source, model in _models(task, name, clip_seconds).items():
+    for source, model in _models(task, name, clip_seconds, has_categories).items():
         agreement = (agreements or {}).get(source, task.agreement or TYPICAL_AGREEMENT)
         forecasts.append(Forecast(source, agreement, *outlook(model, agreement), is_by_pairs=source not in scales))
     return forecasts
@@ -211,7 +221,12 @@ class MeasuredSet:
 
 
 def implied_agreements(
-    task: Task, measured: Sequence[MeasuredSet], *, name: str = "task", clip_seconds: float = 0
+    task: Task,
+    measured: Sequence[MeasuredSet],
+    *,
+    name: str = "task",
+    clip_seconds: float = 0,
+    has_categories: bool = False,
 ) -> dict[str, float]:
     """Find the agreement between two raters for which the forecast of a pilot is what it measured.
 
@@ -220,7 +235,7 @@ def implied_agreements(
     task : Task
         As the pilot ran it.
     measured : sequence of MeasuredSet
-    name, clip_seconds
+    name, clip_seconds, has_categories
         As for `forecast_task`.
 
     Returns
@@ -229,7 +244,7 @@ def implied_agreements(
         By source, for those that had a noise ceiling.
     """
     agreements = {}
-    for source, model in _models(task, name, clip_seconds).items():
+    for source, model in _models(task, name, clip_seconds, has_categories).items():
         usable = [
             one
             for one in measured

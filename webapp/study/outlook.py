@@ -10,6 +10,7 @@ from analysis.behavior.forecast import gives_a_ceiling
 from analysis.errors import listing
 from webapp.study.budget import budget, workers_at, workers_per_pair
 from webapp.study.designs import Design
+from webapp.study.file import ServerStudy
 from webapp.study.forecast import MAX_PER_SET, Forecast, forecast_task
 from webapp.study.offers import Offer
 
@@ -46,12 +47,17 @@ class Outlook:
         return None if None in needs else max(filter(None, needs), default=None)
 
 
-def outlook_of(design: Design, pilot: Pilot | None = None) -> Outlook:
-    """Forecast a `design`, from a `pilot` for the sources that it measured and from an assumption for the others."""
+def outlook_of(study: ServerStudy, design: Design, pilot: Pilot | None = None) -> Outlook:
+    """Forecast a `design` of a `study`: from a `pilot` for the sources that it measured, or else from an assumption."""
     sizes = [len(members) for members in design.sets.values()]
     agreements = pilot.agreements if pilot else {}
     forecasts = forecast_task(
-        design.task, sizes, name=design.name, clip_seconds=design.clip_seconds, agreements=agreements
+        design.task,
+        sizes,
+        name=design.name,
+        clip_seconds=design.clip_seconds,
+        has_categories=bool(study.stimuli.attributes),
+        agreements=agreements,
     )
     if forecasts and design.task.stimuli_per_participant and not _samples_share_pairs(design):
         forecasts = [replace(one, reliability=math.nan) if one.is_by_pairs else one for one in forecasts]

@@ -133,11 +133,6 @@ class Rating(Task):
             planned.append(trial._replace(detail={"only": only} | asked))
         return planned
 
-    @property
-    def source_count(self) -> int:
-        """Each question gives an RDM."""
-        return len(self.questions)
-
     def main_trials(self, place: Place, stimuli: Sequence[str], seed: int, rng: Random) -> list[Trial]:
         """Return a trial for each face, in a random order, and then the repeats."""
         sample = self.stimuli_of(place, stimuli, seed)
