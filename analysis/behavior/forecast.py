@@ -15,12 +15,12 @@ from analysis.stats.correlation import MIN_PAIRS
 TYPICAL_AGREEMENT = 0.35  # docs/planning.md lists the public data behind it
 LASTING_SHARE = 0.6  # of a rater's error, which a second showing does not average out
 # The curve of `triplet_reliability`. A choice between two pairs says less than one among three.
-TRIALS_NEEDED = {"odd": 0.56, "match": 1.11}
-SIZE_POWER = 1.12
-AGREEMENT_POWER = 1.09
-RATER_WEIGHT = 0.5
-COLLAPSE = 9.5
-NOISE_WITH_CATEGORIES = 0.7  # clusters are easier to find than a smooth cloud
+TRIALS_NEEDED = {"odd": 0.86, "match": 1.75}
+SIZE_POWER = 1.13
+AGREEMENT_POWER = 1.14
+RATER_WEIGHT = 0.38
+COLLAPSE = 2.2
+NOISE_WITH_CATEGORIES = 0.66  # clusters are easier to find than a smooth cloud
 
 
 @dataclass(frozen=True)

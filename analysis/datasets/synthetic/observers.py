@@ -65,7 +65,7 @@ def _straying(points: tuple[tuple[float, ...], ...], agreement: float) -> float:
     errors = generator("straying").normal(size=(N_TRIAL_OBSERVERS, *space.shape)) * space.std(0)
 
     def excess(size: float) -> float:
-        correlations = np.corrcoef([pdist(space + size * error) for error in errors])
+        correlations = np.asarray(np.corrcoef([pdist(space + size * error) for error in errors]))
         return float(correlations[np.triu_indices(N_TRIAL_OBSERVERS, 1)].mean() - agreement)
 
     return MAX_STRAYING if excess(MAX_STRAYING) > 0 else float(brentq(excess, 0, MAX_STRAYING, xtol=1e-3))
