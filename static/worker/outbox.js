@@ -76,10 +76,13 @@ export class Outbox extends EventTarget {
   }
 
   #update() {
-    for (const number of this.#waiting.keys()) if (number <= this.session.done || this.isOver) this.#drop(number);
+    const { done, ending, next, step } = this.session;
+    // A server that was restored from a backup may lead back to an earlier step. These answers then wait.
+    const isPast = ending || next?.step.number > step?.number;
+    for (const number of this.#waiting.keys()) if (number <= done || isPast) this.#drop(number);
     this.dispatchEvent(new Event("change"));
     this.drafts.sendSoon();
-    if (!this.#sending && !this.failure && this.#waiting.has(this.session.done + 1)) this.#sendNext();
+    if (!this.#sending && !this.failure && !this.isOver && this.#waiting.has(done + 1)) this.#sendNext();
   }
 
   #fail(failure) {

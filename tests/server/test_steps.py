@@ -1,5 +1,6 @@
 """Sessions of several steps: one link, one pseudonym, and exact quotas in every step, arm and order."""
 
+import tomllib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, permutations
@@ -14,8 +15,8 @@ from webapp.collection.saving import FIND_TRIAL_OF_STEP
 from webapp.collection.standing import people_of
 from webapp.storage.models import AnswerRow, TrialRow
 from webapp.study.file import load_server_study
-from webapp.study.offers import Offer
 from webapp.study.session_settings import SessionSettings
+from webapp.tasks import parse_task
 
 SCREEN = """
 [tasks.screen]
@@ -230,17 +231,22 @@ def test_a_full_step_is_left_out_so_that_every_quota_is_exact(make_study, start)
 
 
 @pytest.mark.parametrize("n_swapped", [2, 3, 4, 5])
-def test_orders_balance_positions_and_neighbours_and_leave_fixed_steps_alone(n_swapped, client):
-    (design, *_) = client.site.drafts()[0].steps
+def test_orders_balance_positions_and_neighbours_and_leave_fixed_steps_alone(n_swapped):
     swapped = list("abcde"[:n_swapped])
     steps = ["first", *swapped, "last"]
-    designs = [type(design)(name, design.task, {}, {}, None, 0) for name in steps]
-    orders = Offer("main", SessionSettings(steps=steps, counterbalance=swapped), designs).orders
+    tasks = dict.fromkeys(steps, parse_task({"kind": "rating"}))
+    orders = SessionSettings(steps=steps, counterbalance=swapped).orders(tasks)
     assert all(order[0] == "first" and order[-1] == "last" and sorted(order) == sorted(steps) for order in orders)
     positions = Counter(pair for order in orders for pair in enumerate(order[1:-1]))
     neighbours = Counter(pair for order in orders for pair in pairwise(order[1:-1]))
     assert len(positions) == n_swapped**2 and len(set(positions.values())) == 1
     assert set(neighbours) == set(permutations(swapped, 2)) and len(set(neighbours.values())) == 1
+
+
+def test_a_check_of_a_tasks_instructions_moves_with_that_task():
+    tasks = {name: parse_task(table) for name, table in tomllib.loads(SCREEN + QUIZ + TASKS)["tasks"].items()}
+    orders = SessionSettings(steps=["screen", "rate", "quiz", "pairs"], counterbalance=True).orders(tasks)
+    assert orders == [["screen", "rate", "quiz", "pairs"], ["screen", "quiz", "pairs", "rate"]]
 
 
 def test_simulated_workers_with_drop_outs_leave_conditions_and_orders_crossed(make_study, start, clock):

@@ -25,7 +25,6 @@ from webapp.study.designs import (
 from webapp.study.file import ServerStudy
 from webapp.study.session_settings import SessionSettings
 from webapp.tasks.base import Outcome, Task
-from webapp.tasks.conditions import balanced_orders
 
 KEYS_WITH_MEANING = ("steps", "counterbalance")  # a session's other keys may change while a wave runs
 
@@ -74,11 +73,7 @@ class Offer:
     def orders(self) -> list[list[str]]:
         """Each order in which the steps are done, by their names. They get equal shares of the participants."""
         tasks = {step.name: step.task for step in self.steps}
-        swapped = self.terms.swapped_steps(tasks) if isinstance(self.terms, SessionSettings) else []
-        if not swapped:
-            return [list(tasks)]
-        replacements = [dict(zip(swapped, order, strict=True)) for order in balanced_orders(swapped)]
-        return [[replacement.get(name, name) for name in tasks] for replacement in replacements]
+        return self.terms.orders(tasks) if isinstance(self.terms, SessionSettings) else [list(tasks)]
 
     def step(self, name: str) -> Design:
         """Return the design of the step with this `name`."""

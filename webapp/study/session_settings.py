@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -9,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from analysis.errors import listing, suggestion
 from analysis.io.settings import Name, Section
 from webapp.tasks.base import Outcome, Task
+from webapp.tasks.conditions import balanced_orders
 
 MAX_STEPS = 20
 # What there is only one of behind a link. On a step they would have no effect.
@@ -54,6 +56,24 @@ class SessionSettings(Section):
         if isinstance(self.counterbalance, list):
             return [step for step in self.steps if step in self.counterbalance]
         return [step for step in self.steps if self.counterbalance and tasks[step].HAS_STIMULI]
+
+    def orders(self, tasks: Mapping[str, Task]) -> list[list[str]]:
+        """Return each order in which the steps are done. `tasks` has each step's task."""
+        swapped = self.swapped_steps(tasks)
+        if not swapped:
+            return [self.steps]
+        # A check of a task's instructions that stands right before it moves with it.
+        blocks = {step: [step] for step in self.steps}
+        for check, step in pairwise(self.steps):
+            is_about_it = getattr(tasks[check], "instructions_of", None) == step
+            if is_about_it and step in swapped and check not in swapped and not tasks[check].screens:
+                blocks[step] = [check, step]
+                del blocks[check]
+        orders = []
+        for order in balanced_orders(swapped):
+            replacement = dict(zip(swapped, order, strict=True))
+            orders.append([step for name in blocks for step in blocks[replacement.get(name, name)]])
+        return orders
 
 
 def check_session(name: str, settings: SessionSettings, tasks: Mapping[str, Task]) -> None:
