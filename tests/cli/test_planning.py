@@ -20,7 +20,7 @@ from webapp.export.review import review_design
 from webapp.study.budget import budget
 from webapp.study.file import load_server_study
 from webapp.study.forecast import MeasuredSet, forecast_task, implied_agreements
-from webapp.study.outlook import outlook_of
+from webapp.study.outlook import Pilot, forecast_lines, outlook_of
 from webapp.tasks import parse_task
 
 ARRANGE = '[tasks.arrange]\nkind = "arrangement"\n'
@@ -131,9 +131,17 @@ def test_a_pilot_wave_replaces_the_assumption(make_study):
 
     assert "typical" in run("check", study)  # simulated workers are no pilot of a live study
     output = run("check", study, "--pool", "simulated")
-    assert "measured in wave 1, with 4 simulated workers a set" in output
+    assert "estimated from wave 1, with 4 simulated workers a set" in output
     forecast = float(re.search(r"Forecast: reliability ([\d.]+)", output)[1])
     assert forecast == pytest.approx(pilot.alpha / (2 - pilot.alpha), abs=0.01)  # Spearman-Brown, for half as many
+
+
+def test_a_pilot_that_beats_the_triplets_curve_claims_no_perfect_agreement(make_study):
+    site = Site(load_server_study(make_study('[tasks.odd]\nkind = "triplet"\ntrials_per_participant = 20', count=12)))
+    ((design,),) = [offer.steps for offer in site.drafts()]
+    agreements = implied_agreements(design.task, [MeasuredSet("odd", 12, 6, 0.97)], name="odd")
+    (line,) = forecast_lines(outlook_of(site.study, design, Pilot(1, "live", agreements, 6)))
+    assert line.startswith("reliability at least") and "agree" not in line
 
 
 @pytest.mark.parametrize("template", ["first-impressions", "traits"])

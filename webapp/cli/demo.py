@@ -8,6 +8,8 @@ from webapp.cli.analyze import analyze
 from webapp.cli.options import open_site, study_argument
 from webapp.cli.serve import serve
 
+NOISE = 0.35  # less than real raters have, so that a few workers show what was planted
+
 
 @click.command()
 @study_argument
@@ -31,7 +33,7 @@ def demo(context: click.Context, study: Path) -> None:
             )
         write_inputs(file.parent, site.study.seed)
     for design in draft_designs(site.study):
-        endings = simulate(site, design.name, Crowd(budget(design).workers, name="demo"))
+        endings = simulate(site, design.name, Crowd(budget(design).workers, name="demo", noise=NOISE))
         click.echo(f"{design.name}: {endings['finished']} simulated workers finished")
     context.invoke(analyze, study=file)
     if sys.stdout.isatty():

@@ -15,6 +15,7 @@ from webapp.study.forecast import MAX_PER_SET, Forecast, forecast_task
 from webapp.study.offers import Offer
 
 MIN_STIMULI = 3  # that have enough pairs for a correlation
+MAX_AGREEMENT = 0.99  # a pilot that implies more did better than its model allows for, so the forecast is a floor
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ def _in_words(outlook: Outlook, forecast: Forecast) -> str:
     pilot = outlook.pilot
     if pilot and forecast.source in pilot.agreements:
         pool = "" if pilot.pool == "live" else f"{pilot.pool} "
-        basis = f"measured in wave {pilot.wave}, with {pilot.workers_per_set} {pool}workers a set"
+        basis = f"estimated from wave {pilot.wave}, with {pilot.workers_per_set} {pool}workers a set"
+        if forecast.agreement > MAX_AGREEMENT:
+            return f"reliability at least {forecast.reliability:.2f}{{of}} ({basis})"
     else:
         basis = "assumed" if outlook.design.task.agreement else "typical; set `agreement`, or run a pilot"
     return f"reliability {forecast.reliability:.2f}{{of}}, if two raters agree at {forecast.agreement:.2f} ({basis})"
