@@ -45,7 +45,7 @@ class Coverage:
         """Return (n_raters + 1,): how many items are expected to have no rater, one rater, and so on."""
         counts = np.arange(self.n_raters + 1)
         even = (1 - abs(counts - self.n_raters * self.share)).clip(0)
-        if not self.scatter or self.share == 1:
+        if not (self.scatter and 0 < self.share < 1):
             return self.n_items * even
         others = self.n_raters - counts
         log_ways = gammaln(self.n_raters + 1) - gammaln(counts + 1) - gammaln(others + 1)

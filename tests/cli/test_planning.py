@@ -102,6 +102,8 @@ def test_a_session_has_one_reward_and_the_workers_of_its_hardest_step(make_study
         (ARRANGE + "participants_per_set = 1", 6, "takes two workers"),
         ('[tasks.odd]\nkind = "triplet"\nparticipants_per_set = 1', 6, "takes two workers"),
         ('[tasks.rate]\nkind = "rating"\nsets = 3', 6, "takes 3 stimuli"),
+        ('[tasks.rate]\nkind = "rating"\nsets = 6', 6, "takes 3 stimuli"),
+        ('[tasks.rate]\nkind = "rating"\nstimuli_per_participant = 1', 6, "too little is judged"),
         (PAIRS + "pairs_per_participant = 3\nparticipants_per_set = 5", 6, "too little is judged"),
         # The samples overlap in stimuli, and are dealt so evenly that they share almost no pair.
         (ARRANGE + "stimuli_per_participant = 7\nparticipants_per_set = 9", 58, "too little is judged"),
