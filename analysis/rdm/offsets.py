@@ -6,6 +6,8 @@ means, by least squares, and taken out before averaging. An item is a pair of st
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy import sparse
@@ -107,7 +109,6 @@ def _guessed_offsets(answers: AnswerList, shown: Sequence[np.ndarray]) -> tuple[
     stimulus_means = totals / counts.clip(1)
     usual = np.mean([np.bincount(answers.rater, stimulus_means[side], n_raters) for side in shown], axis=0)
     guesses = (np.bincount(answers.rater, answers.value, n_raters) - usual) / np.diff(answers.starts).clip(1)
-    seen = sparse.csr_array((n_raters, n_stimuli), dtype=bool)
-    for side in shown:
-        seen += sparse.csr_array((np.ones(len(side), bool), (answers.rater, side)), seen.shape)
-    return guesses, np.diff(seen.indptr)
+    flags = np.ones(len(answers), bool)
+    seen = [sparse.csr_array((flags, (answers.rater, side)), (n_raters, n_stimuli)) for side in shown]
+    return guesses, np.diff(reduce(add, seen).indptr)

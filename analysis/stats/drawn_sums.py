@@ -30,6 +30,7 @@ from analysis.stats.sums import (
 DRAWS_PER_BATCH = 1024
 FLAT_IN_FLOAT32 = 1e-5
 MAX_SAMPLED_SHARE = 0.1  # an RDM with fewer of its pairs is shuffled by moving those pairs alone
+MAX_SAMPLED_SHARE_OF_ONE_LAYER = 0.5  # that fetches from each layer, and so pays sooner where they are few
 MAX_PICKED_SHARE = 0.75  # where fewer of the pairs count, the others are dropped before the draws
 MIN_STRIP_STIMULI = 200  # from here on, resamples are faster strip by strip of the square RDM
 ROWS_PER_STRIP = 512  # of the matrix that a strip's terms make
@@ -109,7 +110,8 @@ def shuffled(
     (n_shuffles, n_layers) array
     """
     measured = np.flatnonzero(~np.isnan(x))
-    if len(measured) < MAX_SAMPLED_SHARE * np.count_nonzero(layers.has_pair):
+    max_share = max(MAX_SAMPLED_SHARE, MAX_SAMPLED_SHARE_OF_ONE_LAYER / max(len(layers), 1))
+    if len(measured) < max_share * np.count_nonzero(layers.has_pair):
         return _shuffled_sample(measured, x[measured], layers, orders, statistic)
     square = to_square(x.astype(layers.dtype), orders.shape[1]).ravel()
 
