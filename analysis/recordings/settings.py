@@ -10,6 +10,7 @@ from analysis.errors import suggestion
 from analysis.io.settings import Encoding, Section
 
 MAX_TR = 30  # seconds; a larger number is in milliseconds
+ALSO_FOR_PATTERNS = {"subjects", "ignore", "order_correction"}  # keys of `Scans` that finished patterns take too
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 OrTask = BeforeValidator(lambda value: {"task": value} if isinstance(value, str) else value)  # "x" is {task = "x"}
@@ -102,7 +103,13 @@ class Scans(RunsWithEvents):
     confounds: Names | None = None
     exact_confounds: bool = False  # add none of the columns that fMRIPrep's manual asks for
     polynomial: int = Field(2, ge=0, le=20)
+    estimate: Literal["window", "glm"] = "window"
     delay: float = Field(5, ge=0, le=30)
+    hrf: Literal["glover", "spm"] = "glover"
+    least_squares: Literal["auto", "all", "separate"] = "auto"
+    scaling: Literal["none", "percent", "zscore"] | None = None
+    baseline: Names = []  # more events that the GLM leaves unmodelled, as it does fixation
+    write_patterns: bool = True
     remove_run_mean: bool = False
     order_correction: bool = True
     hyperalignment: Annotated[Hyperalignment, OrTask] | None = None
@@ -113,9 +120,25 @@ class Scans(RunsWithEvents):
         """Whether the section names any runs."""
         return bool(self.fmriprep or self.runs)
 
+    @property
+    def beta_scaling(self) -> str:
+        """The unit of the GLM's betas. Hyperalignment's transforms are fitted to z-scores, and so apply to those."""
+        return self.scaling or ("zscore" if self.hyperalignment else "none")
+
+    @model_validator(mode="after")
+    def _keys_fit_the_estimate(self) -> Self:
+        idle = sorted(self.model_fields_set & {"hrf", "least_squares", "scaling", "baseline"})
+        if idle and self.estimate != "glm":
+            raise ValueError(f'`{idle[0]}` goes with estimate = "glm". Set that, or remove it')
+        if self.estimate == "glm" and "delay" in self.model_fields_set:
+            raise ValueError("the GLM's haemodynamic response has its own delay. Remove `delay`, or use `start_time`")
+        if self.hyperalignment and self.beta_scaling != "zscore":
+            raise ValueError('hyperalignment applies to z-scores. Set scaling = "zscore", or remove it')
+        return self
+
     @model_validator(mode="after")
     def _keys_have_scans(self) -> Self:
-        idle = sorted(self.model_fields_set & set(Scans.model_fields))
+        idle = sorted(self.model_fields_set & set(Scans.model_fields) - ALSO_FOR_PATTERNS)
         if idle and not self.has_scans:
             raise ValueError(f"`{idle[0]}` is for scans. Give `fmriprep` or `runs`, or remove it")
         others: dict[str, Runs | None] = {"hyperalignment": self.hyperalignment, "localizer": self.localizer}
@@ -131,9 +154,12 @@ class Recordings(Scans):
     encoding: Encoding = "utf-8"  # of the section's tables
     patterns: Path | None = None
     stimuli: Path | None = None  # the ids of the patterns' rows, where their files have none
+    residuals: Path | None = None  # of finished patterns: volumes × vertices, which give their noise
+    order: Path | None = None  # of finished patterns: the order of trials, as it was written beside them
     mesh: Path | None = None
     inflated: Path | None = None
     hemisphere: Literal["left", "right"] | None = None
     mask: Path | None = None
     distance: Annotated[str, AfterValidator(_known_distance)] = "correlation"
     noise: Literal["none", "diagonal", "full"] = "none"
+    searchlights: bool = True

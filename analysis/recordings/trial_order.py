@@ -1,10 +1,14 @@
 """The order of a source's trials, from its events and its cleaning."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 
 from analysis.brain.patterns import Patterns
+from analysis.compute.cache import load_result
+from analysis.errors import UserError
+from analysis.io.brain_files import UNREADABLE
 from analysis.recordings.plan import MAIN, Scan
 from analysis.recordings.workspace import Workspace
 from analysis.stats.correlation import standardize
@@ -27,6 +31,35 @@ def _showings(work: Workspace, scan: Scan) -> Showings:
     removed = averaging @ work.basis(scan)  # trials × nuisance regressors
     times = np.array([(window.start + window.stop) / 2 for window in scan.windows])
     return Showings(scan.names, times, -removed @ removed.T)
+
+
+def write_showings(runs: list[Showings], path: Path) -> None:
+    """Save one subject's order of trials as .npz, so that their patterns can be corrected for it elsewhere."""
+    np.savez_compressed(
+        path,
+        n_trials=[len(run.stimuli) for run in runs],
+        stimuli=np.concatenate([run.stimuli for run in runs]),
+        times=np.concatenate([run.times for run in runs]),
+        cleaning=np.concatenate([run.cleaning.ravel() for run in runs]),
+    )
+
+
+def read_showings(path: Path) -> list[Showings]:
+    """Return the runs that `write_showings` saved."""
+    try:
+        saved = load_result(path)
+        counts = saved["n_trials"]
+        stimuli = np.split(saved["stimuli"], np.cumsum(counts)[:-1])
+        times = np.split(saved["times"], np.cumsum(counts)[:-1])
+        cleaning = np.split(saved["cleaning"], np.cumsum(counts**2)[:-1])
+        return [
+            Showings(stimuli[run].tolist(), times[run], cleaning[run].reshape(count, count))
+            for run, count in enumerate(counts)
+        ]
+    except (*UNREADABLE, TypeError) as error:
+        raise UserError(
+            f"{path}: this is no order of trials ({error}). Give the _order.npz that was written beside the patterns."
+        ) from error
 
 
 def with_noise_correlation(order: TrialOrder, patterns: Patterns) -> TrialOrder:
