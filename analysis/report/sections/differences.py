@@ -18,8 +18,8 @@ def difference_findings(context: Context) -> Findings:
     if table.empty:
         return findings
     findings.methods.append(
-        "Two regions were compared by the difference in their searchlights' mean r, against the same shuffles in both, "
-        "and over the subjects by each one's r in a typical searchlight of either region."
+        "Two regions were compared by the difference in Pearson's r, against the same shuffles in both, and over the "
+        "subjects by each one's own r. For a region of searchlights, those were their mean r and a typical one's r."
     )
     for (first, second), of_pair in table.dropna(subset="difference").groupby(["first", "second"], sort=False):
         findings.sentences.append(_sentence(of_pair))
@@ -28,7 +28,7 @@ def difference_findings(context: Context) -> Findings:
                 Panel(
                     file_name("difference", f"{first}.{second}", str(scope)),
                     f"{first} against {second}{within(scope)}",
-                    f"The mean r of each region's searchlights. {INTERVALS} A dot above a layer marks {first} as "
+                    f"Each region's r, or its searchlights' mean r. {INTERVALS} A dot above a layer marks {first} as "
                     "significantly higher, over stimuli and over subjects.",
                     partial(difference_curves, rows, context.sources.unordered),
                     rows,
