@@ -1,6 +1,6 @@
 """What searchlights need of their subjects' RDMs, under any distance. Plain correlations have a faster path."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +8,19 @@ import numpy as np
 from analysis.brain.distances import pattern_distance
 from analysis.brain.patterns import Patterns
 from analysis.brain.searchlight.kernel import FLAT, GroupRDMs, group_rdms, summed_subject_rdms
-from analysis.brain.subject_rdms import subject_rdms
+from analysis.brain.subject_rdms import SubjectRDMs, subject_rdms
 from analysis.compute.devices import NumpyArrays
 from analysis.compute.progress import Tick
 from analysis.rdm import pair_count
 
 
 def group_rdms_of(
-    arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick
+    arrays: NumpyArrays,
+    patterns: Patterns,
+    neighborhoods: Sequence[np.ndarray],
+    tick: Tick,
+    *,
+    each: Callable[[SubjectRDMs], None] | None = None,
 ) -> GroupRDMs:
     """Sum the subjects' RDMs in each searchlight, under the patterns' own distance.
 
@@ -29,12 +34,14 @@ def group_rdms_of(
         The vertices of each searchlight.
     tick : callable
         Is told how many more centres are done.
+    each : callable, optional
+        Is shown every batch of the subjects' own RDMs, each less its mean.
 
     Returns
     -------
     GroupRDMs
     """
-    if patterns.is_plain_correlation:
+    if patterns.is_plain_correlation and each is None:
         return group_rdms(arrays, patterns, neighborhoods, tick)
     xp = arrays.xp
     n_pairs = pair_count(len(patterns.stimuli))
@@ -43,6 +50,8 @@ def group_rdms_of(
     for batch in subject_rdms(arrays, patterns, neighborhoods):
         means = batch.values.mean(-1)  # centres × subjects
         batch.values -= means[..., None]
+        if each:
+            each(batch)
         summed = batch.values.sum(1)  # centres × pairs
         values[arrays.put(batch.centres)] = summed
         of_subjects = xp.linalg.vecdot(batch.values, batch.values).sum(1)

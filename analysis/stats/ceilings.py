@@ -10,7 +10,8 @@ from analysis.compute.seeds import generator
 from analysis.rdm import AnswerList, RDMs, ScaleRDMs, Sets, absolute_differences, as_sets, mean_of_present, pair_count
 from analysis.rdm.base import pool_pairs
 from analysis.stats.correlation import FLAT, MIN_PAIRS
-from analysis.stats.metrics import matched_similarities, metric_named, similarities
+from analysis.stats.cosines import ends_of
+from analysis.stats.metrics import matched_similarities, scores_of, similarities
 
 MAX_SPLITS = 100
 MIN_SPLITS = 10
@@ -158,7 +159,7 @@ def _has_enough(people: RDMs, min_participants: int) -> bool:
 
 
 def agreement_with_others(people: RDMs, metric: str = "pearson") -> np.ndarray:
-    """Compare each participant with the mean of the others' z-scores, or of their ranks.
+    """Compare each participant with the mean of the others' scores in the metric, such as z-scores or ranks.
 
     Parameters
     ----------
@@ -177,7 +178,7 @@ def _summed_scores(people: RDMs, metric: str) -> tuple[np.ndarray, np.ndarray]:
     total = np.zeros(pair_count(len(people.stimuli)))
     count = np.zeros(len(total), int)
     for block in people.blocks():
-        scores = metric_named(metric).scores(block.values)
+        scores = scores_of(block.values, metric, ends=ends_of(block, len(people.stimuli)))
         present = ~np.isnan(scores)
         total[block.pairs] += scores.sum(0, where=present)
         count[block.pairs] += present.sum(0)
@@ -188,13 +189,15 @@ def _agreement(people: RDMs, summed: tuple[np.ndarray, np.ndarray], metric: str,
     """Compare each participant with the mean of the `summed` scores, with or without their own."""
     parts = [np.empty(0)]
     for block in people.blocks():
-        scores = metric_named(metric).scores(block.values)
+        ends = ends_of(block, len(people.stimuli))
+        scores = scores_of(block.values, metric, ends=ends)
         total, count = (of_pairs[block.pairs] for of_pairs in summed)
         if with_own:
-            parts.append(similarities(scores, (total / np.where(count, count, np.nan))[None], metric)[:, 0])
+            everyone = total / np.where(count, count, np.nan)
+            parts.append(similarities(scores, everyone[None], metric, ends=ends)[:, 0])
         else:
             others = (total - scores) / np.where(count > 1, count - 1, np.nan)  # NaN where the participant has none
-            parts.append(matched_similarities(scores, others, metric))
+            parts.append(matched_similarities(scores, others, metric, ends=ends))
     return np.concatenate(parts)
 
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from analysis.rdm import pairs_of, to_square
+from analysis.rdm import Block, pairs_of, to_square
+from analysis.rdm.pairs import stimuli_of_pairs
 from analysis.stats.correlation import MIN_PAIRS, standardize
 from analysis.stats.sums import distinct_rows
 
@@ -160,6 +161,13 @@ class Cosine:
             lengths = np.sqrt(np.where(varies & has_enough[:, None], with_itself, np.nan))
             parts.append(with_target[:, 2:] / lengths[:, 1:2] / lengths[:, 2:])
         return np.vstack(parts).clip(-1, 1)
+
+
+def ends_of(block: Block, n_stimuli: int) -> np.ndarray | None:
+    """Return the two stimuli of each of a block's pairs, as pairs × 2, or None if it has all pairs of its set."""
+    if isinstance(block.pairs, slice):
+        return None
+    return np.column_stack(stimuli_of_pairs(block.pairs, n_stimuli))
 
 
 def _by_pairs(values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

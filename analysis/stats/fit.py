@@ -46,6 +46,7 @@ class Fit(Draws):
     individual_by_set: np.ndarray  # sets × layers: the mean of the participants' own r
     outside_fold: np.ndarray  # folds × layers: r over the stimuli that a fold does not hold
     inside_fold: np.ndarray  # folds × layers: r over those that it holds
+    chance: np.ndarray | None = None  # participants × layers: each one's fit over all shuffles, where that is not 0
 
     @property
     def r(self) -> np.ndarray:
@@ -63,7 +64,9 @@ class Fit(Draws):
         return int(np.nan_to_num(self.r, nan=-np.inf).argmax())
 
     def evidence(self) -> Evidence:
-        """Return what `judge` needs, with the participants' correlations on Fisher's scale."""
+        """Return what `judge` needs, with the participants' correlations on Fisher's scale, or less their chance."""
+        if self.chance is not None:
+            return replace(super().evidence(), values=self.by_participant - self.chance)
         return replace(super().evidence(), values=fisher_z(self.by_participant))
 
     def table(self) -> pd.DataFrame:
@@ -101,7 +104,7 @@ def rsa(
         How often the stimuli are shuffled, and resampled, within their sets. 0 turns either off.
     seed : int
         Fixes all draws.
-    metric : {"pearson", "spearman", "rho-a", "tau-a"}
+    metric : {"pearson", "spearman", "rho-a", "tau-a", "cosine", "whitened-cosine", "whitened-pearson"}
         How two RDMs are compared.
 
     Returns
@@ -155,6 +158,7 @@ def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], settings: 
     held_out = held_out_stimuli([rdms.stimuli for rdms in as_sets(target)], settings.seed)
     n_layers = len(layers)
     by_participant = RunningMean(len(participants), n_layers)
+    chance = RunningMean(len(participants), n_layers)
     null = RunningMean(1 + settings.permutations, n_layers)
     resampled = RunningMean(settings.bootstraps, n_layers)
     left_out = RunningMean(len(settings.jackknife_groups(participants)), n_layers)
@@ -171,7 +175,10 @@ def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], settings: 
         by_set.append(fit.group[0])
         individual_by_set.append(mean_of_present(fit.individual))
         set_sizes.append(len(cell.stimuli))
-        by_participant.add(fit.individual, [row_of[label] for label in cell.participants])
+        rows = [row_of[label] for label in cell.participants]
+        by_participant.add(fit.individual, rows)
+        if fit.chance is not None:
+            chance.add(fit.chance, rows)
         null.add(fit.shuffles)
         resampled.add(fit.resamples)
         left_out.add(fit.left_out)
@@ -193,4 +200,5 @@ def fit_cells(cells: Iterable[Cell], target: Sets, layers: list[str], settings: 
         individual_by_set=np.reshape(individual_by_set, (len(set_sizes), n_layers)),
         outside_fold=outside_fold,
         inside_fold=inside_fold,
+        chance=None if np.isnan(chance.value()).all() else chance.value(),
     )

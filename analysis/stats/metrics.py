@@ -7,6 +7,7 @@ import numpy as np
 
 from analysis.errors import UserError, suggestion
 from analysis.stats.correlation import MIN_PAIRS, correlate_rows, standardize
+from analysis.stats.cosines import Cosine
 from analysis.stats.ranks import (
     ranks,
     resampled_sd_of_tau_a,
@@ -65,6 +66,9 @@ class Metric:
         Fast paths for `similarities` and `matched_similarities`.
     fast_draws : FastDraws, optional
         Without it, `compare` is called for every draw and layer.
+    cosine : Cosine, optional
+        For the cosines, which have their own scores and draws: they need not be 0 on average, and a whitened one
+        must know the stimuli of each pair.
     """
 
     label: str
@@ -77,6 +81,7 @@ class Metric:
     fast_table: RowsFunction | None = None
     fast_matched: RowsFunction | None = None
     fast_draws: FastDraws | None = None
+    cosine: Cosine | None = None
 
 
 def _pearson(x: np.ndarray, y: np.ndarray) -> float:
@@ -104,6 +109,16 @@ def _pearson_of_rows(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 RANKS_KEPT = "Shuffles, resamples and folds kept the ranks of the observed RDMs."
+ABOVE_CHANCE = (
+    "A cosine is well above 0 for unrelated RDMs too, so both tests took each cosine less its mean over all shuffles."
+)
+
+
+def _cosine_metric(label: str, symbol: str, cosine: Cosine) -> Metric:
+    notes = () if cosine.centred else (ABOVE_CHANCE,)
+    # What is left beyond a control has no zero, and its pairs no longer share their noise in a known way.
+    return Metric(label, symbol, cosine.compare, partial_form="pearson", notes_on_draws=notes, cosine=cosine)
+
 
 METRICS: dict[str, Metric] = {
     "pearson": Metric(
@@ -144,6 +159,9 @@ METRICS: dict[str, Metric] = {
         fast_table=tau_a_of_rows,
         fast_draws=FastDraws(by_rank=True, scale=shrinkage_by_ties, resampled_sd=resampled_sd_of_tau_a),
     ),
+    "cosine": _cosine_metric("Cosine", "cosine", Cosine(centred=False, whitened=False)),
+    "whitened-cosine": _cosine_metric("Whitened cosine", "whitened cosine", Cosine(centred=False, whitened=True)),
+    "whitened-pearson": _cosine_metric("Whitened Pearson's r", "whitened r", Cosine(centred=True, whitened=True)),
 }
 
 
@@ -154,7 +172,9 @@ def metric_named(name: str) -> Metric:
     return METRICS[name]
 
 
-def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson") -> np.ndarray:
+def similarities(
+    first: np.ndarray, second: np.ndarray, metric: str = "pearson", *, ends: np.ndarray | None = None
+) -> np.ndarray:
     """Compare each of some RDMs with each of some others, over the pairs that the two have.
 
     Parameters
@@ -163,6 +183,8 @@ def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson")
     second : (n_second, n_pairs) array
         NaN marks a missing pair.
     metric : str
+    ends : (n_pairs, 2) array of int, optional
+        The two stimuli of each pair, where the columns are not all pairs of a set in SciPy's order.
 
     Returns
     -------
@@ -170,6 +192,8 @@ def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson")
         NaN where two RDMs share too few pairs, or one is constant over them.
     """
     record = metric_named(metric)
+    if record.cosine:
+        return record.cosine.table(first, second, ends)
     if record.fast_table:
         return record.fast_table(first, second)
     result = np.full((len(first), len(second)), np.nan)
@@ -181,13 +205,16 @@ def similarities(first: np.ndarray, second: np.ndarray, metric: str = "pearson")
     return result
 
 
-def matched_similarities(first: np.ndarray, second: np.ndarray, metric: str) -> np.ndarray:
+def matched_similarities(
+    first: np.ndarray, second: np.ndarray, metric: str, *, ends: np.ndarray | None = None
+) -> np.ndarray:
     """Compare each row of one array with the same row of another, as `similarities` would.
 
     Parameters
     ----------
     first, second : (n_rdms, n_pairs) arrays
-    metric : str
+    metric, ends
+        As for `similarities`.
 
     Returns
     -------
@@ -196,4 +223,22 @@ def matched_similarities(first: np.ndarray, second: np.ndarray, metric: str) -> 
     record = metric_named(metric)
     if record.fast_matched:
         return record.fast_matched(first, second)
-    return np.array([similarities(x[None], y[None], metric).item() for x, y in zip(first, second, strict=True)])
+    matched = zip(first, second, strict=True)
+    return np.array([similarities(x[None], y[None], metric, ends=ends).item() for x, y in matched])
+
+
+def scores_of(values: np.ndarray, metric: str, *, ends: np.ndarray | None = None) -> np.ndarray:
+    """Put RDMs on the scale on which their mean is the RDM that fits them best.
+
+    Parameters
+    ----------
+    values : (n_rdms, n_pairs) array
+    metric, ends
+        As for `similarities`.
+
+    Returns
+    -------
+    (n_rdms, n_pairs) array
+    """
+    record = metric_named(metric)
+    return record.cosine.scaled(values, ends)[0] if record.cosine else record.scores(values)

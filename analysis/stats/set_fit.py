@@ -8,6 +8,7 @@ import numpy as np
 from analysis.rdm import Block, mean_of_present, to_square
 from analysis.stats.cells import Cell
 from analysis.stats.correlation import standardize
+from analysis.stats.cosines import Cosine, ends_of
 from analysis.stats.drawn_sums import resampled, shuffled, shuffled_ratings
 from analysis.stats.metrics import FastDraws, metric_named, similarities
 from analysis.stats.ranks import ranks
@@ -34,19 +35,24 @@ class SetFit:
     shuffles: np.ndarray  # (1 + shuffles) × layers; the first row is the order that was observed
     resamples: np.ndarray  # resamples × layers
     folds: np.ndarray  # folds × layers
+    chance: np.ndarray | None = None  # participants × layers: `individual` over all shuffles, where that is not 0
 
 
 def fit_set(cell: Cell, draws: StimulusDraws, metric: str) -> SetFit:
     """Compare a cell's RDMs with its layers, as observed and in each of the `draws`."""
-    fast = metric_named(metric).fast_draws
-    if fast is None:
+    record = metric_named(metric)
+    fast = record.fast_draws
+    if record.cosine:
+        fit = _fit_by_cosine(cell, draws, record.cosine)
+    elif fast is None:
         fit = _fit_plainly(cell, draws, metric)
     elif fast.by_rank:
         fit = _fit_by_rank(cell, draws, metric, fast)
     else:
         fit = _fit_by_pearson(cell, draws)
     for values in vars(fit).values():
-        values[:, np.isnan(fit.group[0])] = np.nan  # a layer with no r in this set has no draws in it
+        if values is not None:
+            values[:, np.isnan(fit.group[0])] = np.nan  # a layer with no r in this set has no draws in it
     return fit
 
 
@@ -107,6 +113,36 @@ def _fit_by_rank(cell: Cell, draws: StimulusDraws, metric: str, fast: FastDraws)
         scale = fast.resampled_sd(group_ranks, layer_ranks, draws.counts) / np.maximum(sample_sd(resampled_r), 1e-12)
     resampled_r = r + scale * (resampled_r - mean_of_present(resampled_r))
     return SetFit(r, individual, left_out, null, resampled_r, folds)
+
+
+def _fit_by_cosine(cell: Cell, draws: StimulusDraws, cosine: Cosine) -> SetFit:
+    """The shuffles, and the observed order among them, are each less their mean, so that a maximum treats all alike."""
+    chances = []
+
+    def compare(block: Block) -> np.ndarray:
+        ends = ends_of(block, len(cell.stimuli))
+        cosines, chance = cosine.table_and_chance(block.values, cell.layers[:, block.pairs], ends)
+        chances.append(chance)
+        return cosines
+
+    r, individual, left_out = _observed(cell, compare)
+    chance = np.vstack(chances)[1 : 1 + len(individual)]
+
+    # A shuffle keeps an RDM's length and mean. What it changes is the covariance of one side with the other's dual.
+    unit, duals = cosine.scaled(cell.group)[0], cosine.scaled(cell.layers)[1]
+    x = standardize(unit)
+    layers = ScoredLayers.standardized(duals)
+    correlations = [layers.observed(x).correlation(), shuffled(x[0], layers, draws.orders) * cell.widening]
+    null = np.vstack(correlations) * _sd(unit) * _sd(duals)
+
+    in_resamples = cosine.resampled(cell.group[0], cell.layers, np.vstack([draws.counts, draws.folds]))
+    resampled_r, folds = np.split(in_resamples, [len(draws.counts)])
+    return SetFit(r, individual, left_out, null, resampled_r, folds, None if cosine.centred else chance)
+
+
+def _sd(values: np.ndarray) -> np.ndarray:
+    """Return the SD of each row over the pairs that it has."""
+    return np.sqrt(mean_of_present((values - mean_of_present(values, 1)[:, None]) ** 2, 1))
 
 
 def _observed(cell: Cell, compare: Callable[[Block], np.ndarray]) -> list[np.ndarray]:

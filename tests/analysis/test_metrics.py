@@ -25,7 +25,8 @@ def with_gamma(monkeypatch):
     monkeypatch.setitem(METRICS, "gamma", Metric("Goodman and Kruskal's gamma", "gamma", gamma))
 
 
-@pytest.mark.parametrize("name", list(METRICS))
+# A whitened metric cannot compare pairs without knowing their stimuli. test_cosines.py has the cosines' own oracles.
+@pytest.mark.parametrize("name", [name for name in METRICS if not name.startswith("whitened")])
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(seed=seeds)
 def test_fast_paths_agree_with_the_plain_function(name, seed):
