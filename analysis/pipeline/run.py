@@ -99,10 +99,11 @@ def prepare_analysis(
     """
     # Making a Runner tries the device out, so that a wrong one is refused before any long work.
     Runner(device, scheduler if study.brain else None).check_workers()
+    cache = out / ".cache"
     inputs = load_inputs(study, collected, collection)
     people = read_people(study, collected, inputs)
     add_groups(study, people, inputs)
-    brains = open_brains(study)
+    brains = open_brains(study, cache)
     check_references(study, inputs.sources, brains.region_names)
     if not (inputs.sources or inputs.ratings or people.asked or study.networks or study.brain):
         raise UserError(
@@ -110,7 +111,6 @@ def prepare_analysis(
             "Collect answers, or add a [behavior.*], [networks.*] or [brain.*] section."
         )
 
-    cache = out / ".cache"
     outputs = Outputs(notes=[*notes, *inputs.notes])
     add_participant_tables(outputs, people, inputs, collection)
     files = study.input_paths() + brains.files
