@@ -46,7 +46,8 @@ def judged_fits(fits: Sequence[ModelFit], seed: int) -> pd.DataFrame:
                 participants=len(found.fit.participants),
             )
         )
-    table = joined(tables, FIT_COLUMNS[: -len(CLAIM_COLUMNS)]).astype({"best": bool})
+    of_cosines = ["chance"] if any("chance" in table for table in tables) else []
+    table = joined(tables, FIT_COLUMNS[: -len(CLAIM_COLUMNS)] + of_cosines).astype({"best": bool})
     return table.join(judge([found.fit.evidence() for found in fits], seed))
 
 

@@ -88,6 +88,8 @@ class Fit(Draws):
             "ci_high": ci_high,
             "resamples": (~np.isnan(self.resamples)).sum(0),
         }
+        if self.chance is not None:
+            columns["chance"] = r - self.shuffles[0]  # the shuffles are kept less their mean
         return pd.DataFrame(columns)
 
 

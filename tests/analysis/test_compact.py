@@ -125,7 +125,7 @@ def test_every_statistic_matches_that_of_full_rdms(kind):
     model = RDMs(layers, ids(60), ["a", "b"]).over(people.stimuli)
     control = RDMs([pdist(space[:, 1:])], ids(60), ["c"])
 
-    for metric in ("pearson", "spearman"):
+    for metric in ("pearson", "spearman", "whitened-cosine"):
         assert_same(individual_bounds(people, metric), individual_bounds(full, metric))
         found, expected = (fit_layers(side, model, DrawSettings(9, 9, 0, metric)) for side in (people, full))
         for name in ("by_participant", "shuffles", "resamples", "left_out"):

@@ -87,6 +87,8 @@ def test_p_is_the_share_of_shuffles_that_reach_the_cosine(metric):
     shuffled = np.array([squareform(group[np.ix_(order, order)]) for order in shuffles(people.stimuli, 99, 0)])
     reached = similarities(shuffled, models.values, metric) >= found["r"].to_numpy() - 1e-9
     np.testing.assert_allclose(found["p"], (1 + reached.sum(0)) / 100)
+    chance = similarities(shuffled, models.values, metric).mean(0)
+    np.testing.assert_allclose(found.get("chance", 0), chance, atol=0.05)
     assert (found["ci_low"] < found["r"]).all() and (found["r"] < found["ci_high"]).all()
 
 

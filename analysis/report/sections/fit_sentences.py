@@ -45,7 +45,8 @@ def _sentence(context: Context, target: SourceSummary, rows: pd.DataFrame) -> st
     """`rows` are all the fits of one scope."""
     rows = leading_rows(context, rows)
     top, others = rows.iloc[0], rows.iloc[1:]
-    fit = f"{_name(top)} ({_symbol(top)} = {number(top['r'])}{interval(top)}{corrected_p(top)})"
+    by_chance = f" against {number(top['chance'])} by chance" if pd.notna(top.get("chance")) else ""
+    fit = f"{_name(top)} ({_symbol(top)} = {number(top['r'])}{by_chance}{interval(top)}{corrected_p(top)})"
     subject = f"{'The brain region' if target.kind == 'brain' else 'Behaviour in'} {target.name}"
     if within(top["scope"]):
         subject += f"{within(top['scope'])},"

@@ -145,6 +145,8 @@ def _shown(best: pd.DataFrame) -> pd.DataFrame:
         "Significant": verdict.mask(best["significant"], "yes").mask(best["p_family"].isna(), "not tested"),
     }
     table = pd.DataFrame(columns)
+    if "chance" in best:
+        table.insert(list(columns).index("r") + 1, "By chance", best["chance"])
     return table.drop(columns="Metric") if (best["metric"] == "pearson").all() else table
 
 
