@@ -6,6 +6,8 @@ from .behavior.groups import propose_groups as propose_groups
 from .behavior.pairwise import pairwise_rdms as pairwise_rdms
 from .behavior.rating import rating_rdms as rating_rdms
 from .behavior.triplets.embedding import triplet_embedding as triplet_embedding
+from .brain.adjacency import grid_adjacency as grid_adjacency
+from .brain.adjacency import mesh_adjacency as mesh_adjacency
 from .brain.hyperalignment import hyperalign as hyperalign
 from .brain.searchlight.maps import searchlight_rsa as searchlight_rsa
 from .brain.spaces.neighborhoods import sphere_neighborhoods as sphere_neighborhoods
@@ -29,6 +31,7 @@ from .report.plots.matrices import plot_correlations as plot_correlations
 from .report.plots.matrices import plot_mds as plot_mds
 from .report.plots.matrices import plot_rdm as plot_rdm
 from .stats.ceilings import noise_ceiling as noise_ceiling
+from .stats.clusters import tfce_test as tfce_test
 from .stats.contrasts import attribute_contrasts as attribute_contrasts
 from .stats.fit import rsa as rsa
 from .stats.mds import mds_positions as mds_positions
@@ -36,5 +39,6 @@ from .stats.paired import paired_tests as paired_tests
 from .stats.partial import partial_rsa as partial_rsa
 from .stats.second_order import second_order_rsa as second_order_rsa
 from .stats.selection import cross_validated_best as cross_validated_best
+from .stats.sign_flips import flip_test as flip_test
 from .stats.variance import partition_variance as partition_variance
 from .study.file import load_study as load_study

@@ -8,6 +8,8 @@ import pandas as pd
 
 from analysis.behavior.kinds import has_questions
 from analysis.brain.spaces.space import Space
+from analysis.pipeline.brain.map_records import ModelDifference, SubjectMaps
+from analysis.pipeline.brain.parcel_summary import ParcelSummary
 from analysis.pipeline.sources import Kind, Source
 from analysis.rdm import RDMs
 from analysis.recordings.summary import ScanSummary
@@ -147,6 +149,9 @@ class ScopeMaps:
     r: np.ndarray  # those rows × centres
     significant: np.ndarray | None  # the same shape; None if nothing was tested
     every_layer_shuffled: bool
+    over_subjects: SubjectMaps | None = None  # the shown maps, tested by the maximum statistic
+    tfce: SubjectMaps | None = None  # the maps that the study names for it
+    best_layers: dict[str, np.ndarray] = field(default_factory=dict)  # by model: each centre's; -1 where none passes
 
 
 @dataclass
@@ -182,6 +187,7 @@ class RadiusSummary:
     region_maps: dict[str, np.ndarray] = field(default_factory=dict)  # flags over the centres, by title
     decoding: DecodingMaps | None = None
     reweighted: list[ReweightedMaps] = field(default_factory=list)
+    model_differences: list[ModelDifference] = field(default_factory=list)
 
 
 @dataclass
@@ -216,3 +222,4 @@ class Details:
     pictures: Pictures
     networks: NetworkSummary
     brains: list[BrainSummary]
+    parcels: list[ParcelSummary] = field(default_factory=list)

@@ -13,6 +13,7 @@ from analysis.report.sections.groups import group_findings
 from analysis.report.sections.labels import label_findings
 from analysis.report.sections.model_tests import model_test_findings
 from analysis.report.sections.networks import network_findings
+from analysis.report.sections.parcels import parcel_findings
 from analysis.report.sections.partial import partial_findings
 from analysis.report.sections.participants import participant_findings
 from analysis.report.sections.pictures import picture_findings
@@ -50,6 +51,7 @@ def all_sections(results: Results) -> list[Findings]:
         retest_findings(context),
         attribute_findings(context),
         variance_findings(context),
+        parcel_findings(context),
         *of_brains,
         geometry_findings(context),
         picture_findings(context),
