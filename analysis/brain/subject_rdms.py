@@ -12,8 +12,9 @@ from analysis.brain.whitening import shrunk_correlations, symmetric_whitener, tr
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import pair_count
 
-TILE_BATCHES = 16  # a tile's RDMs, or its noise correlations, hold up to this many of the device's batches
-MAX_TILE = 64  # centres on the CPU; more of them would share too little of their noise correlations
+TILE_VALUES = 2**23  # of a tile's RDMs, or of its noise correlations; a GPU's batch may be larger
+MAX_TILE = 64  # centres; more of them would share too little of their noise correlations
+MAX_GPU_TILE = 1024  # there, arithmetic costs less than starting it
 
 
 @dataclass
@@ -47,7 +48,8 @@ def subject_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequenc
     upper = arrays.put(np.ravel_multi_index(np.triu_indices(n_stimuli, 1), (n_stimuli, n_stimuli)))
     widest = max(1, *map(len, neighborhoods))
     values_per_centre = max(n_subjects * n_pairs, widest**2 if patterns.noise_samples else 0)
-    size = max(1, min(MAX_TILE, TILE_BATCHES * arrays.batch_values // values_per_centre))
+    max_tile = MAX_TILE if arrays.xp is np else MAX_GPU_TILE
+    size = max(1, min(max_tile, max(TILE_VALUES, arrays.batch_values) // values_per_centre))
     for centres in _tiles(patterns, neighborhoods, size):
         index = np.full((len(centres), max(1, *(len(neighborhoods[c]) for c in centres))), patterns.n_vertices)
         for row, centre in zip(index, centres, strict=True):
@@ -85,7 +87,8 @@ def _fill(arrays: NumpyArrays, patterns: Patterns, subject: int, index: np.ndarr
 
     n_stimuli = len(patterns.stimuli)
     n_runs = len(patterns.repeats[subject].shown) if patterns.repeats else 1
-    step = max(1, arrays.batch_values // (n_stimuli * max(index.shape[1] * n_runs, n_stimuli)))
+    # Half a batch, so that the patterns and their products both stay in the processor's cache.
+    step = max(1, arrays.batch_values // 2 // (n_stimuli * max(index.shape[1] * n_runs, n_stimuli)))
     for start in range(0, len(index), step):
         batch = slice(start, start + step)
         members = _members(arrays, patterns, subject, index[batch])
