@@ -1,7 +1,8 @@
 """An RDM for each layer, checked for layers that tell no stimuli apart."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,8 @@ class LayerRDMs:
     distances: dict[str, str]  # by layer, a name in `DISTANCES`
     grams: dict[str, np.ndarray]  # by layer, n_stimuli × n_stimuli
     notes: list[str]
+    features: Callable[[str], np.ndarray] | None = None  # reads a layer as n_stimuli × n_features
+    widths: dict[str, int] = field(default_factory=dict)  # each layer's number of features
 
 
 def distance_of_network(name: str | None, where: str) -> str:
@@ -61,7 +64,11 @@ def rdms_of_store(store: Store, keys: Mapping[str, str], distance_name: str, net
         if products.n_features < distance.min_features:
             values[layer][:] = 0  # which `checked_rdms` leaves empty
         grams[layer] = products.gram()
-    return checked_rdms(values, list(keys), dict.fromkeys(values, distance_name), grams, network)
+    layers = checked_rdms(values, list(keys), dict.fromkeys(values, distance_name), grams, network)
+    layers.widths = store.widths
+    if not store.without_activations(hashes):
+        layers.features = partial(store.features, hashes)
+    return layers
 
 
 def checked_rdms(

@@ -1,7 +1,7 @@
 """The study file's `[faces]` and `[networks.*]` sections."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -11,7 +11,11 @@ from analysis.stats.distances import find_distance
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, le=1)]
-KEYS_OF_RDMS = {"rdms", "similarities", "variable", "sheet", "ordered", "encoding", "description"}
+KEYS_OF_RDMS = {"rdms", "similarities", "variable", "sheet", "ordered", "encoding", "description", "motion"}
+BASELINES_OF_LANDMARKS = ("shape", "landmark-motion")
+MAX_FRAMES = 256
+
+Tokens = Literal["all", "class", "mean"]
 
 
 class Network(Section):
@@ -23,6 +27,12 @@ class Network(Section):
     align: bool | None = None  # by default, whether the network was trained on faces
     change: Change = UNCHANGED  # of the stimuli, as in a task's condition
     layers: list[str] = []
+    tokens: Tokens = "all"  # of each block of a transformer
+    frames: int | None = Field(None, ge=2, le=MAX_FRAMES)  # that a video network takes from each clip
+    untrained: bool = False
+    seed: int = Field(0, ge=0, lt=2**32)  # of an untrained network's weights
+    motion: bool | None = None  # whether it sees motion; by default, what its kind of model does
+    landmarks: Path | None = None  # of a baseline of shape: a folder of landmark files, in place of the detector's
     size: int | None = Field(None, ge=16, le=1024)
     mean: tuple[Share, Share, Share] | None = None
     std: tuple[Spread, Spread, Spread] | None = None
@@ -55,6 +65,10 @@ class Network(Section):
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
         if self.model and self.variable is not None:
             raise ValueError("`variable` picks an array of finished `rdms`. To pick those of a `model`, use `layers`")
+        if self.seed and not self.untrained:
+            raise ValueError("`seed` draws the weights of an untrained network. Add `untrained = true`, or remove it")
+        if self.landmarks and self.model not in BASELINES_OF_LANDMARKS:
+            raise ValueError('`landmarks` is for the models "shape" and "landmark-motion". Remove it')
         return self
 
 

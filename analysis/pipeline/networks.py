@@ -142,6 +142,7 @@ def _run(
     for job in jobs:
         if job.store.folder not in kept:
             job.store.drop_activations()
+            computed.layers[job.name].features = None
     computed.summary.stride = study.faces.stride
     all_crops = [job.crops for job in jobs if job.crops]
     if all_crops:
@@ -178,4 +179,6 @@ def _source(name: str, model: Model, layers: LayerRDMs, details: dict[str, objec
         details={"model": model.settings.model, "distance": distance, **details},
         unordered=model.settings.ordered is False,
         grams=layers.grams,
+        features=layers.features,
+        widths=layers.widths,
     )

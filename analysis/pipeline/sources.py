@@ -1,6 +1,6 @@
 """Load every source that a study names as RDMs, set by set."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -69,6 +69,8 @@ class Source:
     averaged: bool = False  # a mask, whose r is the mean of its searchlights' r and so comes with it
     unordered: bool = False  # a network whose "layers" are unrelated models, which no line should join
     grams: dict[str, np.ndarray] = field(default_factory=dict)  # a network's stimuli × stimuli products, by layer
+    features: Callable[[str], np.ndarray] | None = None  # reads a layer as stimuli × features, where they are kept
+    widths: dict[str, int] = field(default_factory=dict)  # a network's number of features, by layer
     given_role: Role | None = None  # in place of the one that is usual for its kind
     sibling: Sibling | None = None
 
