@@ -1,7 +1,7 @@
 """Fit a run's GLM with AR(1) noise to all vertices at once, each with its own autocorrelation.
 
-With W the filter that takes ρ times each volume from the next, the fit solves QᵀWᵀWQ c = QᵀWᵀW y. The design's
-orthonormal basis Q is chosen so that this matrix is diagonal for every ρ, but for one term from the last volume.
+With W the filter that takes rho times each volume from the next, the fit solves QᵀWᵀWQ c = QᵀWᵀW y. The design's
+orthonormal basis Q is chosen so that this matrix is diagonal for every rho, but for one term from the last volume.
 No vertex then needs a matrix of its own.
 """
 
@@ -44,7 +44,7 @@ class _Model:
         self.dof = len(basis) - basis.shape[1]
 
     def fit(self, series: np.ndarray, rho: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the betas, the whitened residuals and ρ. Unless ρ is given, a plain fit's residuals tell it."""
+        """Return the betas, the whitened residuals and rho. Unless rho is given, a plain fit's residuals tell it."""
         coefficients = self.basis.T @ series  # rank × vertices
         residuals = series - self.basis @ coefficients
         if rho is None:
