@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import shutil
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -30,6 +31,8 @@ Array = Any  # a NumPy array or a torch tensor
 
 MIN_FREE_BYTES = 2 * 2**30  # on a GPU that `auto` takes
 TRIAL_TOLERANCE = 1e-4  # float32 is a hundred times closer than this, and TF32 is not as close
+
+_of_this_thread = threading.local()
 
 
 def check_device(name: str) -> None:
@@ -191,6 +194,15 @@ class NumpyArrays:
         """Return an unfilled float32 array on this device."""
         return self.xp.empty(shape, dtype=self.xp.float32, device=self.device)
 
+    def scratch(self, size: int) -> Array:
+        """Return an unfilled float32 vector, which this thread's next call overwrites.
+
+        Fresh memory is slow to touch for the first time, so a block's largest array takes that of the block before.
+        """
+        if len(getattr(_of_this_thread, "scratch", ())) < size:
+            _of_this_thread.scratch = self.empty(size + size // 16)  # blocks differ a little
+        return _of_this_thread.scratch[:size]
+
     def get(self, values: Array) -> np.ndarray:
         """Bring an array back from the device."""
         return np.asarray(values)
@@ -222,6 +234,10 @@ class TorchArrays(NumpyArrays):
 
         self.xp = torch
         self.device = device
+
+    def scratch(self, size: int) -> Array:
+        """Return an unfilled float32 vector. torch reuses a GPU's memory by itself."""
+        return self.empty(size)
 
     def get(self, values: Array) -> np.ndarray:
         """Bring an array back from the device."""

@@ -80,7 +80,8 @@ def test_tfce_and_clusters_on_a_mesh_equal_mne():
     test = cluster_test(values[:, None], adjacency)
     assert min(p) < 0.05
     for cluster, of_cluster in zip(clusters, p, strict=True):
-        assert_allclose(test.p_fwe[0][cluster], of_cluster, atol=1.01 / 64)  # MNE counts one flip otherwise
+        # MNE's 63 draws lack two of the 64 patterns of signs, and hold the observed one twice.
+        assert abs(np.round(64 * test.p_fwe[0][cluster] - 63 * of_cluster)).max() <= 1
 
 
 def test_tfce_in_a_volume_equals_nilearn_and_its_test_a_loop():

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.brain.patterns import Patterns
-from analysis.brain.searchlight.order_kernel import fit_order, order_kernel, remove_order
+from analysis.brain.searchlight.order_kernel import OrderFit, fit_order, order_kernel, remove_order
+from analysis.brain.searchlight.subject_kernel import LayerTiles, subject_products
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.compute.progress import Tick
 from analysis.rdm import pair_count
@@ -19,6 +20,8 @@ from analysis.rdm import pair_count
 MIN_VERTICES = 3  # with two, every correlation is 1 or -1
 FLAT = 1e-10  # a variance this small, relative to the mean square, is float32's rounding error
 CANCELLED = 1e-5  # the same for a variance that is a difference of sums
+RDMS_FOR_LAYERS = 256  # the layers are read from memory once for each batch, which pays from this many RDMs on
+MAX_CENTRES_FOR_LAYERS = 16
 
 
 @dataclass
@@ -38,12 +41,18 @@ class GroupRDMs:
     values: Array  # centres × pairs: the subjects' sum, less its mean; zero where it is undefined
     length: np.ndarray  # of each row; NaN where it is undefined
     alpha: np.ndarray  # centres: Cronbach's, with the subjects as items
+    r_of_subjects: np.ndarray | None = None  # centres × subjects × layers, if any layers were given
 
 
 def unit_rows(
-    arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], batch_values: int
+    arrays: NumpyArrays,
+    patterns: Patterns,
+    neighborhoods: Sequence[np.ndarray],
+    batch_values: int,
+    *,
+    min_centres: int = 1,
 ) -> Iterator[UnitRows]:
-    """Yield the rows of consecutive searchlights, in batches.
+    """Yield the rows of consecutive searchlights, in batches. Each batch overwrites the one before.
 
     Parameters
     ----------
@@ -54,6 +63,8 @@ def unit_rows(
         The vertices of each searchlight. Sorted by size, they need little padding.
     batch_values : int
         About how many values a batch may hold.
+    min_centres : int
+        How many centres it holds in any case.
     """
     n_subjects, n_vertices, n_stimuli = patterns.residual.shape
     residual = arrays.put(patterns.residual).reshape(-1, n_stimuli)  # (subjects · vertices) × stimuli
@@ -64,15 +75,16 @@ def unit_rows(
     runs = [run for runs in patterns.order.runs.values() for run in runs] if patterns.order else []
     longest_run = max((len(run.stimuli) for run in runs), default=0)
     values_per_centre = n_stimuli * max(n_subjects * max(widest, min(longest_run, n_stimuli)), n_stimuli)
-    size = max(1, batch_values // values_per_centre)
+    size = min(len(neighborhoods), max(min_centres, batch_values // values_per_centre))
+    buffer = arrays.empty(size * n_subjects * widest, n_stimuli)
     for start in range(0, len(neighborhoods), size):
         batch = neighborhoods[start : start + size]
         index = np.full((len(batch), 1, max(1, *map(len, batch))), patterns.n_vertices)
         for row, vertices in zip(index, batch, strict=True):
             row[0, : len(vertices)] = vertices
         rows = arrays.put(index + n_vertices * np.arange(n_subjects)[:, None])  # centres × subjects × vertices
-        responses = arrays.take(residual, rows.reshape(-1), 0).reshape(*rows.shape, n_stimuli)
-        yield _normalise(arrays, responses, baseline[rows], usable[rows])
+        responses = arrays.take(residual, rows.reshape(-1), 0, buffer[: index.size * n_subjects])
+        yield _normalise(arrays, responses.reshape(*rows.shape, n_stimuli), baseline[rows], usable[rows])
 
 
 def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -> UnitRows:
@@ -131,16 +143,15 @@ def _subject_moments(arrays: NumpyArrays, rows: UnitRows) -> tuple[Array, Array]
     return mean, squares / (n * (n - 1)) - mean**2
 
 
-def _condense(arrays: NumpyArrays, y: Array, halves: Array, upper: Array, out: Array) -> None:
-    """Write halvesᵢ + halvesⱼ - yᵢ·yⱼ for each pair into `out`. `y` is batch × features × stimuli."""
-    square = y.mT @ y  # batch × stimuli × stimuli
+def _condense(arrays: NumpyArrays, square: Array, halves: Array, upper: Array, out: Array) -> None:
+    """Write halvesᵢ + halvesⱼ - squareᵢⱼ for each pair into `out`. `square`, batch × stimuli × stimuli, is spent."""
     halves = arrays.put(halves, arrays.xp.float32)  # batch × stimuli
     if (halves == halves[:, :1]).all():  # as it is without baselines
-        arrays.xp.subtract(2 * halves[:, :1], arrays.take(square.reshape(len(y), -1), upper, 1, out), out=out)
+        arrays.xp.subtract(2 * halves[:, :1], arrays.take(square.reshape(len(out), -1), upper, 1, out), out=out)
         return
     arrays.xp.subtract(halves[:, :, None], square, out=square)
     square += halves[:, None, :]
-    arrays.take(square.reshape(len(y), -1), upper, 1, out)
+    arrays.take(square.reshape(len(out), -1), upper, 1, out)
 
 
 def _upper_triangle(arrays: NumpyArrays, n: int) -> Array:
@@ -148,7 +159,15 @@ def _upper_triangle(arrays: NumpyArrays, n: int) -> Array:
     return arrays.put(np.ravel_multi_index(np.triu_indices(n, 1), (n, n)))
 
 
-def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[np.ndarray], tick: Tick) -> GroupRDMs:
+def group_rdms(
+    arrays: NumpyArrays,
+    patterns: Patterns,
+    neighborhoods: Sequence[np.ndarray],
+    tick: Tick,
+    *,
+    out: Array = None,
+    layers: LayerTiles | None = None,
+) -> GroupRDMs:
     """Sum the subjects' RDMs in each searchlight.
 
     Parameters
@@ -161,6 +180,10 @@ def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[
         The vertices of each searchlight.
     tick : callable
         Is told how many more centres are done.
+    out : (n_centres, n_pairs) array, optional
+        Where the RDMs are written.
+    layers : LayerTiles, optional
+        On the device. Each subject's RDM is correlated with them.
 
     Returns
     -------
@@ -169,26 +192,37 @@ def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[
     xp = arrays.xp
     n = len(patterns.stimuli)
     order = patterns.order and order_kernel(arrays, patterns.order)
-    values = arrays.empty(len(neighborhoods), pair_count(n))
+    values = arrays.empty(len(neighborhoods), pair_count(n)) if out is None else out
     upper = _upper_triangle(arrays, n)
-    parts, coefficients = [], []
+    min_centres = min(MAX_CENTRES_FOR_LAYERS, RDMS_FOR_LAYERS // len(patterns.usable)) if layers else 1
+    parts, coefficients, fits = [], [], []
     done = 0
-    for rows in unit_rows(arrays, patterns, neighborhoods, arrays.batch_values):
+    for rows in unit_rows(arrays, patterns, neighborhoods, arrays.batch_values, min_centres=max(1, min_centres)):
+        n_centres = len(rows.y)
+        if not done:  # the first batch is the largest
+            squares_of_batch = xp.zeros_like(arrays.empty(n_centres, n, n))
+        square = squares_of_batch[:n_centres]  # yᵢ·yⱼ, summed over the subjects
         means, variances = _subject_moments(arrays, rows)  # centres × subjects
-        mean, variance = means.sum(-1), variances.sum(-1)
-        out = values[done : done + len(rows.y)]
-        done += len(out)
-        level = mean
-        if order:
-            fitted = fit_order(arrays, order, rows.y, rows.q, means)
+        level = means.sum(-1)
+        fitted = fit_order(arrays, order, rows.y, rows.q, means) if order else None
+        if fitted:
             coefficients.append(fitted.coefficients)
-            level = mean - fitted.total / pair_count(n)  # so that what will be left has a mean of 0
-            variance = variance - fitted.squares / pair_count(n)
-        _condense(arrays, rows.y.reshape(len(out), -1, n), (rows.q.sum(1) - level[:, None]) / 2, upper, out)
-        squares = arrays.put(xp.linalg.vecdot(out, out), xp.float64)
+            level = level - fitted.total.sum(-1) / pair_count(n)  # so that what will be left has a mean of 0
+            variances = variances - fitted.squares / pair_count(n)
+        if layers:
+            products = subject_products(arrays, layers, rows.y, rows.q, square)
+            fits.append(_subject_r(arrays, layers, products, fitted, means, variances))
+        else:
+            y = rows.y.reshape(n_centres, -1, n)  # centres × (subjects · vertices) × stimuli
+            xp.matmul(y.mT, y, out=square)
+
+        rdms = values[done : done + n_centres]
+        _condense(arrays, square, (rows.q.sum(1) - level[:, None]) / 2, upper, rdms)
+        squares = arrays.put(xp.linalg.vecdot(rdms, rdms), xp.float64)
         subjects = arrays.put(rows.usable.sum(-1), xp.float64)
-        parts.append(xp.stack([squares, mean, variance, subjects]))  # 4 × centres
-        tick(len(out))
+        parts.append(xp.stack([squares, means.sum(-1), variances.sum(-1), subjects]))  # 4 × centres
+        done += n_centres
+        tick(n_centres)
 
     squares, mean, variance, subjects = arrays.get(xp.hstack(parts))
     if order:
@@ -197,7 +231,20 @@ def group_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequence[
     values[arrays.put(~defined)] = 0
     squares = np.where(defined, squares, np.nan)
     alpha = subjects / np.where(subjects > 1, subjects - 1, np.nan) * (1 - variance * pair_count(n) / squares)
-    return GroupRDMs(values, np.sqrt(squares), alpha)
+    return GroupRDMs(values, np.sqrt(squares), alpha, np.concatenate(fits) if layers else None)
+
+
+def _subject_r(
+    arrays: NumpyArrays, layers: LayerTiles, products: Array, fitted: OrderFit | None, means: Array, variances: Array
+) -> np.ndarray:
+    """Turn the `products`, centres × subjects × layers, into r. The `variances` are those left by the order."""
+    xp = arrays.xp
+    if fitted:
+        coefficients = fitted.coefficients.reshape(*means.shape, 1, -1)  # centres × subjects × 1 × k
+        products = products - (coefficients @ layers.on_order)[:, :, 0]
+    varies = variances > CANCELLED * means**2  # a subject who is not usable has 0 for both
+    lengths = xp.sqrt(xp.where(varies, variances, xp.nan) * pair_count(len(layers.on_lengths)))
+    return arrays.get(arrays.put(products / lengths[..., None], xp.float32))
 
 
 def summed_subject_rdms(
@@ -228,7 +275,8 @@ def summed_subject_rdms(
     # Here the centres are the product's long side, so a batch needs many.
     for rows in unit_rows(arrays, patterns, neighborhoods, max(arrays.batch_values, 2**25)):
         for subject in range(n_subjects):
-            _condense(arrays, rows.y[:, subject].reshape(1, -1, n), rows.q[:, subject].sum(0)[None] / 2, upper, out)
+            y = rows.y[:, subject].reshape(1, -1, n)  # 1 × (centres · vertices) × stimuli
+            _condense(arrays, y.mT @ y, rows.q[:, subject].sum(0)[None] / 2, upper, out)
             sums[subject] += arrays.get(out[0])
         variances += arrays.get(_subject_moments(arrays, rows)[1].sum(0))
         counts += arrays.get(rows.usable.sum(0))

@@ -1,4 +1,4 @@
-"""Maps of r and alpha, and their permutation tests."""
+"""Maps of r and alpha, and their tests over stimuli and over subjects."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,22 +8,29 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analysis.brain.any_distance import group_rdms_of
 from analysis.brain.blocks import Neighborhoods, run_searchlights
-from analysis.brain.patterns import Patterns, gather_patterns
+from analysis.brain.given_patterns import patterns_of_arrays
+from analysis.brain.patterns import Patterns
 from analysis.brain.searchlight.kernel import GroupRDMs, group_rdms
 from analysis.brain.searchlight.layers import UnitLayers, lengths_over, prepare_layers
+from analysis.brain.searchlight.shuffles import SHUFFLES_AT_ONCE, add_shuffled, scores_on_device
+from analysis.brain.searchlight.subject_fits import fit_subjects, tiles_for
+from analysis.brain.searchlight.subject_kernel import LayerTiles
 from analysis.compute.cache import Result
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.compute.digests import digest_of
 from analysis.compute.progress import Tick
 from analysis.compute.runner import Runner
 from analysis.errors import UserError, listing
-from analysis.rdm import RDMs, as_sets, mean_of_present, pair_count, to_square
-from analysis.stats.p_values import TIE, family_wise_p, p_of_count
-from analysis.stats.resampling import ShuffledPairs, shuffles
+from analysis.rdm import RDMs, RunningMean, as_sets, mean_of_present, pair_count
+from analysis.stats.claims import fisher_z
+from analysis.stats.p_values import family_wise_p, p_of_count
+from analysis.stats.resampling import shuffles
+from analysis.stats.sign_flips import flip_test
 
-SHUFFLES_AT_ONCE = 256
 MAX_BLOCK = 20_000
+VALUES_PER_FIT = 8  # the room in float32 that one subject's r takes while it is averaged over the sets
 # Without shuffles, a larger block gains nothing, and a small one loses little when a run is interrupted.
 PLAIN_BLOCK_BYTES = 2.6e8
 
@@ -40,6 +47,9 @@ class SearchlightResult:
     labels: list[str]
     z: np.ndarray  # models × centres: r in SDs of its own shuffles
     peaks: np.ndarray  # models × shuffles: the highest such value of any centre
+    r_individual: np.ndarray | None = None  # subjects × models × centres; None, like the next two, unless asked for
+    p_participants: np.ndarray | None = None  # models × centres: of a one-tailed t test over the subjects' Fisher z
+    p_participants_fwe: np.ndarray | None = None  # that p, corrected over the models and the centres together
 
 
 @dataclass
@@ -52,37 +62,41 @@ class MapJob:
     n_models: int
     permutations: int
     seed: int
+    n_mapped_subjects: int = 0  # all, if each gets maps of their own
+    tiles: Sequence[LayerTiles | None] = ()  # for those, the layers of each set from `tiles_for`
 
     @cached_property
     def digest(self) -> str:
         """What the result depends on, beside the data and the neighbourhoods."""
-        return digest_of("maps", self.stimuli, self.n_models, self.permutations, self.seed, self.widening, self.layers)
+        draws = self.permutations, self.seed, self.widening
+        return digest_of("maps", self.stimuli, self.n_models, self.layers, draws, self.n_mapped_subjects)
 
     def block_size(self, memory: float) -> int:
         """Return how many centres fit in a block of `memory` bytes."""
         pairs = sum(pair_count(len(stimuli)) for stimuli in self.stimuli)
         has_gaps = any(group.present is not None for groups in self.layers for group in groups)
         copies = 2 if has_gaps else 1  # a model with gaps needs the squares of the RDMs too
+        values = pairs * copies + VALUES_PER_FIT * self.n_mapped_subjects * self.n_models  # of one centre
         if not self.permutations:
-            return min(MAX_BLOCK, int(min(memory, max(PLAIN_BLOCK_BYTES, memory / 8)) / (4 * pairs * copies)))
+            return min(MAX_BLOCK, int(min(memory, max(PLAIN_BLOCK_BYTES, memory / 8)) / (4 * values)))
         # Each block makes its own shuffled models, which pays only if the block is large.
-        centres = memory / (4 * (pairs * copies + 4 * self.permutations))
+        centres = memory / (4 * (values + 4 * self.permutations))
         return int(min(MAX_BLOCK, max(centres - SHUFFLES_AT_ONCE, centres / 2), max(2000, 2e8 / pairs / 8)))
 
     def __call__(
         self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
     ) -> Result:
-        """Return `r` and `alpha`, and with shuffles each model's `reached`, `z` and `peaks`."""
+        """Return `r`, `alpha` and any `r_individual`, and with shuffles each model's `reached`, `z` and `peaks`."""
         features = len(sets[0].usable) * max(1, len(neighborhoods[0]))
         share = features / (features + self.permutations * self.n_models) / len(sets)  # of the arithmetic
-        rdms = [group_rdms(arrays, patterns, neighborhoods, lambda done: tick(done * share)) for patterns in sets]
+        rdms, of_subjects = self._rdms(arrays, sets, neighborhoods, lambda done: tick(done * share))
         r = np.full((len(sets), self.n_models, len(neighborhoods)), np.nan)
         for index, (of_set, groups) in enumerate(zip(rdms, self.layers, strict=True)):
             for group in groups:
                 products = of_set.values @ arrays.put(group.unit).T
                 r[index, group.rows] = arrays.get(products / lengths_over(arrays, of_set, group.present)).T
         alpha = mean_of_present(np.array([of_set.alpha for of_set in rdms]))
-        result = {"r": mean_of_present(r).clip(-1, 1), "alpha": alpha}
+        result = {"r": mean_of_present(r).clip(-1, 1), "alpha": alpha, **of_subjects}
         if self.permutations and self.n_models:
             step = (1 - share * len(sets)) * len(neighborhoods) / (self.n_models * len(sets) * self.permutations)
             orders = [arrays.put(shuffles(stimuli, self.permutations, self.seed)) for stimuli in self.stimuli]
@@ -92,6 +106,31 @@ class MapJob:
             ]
             result |= {name: np.array([test[name] for test in tests]) for name in tests[0]}
         return result
+
+    def _rdms(
+        self, arrays: NumpyArrays, sets: Sequence[Patterns], neighborhoods: Neighborhoods, tick: Tick
+    ) -> tuple[list[GroupRDMs], Result]:
+        """Return each set's group RDMs, and `r_individual` as subjects × models × centres if that is wanted."""
+        n_centres = len(neighborhoods)
+        ends = np.cumsum([0, *(n_centres * pair_count(len(stimuli)) for stimuli in self.stimuli)])
+        scratch = arrays.scratch(int(ends[-1])) if sets[0].is_plain_correlation else None
+        shape = n_centres, self.n_mapped_subjects, self.n_models
+        mean_r = RunningMean(*shape)
+        rdms = []
+        for index, patterns in enumerate(sets):
+            out = None if scratch is None else scratch[ends[index] : ends[index + 1]].reshape(n_centres, -1)
+            if self.n_mapped_subjects:
+                r = np.full(shape, np.nan, np.float32)
+                layers, tiles = self.layers[index], self.tiles[index]
+                rdms.append(fit_subjects(arrays, patterns, neighborhoods, layers, tiles, r, out, tick))
+                mean_r.add(r)
+            elif patterns.is_plain_correlation:
+                rdms.append(group_rdms(arrays, patterns, neighborhoods, tick, out=out))
+            else:
+                rdms.append(group_rdms_of(arrays, patterns, neighborhoods, tick))
+        if not self.n_mapped_subjects:
+            return rdms, {}
+        return rdms, {"r_individual": mean_r.value().clip(-1, 1).astype(np.float32).transpose(1, 2, 0)}
 
     def _test(
         self, arrays: NumpyArrays, rdms: list[GroupRDMs], orders: list[Array], model: int, r: np.ndarray, tick: Tick
@@ -105,66 +144,8 @@ class MapJob:
             for group in groups:
                 if model in group.rows:
                     unit = group.unit[group.rows == model][0]
-                    _add_shuffled(arrays, rdms[index], unit, group.present, orders[index], weights[index], null, tick)
-        return _scores_on_device(arrays, mean_of_present(r), null)
-
-
-def _scores_on_device(arrays: NumpyArrays, r: np.ndarray, null: Array) -> Result:
-    """Count the shuffles that reach each centre's `r`, and give its `z` and the shuffles' `peaks`.
-
-    This is `p_values.shuffle_scores` for a `null` of centres × shuffles that is too large to copy or to fetch from a
-    GPU, and which is overwritten.
-    """
-    xp = arrays.xp
-    n_shuffles = null.shape[1]
-    observed = r - TIE
-    reached = arrays.get((null >= arrays.put(observed, xp.float32)[:, None]).sum(-1))
-    unshuffled = arrays.put(np.nan_to_num(observed), xp.float32)  # it counts as one of the shuffles
-    total = null.sum(-1) + unshuffled
-    squares = xp.linalg.vecdot(null, null) + unshuffled**2
-    variance = (squares - total**2 / (1 + n_shuffles)) / n_shuffles
-    varies = variance > TIE**2
-    sd = xp.sqrt(xp.where(varies, variance, xp.nan))
-    null /= sd[:, None]
-    null[~varies] = -xp.inf
-    return {"reached": reached, "z": observed / arrays.get(sd), "peaks": arrays.get(xp.amax(null, 0))}
-
-
-def _add_shuffled(
-    arrays: NumpyArrays,
-    rdms: GroupRDMs,
-    unit: np.ndarray,
-    present: np.ndarray | None,
-    orders: Array,
-    weight: np.ndarray,
-    null: Array,
-    tick: Tick,
-) -> None:
-    """Add `weight` times each centre's r with each shuffle of one model to `null`, which is centres × shuffles.
-
-    `unit` and `present` are the model's row of `UnitLayers`, and `orders` is shuffles × stimuli.
-    """
-    xp = arrays.xp
-    n = orders.shape[1]
-    first, second = (arrays.put(side) for side in np.triu_indices(n, 1))
-    models = [arrays.put(to_square(values, n).ravel()) for values in (unit, present) if values is not None]
-    squares = None if present is None else rdms.values**2
-    size = min(len(orders), len(null) + 16, max(SHUFFLES_AT_ONCE, arrays.batch_values // len(unit)))
-    step = max(1, arrays.batch_values // 4 // len(unit))
-    buffers = [arrays.empty(size, len(unit)) for _ in models]  # shuffles × pairs
-    for start in range(0, len(orders), size):
-        batch = orders[start : start + size]
-        shuffled = [buffer[: len(batch)] for buffer in buffers]
-        for row in range(0, len(batch), step):
-            index = ShuffledPairs(batch[row : row + step], axis=1, take=arrays.take).cells(first, second)
-            for model, out in zip(models, shuffled, strict=True):
-                arrays.take(model, index.reshape(-1), 0, out[row : row + step].reshape(-1))
-        # A model's missing pairs move with its stimuli.
-        lengths = lengths_over(arrays, rdms, None if present is None else shuffled[1], squares)
-        r = rdms.values @ shuffled[0].T  # centres × shuffles
-        r *= xp.nan_to_num(arrays.put(weight[:, None], xp.float32) / lengths)
-        null[:, start : start + size] += r
-        tick(len(batch))
+                    add_shuffled(arrays, rdms[index], unit, group.present, orders[index], weights[index], null, tick)
+        return scores_on_device(arrays, mean_of_present(r), null)
 
 
 def false_discovery_rate(p: np.ndarray) -> np.ndarray:
@@ -194,6 +175,8 @@ def compute_maps(
     seed: int,
     runner: Runner,
     title: str,
+    *,
+    individual: bool = False,
 ) -> SearchlightResult:
     """Map models over sets of stimuli, and average the sets.
 
@@ -209,6 +192,8 @@ def compute_maps(
     runner : Runner
     title : str
         Of the progress bar.
+    individual : bool
+        Whether each subject is mapped too, and the maps are tested over the subjects.
 
     Returns
     -------
@@ -221,12 +206,19 @@ def compute_maps(
         matching, widening[index] = patterns.matching(rdms)
         layers.append(prepare_layers(matching))
     job = MapJob([patterns.stimuli for patterns in sets], layers, widening, len(labels), permutations, seed)
+    r_individual = None
+    if individual:
+        job.n_mapped_subjects = len(sets[0].usable)
+        job.tiles = [tiles_for(patterns, groups) for patterns, groups in zip(sets, layers, strict=True)]
+        r_individual = np.empty((job.n_mapped_subjects, len(labels), len(neighborhoods)), np.float32)
     r, p, q, p_fwe, z = (np.full((len(labels), len(neighborhoods)), np.nan) for _ in range(5))
     alpha = np.full(len(neighborhoods), np.nan)
     peaks = np.full((len(labels), permutations), -np.inf)
     for centres, block in run_searchlights(runner, job, sets, neighborhoods, title):
         r[:, centres] = block["r"]
         alpha[centres] = block["alpha"]
+        if r_individual is not None:
+            r_individual[..., centres] = block["r_individual"]
         if "reached" in block:
             p[:, centres] = p_of_count(block["reached"], permutations)
             z[:, centres] = block["z"]
@@ -236,7 +228,12 @@ def compute_maps(
         for model in range(len(labels)):
             q[model] = false_discovery_rate(p[model])
             p_fwe[model] = family_wise_p(p[model], np.nan_to_num(z[model], nan=-np.inf), peaks[model])
-    return SearchlightResult(r, alpha, p, q, p_fwe, labels, z, peaks)
+    result = SearchlightResult(r, alpha, p, q, p_fwe, labels, z, peaks, r_individual)
+    if r_individual is not None:
+        over_subjects = flip_test(fisher_z(r_individual), seed=seed, runner=runner)
+        result.p_participants = over_subjects.p
+        result.p_participants_fwe = over_subjects.p_fwe
+    return result
 
 
 def searchlight_rsa(
@@ -248,30 +245,46 @@ def searchlight_rsa(
     seed: int = 0,
     device: str = "auto",
     *,
+    individual: bool = False,
+    runs: ArrayLike | None = None,
+    distance: str = "correlation",
+    noise: str = "none",
+    residuals: Sequence[ArrayLike] | np.ndarray | None = None,
     scheduler: str | None = None,
     memory_gb: float | None = None,
     workers: int | None = None,
     cache: Path | str | None = None,
 ) -> SearchlightResult:
-    """Correlate the subjects' mean RDM (1 - Pearson's r) in each neighbourhood with each model.
+    """Correlate the subjects' mean RDM in each neighbourhood with each model.
 
     Parameters
     ----------
     patterns : (n_subjects, n_stimuli, n_vertices) array
         NaN and constant vertices are missing. A subject counts at a centre where three or more vertices are left, and
-        a centre with no subject is NaN.
+        a centre with no subject is NaN. With `runs`, there is a row for each stimulus in each run, and a row of NaN is
+        a stimulus that this subject's run lacks.
     stimuli : sequence of str
-        The id of each of the patterns' stimuli.
+        The stimulus of each of the patterns' rows.
     neighborhoods : sequence of arrays
         The vertex indices of each searchlight.
     models : RDMs, or a list with one for each set of stimuli
         They are matched by stimulus id. Results are computed within each set and averaged.
     permutations : int
-        How often the stimuli are shuffled within their sets. With 0, the maps are not tested.
+        How often the stimuli are shuffled within their sets. With 0, there is no such test.
     seed : int
-        Fixes the shuffles.
+        Fixes the shuffles and the sign flips.
     device : str
         Where the arithmetic runs: "auto", "cpu" or a GPU, such as "cuda".
+    individual : bool
+        Whether each subject is mapped too, and the maps are tested over the subjects.
+    runs : (n_rows,) array, optional
+        The run of each row, where stimuli repeat.
+    distance : str
+        Between two patterns: "correlation" (1 - Pearson's r), "cosine", "euclidean", or with `runs` "crossnobis".
+    noise : str
+        What the patterns are normalised by: "none", "diagonal" (each vertex's noise) or "full" (its covariance).
+    residuals : sequence of (n_volumes, n_vertices) arrays, optional
+        Each subject's noise. Without them, it comes from the repeats over `runs`.
     scheduler : str, optional
         The address of a Dask cluster to run on.
     memory_gb : float, optional
@@ -284,7 +297,9 @@ def searchlight_rsa(
     Returns
     -------
     SearchlightResult
-        `r`, `p`, `q` and `p_fwe` are models × centres, and `alpha` is the reliability at each centre.
+        `r`, `p`, `q` and `p_fwe` are models × centres, and `alpha` is the reliability at each centre. With
+        `individual`, `r_individual` is subjects × models × centres, and `p_participants_fwe` is models × centres,
+        corrected over both.
     """
     values = np.asarray(patterns)
     ids = [str(stimulus) for stimulus in stimuli]
@@ -304,14 +319,11 @@ def searchlight_rsa(
     shared = [sorted(set(ids) & set(rdms.stimuli)) for rdms in sets]
     if not sets or min(map(len, shared)) < 3 or any(rdms.labels != sets[0].labels for rdms in sets):
         raise UserError("Each set of models needs the same labels, and three or more of the patterns' stimuli.")
-    n_subjects, _, n_vertices = values.shape
-    members = checked_neighborhoods(neighborhoods, n_vertices)
-    prepared = gather_patterns(
-        lambda subject: (values[subject], ids, f"`patterns`, subject {subject}"), n_subjects, ids, n_vertices
-    )
+    members = checked_neighborhoods(neighborhoods, values.shape[2])
+    prepared = patterns_of_arrays(values, ids, runs=runs, distance=distance, noise=noise, residuals=residuals)
     by_set = [prepared.of_stimuli(of_set) for of_set in shared]
     runner = Runner(device, scheduler, memory_gb, workers, Path(cache) if cache else None)
-    return compute_maps(by_set, members, sets, permutations, seed, runner, "Searchlights")
+    return compute_maps(by_set, members, sets, permutations, seed, runner, "Searchlights", individual=individual)
 
 
 def checked_neighborhoods(neighborhoods: Sequence[ArrayLike], n_vertices: int) -> list[np.ndarray]:

@@ -38,8 +38,8 @@ class OrderFit:
     """What the order explains in a batch of searchlights."""
 
     coefficients: Array  # centres × (subjects · k)
-    total: Array  # centres: the fitted values, summed over pairs and subjects
-    squares: Array  # centres: the sum of squares that the subjects' RDMs lose
+    total: Array  # centres × subjects: the fitted values, summed over pairs
+    squares: Array  # centres × subjects: the sum of squares that each RDM loses
 
 
 def fit_order(arrays: NumpyArrays, kernel: OrderKernel, y: Array, q: Array, means: Array) -> OrderFit:
@@ -69,8 +69,8 @@ def fit_order(arrays: NumpyArrays, kernel: OrderKernel, y: Array, q: Array, mean
     coefficients = (kernel.inverses @ overlaps[..., None])[..., 0]
     return OrderFit(
         coefficients=arrays.put(coefficients, xp.float32).reshape(n_centres, -1),
-        total=(coefficients * kernel.sums).sum((1, 2)),
-        squares=(coefficients * overlaps).sum((1, 2)),
+        total=(coefficients * kernel.sums).sum(-1),
+        squares=(coefficients * overlaps).sum(-1),
     )
 
 
