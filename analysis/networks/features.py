@@ -20,7 +20,7 @@ from analysis.networks.columns import MIN_POINTS, landmark_columns, suitable_dis
 from analysis.networks.layer_rdms import LayerRDMs, checked_rdms
 from analysis.networks.settings import Network
 from analysis.rdm import to_square
-from analysis.stats.distances import find_distance, inner_products
+from analysis.stats.distances import Distance, find_distance, inner_products
 
 LABEL_COLUMNS = ["stimulus", "layer", "frame"]
 ROW_NUMBERS = re.compile(r"unnamed:_0|\.\.\.1|index|row|id|x")  # as pandas and R name the numbers that they add
@@ -81,7 +81,7 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
         distances[name] = (
             settings.distance or layer.distance or _default_distance(features, layer, len(layers) > 1, where)
         )
-        values[name], grams[name] = _rdm_and_gram(features, layer, distances[name], where)
+        values[name], grams[name] = _compare(features, layer, distances[name], where)
     return checked_rdms(values, ids, distances, grams, path.name)
 
 
@@ -101,10 +101,10 @@ def _other_columns(layer: FeatureLayer) -> list[str]:
     return [name for index, name in enumerate(layer.names) if index not in of_landmarks]
 
 
-def _rdm_and_gram(features: np.ndarray, layer: FeatureLayer, name: str, where: str) -> tuple[np.ndarray, np.ndarray]:
+def _compare(features: np.ndarray, layer: FeatureLayer, name: str, where: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the condensed RDM, and the n_stimuli × n_stimuli inner products that go with it."""
     distance = find_distance(name)
-    n_stimuli, n_features = features.shape
+    n_features = features.shape[1]
     if n_features < distance.min_features:
         raise UserError(
             f"{where}: the {name} distance needs {distance.min_features} or more features, and there are "
@@ -117,11 +117,28 @@ def _rdm_and_gram(features: np.ndarray, layer: FeatureLayer, name: str, where: s
                 "the columns x1, y1, x2, y2 and so on, or save an array of stimuli × points × axes."
             )
         features = features[:, layer.landmarks]  # n_stimuli × n_points × n_axes
+    return rdm_and_gram(features, distance)
+
+
+def rdm_and_gram(features: np.ndarray, distance: Distance) -> tuple[np.ndarray, np.ndarray]:
+    """Compare stimuli by their features.
+
+    Parameters
+    ----------
+    features : ndarray of shape (n_stimuli, n_features), or (n_stimuli, n_points, n_axes) for a distance of landmarks
+    distance : Distance
+
+    Returns
+    -------
+    rdm : ndarray of shape (n_pairs,)
+    gram : ndarray of shape (n_stimuli, n_stimuli)
+        The inner products that go with it.
+    """
     rdm = distance.of_features(features)
     if distance.is_angular:
         return rdm, inner_products(features).gram()
     # The inner products of points that lie at these distances from each other, about their mean.
-    squares = to_square(rdm, n_stimuli) ** 2
+    squares = to_square(rdm, len(features)) ** 2
     return rdm, -(squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()) / 2
 
 

@@ -1,0 +1,1 @@
+"""Models that need no download and no torch: pixels, Gabor energy, colour, motion and landmarks."""
