@@ -65,7 +65,7 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
         if name not in layers:
             raise UserError(f"{path}: there is no layer '{name}'. {suggestion(name, layers)}")
     ids: list[str] = []
-    values, distances, grams = {}, {}, {}
+    values, distances, grams, by_layer = {}, {}, {}, {}
     for name, layer in layers.items():
         if settings.layers and name not in settings.layers:
             continue
@@ -78,11 +78,18 @@ def read_features(path: Path, stimuli: Stimuli, settings: Network) -> LayerRDMs:
         if set(means.index) != set(ids) or len(ids) > MAX_STIMULI:
             raise UserError(f"{where}: give every layer the same stimuli, up to {MAX_STIMULI:,}.")
         features = means.loc[ids].to_numpy()  # n_stimuli × n_features
+        by_layer[name] = features
         distances[name] = (
             settings.distance or layer.distance or _default_distance(features, layer, len(layers) > 1, where)
         )
         values[name], grams[name] = _compare(features, layer, distances[name], where)
-    return checked_rdms(values, ids, distances, grams, path.name)
+    return with_features(checked_rdms(values, ids, distances, grams, path.name), by_layer)
+
+
+def with_features(layers: LayerRDMs, features: dict[str, np.ndarray]) -> LayerRDMs:
+    """Return `layers` with the n_stimuli × n_features `features` of each, which fitted models can reweight."""
+    widths = {name: values.shape[1] for name, values in features.items()}
+    return replace(layers, features=features.__getitem__, widths=widths)
 
 
 def _default_distance(features: np.ndarray, layer: FeatureLayer, among_layers: bool, where: str) -> str:

@@ -18,7 +18,7 @@ from analysis.networks.baselines.clip import Clip, clip_of
 from analysis.networks.baselines.landmarks import Track
 from analysis.networks.cache_folders import folder_name, forget_other_code
 from analysis.networks.faces.crops import Crops, detector_file
-from analysis.networks.features import rdm_and_gram
+from analysis.networks.features import rdm_and_gram, with_features
 from analysis.networks.frames import Sampling
 from analysis.networks.layer_rdms import LayerRDMs, checked_rdms
 from analysis.networks.model import Model
@@ -235,12 +235,13 @@ def _clip(file: Path, key: str, duration: float | None, change: Change, crops: C
 def _rdms(name: str, model: Model, features: Mapping[str, Layers]) -> LayerRDMs:
     """`features` are by stimulus."""
     distance = find_distance(_distance_name(model))
-    values, grams = {}, {}
+    values, grams, tables = {}, {}, {}
     for layer in BASELINES[model.name].layers:
         if model.settings.layers and layer not in model.settings.layers:
             continue
         rows = np.array([of_stimulus[layer] for of_stimulus in features.values()], float)
-        if not distance.needs_landmarks:
-            rows = rows.reshape(len(rows), -1)  # n_stimuli × n_features
-        values[layer], grams[layer] = rdm_and_gram(rows, distance)
-    return checked_rdms(values, list(features), dict.fromkeys(values, _distance_name(model)), grams, name)
+        tables[layer] = rows.reshape(len(rows), -1)  # n_stimuli × n_features
+        values[layer], grams[layer] = rdm_and_gram(rows if distance.needs_landmarks else tables[layer], distance)
+    layers = checked_rdms(values, list(features), dict.fromkeys(values, _distance_name(model)), grams, name)
+    # Raw coordinates also hold the position, size and turn that the Procrustes distance removes.
+    return layers if distance.needs_landmarks else with_features(layers, tables)
