@@ -1,0 +1,1 @@
+"""Models that are fitted on some stimuli and scored on the others."""

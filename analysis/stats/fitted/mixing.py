@@ -1,0 +1,86 @@
+"""Mix RDMs with a non-negative weight for each, to fit a target's RDM."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from analysis.rdm import pairs_of
+from analysis.stats.correlation import FLAT, MIN_PAIRS
+from analysis.stats.fitted.splits import Split
+
+JITTER = 1e-8  # on the diagonal of the layers' correlations, since two layers may be the same
+
+
+@dataclass(frozen=True)
+class Mix:
+    """Held-out predictions of a target's RDM. No pair is predicted by weights that saw either of its stimuli."""
+
+    mixed: np.ndarray  # n_pairs, in the target's unit
+    single: np.ndarray  # n_pairs: the one layer that fits the training stimuli best
+    weights: np.ndarray  # n_layers: standardised, and averaged over the folds
+
+
+def mix_layers(layers: np.ndarray, target: np.ndarray, split: Split) -> Mix:
+    """Fit non-negative least squares on the pairs of some folds, and predict the pairs of the others.
+
+    Parameters
+    ----------
+    layers : (n_layers, n_pairs) array
+    target : (n_pairs,) array
+        NaN where it was not measured, and wherever a layer is NaN.
+    split : Split
+
+    Returns
+    -------
+    Mix
+        NaN where the target is.
+    """
+    folds = np.sort(split.fold[pairs_of(len(split.stimuli))], axis=1)  # pairs × 2
+    block_of_pair = np.where(np.isnan(target), -1, folds[:, 0] * split.n_folds + folds[:, 1])
+    # A block has the pairs within one fold, or between two.
+    blocks = {
+        (low, high): np.flatnonzero(block_of_pair == low * split.n_folds + high)
+        for low, high in combinations_with_replacement(range(split.n_folds), 2)
+    }
+    origin = np.nan_to_num(layers[:, [np.argmax(block_of_pair >= 0)]])  # keeps the sums of squares small
+    moments = {}
+    for block, pairs in blocks.items():
+        rows = np.vstack([np.ones(len(pairs)), layers[:, pairs] - origin, target[pairs]])
+        moments[block] = rows @ rows.T
+
+    mixed, single = np.full((2, len(target)), np.nan)
+    weights = np.zeros(len(layers))
+    for held_out, pairs in blocks.items():
+        fit = _fit(sum(sums for block, sums in moments.items() if set(block).isdisjoint(held_out)))
+        scores = (layers[:, pairs] - origin - fit.means[:, None]) / fit.sds[:, None]
+        single[pairs] = scores[fit.best]
+        mixed[pairs] = fit.intercept + fit.weights @ scores
+        if held_out[0] == held_out[1]:
+            weights += fit.weights / split.n_folds
+    return Mix(mixed, single, weights)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    means: np.ndarray  # n_layers
+    sds: np.ndarray  # n_layers; infinite for one that is constant
+    intercept: float
+    weights: np.ndarray  # n_layers
+    best: int
+
+
+def _fit(moments: np.ndarray) -> _Fit:
+    """`moments` has the sums of products over the training pairs of a constant, the layers and the target."""
+    n_pairs = moments[0, 0]
+    means = moments[0, 1:] / max(n_pairs, 1)
+    covariance = moments[1:, 1:] / max(n_pairs, 1) - np.outer(means, means)
+    variances = covariance.diagonal()[:-1]
+    varies = (variances > FLAT * means[:-1] ** 2) & (n_pairs >= MIN_PAIRS)
+    sds = np.sqrt(np.where(varies, variances, np.inf))
+    with_target = covariance[:-1, -1] / sds
+    root = cholesky(covariance[:-1, :-1] / np.outer(sds, sds) + JITTER * np.eye(len(sds)))
+    weights, _ = nnls(root, solve_triangular(root, with_target, trans="T"))
+    return _Fit(means[:-1], sds, means[-1], weights, int(np.argmax(np.where(varies, with_target, -np.inf))))
