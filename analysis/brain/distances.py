@@ -19,6 +19,7 @@ class Members:
     means: Array  # centres × vertices × stimuli: over the runs, in float64; for a distance between runs, their sum
     by_run: Array = None  # centres × vertices × runs × stimuli, in float32, for a distance between runs
     shown: np.ndarray | None = None  # runs × stimuli, flags
+    others: Array = None  # like `by_run`, where each run has a noise estimate of its own: see `weighted_others`
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,12 @@ def _crossnobis(arrays: NumpyArrays, members: Members) -> Array:
     assert members.shown is not None
     n_centres, _, _, n_stimuli = members.by_run.shape
     stacked = members.by_run.reshape(n_centres, -1, n_stimuli)  # centres × (vertices · runs) × stimuli
-    products = members.means.mT @ members.means
-    products -= stacked.mT @ stacked
+    if members.others is None:
+        products = members.means.mT @ members.means
+        products -= stacked.mT @ stacked
+    else:
+        one_way = stacked.mT @ members.others.reshape(stacked.shape)
+        products = (one_way + one_way.mT) / 2
     shown = members.shown.astype(np.float32)
     n_runs = shown.sum(0)
     products /= arrays.put(np.outer(n_runs, n_runs) - shown.T @ shown)  # how many pairs of different runs each has

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.brain.distances import NOISES, pattern_distance
-from analysis.brain.repeats import Repeats, RunLayout, require_two_runs
+from analysis.brain.repeats import Repeats, RunLayout, deviations_dof, require_two_runs
 from analysis.compute.digests import digest_of
 from analysis.errors import UserError, listing, suggestion
 from analysis.rdm import RDMs
@@ -64,8 +64,8 @@ class Patterns:
         """A digest of the responses and the order of trials, for the cache."""
         runs = [run for runs in self.order.runs.values() for run in runs] if self.order else []
         of_order = [part for run in runs for part in (run.stimuli, run.times, run.cleaning)]
-        of_repeats = [part for repeats in self.repeats or [] for part in (repeats.values, repeats.shown)]
-        measure = self.distance, self.unit, *of_repeats, *(self.noise_samples or [])
+        of_repeats = [(repeats.values, repeats.shown, repeats.noise_from) for repeats in self.repeats or []]
+        measure = self.distance, self.noise, self.unit, of_repeats, self.noise_samples
         return digest_of(self.residual, self.baseline, self.usable, *measure, *of_order)
 
     def matching(self, models: RDMs) -> tuple[RDMs, np.ndarray]:
@@ -198,8 +198,11 @@ def _fill(patterns: Patterns, subject: int, rows: Rows) -> tuple[Repeats | None,
     by_run = samples = None
     if layout and pattern_distance(patterns.distance).between_runs:
         by_run = np.zeros((n_vertices, len(layout.shown), n_stimuli), np.float32)
+    holds_out = by_run is not None and dof > 0 and rows.residuals is None
+    if layout and holds_out:
+        _require_spare_run(layout.shown, patterns.noise, rows.where)
     if patterns.noise == "full":
-        samples = np.zeros((n_vertices, n_samples), np.float32)
+        samples = np.zeros((n_vertices, 0 if holds_out else n_samples), np.float32)
 
     step = max(1, CHUNK_VALUES // max(len(rows.values), n_samples))
     for start in range(0, rows.values.shape[1], step):
@@ -214,11 +217,14 @@ def _fill(patterns: Patterns, subject: int, rows: Rows) -> tuple[Repeats | None,
         patterns.usable[subject, vertices] = usable
         if by_run is not None:
             by_run[vertices] = np.where(usable, chunk.by_run, 0).transpose(2, 0, 1)
-        if samples is not None:
+        if samples is not None and not holds_out:
             samples[vertices] = np.where(usable, chunk.samples, 0).T
     if not patterns.usable[subject].any():
         _explain_no_vertices(rows, patterns.noise)
-    return Repeats(by_run, by_run.sum(1), layout.shown) if layout and by_run is not None else None, samples
+    if layout is None or by_run is None:
+        return None, samples
+    repeats = Repeats(by_run, by_run.sum(1), layout.shown)
+    return replace(repeats, noise_from=repeats) if holds_out else repeats, samples
 
 
 class _Chunk(NamedTuple):
@@ -281,13 +287,22 @@ def _noise_counts(noise: str, rows: Rows, layout: RunLayout | None) -> tuple[int
         n_samples = len(rows.residuals)
         dof = n_samples - 1 if rows.dof is None else rows.dof
     elif layout:
-        n_samples, dof = int(layout.shown.sum()), layout.dof
+        n_samples, dof = int(layout.shown.sum()), deviations_dof(layout.shown)
     if dof < MIN_NOISE_DOF:
         raise UserError(
             f'{rows.where}: noise = "{noise}" needs residuals, or stimuli that repeat over runs, and there are too '
             'few. Give the patterns of each run, estimate them from scans with estimate = "glm", or set noise = "none".'
         )
     return n_samples, dof
+
+
+def _require_spare_run(shown: np.ndarray, noise: str, where: str) -> None:
+    """Without residuals, crossnobis takes the noise from the other runs, whichever run it leaves out."""
+    if min(deviations_dof(np.delete(shown, run, axis=0)) for run in range(len(shown))) < MIN_NOISE_DOF:
+        raise UserError(
+            f'{where}: crossnobis with noise = "{noise}" needs residuals, or else enough runs (three or more) to tell '
+            'the noise without any one of them. Give `residuals`, or set noise = "none".'
+        )
 
 
 def _explain_no_vertices(rows: Rows, noise: str) -> None:

@@ -1,7 +1,7 @@
 """One subject's patterns run by run, where stimuli repeat over runs. A run may lack some of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +16,19 @@ class Repeats:
     values: np.ndarray  # (vertices + 1) × runs × stimuli, in float32; zero where a run lacks the stimulus
     totals: np.ndarray  # (vertices + 1) × stimuli: their sum over the runs
     shown: np.ndarray  # runs × stimuli, flags
+    noise_from: "Repeats | None" = (
+        None  # the patterns of all stimuli, if they must give the noise for lack of residuals
+    )
 
     def of_stimuli(self, columns: np.ndarray) -> "Repeats":
         """Return the patterns of the stimuli with these indices."""
-        return Repeats(self.values.take(columns, axis=2), self.totals.take(columns, axis=1), self.shown[:, columns])
+        values, totals = self.values.take(columns, axis=2), self.totals.take(columns, axis=1)
+        return replace(self, values=values, totals=totals, shown=self.shown[:, columns])
 
     def of_vertices(self, vertices: np.ndarray) -> "Repeats":
         """Return the patterns at the vertices with these indices."""
-        return Repeats(self.values[vertices], self.totals[vertices], self.shown)
+        noise_from = self.noise_from and self.noise_from.of_vertices(vertices)
+        return Repeats(self.values[vertices], self.totals[vertices], self.shown, noise_from)
 
 
 class RunLayout:
@@ -45,13 +50,6 @@ class RunLayout:
         self.averaging = sparse.csr_array(entries, (len(counts), len(ids)))  # (runs · stimuli) × rows
         self.shown = counts.reshape(len(run_names), len(stimuli)) > 0
         self.in_every_run = self.shown.all(0)
-
-    @property
-    def dof(self) -> int:
-        """The degrees of freedom of the `deviations`."""
-        n_runs, n_stimuli = self.shown.shape
-        n_offsets = n_runs - 1 if self.in_every_run.any() else 0
-        return int(self.shown.sum()) - n_stimuli - n_offsets
 
     def split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Take each run's own level out of its patterns, so that a stimulus which missed a run does not stand out.
@@ -85,6 +83,12 @@ class RunLayout:
 
     def _means(self, by_run: np.ndarray) -> np.ndarray:
         return by_run.sum(0) / self.shown.sum(0)[:, None]
+
+
+def deviations_dof(shown: np.ndarray) -> int:
+    """Return the degrees of freedom of patterns around their stimuli's means, from flags over runs × stimuli."""
+    n_levels = len(shown) - 1 if shown.all(0).any() else 0
+    return int(shown.sum() - shown.any(0).sum() - n_levels)
 
 
 def require_two_runs(ids: Sequence[str], runs: Sequence[object] | None, where: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from analysis.brain.distances import Members, pattern_distance
+from analysis.brain.held_out_noise import weighted_others
 from analysis.brain.patterns import Patterns
 from analysis.brain.whitening import shrunk_correlations, symmetric_whitener, triangular_whitener
 from analysis.compute.devices import Array, NumpyArrays
@@ -48,6 +49,9 @@ def subject_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequenc
     upper = arrays.put(np.ravel_multi_index(np.triu_indices(n_stimuli, 1), (n_stimuli, n_stimuli)))
     widest = max(1, *map(len, neighborhoods))
     values_per_centre = max(n_subjects * n_pairs, widest**2 if patterns.noise_samples else 0)
+    for repeats in patterns.repeats or []:
+        if repeats.noise_from:
+            values_per_centre = max(values_per_centre, widest * repeats.noise_from.shown.size)
     max_tile = MAX_TILE if arrays.xp is np else MAX_GPU_TILE
     size = max(1, min(max_tile, max(TILE_VALUES, arrays.batch_values) // values_per_centre))
     for centres in _tiles(patterns, neighborhoods, size):
@@ -60,9 +64,9 @@ def subject_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequenc
 
 
 def _tiles(patterns: Patterns, neighborhoods: Sequence[np.ndarray], size: int) -> Iterator[np.ndarray]:
-    """Yield groups of up to `size` centres. Under full noise, each is a centre and those that overlap it most."""
+    """Yield groups of up to `size` centres. Where they share noise estimates, each is a centre and its neighbours."""
     n_centres = len(neighborhoods)
-    if not patterns.noise_samples:
+    if patterns.noise == "none":
         yield from np.split(np.arange(n_centres), range(size, n_centres, size))
         return
     ends = np.cumsum([0, *map(len, neighborhoods)])
@@ -80,13 +84,16 @@ def _fill(arrays: NumpyArrays, patterns: Patterns, subject: int, index: np.ndarr
     """Write one subject's RDMs into `out`, which is centres × pairs, and return flags for those that are usable."""
     xp = arrays.xp
     distance = pattern_distance(patterns.distance)
-    whitener = None
-    if patterns.noise_samples:
+    repeats = patterns.repeats[subject] if patterns.repeats else None
+    whitener = others = None
+    if repeats and repeats.noise_from:
+        others = weighted_others(arrays, repeats, index, patterns.noise) / patterns.unit
+    elif patterns.noise_samples:
         correlations = shrunk_correlations(arrays, patterns.noise_samples[subject], index)
         whitener = (symmetric_whitener if distance.keeps_vertices else triangular_whitener)(arrays, correlations)
 
     n_stimuli = len(patterns.stimuli)
-    n_runs = len(patterns.repeats[subject].shown) if patterns.repeats else 1
+    n_runs = len(repeats.shown) if repeats else 1
     # Half a batch, so that the patterns and their products both stay in the processor's cache.
     step = max(1, arrays.batch_values // 2 // (n_stimuli * max(index.shape[1] * n_runs, n_stimuli)))
     for start in range(0, len(index), step):
@@ -94,6 +101,8 @@ def _fill(arrays: NumpyArrays, patterns: Patterns, subject: int, index: np.ndarr
         members = _members(arrays, patterns, subject, index[batch])
         if whitener is not None:
             _whiten(arrays, members, whitener[batch])
+        if others is not None:
+            members.others = others[batch]
         squares = arrays.put(distance.compute(arrays, members), xp.float32)  # centres × stimuli × stimuli
         arrays.take(squares.reshape(len(squares), -1), upper, 1, out[batch])
 

@@ -73,7 +73,7 @@ def shrunk_correlations(arrays: NumpyArrays, samples: np.ndarray, index: np.ndar
     flat = correlations.reshape(n_centres, -1)
     squared_correlations = xp.linalg.vecdot(flat, flat)
     n_samples = samples.shape[1]
-    variance = (n_samples * squared_products - squared_correlations) / (n_samples - 1)
+    variance = (squared_products - squared_correlations / (n_samples - 1)) * n_samples / (n_samples - 1)
     shrinkage = (variance / squared_correlations.clip(1e-12)).clip(MIN_SHRINKAGE, 1)
 
     correlations *= 1 - shrinkage[:, None, None]
