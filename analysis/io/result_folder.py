@@ -16,9 +16,10 @@ MAIN_FILES = ["report.html", "provenance.json"]
 # which users are free to delete, and a copy of a folder may leave hidden files behind.
 TABLES = """
     attributes ceilings condition_fits conditions correlations cross_validation decoding demographics differences
-    embedding exclusions faces group_attributes hyperalignment individual labels localizer localizer_peaks
+    embedding exclusions faces group_attributes hyperalignment individual labels latencies localizer localizer_peaks
     map_differences maps order paired parcels partial participant_groups raters recruitment retest reweighting
-    reweighting_differences rsa runs split_half triplet_accuracy triplets variance
+    reweighting_differences rsa runs split_half timecourse timecourse_ceilings timecourse_clusters triplet_accuracy
+    triplets variance
 """
 KNOWN_NAMES = [
     *MAIN_FILES,
