@@ -24,7 +24,7 @@ class OrderKernel:
     """The regressors of all subjects, laid out for a batch of searchlights. `k` is the most that a subject has."""
 
     grid: Array  # subjects × stacked runs × blocks × slots: the stimulus in each slot
-    filled: Array  # the same, flattened for each subject: 1, or 0 for an empty slot
+    empty_slots: list[Array]  # of each subject, as indices into their flattened grid
     on_products: Array  # (subjects · k) × (subjects · blocks · slots²), sparse
     on_lengths: Array  # subjects × stimuli × k: each regressor's sum over the pairs of each stimulus
     sums: Array  # subjects × k
@@ -58,7 +58,7 @@ def fit_order(arrays: NumpyArrays, kernel: OrderKernel, y: Array, q: Array, mean
     products = arrays.empty(n_centres, n_subjects, n_blocks, n_slots, n_slots)
     for subject in range(n_subjects):
         by_slot = arrays.take(y[:, subject], kernel.grid[subject].reshape(-1), 2)
-        by_slot *= kernel.filled[subject]
+        by_slot[..., kernel.empty_slots[subject]] = 0
         # centres × blocks × (vertices · stacked runs) × slots
         by_slot = xp.swapaxes(by_slot.reshape(n_centres, -1, n_blocks, n_slots), 1, 2)
         xp.matmul(by_slot.mT, by_slot, out=products[:, subject])
@@ -112,6 +112,8 @@ def order_kernel(arrays: NumpyArrays, order: TrialOrder) -> OrderKernel:
 def _on_device(arrays: NumpyArrays, values: Array) -> Array:
     if isinstance(values, np.ndarray):
         return arrays.put(values)
+    if isinstance(values, list):
+        return [arrays.put(part) for part in values]
     if arrays.xp is np:
         return values
     entries = values.tocoo()
@@ -155,7 +157,7 @@ def _layout(order: TrialOrder) -> OrderKernel:
     within_runs = np.flatnonzero(np.diff(stacked.indptr))
     return OrderKernel(
         grid=grids.clip(0),
-        filled=(grids >= 0).reshape(n_subjects, -1).astype(np.float32),
+        empty_slots=[np.flatnonzero(grid < 0) for grid in grids],
         on_products=sparse.block_diag(on_products, format="csr"),
         on_lengths=on_lengths,
         sums=sums,

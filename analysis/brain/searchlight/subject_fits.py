@@ -93,6 +93,5 @@ def _correlate(arrays: NumpyArrays, layers: list[UnitLayers], r: np.ndarray, bat
         # What centring leaves of a constant RDM is constant too, but need not be 0.
         varies = (values != values[:, :1]).any(-1)[:, None] & (lengths > 0)
         found = arrays.get(values @ group.unit.T / xp.where(varies, lengths, xp.nan))
-        r[np.ix_(batch.centres, range(n_subjects), group.rows)] = found.reshape(n_subjects, n_centres, -1).swapaxes(
-            0, 1
-        )
+        by_centre = found.reshape(n_subjects, n_centres, -1).swapaxes(0, 1)
+        r[np.ix_(batch.centres, range(n_subjects), group.rows)] = by_centre

@@ -8,6 +8,8 @@ import pandas as pd
 
 from analysis.brain.searchlight.maps import SearchlightResult, compute_maps
 from analysis.pipeline.brain.cortex import Cortex
+from analysis.pipeline.brain.map_plan import MapPlan
+from analysis.pipeline.brain.map_subjects import SubjectTests, subject_tests
 from analysis.pipeline.brain.scopes import Scope
 from analysis.rdm import mean_of_present, pair_count
 from analysis.stats.p_values import p_of_peaks
@@ -49,16 +51,45 @@ class Maps:
     r: np.ndarray  # the scope's rows × centres
     summary: pd.DataFrame  # a line for each of those rows
     shown: list[int]  # each model's best and final layer
-    tests: MapTests | None  # of those
+    tests: MapTests | None  # of those, over the stimuli
+    subjects: SubjectTests | None  # of all rows
 
     @property
     def significant(self) -> np.ndarray | None:
         """Flags for the centres of the shown maps that pass either test, if they were tested."""
         return None if self.tests is None else self.tests.passing_fdr | self.tests.passing_fwe
 
+    def where_it_fits(self, rows: slice) -> np.ndarray:
+        """Flag the centres where any of one model's `rows` passes a corrected test, or all if there was no test."""
+        if not (self.tests or self.subjects):
+            return np.ones(self.r.shape[1], bool)
+        passing = np.zeros(self.r.shape[1], bool)
+        if self.tests:
+            passing |= self.tests.passing_fwe[[rows.start <= row < rows.stop for row in self.shown]].any(0)
+            if not passing.any():  # subjects also agree with a model that resembles these stimuli by chance
+                return passing
+        if self.subjects:
+            passing |= (self.subjects.p_fwe[rows] <= FWE).any(0)
+        return passing
 
-def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
-    """Map every model of a scope, and test each one's best and final layer against `permutations` shuffles."""
+
+def map_scope(cortex: Cortex, scope: Scope, permutations: int, plan: MapPlan | None = None) -> Maps:
+    """Map every model of a scope, and test the maps over the stimuli and over the subjects.
+
+    Parameters
+    ----------
+    cortex : Cortex
+    scope : Scope
+    permutations : int
+        How many shuffles each model's best and final layer is tested against.
+    plan : MapPlan
+        What is tested over the subjects.
+
+    Returns
+    -------
+    Maps
+    """
+    plan = plan or MapPlan()
     sets = scope.patterns(cortex.patterns)
     title = f"{cortex.name} ({scope.name})"
     run = partial(compute_maps, sets, cortex.neighborhoods, seed=cortex.seed, runner=cortex.runner)
@@ -67,12 +98,16 @@ def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
     affordable = n_maps * permutations * len(cortex.neighborhoods) * pairs <= AFFORDABLE_PRODUCTS
     every_layer = affordable or n_maps == len(scope.models)
 
-    maps = run(scope.rdms(), permutations if every_layer else 0, title=f"Maps of {title}")
+    individual = plan.individual and n_maps > 0
+    maps = run(scope.rdms(), permutations if every_layer else 0, title=f"Maps of {title}", individual=individual)
     summary = _summary(cortex, scope, maps.r)
+    subjects = subject_tests(cortex, scope, maps, plan)
+    if subjects:
+        summary = summary.join(subjects.columns)
     wanted = summary["best"] | ~summary["model"].duplicated(keep="last")
     shown = summary.index[wanted & summary["top_r"].notna()].tolist()
     if not (permutations and shown):
-        return Maps(scope, maps.alpha, maps.r, summary, shown, None)
+        return Maps(scope, maps.alpha, maps.r, summary.assign(significant=False), shown, None, subjects)
 
     if every_layer:
         p_fwe = p_of_peaks(maps.z[shown], maps.peaks.max(0))
@@ -86,7 +121,12 @@ def map_scope(cortex: Cortex, scope: Scope, permutations: int) -> Maps:
     at_floor = tests.p <= 1 / (1 + permutations)
     limited = (at_floor & (tests.q > FDR)).any(1) & tests.passing_fwe.any(1)
     summary["limited_by_shuffles"] = pd.Series(limited, shown, "boolean")
-    return Maps(scope, maps.alpha, maps.r, summary, shown, tests)
+    claimed = tests.passing_fwe & (len(cortex.responses.subjects) == 1)  # with one subject, the shuffles decide
+    if subjects:
+        claimed = tests.passing_fwe & (subjects.p_fwe[shown] <= FWE)
+        summary["passing_both"] = pd.Series(claimed.sum(1), shown, "Int64")
+    summary["significant"] = summary.index.isin(np.array(shown)[claimed.any(1)])
+    return Maps(scope, maps.alpha, maps.r, summary, shown, tests, subjects)
 
 
 def _tests(maps: SearchlightResult, rows: list[int], p_fwe: np.ndarray, every_layer: bool) -> MapTests:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.ndimage import binary_erosion
@@ -15,6 +16,8 @@ from analysis.report.plots.brain_views import View, views_of
 WIDTH, TALLEST_ROW = 9.0, 1.4  # inches
 GAP = 14  # pixels between views
 UNMEASURED = "0.72"
+NO_LAYER = "0.95"
+MAX_LAYER_NAMES = 6  # on the colour scale
 
 
 def map_figure(
@@ -49,8 +52,48 @@ def map_figure(
         reach = abs(finite - centre).max() or 1
         scale = ScalarMappable(Normalize(centre - reach, centre + reach), colormaps["RdBu_r"])
     scale.set_cmap(scale.get_cmap().with_extremes(bad=UNMEASURED))
+    return _figure(views_of(space, maps), maps, titles, scale, label, outlined)[0]
 
-    views = views_of(space, maps)
+
+def layer_figure(space: Space, best: np.ndarray, title: str, layers: Sequence[str]) -> Figure:
+    """Draw which of some layers fits best at each vertex.
+
+    Parameters
+    ----------
+    space : Space
+    best : (n_vertices,) array
+        Indices into `layers`. -1 is pale, and NaN is grey.
+    title : str
+    layers : sequence of str
+
+    Returns
+    -------
+    Figure
+    """
+    colours = colormaps["viridis"].resampled(len(layers)).with_extremes(bad=UNMEASURED, under=NO_LAYER)
+    scale = ScalarMappable(Normalize(-0.5, len(layers) - 0.5), colours)
+    # A pixel takes its nearest vertex, since the mean of two layers would look like a third.
+    views = [_of_nearest_vertex(view) for view in views_of(space, best[None])]
+    figure, bar = _figure(views, best[None], [title], scale, "Best layer", None)
+    assert bar is not None
+    ticks = np.unique(np.linspace(0, len(layers) - 1, MAX_LAYER_NAMES).round().astype(int))
+    bar.set_ticks(ticks.tolist(), labels=[layers[tick] for tick in ticks])
+    return figure
+
+
+def _of_nearest_vertex(view: View) -> View:
+    nearest = np.broadcast_to(view.weights, view.vertices.shape).argmax(-1, keepdims=True)
+    return View(view.title, np.take_along_axis(view.vertices, nearest, -1), np.ones(1), view.light)
+
+
+def _figure(
+    views: list[View],
+    maps: np.ndarray,
+    titles: Sequence[str],
+    scale: ScalarMappable,
+    label: str,
+    outlined: np.ndarray | None,
+) -> tuple[Figure, Colorbar | None]:
     height = max(len(view.light) for view in views)
     widths = np.array([view.light.shape[1] + GAP for view in views])
     row_inches = min(TALLEST_ROW, (WIDTH - 1) * height / widths.sum())
@@ -65,9 +108,11 @@ def map_figure(
     all_axes[-1].set_xticks(widths.cumsum() - widths / 2, [view.title for view in views], color="0.3")
     all_axes[-1].tick_params(length=0)
     tall = min(1.6, 0.75 * size[1])
-    if label:
-        figure.colorbar(scale, ax=all_axes, label=label, shrink=tall / size[1], aspect=tall / 0.11, pad=0.015)
-    return figure
+    if not label:
+        return figure, None
+    return figure, figure.colorbar(
+        scale, ax=all_axes, label=label, shrink=tall / size[1], aspect=tall / 0.11, pad=0.015
+    )
 
 
 def _paint(view: View, values: np.ndarray, flags: np.ndarray | None, scale: ScalarMappable, height: int) -> np.ndarray:

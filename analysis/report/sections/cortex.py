@@ -10,6 +10,8 @@ from analysis.brain.spaces.space import over_all_vertices
 from analysis.pipeline.details import BrainSummary
 from analysis.report.plots.brain_maps import map_figure
 
+MAPS_IN_A_FIGURE = 6
+
 
 def map_drawing(
     brain: BrainSummary,

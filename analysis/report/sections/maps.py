@@ -12,10 +12,8 @@ from analysis.rdm import mean_of_present
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.brain_charts import map_curves
 from analysis.report.sections.context import Context
-from analysis.report.sections.cortex import map_drawing
+from analysis.report.sections.cortex import MAPS_IN_A_FIGURE, map_drawing
 from analysis.report.sections.words import layer_name, scope_phrase, these_subjects
-
-MAPS_IN_A_FIGURE = 6
 
 
 def add_maps(findings: Findings, context: Context, brain: BrainSummary, of_radius: RadiusSummary, sum_up: bool) -> None:
@@ -125,20 +123,50 @@ def _sentence(brain: BrainSummary, compared: list[ScopeMaps]) -> list[str]:
     shown = pd.concat([maps.rows.loc[maps.shown] for maps in compared], ignore_index=True)
     if shown.empty:
         return []
-    tested = "passing_fwe" in shown
-    rows = shown[shown["passing_fwe"].fillna(0) > 0] if tested else shown
-    if rows.empty:
+    if "passing_fwe" not in shown:
+        return [_unshuffled_sentence(brain, shown)]
+    passing = shown[shown["passing_fwe"].fillna(0) > 0]
+    if passing.empty:
         return [f"In {brain.name}, no searchlight of any map is significant after correction."]
-    top = rows[rows["scope"] == rows["scope"].iloc[0]].sort_values("peak_r").iloc[-1]
-    subject = f"In {brain.name}, {scope_phrase(top['scope'])}, the map of {layer_name(top['model'], top['layer'])}"
-    peak = f"r = {top['peak_r']:.2f} ({top['peak']})"
-    if not tested:
-        return [f"{subject} peaks highest, at {peak}. The maps were not tested."]
+    top = _highest(passing[passing["significant"]] if passing["significant"].any() else passing)
+    if top["significant"]:
+        extent = top["passing_fwe"] if brain.n_subjects == 1 else top["passing_both"]
+        verdict = "is significant"
+        reach = "That holds both against shuffled stimuli and over subjects."
+        if brain.n_subjects == 1:
+            reach = f"That speaks for {these_subjects(1)} only."
+    else:
+        extent = top["passing_fwe"]
+        verdict = "beats shuffled stimuli"
+        reach = f"That holds for {these_subjects(brain.n_subjects)}, and has not been shown beyond them."
     return [
-        f"{subject} is significant in {top['passing_fwe']:,} of {top['searchlights']:,} searchlights, corrected over "
-        f"all centres and maps, and peaks at {peak}. A map is tested for {these_subjects(brain.n_subjects)} only, and "
-        "its peak is an overestimate."
+        f"{_map_of(brain, top)} {verdict} in {extent:,} of {top['searchlights']:,} searchlights, corrected over all "
+        f"centres and maps, and peaks at {_peak(top)}, which is an overestimate. {reach}"
     ]
+
+
+def _unshuffled_sentence(brain: BrainSummary, shown: pd.DataFrame) -> str:
+    top = _highest(shown)
+    start = f"{_map_of(brain, top)} peaks highest, at {_peak(top)}."
+    if "passing_participants" not in shown:
+        return f"{start} The maps were not tested."
+    return (
+        f"{start} It passes the corrected test over subjects in {top['passing_participants']:,} of "
+        f"{top['searchlights']:,} searchlights. The stimuli were not shuffled, so no effect is claimed."
+    )
+
+
+def _highest(rows: pd.DataFrame) -> pd.Series:
+    """Return the row that peaks highest within the first scope."""
+    return rows[rows["scope"] == rows["scope"].iloc[0]].sort_values("peak_r").iloc[-1]
+
+
+def _map_of(brain: BrainSummary, row: pd.Series) -> str:
+    return f"In {brain.name}, {scope_phrase(row['scope'])}, the map of {layer_name(row['model'], row['layer'])}"
+
+
+def _peak(row: pd.Series) -> str:
+    return f"r = {row['peak_r']:.2f} ({row['peak']})"
 
 
 def _methods(brain: BrainSummary, maps: ScopeMaps) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from analysis.brain.distances import NOISES, pattern_distance
 from analysis.brain.spaces.volume import Volume
 from analysis.pipeline.details import BrainSummary, RadiusSummary
 from analysis.report.findings import Findings, Panel
@@ -9,6 +10,8 @@ from analysis.report.sections.context import Context
 from analysis.report.sections.cortex import map_drawing
 from analysis.report.sections.maps import add_maps
 from analysis.report.sections.predictions import add_decoding, add_reweighting
+from analysis.report.sections.subject_maps import add_subject_maps
+from analysis.report.sections.words import count
 
 
 def searchlight_findings(context: Context, brain: BrainSummary) -> list[Findings]:
@@ -18,9 +21,10 @@ def searchlight_findings(context: Context, brain: BrainSummary) -> list[Findings
         findings = Findings(f"Searchlights of {of_radius.radius:g} mm: {brain.name}")
         is_first = of_radius is brain.radii[0]
         if is_first:
-            findings.methods.append(_methods(brain))
+            findings.methods.append(_methods(context, brain))
             findings.notes += _skipped(context, brain)
         add_maps(findings, context, brain, of_radius, sum_up=is_first)
+        add_subject_maps(findings, brain, of_radius, sum_up=is_first)
         findings.panels += _region_panels(brain, of_radius)
         if of_radius.decoding:
             add_decoding(findings, context, brain, of_radius.decoding)
@@ -30,16 +34,21 @@ def searchlight_findings(context: Context, brain: BrainSummary) -> list[Findings
     return sections
 
 
-def _methods(brain: BrainSummary) -> str:
+def _methods(context: Context, brain: BrainSummary) -> str:
+    settings = context.study.brain[brain.name]
     centres, extent = "vertices", "by Dijkstra distance on the surface"
     if isinstance(brain.space, Volume):
         centres, extent = "voxels", "in a sphere"
     radii = ", ".join(f"{of_radius.radius:g}" for of_radius in brain.radii)
-    return (
-        f"For {brain.name} ({brain.n_subjects} subjects, {brain.n_stimuli} stimuli), searchlights of {radii} mm "
-        f"({extent}) were centred on each of {brain.mask.sum():,} {centres}. The subjects' RDMs (1 − Pearson's r) were "
-        "averaged and correlated with each model by Pearson's r. A mask's r is the mean over its searchlights."
-    )
+    sentences = [
+        f"For {brain.name} ({count(brain.n_subjects, 'subject')}, {brain.n_stimuli} stimuli), searchlights of {radii} "
+        f"mm ({extent}) were centred on each of {brain.mask.sum():,} {centres}.",
+        f"The distance between two stimuli was {pattern_distance(settings.distance).words}.",
+        NOISES[settings.noise],
+        "The subjects' RDMs were averaged and correlated with each model by Pearson's r.",
+        "A mask's r is the mean over its searchlights.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _skipped(context: Context, brain: BrainSummary) -> list[str]:
