@@ -180,6 +180,26 @@ def test_kept_blocks_are_not_reused_for_another_distance_or_other_residuals(tmp_
         np.testing.assert_array_equal(kept.r, searchlight_rsa(values, IDS, NEIGHBORHOODS, model, **options).r)
 
 
+def test_a_cluster_gives_the_same_maps_and_regions():
+    from distributed import LocalCluster
+
+    values, residuals = simulated(0, 2)
+    model = RDMs(np.random.default_rng(1).random((1, 21)), STIMULI, ["model"])
+    own = {"own": NEIGHBORHOODS[2:4]}
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        for samples in residuals, None:
+            patterns = patterns_of_arrays(
+                values, IDS, runs=RUNS, distance="crossnobis", noise="full", residuals=samples
+            )
+            runners = Runner("cpu"), Runner("cpu", cluster.scheduler_address)
+            here, there = (compute_maps([patterns], NEIGHBORHOODS[3:], [model], 0, 0, runner, "") for runner in runners)
+            np.testing.assert_allclose(there.r, here.r, atol=1e-5)
+            here, there = (whole_rdms(patterns, own, list("ab"), runner)["own"] for runner in runners)
+            np.testing.assert_allclose(there.values, here.values, rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("n_rows", "options", "message"),
     [
