@@ -127,4 +127,6 @@ def _matching_fits(fits: Sequence[ModelFit], first: str, second: str) -> list[tu
 
 
 def _own_fits(fit: Fit) -> pd.DataFrame:
-    return pd.DataFrame(fit.by_participant, index=fit.participants)
+    """A cosine counts above its chance, or any model would fit better where the RDMs are flatter."""
+    values = fit.by_participant if fit.chance is None else fit.by_participant - fit.chance
+    return pd.DataFrame(values, index=fit.participants)

@@ -8,7 +8,7 @@ from rsatoolbox import rdm as toolbox
 from rsatoolbox.util.pooling import pool_rdm
 from scipy.spatial.distance import pdist, squareform
 
-from analysis import RDMs, rsa
+from analysis import RDMs, analyze, rsa, write_rdms
 from analysis.rdm import pairs_of
 from analysis.stats.ceilings import individual_bounds
 from analysis.stats.fit import DrawSettings, fit_layers
@@ -108,3 +108,19 @@ def test_a_high_cosine_between_unrelated_rdms_is_no_evidence(metric):
     planted = RDMs(people.values + 2 * models.values[0], people.stimuli, people.labels)
     found = rsa(planted, models.pick("r0", "r1", "r2"), 199, 0, metric=metric)
     assert found["significant"].tolist() == [True, False, False]
+
+
+def test_the_report_gives_chance_and_does_not_crown_a_model_for_being_flat(tmp_path):
+    rng = np.random.default_rng(3)
+    people, models = distances(rng, 8, 16), distances(rng, 2, 16)
+    models.values[0] += 100
+    write_rdms(people, tmp_path / "task.npz")
+    write_rdms(models, tmp_path / "net.npz")
+    (tmp_path / "study.toml").write_text(
+        '[behavior.task]\nrdms = "task.npz"\n[networks.net]\nrdms = "net.npz"\n'
+        '[analysis]\nmetric = "cosine"\npermutations = 99\nbootstraps = 99\n'
+    )
+    results = analyze(tmp_path, report=False)
+    assert results.tables["paired"]["significant"].all() and not results.rsa["significant"].any()
+    text = " ".join(results.sentences)
+    assert "by chance" in text and "reliably better" not in text

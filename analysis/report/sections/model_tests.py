@@ -11,6 +11,7 @@ from analysis.report.plots.charts import draw_differences
 from analysis.report.plots.figures import blank, figure_of, short
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import file_name, layer_name, number, p_value, scope_name, within
+from analysis.stats.claims import LEVEL
 
 MAX_DRAWN = 24
 MAX_QUESTIONS = 6  # of more, only the best matched get sentences and figures
@@ -89,7 +90,10 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
         )
         fits = context.fits_of(str(target))
         fits = fits[fits["scope"] == scope]
-        leads = rows[rows["model"] == fits["model"].iloc[int(fits["r"].argmax())]]
+        top = fits.iloc[int(fits["r"].argmax())]
+        if pd.notna(top.get("chance")) and not top["p_family"] <= LEVEL:
+            continue  # a cosine that is not above chance may be the highest only because its model is the flattest
+        leads = rows[rows["model"] == top["model"]]
         if len(leads) and scope == context.source(target).scope:
             row = leads.iloc[int(leads["difference"].argmin())]
             verdict = "fits reliably" if row["significant"] else "was not shown to fit"
