@@ -1,4 +1,4 @@
-"""`facespace groups`: propose sets of like stimuli."""
+"""`facespace groups`: propose sets of like stimuli, or sets on which two models disagree."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from analysis.study.file import Study
+    from webapp.study.file import ServerStudy
 
 SETTINGS = """
 To use them, put this in {study}:
@@ -36,6 +37,13 @@ Add "{column}" to `sets` in [analysis] and in each [brain.*] section for results
 @click.option("--count", type=click.IntRange(1), default=4, show_default=True, help="How many groups.")
 @click.option("--size", type=(int, int), default=(15, 20), show_default=True, help="The fewest and most in a group.")
 @click.option("--by", metavar="A,B,…", help="The attributes to match, most important first.  [default: all]")
+@click.option(
+    "--disagree",
+    nargs=2,
+    metavar="MODEL MODEL",
+    help="Pick the stimuli on which two networks or layers differ most, as in vgg16/fc7 gabor/fine.",
+)
+@click.option("--device", default="auto", show_default=True, help="Where --disagree runs networks: auto, cpu, …")
 @click.option("--column", default="group", show_default=True, help="The name of the new column.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: groups.csv in the study]")
 @pool_option
@@ -45,21 +53,21 @@ def groups(
     count: int,
     size: tuple[int, int],
     by: str | None,
+    disagree: tuple[str, str] | None,
+    device: str,
     column: str,
     out: Path | None,
     pool: str | None,
     data: Path | None,
 ) -> None:
-    """Propose groups of like stimuli for a pairwise task.
+    """Propose groups of stimuli for a pairwise task.
 
-    The stimuli of a group share their consensus labels. It writes a copy of the stimulus table with one more column.
+    The stimuli of a group share their consensus labels, or with --disagree tell two models apart. It writes a copy of
+    the stimulus table with one more column.
     """
-    from analysis.behavior.groups import propose_groups
     from analysis.compute.files import replacing
     from analysis.io.tables import column_key, write_table
     from analysis.pipeline.given_rdms import listed_stimuli
-    from analysis.pipeline.labels import consensus_of, stimulus_labels
-    from analysis.pipeline.sources import load_inputs
     from webapp.study.file import load_server_study
 
     loaded = load_server_study(study)
@@ -70,16 +78,14 @@ def groups(
         )
     if column_key(column) in {"stimulus", *loaded.stimulus_set.table}:
         raise UserError(f"{loaded.path}: the stimulus table has a column '{column}'. Name another with --column.")
-    with tempfile.TemporaryDirectory() as scratch:
-        collected, _, _ = collected_answers(loaded, data, Path(scratch), pool)
-        consensus = consensus_of(loaded, load_inputs(loaded, collected).ratings)
-    labels = _chosen(loaded, stimulus_labels(loaded, consensus), by)
-    clarity = consensus[consensus["attribute"].isin(labels.columns)].groupby("stimulus")["agreement"].mean()
-    proposal = propose_groups(labels, count, *size, clarity)
-    if proposal.empty:
-        raise UserError(f"{loaded.path}: no {size[0]} stimuli share a label. Lower --size, as in --size 5 10.")
+    if disagree and (by or data or pool):
+        raise UserError("--disagree goes by two models, and uses no labels or answers. Remove --by, --data and --pool.")
+    if disagree:
+        proposal, candidates = _by_disagreement(loaded, disagree, count, size, device)
+    else:
+        proposal, candidates = _by_labels(loaded, by, count, size, data, pool)
 
-    stimuli = listed_stimuli(loaded) or sorted(labels.index)
+    stimuli = listed_stimuli(loaded) or sorted(candidates)
     table = loaded.stimulus_set.table.reindex(stimuli).rename_axis("stimulus")
     table[column] = proposal.set_index("stimulus")["group"].astype(str)
     # With a byte order mark, the copy reads rightly whatever `encoding` the study gave the original.
@@ -93,9 +99,50 @@ def groups(
     click.echo(f"Wrote {out}\n" + SETTINGS.format(study=loaded.path, table=named.as_posix(), column=column))
 
 
+def _by_labels(
+    study: ServerStudy, by: str | None, count: int, size: tuple[int, int], data: Path | None, pool: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return each chosen stimulus with its `group` and the group's `description`, and all that could be chosen."""
+    from analysis.behavior.groups import propose_groups
+    from analysis.pipeline.labels import consensus_of, stimulus_labels
+    from analysis.pipeline.sources import load_inputs
+
+    with tempfile.TemporaryDirectory() as scratch:
+        collected, _, _ = collected_answers(study, data, Path(scratch), pool)
+        consensus = consensus_of(study, load_inputs(study, collected).ratings)
+    labels = _chosen(study, stimulus_labels(study, consensus), by)
+    clarity = consensus[consensus["attribute"].isin(labels.columns)].groupby("stimulus")["agreement"].mean()
+    proposal = propose_groups(labels, count, *size, clarity)
+    if proposal.empty:
+        raise UserError(f"{study.path}: no {size[0]} stimuli share a label. Lower --size, as in --size 5 10.")
+    return proposal.rename(columns={"shared": "description"}), labels.index.tolist()
+
+
+def _by_disagreement(
+    study: Study, references: tuple[str, str], count: int, size: tuple[int, int], device: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the same as `_by_labels`."""
+    from analysis.compute.devices import check_device
+    from analysis.pipeline.disagreement import model_rdms
+    from analysis.stats.disagreement import check_sizes, disagreeing_groups
+
+    check_sizes(*size)
+    check_device(device)
+    first, second = model_rdms(study, references, study.resolve("results") / ".cache", device, "--disagree")
+    proposal = disagreeing_groups(first, second, count=count, smallest=size[0], largest=size[1], seed=study.seed)
+    click.echo(f"Over all stimuli, {first.labels[0]} and {second.labels[0]} have r = {proposal['r_all'].iloc[0]:.2f}.")
+    proposal["description"] = [
+        f"r = {r:.2f}, so it should need about {1 / gain:.0%} of the workers that a random group needs"
+        if gain > 1.05
+        else f"r = {r:.2f}, which tells the models apart no better than a random group"
+        for r, gain in zip(proposal["r"], proposal["gain"], strict=True)
+    ]
+    return proposal, list({*first.stimuli, *second.stimuli})
+
+
 def _describe(proposal: pd.DataFrame, n_wanted: int) -> None:
-    for group, shared, size in proposal.groupby(["group", "shared"]).size().reset_index().to_numpy():
-        click.echo(f"Group {group}: {size} stimuli, {size * (size - 1) // 2} pairs; {shared}")
+    for group, description, size in proposal.groupby(["group", "description"]).size().reset_index().to_numpy():
+        click.echo(f"Group {group}: {size} stimuli, {size * (size - 1) // 2} pairs; {description}")
     n_found = proposal["group"].max()
     if n_found < n_wanted:
         click.echo(f"Only {n_found} of {n_wanted} groups could be filled. Lower --size for more.")

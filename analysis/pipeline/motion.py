@@ -1,0 +1,95 @@
+"""What motion adds: the models that see motion, beyond the best mix of those that do not."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from analysis.compute.progress import progress
+from analysis.pipeline.comparisons import draw_settings_of
+from analysis.pipeline.outputs import Outputs
+from analysis.pipeline.sources import Source
+from analysis.rdm import RDMs
+from analysis.stats.beyond_mix import fit_beyond_mix
+from analysis.stats.claims import CLAIM_COLUMNS, judge
+from analysis.stats.partial import partial_metric
+from analysis.stats.selection import cross_validate
+from analysis.study.file import Study
+
+COLUMNS = [
+    *("target", "model", "layer", "scope", "metric", "still_models", "r_still", "r", "r_held_out", "se", "p", "p_fwe"),
+    *("ci_low", "ci_high", "sets", "participants", *CLAIM_COLUMNS),
+]
+
+
+def sees_motion(study: Study, network: Source) -> bool:
+    """Say whether a `network` of a `study` sees motion: as its `motion` key says, or else as its kind of model does."""
+    declared = study.networks[network.name].motion
+    return bool(network.details.get("sees_motion")) if declared is None else declared
+
+
+def add_motion_fits(outputs: Outputs, study: Study, sources: Mapping[str, Source]) -> None:
+    """Add `motion.csv`, if some networks see motion and some do not. All its fits are one family.
+
+    Parameters
+    ----------
+    outputs : Outputs
+    study : Study
+    sources : mapping of str to Source
+        By name.
+    """
+    networks = [source for source in sources.values() if source.kind == "network"]
+    moving = [network for network in networks if sees_motion(study, network)]
+    still = [network for network in networks if not sees_motion(study, network)]
+    targets = [source for source in sources.values() if source.role.is_target]
+    if not (moving and still and targets):
+        return
+    stimuli = sorted(set.intersection(*(set(network.stimuli) for network in networks)))
+    n_known = len({stimulus for network in networks for stimulus in network.stimuli})
+    if len(stimuli) < n_known:
+        outputs.notes.append(
+            f"What motion adds is tested on the {len(stimuli):,} of {n_known:,} stimuli that every model has."
+        )
+    candidates, names = _all_layers(moving, stimuli)
+    others, _ = _all_layers(still, stimuli)
+    if not (len(candidates) and len(others)):
+        return
+    settings = draw_settings_of(study)
+    tables, evidence = [], []
+    for target in progress(targets, "Testing what motion adds"):
+        fit, r_still = fit_beyond_mix(list(target.sets.values()), candidates, others, settings)
+        held_out = cross_validate(fit).set_index("held_out")["r_cv"]
+        rows = fit.table().assign(
+            target=target.name,
+            model=names["model"],
+            layer=names["layer"],
+            scope=target.scope,
+            metric=partial_metric(settings.metric),
+            still_models=", ".join(network.name for network in still),
+            r_still=r_still,
+            r_held_out=held_out["stimuli"],
+            participants=len(fit.participants),
+        )
+        tables.append(rows)
+        evidence.append(fit.evidence())
+    outputs.add_table("motion", pd.concat(tables, ignore_index=True).join(judge(evidence, study.seed))[COLUMNS])
+
+
+def _all_layers(networks: Sequence[Source], stimuli: list[str]) -> tuple[RDMs, pd.DataFrame]:
+    """Return the layers that are not empty as one model, and the `model` and `layer` of each."""
+    values, names = [], []
+    for network in networks:
+        for layer, rdm in zip(network.labels, network_over(network, stimuli).values, strict=True):
+            if not np.isnan(rdm).all():
+                values.append(rdm)
+                names.append((network.name, layer))
+    rdms = RDMs(np.reshape(values, (len(values), len(stimuli) * (len(stimuli) - 1) // 2)), stimuli, range(len(values)))
+    return rdms, pd.DataFrame(names, columns=["model", "layer"])
+
+
+def network_over(network: Source, stimuli: list[str]) -> RDMs:
+    """Return the layers of a `network` over some `stimuli`, with NaN for the pairs that are in none of its sets."""
+    of_sets = [rdms.over(stimuli) for rdms in network.sets.values()]
+    if len(of_sets) == 1:
+        return of_sets[0]
+    return RDMs(np.fmax.reduce([rdms.pick(*network.labels).values for rdms in of_sets]), stimuli, network.labels)

@@ -1,0 +1,106 @@
+"""What the models that see motion add to those that do not."""
+
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from analysis.report.findings import Findings, Panel
+from analysis.report.plots.curves import as_layers, plot_layers, size_for
+from analysis.report.plots.figures import blank, figure_of
+from analysis.report.sections.context import Context
+from analysis.report.sections.verdicts import (
+    FILLED,
+    INTERVALS,
+    corrected_p,
+    interval,
+    passes_shuffles,
+    reach,
+    strongest_first,
+)
+from analysis.report.sections.words import file_name, layer_name, number, series, within
+from analysis.stats.metrics import metric_named
+
+
+def motion_findings(context: Context) -> Findings:
+    """Describe and draw `motion.csv`."""
+    findings = Findings("What motion adds")
+    table = context.table("motion")
+    if table.empty:
+        return findings
+    moving = series(table["model"].unique(), most=20)
+    still = series(table["still_models"].iloc[0].split(", "), most=20)
+    featured = [source.name for source in context.sources.featured]
+    undefined = []
+    for name, rows in table.groupby("target", sort=False):
+        if rows["r"].isna().all():
+            undefined.append(name)
+        elif name in featured:
+            _add_target(findings, context, str(name), rows, still)
+    rest = table[~table["target"].isin(featured) & table["r"].notna()]
+    if len(rest):
+        findings.sentences.append(_sentence_on_rest(rest))
+    if table["significant"].any():
+        findings.sentences.append(
+            f"Models that see motion ({moving}) also see appearance, so a gain may include appearance that the still "
+            f"models ({still}) miss."
+        )
+    if undefined:
+        findings.notes.append(
+            f"What motion adds to {series(undefined)} is undefined: too few pairs are shared with every model, or the "
+            "still models leave nothing to explain."
+        )
+    findings.methods.append(
+        f"To test what motion adds, all layers of {still} were mixed with the non-negative weights that fitted each "
+        "target best, once as they were and once squared. The first three powers of both mixes and their product were "
+        f"regressed out of the target and of each layer of {moving}, and the residuals were compared "
+        f"({metric_named(table['metric'].iloc[0]).label}), shuffled and resampled. All layers and targets were one "
+        "family."
+    )
+    return findings
+
+
+def _sentence(target: str, rows: pd.DataFrame, people: list[str]) -> str:
+    top = strongest_first(rows, "r").iloc[0]
+    mix = "the best mix of the still models"
+    if pd.notna(top["r_still"]):
+        mix += f" (r = {number(top['r_still'])})"
+    fit = f"{layer_name(top['model'], top['layer'])} (partial r = {number(top['r'])}{interval(top)}{corrected_p(top)})"
+    if pd.isna(top["p_family"]):
+        return f"Beyond {mix}, {target} has its highest fit with {fit}. That has no test, and may be chance."
+    if not passes_shuffles(rows).any():
+        return f"Motion was not shown to add to {mix} for {target}. The highest fit beyond it is that of {fit}."
+    opening = "Motion adds to" if top["significant"] else "Motion may add to"
+    sentence = f"{opening} the account of {target}: what {mix} leaves is related to {fit}."
+    if len(rows) > 1 and pd.notna(top["r_held_out"]):
+        sentence += f" With the layer chosen on other stimuli, the partial r is {number(top['r_held_out'])}."
+    return sentence + reach(top, people)
+
+
+def _sentence_on_rest(rows: pd.DataFrame) -> str:
+    found = rows.loc[rows["significant"], "target"].unique()
+    among = f"Of the targets that are only listed in motion.csv ({rows['target'].nunique():,})"
+    if rows["p_family"].isna().all():
+        return f"{among}, none was tested."
+    return f"{among}, motion adds to the account of {series(found)}." if len(found) else f"{among}, none shows a gain."
+
+
+def _draw(rows: pd.DataFrame, unordered: set[str]) -> Figure:
+    axes = plot_layers(rows, blank(*size_for(as_layers(rows))), unordered=unordered)
+    axes.set_ylabel(f"partial {axes.get_ylabel()}")
+    return figure_of(axes)
+
+
+def _add_target(findings: Findings, context: Context, name: str, rows: pd.DataFrame, still: str) -> None:
+    target = context.source(name)
+    findings.sentences.append(_sentence(f"the mean RDM of {name}" if target.averaged else name, rows, target.labels))
+    findings.panels.append(
+        Panel(
+            file_name("motion", name),
+            f"What motion adds for {name}{within(target.scope)}",
+            f"What each layer that sees motion shares with the target, beyond the best mix of {still}. {INTERVALS} "
+            f"{FILLED}",
+            partial(_draw, rows, context.sources.unordered),
+            rows,
+        )
+    )
