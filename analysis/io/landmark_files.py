@@ -21,6 +21,7 @@ class Landmarks:
 
     points: np.ndarray  # n_frames × n_points × 2 or 3 axes
     action_units: np.ndarray  # n_frames × n_units intensities; only OpenFace has any
+    numbers: np.ndarray  # n_frames: where each stands among all frames, also those without the face
 
 
 def landmark_files(folder: Path) -> list[Path]:
@@ -104,7 +105,7 @@ def _listed_points(lines: list[tuple[int, str]], n_points: int, path: Path) -> L
         if len(point) != n_axes or n_axes not in {2, 3}:
             raise UserError(f"{path}, line {number}: give every point its x and y, or every point x, y and z.")
         points.append(point)
-    return Landmarks(np.array([points]), np.empty((1, 0)))
+    return Landmarks(np.array([points]), np.empty((1, 0)), np.zeros(1, int))
 
 
 def _read_openface(path: Path) -> Landmarks:
@@ -118,8 +119,10 @@ def _read_openface(path: Path) -> Landmarks:
         raise UserError(f"{path}: it lacks OpenFace's columns x_0, y_0 and so on. Run OpenFace with -2Dfp.")
     if any(len(row) < len(header) for row in rows):
         raise UserError(f"{path}: a row is shorter than the header. Run OpenFace on this stimulus again.")
+    numbers = np.arange(len(rows))
     if "success" in column_of:  # where it lost the face, it writes zeros or its last guess
-        rows = [row for row in rows if row[column_of["success"]] != "0"]
+        numbers = np.flatnonzero([row[column_of["success"]] != "0" for row in rows])
+        rows = [rows[number] for number in numbers]
     if not rows:
         raise UserError(f"{path}: OpenFace found no face here. Remove the file, or run it again.")
     for name in {"face", "face_id"} & set(header):
@@ -128,7 +131,7 @@ def _read_openface(path: Path) -> Landmarks:
             raise UserError(f"{path}: it holds the faces {listing(found)}. Keep the rows of one.")
     wanted = [column_of[name] for name in of_points + of_units]
     values = np.array([_numbers([row[index] for index in wanted], str(path)) for row in rows])
-    return Landmarks(values[:, : 2 * n_points].reshape(len(rows), n_points, 2), values[:, 2 * n_points :])
+    return Landmarks(values[:, : 2 * n_points].reshape(len(rows), n_points, 2), values[:, 2 * n_points :], numbers)
 
 
 def _numbers(cells: list[str], where: str) -> list[float]:

@@ -7,8 +7,8 @@ from analysis.compute.digests import file_digests
 from analysis.errors import UserError, suggestion
 from analysis.networks.layer_names import BEST, named_layer, require_layer
 from analysis.pipeline.given_rdms import read_given_rdms
-from analysis.pipeline.motion import network_over
 from analysis.pipeline.networks import run_networks
+from analysis.pipeline.predictions.mixes import one_rdm
 from analysis.pipeline.sources import Source
 from analysis.rdm import RDMs
 from analysis.study.file import Study
@@ -45,7 +45,7 @@ def model_rdms(study: Study, references: Sequence[str], cache: Path, device: str
         source = sources[name]
         require_layer(layer, source.labels, name, where)
         label = named_layer(layer, source.labels) or source.labels[-1]
-        found.append(network_over(source, source.stimuli).pick(label).relabelled([f"{name}/{label}"]))
+        found.append(RDMs(one_rdm(source.layers(), label, source.stimuli), source.stimuli, [f"{name}/{label}"]))
     return found
 
 

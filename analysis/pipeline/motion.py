@@ -8,8 +8,9 @@ import pandas as pd
 from analysis.compute.progress import progress
 from analysis.pipeline.comparisons import draw_settings_of
 from analysis.pipeline.outputs import Outputs
+from analysis.pipeline.predictions.mixes import one_rdm
 from analysis.pipeline.sources import Source
-from analysis.rdm import RDMs
+from analysis.rdm import RDMs, pair_count
 from analysis.stats.beyond_mix import fit_beyond_mix
 from analysis.stats.claims import CLAIM_COLUMNS, judge
 from analysis.stats.partial import partial_metric
@@ -77,19 +78,11 @@ def add_motion_fits(outputs: Outputs, study: Study, sources: Mapping[str, Source
 
 def _all_layers(networks: Sequence[Source], stimuli: list[str]) -> tuple[RDMs, pd.DataFrame]:
     """Return the layers that are not empty as one model, and the `model` and `layer` of each."""
-    values, names = [], []
+    rows = {}
     for network in networks:
-        for layer, rdm in zip(network.labels, network_over(network, stimuli).values, strict=True):
-            if not np.isnan(rdm).all():
-                values.append(rdm)
-                names.append((network.name, layer))
-    rdms = RDMs(np.reshape(values, (len(values), len(stimuli) * (len(stimuli) - 1) // 2)), stimuli, range(len(values)))
-    return rdms, pd.DataFrame(names, columns=["model", "layer"])
-
-
-def network_over(network: Source, stimuli: list[str]) -> RDMs:
-    """Return the layers of a `network` over some `stimuli`, with NaN for the pairs that are in none of its sets."""
-    of_sets = [rdms.over(stimuli) for rdms in network.sets.values()]
-    if len(of_sets) == 1:
-        return of_sets[0]
-    return RDMs(np.fmax.reduce([rdms.pick(*network.labels).values for rdms in of_sets]), stimuli, network.labels)
+        for layer in network.labels:
+            values = one_rdm(network.layers(), layer, stimuli)
+            if not np.isnan(values).all():
+                rows[network.name, layer] = values
+    rdms = RDMs(np.reshape(list(rows.values()), (len(rows), pair_count(len(stimuli)))), stimuli, range(len(rows)))
+    return rdms, pd.DataFrame(list(rows), columns=["model", "layer"])

@@ -11,7 +11,7 @@ MIN_PAIRS_FOR_CURVE = 28  # eight stimuli; a curve through fewer would follow th
 MIN_PAIRS_FOR_MISFIT = 10
 MAX_GROUPS = 8  # of participants, left out in turn
 PRIOR_DOF = 6  # the weight of all pairs' noise in the estimate of one pair's
-MISFIT_COLUMNS = ["first", "second", "people", "predicted", "gap", "se", "reliable_gap"]
+MISFIT_COLUMNS = ["first", "second", "observed", "predicted", "gap", "se", "reliable_gap"]
 
 
 def misfit_pairs(people: RDMs, layer: RDMs, count: int) -> pd.DataFrame:

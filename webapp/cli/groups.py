@@ -132,7 +132,7 @@ def _by_disagreement(
     proposal = disagreeing_groups(first, second, count=count, smallest=size[0], largest=size[1], seed=study.seed)
     click.echo(f"Over all stimuli, {first.labels[0]} and {second.labels[0]} have r = {proposal['r_all'].iloc[0]:.2f}.")
     proposal["description"] = [
-        f"r = {r:.2f}, so it should need about {1 / gain:.0%} of the workers that a random group needs"
+        f"r = {r:.2f}, so it needs as little as {1 / gain:.0%} of the workers that a random group needs"
         if gain > 1.05
         else f"r = {r:.2f}, which tells the models apart no better than a random group"
         for r, gain in zip(proposal["r"], proposal["gain"], strict=True)

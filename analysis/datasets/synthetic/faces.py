@@ -28,6 +28,8 @@ class Face:
 
     labels: Mapping[str, str]
     quirks: np.ndarray  # eight numbers from -1 to 1 that make one person differ from the next
+    nod: float = 0.01  # how far the head moves up and down, as a share of the picture's side
+    pace: float = 1  # nods in one clip
 
     def level(self, attribute: str) -> int:
         """Return the index of this face's label among an attribute's values."""
@@ -52,7 +54,7 @@ def draw(face: Face, size: int, moment: float) -> Image.Image:
     width, eye_gap, eye_size, mouth_width, shade, colour, shirt, phase = face.quirks
     picture = Image.new("RGB", (side, side), (222, 229, 236))
     pen = ImageDraw.Draw(picture)
-    sway = math.sin(2 * math.pi * (moment + phase))
+    sway = math.sin(2 * math.pi * (face.pace * moment + phase))
     turn = 0.075 * (face.level("direction") - 1) + 0.014 * sway
     old = face.labels["age"] == "old"
     skin = tuple(round(channel + 8 * shade) for channel in SKIN[face.labels["tone"]])
@@ -62,7 +64,7 @@ def draw(face: Face, size: int, moment: float) -> Image.Image:
 
     # Lengths are shares of the picture's side, and positions count from its middle.
     def point(x: float, y: float) -> tuple[float, float]:
-        return (0.5 + x) * side, (0.5 + y + 0.01 * sway) * side
+        return (0.5 + x) * side, (0.5 + y + face.nod * sway) * side
 
     def oval(x: float, y: float, across: float, down: float, fill: Colour) -> None:
         pen.ellipse([point(x - across, y - down), point(x + across, y + down)], fill)

@@ -183,7 +183,7 @@ def _tracks_in_files(model: Model, viewing: Viewing) -> dict[str, Track]:
         has_size = np.ptp(face.points, axis=1).any(axis=1)  # trackers write zeros where they found no face
         if not has_size.any() or not np.isfinite(face.points).all():
             raise UserError(f"{folder}: the landmarks of '{stimulus}' are all alike or not finite. Mark it again.")
-        track = Track(face.points[has_size], np.flatnonzero(has_size))
+        track = Track(face.points[has_size], face.numbers[has_size])
         if change.reverse:
             track = Track(track.points[::-1], -track.numbers[::-1])
         if change.still:

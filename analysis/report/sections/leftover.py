@@ -1,0 +1,75 @@
+"""What the models leave unexplained."""
+
+from functools import partial
+
+import pandas as pd
+
+from analysis.report.findings import Findings, Panel
+from analysis.report.plots.misfits import pair_sheet
+from analysis.report.sections.context import Context
+from analysis.report.sections.words import count, file_name, layer_name, number, series
+
+N_SHOWN = 8  # pairs of a target
+MAX_DESCRIBED = 6  # targets; the tables have the rest
+
+
+def leftover_findings(context: Context) -> Findings:
+    """Describe `unexplained.csv`, and show the pairs of `misfits.csv`."""
+    findings = Findings("What is left")
+    shares, misfits = context.table("unexplained"), context.table("misfits")
+    if shares.empty:
+        return findings
+    featured = shares[shares["target"].isin([source.name for source in context.sources.featured])]
+    for _, row in featured.iloc[:MAX_DESCRIBED].iterrows():
+        name = row["target"]
+        if pd.notna(row["unexplained"]):
+            findings.sentences.append(
+                _sentence(f"the mean RDM of {name}" if context.source(name).averaged else name, row)
+            )
+        pairs = misfits[misfits["target"] == name]
+        if len(pairs):
+            _add_pairs(findings, context, name, pairs.iloc[:N_SHOWN])
+    for reason, rows in featured[featured["reason"] != ""].groupby("reason"):
+        findings.notes.append(f"The unexplained share of {series(rows['target'])} was not estimated: {reason}.")
+    estimated = shares[shares["unexplained"].notna()]
+    if len(estimated) > len(findings.sentences):
+        caption = "The share of each target's reliable variance that no model explains (unexplained.csv)"
+        findings.shown[caption] = estimated[["target", "r_held_out", "alpha", "unexplained"]]
+    if len(estimated):
+        findings.methods.append(
+            "For the unexplained variance, all layers were mixed with non-negative weights, and each pair was "
+            "predicted by weights that saw neither of its stimuli. The share is 1 − r² / reliability, with Pearson's r."
+        )
+    if len(misfits):
+        findings.methods.append(
+            "Pairs were ranked by their gap from a curve through the best layer, after each gap was shrunk by its "
+            "jackknife error over participants (empirical Bayes)."
+        )
+    return findings
+
+
+def _sentence(target: str, row: pd.Series) -> str:
+    model = "the one model" if row["layers"] == 1 else f"a mix of all {count(row['layers'], 'layer')}"
+    return (
+        f"An estimated {row['unexplained']:.0%} of the reliable variance in {target} is explained by no model: on "
+        f"held-out stimuli, {model} reaches r = {number(row['r_held_out'])}, and the ceiling is "
+        f"{number(row['alpha'] ** 0.5)}."
+    )
+
+
+def _add_pairs(findings: Findings, context: Context, target: str, pairs: pd.DataFrame) -> None:
+    best = layer_name(pairs["model"].iloc[0], pairs["layer"].iloc[0])
+    title = f"The pairs on which {target} and {best} disagree most"
+    noise = "Noisy pairs count for less." if pairs["se"].notna().any() else "Their noise is unknown."
+    findings.shown[f"{title}, in SDs of the target's RDM (more are in misfits.csv)"] = pairs[
+        ["first", "second", "observed", "predicted", "gap", "se"]
+    ]
+    files = context.study.stimulus_set.files
+    if files:
+        caption = (
+            f"How much more alike or different each pair is in {target} than the layer predicts, in SDs of its "
+            f"RDM. {noise} The pairs are leads for a next study, not tested findings. A clip shows its first frame."
+        )
+        findings.panels.append(
+            Panel(file_name("misfits", target), title, caption, partial(pair_sheet, pairs, files), pairs)
+        )
