@@ -28,6 +28,7 @@ from analysis.stats.metrics import metric_named
 from analysis.stats.variance import check_predictor_names
 from analysis.study.brain import Brain
 from analysis.study.groups import Groupings
+from analysis.study.predictions import Prediction
 
 SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
 MAX_RESAMPLES = 100_000
@@ -112,6 +113,7 @@ class Study(Section):
     networks: dict[Name, Network] = {}
     brain: dict[Name, Brain] = {}
     analysis: Analysis = Analysis()
+    prediction: dict[Name, Prediction] = {}
     variance: dict[Name, Variance] = {}
 
     _path: Path = PrivateAttr()
