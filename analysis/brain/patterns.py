@@ -1,26 +1,22 @@
 """Response patterns, held so that float32 is exact enough even in raw scanner units."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
 from analysis.brain.distances import NOISES, pattern_distance
-from analysis.brain.repeats import Repeats, RunLayout, deviations_dof, require_two_runs
+from analysis.brain.repeats import Repeats, RunLayout
+from analysis.brain.subject_rows import Rows, checked, explain_no_vertices, noise_counts, normalised, require_spare_run
 from analysis.compute.digests import digest_of
-from analysis.errors import UserError, listing, suggestion
+from analysis.errors import UserError, suggestion
 from analysis.rdm import RDMs
 from analysis.stats.order import TrialOrder, without_order
 
 MIN_STIMULI = 3
-MIN_NOISE_DOF = 3  # with fewer, one over a variance has no mean
-NO_NOISE = 1e-9  # an SD this small, relative to a vertex's responses, is a rounding error
 MAX_PLAIN_EXPONENT = 12  # responses within this many powers of two of 1 need no unit, but those in tesla do
 CHUNK_VALUES = 2**18
 SMALL_BASELINE = 2  # in standard deviations; float32 loses nothing if a mean this small stays in the responses
@@ -127,17 +123,6 @@ class Patterns:
         )
 
 
-class Rows(NamedTuple):
-    """One subject's patterns, as they were read or estimated."""
-
-    values: np.ndarray  # rows × vertices
-    stimuli: Sequence[str]  # the id of each row
-    where: str  # they came from, for messages
-    runs: Sequence[object] | None = None  # of each row, where stimuli repeat
-    residuals: np.ndarray | None = None  # volumes × vertices, of all runs; without them, the repeats give the noise
-    dof: float | None = None  # of the residuals; by default, one less than their volumes
-
-
 Subject = Rows | tuple[np.ndarray, Sequence[str], str]  # the first three are enough
 
 
@@ -191,16 +176,16 @@ def gather_patterns(
 
 def _fill(patterns: Patterns, subject: int, rows: Rows) -> tuple[Repeats | None, np.ndarray | None]:
     """Check one subject's rows and write their means into the `patterns`. Return their repeats and noise samples."""
-    rows = _checked(patterns, rows)
+    rows = checked(rows, patterns.stimuli, patterns.distance)
     layout = None if rows.runs is None else RunLayout(rows.stimuli, rows.runs, patterns.stimuli)
-    n_samples, dof = _noise_counts(patterns.noise, rows, layout)
+    n_samples, dof = noise_counts(patterns.noise, rows, layout)
     n_vertices, n_stimuli = patterns.residual.shape[1:]
     by_run = samples = None
     if layout and pattern_distance(patterns.distance).between_runs:
         by_run = np.zeros((n_vertices, len(layout.shown), n_stimuli), np.float32)
     holds_out = by_run is not None and dof > 0 and rows.residuals is None
     if layout and holds_out:
-        _require_spare_run(layout.shown, patterns.noise, rows.where)
+        require_spare_run(layout.shown, patterns.noise, rows.where)
     if patterns.noise == "full":
         samples = np.zeros((n_vertices, 0 if holds_out else n_samples), np.float32)
 
@@ -208,11 +193,13 @@ def _fill(patterns: Patterns, subject: int, rows: Rows) -> tuple[Repeats | None,
     for start in range(0, rows.values.shape[1], step):
         vertices = slice(start, min(start + step, rows.values.shape[1]))
         with np.errstate(invalid="ignore", divide="ignore"):  # what is not finite becomes a missing vertex
-            chunk = _normalised(rows, layout, vertices, dof)
+            chunk = normalised(rows, layout, vertices, dof)
             baseline = chunk.means.mean(axis=0)
             usable = np.isfinite(baseline) & chunk.varies
-            baseline[abs(baseline) < SMALL_BASELINE * chunk.means.std(axis=0)] = 0
-            patterns.residual[subject, vertices] = np.where(usable, chunk.means - baseline, 0).T
+            variance = np.einsum("sv,sv->v", chunk.means, chunk.means) / n_stimuli - baseline**2
+            baseline[baseline**2 < SMALL_BASELINE**2 * variance] = 0
+            patterns.residual[subject, vertices] = (chunk.means - baseline if baseline.any() else chunk.means).T
+        patterns.residual[subject, vertices][~usable] = 0
         patterns.baseline[subject, vertices] = np.where(usable, baseline, 0)
         patterns.usable[subject, vertices] = usable
         if by_run is not None:
@@ -220,97 +207,8 @@ def _fill(patterns: Patterns, subject: int, rows: Rows) -> tuple[Repeats | None,
         if samples is not None and not holds_out:
             samples[vertices] = np.where(usable, chunk.samples, 0).T
     if not patterns.usable[subject].any():
-        _explain_no_vertices(rows, patterns.noise)
+        explain_no_vertices(rows, patterns.noise)
     if layout is None or by_run is None:
         return None, samples
     repeats = Repeats(by_run, by_run.sum(1), layout.shown)
     return replace(repeats, noise_from=repeats) if holds_out else repeats, samples
-
-
-class _Chunk(NamedTuple):
-    means: np.ndarray  # stimuli × vertices
-    by_run: np.ndarray  # runs × stimuli × vertices
-    samples: np.ndarray  # of the noise: samples × vertices, each vertex's of length 1
-    varies: np.ndarray  # vertices
-
-
-def _normalised(rows: Rows, layout: RunLayout | None, vertices: slice, dof: float) -> _Chunk:
-    """Return some vertices' patterns. If the noise has any `dof`, they are in SDs of it."""
-    values = rows.values[:, vertices].astype(float)
-    varies = (values != values[0]).any(axis=0)
-    if layout:
-        by_run, means = layout.split(values)
-    else:
-        means = values[np.argsort(rows.stimuli)]
-        by_run = means[None]
-    if not dof:
-        return _Chunk(means, by_run, values[:0], varies)
-    if rows.residuals is None:
-        assert layout
-        samples = layout.deviations(by_run)
-    else:
-        samples = rows.residuals[:, vertices].astype(float)
-    samples -= samples.mean(axis=0)
-    length = np.linalg.norm(samples, axis=0)
-    sd = length / np.sqrt(dof)
-    return _Chunk(means / sd, by_run / sd, samples / length, varies & (sd > NO_NOISE * abs(values).max(axis=0)))
-
-
-def _checked(patterns: Patterns, rows: Rows) -> Rows:
-    """Refuse rows that do not give every stimulus as the distance needs it, and drop those that were not shown."""
-    if rows.runs is None:
-        repeated = [stimulus for stimulus, count in Counter(rows.stimuli).items() if count > 1]
-        if repeated:
-            raise UserError(
-                f"{rows.where}: {listing(repeated)} has more than one pattern. Average them first, "
-                "or say which run each is from."
-            )
-    else:
-        filled = np.array([np.isfinite(row).any() for row in rows.values])
-        if not filled.all():
-            ids, runs = list(compress(rows.stimuli, filled)), list(compress(rows.runs, filled))
-            rows = rows._replace(values=rows.values[filled], stimuli=ids, runs=runs)
-    differing = sorted(set(rows.stimuli) ^ set(patterns.stimuli))
-    if differing:
-        raise UserError(f"{rows.where}: {listing(differing)} is not in every subject. Give all the same stimuli.")
-    if pattern_distance(patterns.distance).between_runs:
-        require_two_runs(rows.stimuli, rows.runs, rows.where)
-    return rows
-
-
-def _noise_counts(noise: str, rows: Rows, layout: RunLayout | None) -> tuple[int, float]:
-    """Return how many samples of the noise there are, and their degrees of freedom. Both are 0 if none is needed."""
-    if noise == "none":
-        return 0, 0
-    n_samples, dof = 0, 0.0
-    if rows.residuals is not None:
-        n_samples = len(rows.residuals)
-        dof = n_samples - 1 if rows.dof is None else rows.dof
-    elif layout:
-        n_samples, dof = int(layout.shown.sum()), deviations_dof(layout.shown)
-    if dof < MIN_NOISE_DOF:
-        raise UserError(
-            f'{rows.where}: noise = "{noise}" needs residuals, or stimuli that repeat over runs, and there are too '
-            'few. Give the patterns of each run, estimate them from scans with estimate = "glm", or set noise = "none".'
-        )
-    return n_samples, dof
-
-
-def _require_spare_run(shown: np.ndarray, noise: str, where: str) -> None:
-    """Without residuals, crossnobis takes the noise from the other runs, whichever run it leaves out."""
-    if min(deviations_dof(np.delete(shown, run, axis=0)) for run in range(len(shown))) < MIN_NOISE_DOF:
-        raise UserError(
-            f'{where}: crossnobis with noise = "{noise}" needs residuals, or else enough runs (three or more) to tell '
-            'the noise without any one of them. Give `residuals`, or set noise = "none".'
-        )
-
-
-def _explain_no_vertices(rows: Rows, noise: str) -> None:
-    """One empty pattern, or runs that are copies, would silently take the whole subject out of every map."""
-    empty = [stimulus for stimulus, row in zip(rows.stimuli, rows.values, strict=True) if not np.isfinite(row).any()]
-    if 0 < len(empty) < len(rows.stimuli):
-        raise UserError(
-            f"{rows.where}: the pattern of {listing(empty)} is all NaN. Leave out that stimulus or subject."
-        )
-    if noise != "none" and (np.ptp(rows.values, axis=0) > 0).any():
-        raise UserError(f'{rows.where}: no vertex has any noise. Check the runs and residuals, or set noise = "none".')

@@ -9,7 +9,7 @@ from scipy import sparse
 from analysis.brain.distances import Members, pattern_distance
 from analysis.brain.held_out_noise import weighted_others
 from analysis.brain.patterns import Patterns
-from analysis.brain.whitening import shrunk_correlations, symmetric_whitener, triangular_whitener
+from analysis.brain.whitening import require_whitenable, shrunk_correlations, symmetric_whitener, triangular_whitener
 from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import pair_count
 
@@ -48,6 +48,8 @@ def subject_rdms(arrays: NumpyArrays, patterns: Patterns, neighborhoods: Sequenc
     n_pairs = pair_count(n_stimuli)
     upper = arrays.put(np.ravel_multi_index(np.triu_indices(n_stimuli, 1), (n_stimuli, n_stimuli)))
     widest = max(1, *map(len, neighborhoods))
+    if patterns.noise == "full":
+        require_whitenable({"A searchlight": widest})
     values_per_centre = max(n_subjects * n_pairs, widest**2 if patterns.noise_samples else 0)
     for repeats in patterns.repeats or []:
         if repeats.noise_from:
