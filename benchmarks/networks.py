@@ -90,7 +90,7 @@ def tapping(scratch: Path, network: TappedNetwork, n_clips: int, n_frames: int) 
         store.describe(network.widths, network.details())
         averager = Averager(network, store)
         for key, picture in zip(keys, pictures, strict=True):
-            averager.begin(key, scratch)
+            averager.begin(key, scratch, n_frames)
             for _ in range(n_frames):
                 averager.add(picture)
             averager.end()

@@ -1,4 +1,7 @@
-"""Average each layer over a clip's frames, and keep the means on disk, one file for each clip."""
+"""Average each layer over a clip's frames, and keep the means on disk, one file for each clip.
+
+A video network takes a clip's frames together, so its clip counts as one input, and there is nothing to average.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +13,7 @@ import torch
 from PIL import Image
 
 from analysis.errors import UserError
+from analysis.networks.clip_frames import FramePicker
 from analysis.networks.store import Store
 from analysis.networks.tapped import TappedNetwork
 
@@ -19,7 +23,8 @@ class _Clip:
     key: str
     file: Path
     total: torch.Tensor  # all layers, end to end
-    n_frames: int = 0
+    picker: FramePicker | None  # for a video network
+    n_inputs: int = 0
     ended: bool = False
 
 
@@ -33,21 +38,32 @@ class Averager:
         self.clips: list[_Clip] = []
         self.waiting: list[tuple[_Clip, np.ndarray]] = []
 
-    def begin(self, key: str, file: Path) -> None:
-        """Start the clip in `file`, which the store will know by `key`."""
+    def begin(self, key: str, file: Path, n_frames: int) -> None:
+        """Start the clip of `n_frames` in `file`, which the store will know by `key`."""
+        picker = FramePicker(self.network.prepare, n_frames, self.network.n_frames) if self.network.n_frames else None
         total = torch.zeros(self.store.n_features(), dtype=torch.float32, device=self.network.device)
-        self.clips.append(_Clip(key, file, total))
+        self.clips.append(_Clip(key, file, total, picker))
 
     def add(self, picture: Image.Image) -> None:
         """Take the present clip's next frame, and run a batch if that fills one."""
-        self.waiting.append((self.clips[-1], self.network.prepare(picture)))
-        self.clips[-1].n_frames += 1
+        picker = self.clips[-1].picker
+        if picker:
+            picker.add(picture)
+        else:
+            self._queue(self.network.prepare(picture))
+
+    def _queue(self, pixels: np.ndarray) -> None:
+        self.waiting.append((self.clips[-1], pixels))
+        self.clips[-1].n_inputs += 1
         if len(self.waiting) == self.network.batch_size:
             self.flush()
 
     def end(self) -> None:
         """Close the present clip. It is saved once its last frames have run."""
-        self.clips[-1].ended = True
+        clip = self.clips[-1]
+        if clip.picker:
+            self._queue(clip.picker.clip())
+        clip.ended = True
         if not self.waiting:
             self.flush()
 
@@ -59,7 +75,7 @@ class Averager:
             self.waiting.clear()
         while self.clips and self.clips[0].ended:
             clip = self.clips.pop(0)
-            mean = clip.total.div_(clip.n_frames).cpu().numpy()
+            mean = clip.total.div_(clip.n_inputs).cpu().numpy()
             if not self.store.save(clip.key, mean):
                 raise UserError(
                     f"{self.network.where}: the activations for {clip.file} are not finite. Check the weights."

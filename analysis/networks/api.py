@@ -16,7 +16,8 @@ from analysis.compute.files import sha256_of
 from analysis.errors import UserError
 from analysis.io.settings import validate
 from analysis.io.stimuli import load_stimuli
-from analysis.networks.catalog import find_model
+from analysis.networks.blocks import default_layers
+from analysis.networks.catalog import find_model, require_suitable
 from analysis.networks.faces.crops import Crops
 from analysis.networks.frames import Sampling
 from analysis.networks.layer_rdms import distance_of_network, rdms_of_store
@@ -33,7 +34,7 @@ from analysis.networks.tapped import (
     first_tensor,
     tap_module,
 )
-from analysis.networks.timm_models import default_layers
+from analysis.networks.untrained import reset_module, seeded
 from analysis.rdm import RDMs
 
 WHERE = "network_rdms"
@@ -88,6 +89,8 @@ def network_rdms(
     found = None if isinstance(model, nn.Module) else find_model(network, Path(), WHERE)
     if not keys or (found and found.is_table):
         raise UserError(f"{WHERE}: give a network and some stimuli. A table of features goes in a study's `model`.")
+    if found:
+        require_suitable(found, {stimulus: Path(file) for stimulus, file in files.items()})
     if cache:
         Path(cache).mkdir(parents=True, exist_ok=True)
     sampling = Sampling(duration, face_settings.stride, network.change)
@@ -110,6 +113,9 @@ def network_rdms(
 
 def _tapped(original: nn.Module, settings: Network, device: torch.device) -> TappedNetwork:
     module = copy.deepcopy(original)
+    if settings.untrained:
+        with seeded(settings.seed):
+            reset_module(module)
     parts = {name: part for name, part in module.named_modules() if name}
 
     def call(batch: torch.Tensor, tap: Tap) -> None:

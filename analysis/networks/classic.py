@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from analysis.compute.devices import first_line
-from analysis.compute.files import replacing
+from analysis.compute.files import JsonObject, replacing
 from analysis.errors import UserError, listing
 from analysis.networks.faces.alignment import CROP_PIXELS
 from analysis.networks.model import Model
@@ -133,19 +133,24 @@ def fill(module: nn.Module, state: Mapping[str, torch.Tensor], path: Path, ignor
     module.load_state_dict({name: state[name] for name in needed} | counters, assign=True)
 
 
+def torchvision_file(url: str) -> Path:
+    """Return the weights that torchvision publishes at `url`, fetching them to its own folder if need be."""
+    file = Path(torch.hub.get_dir()) / "checkpoints" / url.rpartition("/")[2]
+    hash_in_name = file.stem.rpartition("-")[2]
+    return Published(file, url, hash_in_name).fetch()
+
+
 def load_torchvision(model: Model, device: torch.device) -> TappedNetwork:
     """Load a model of the family "torchvision" on a device, fetching ImageNet's weights unless it has others."""
     from torchvision import models
 
-    url = models.get_model_weights(model.name)["IMAGENET1K_V1"].url
-    file = Path(torch.hub.get_dir()) / "checkpoints" / url.rpartition("/")[2]
-    hash_in_name = file.stem.rpartition("-")[2]
-    path = model.path or Published(file, url, hash_in_name).fetch()
-    with torch.device("meta"):
+    with torch.device("cpu" if model.settings.untrained else "meta"):
         module = models.get_model(model.name)
     # The class scores are no layer of the paper's, so a checkpoint may have any number of classes.
     del module.classifier[-1]
-    fill(module, read_checkpoint(path), path, ignored=("classifier.6.",))
+    if not model.settings.untrained:
+        path = model.path or torchvision_file(models.get_model_weights(model.name)["IMAGENET1K_V1"].url)
+        fill(module, read_checkpoint(path), path, ignored=("classifier.6.",))
     dense = [part for part in module.classifier if isinstance(part, nn.ReLU)]
     layers = paper_names(module.features, model.name != "alexnet") | {"fc1": dense[0], "fc2": dense[1]}
     return tap_module(module, layers, device, IMAGENET_SIZE, IMAGENET_MEAN, IMAGENET_STD)
@@ -199,7 +204,22 @@ def save_trained(network: FaceNetwork, path: Path, training: Mapping[str, object
 
 
 def load_trained(model: Model, device: torch.device) -> TappedNetwork:
-    """Load a network that `save_trained` saved on a device."""
+    """Load a network that `save_trained` saved on a device. An untrained one needs no file."""
+    record = _read_record(model) if model.path else {"architecture": model.name.removeprefix("face-"), "width": 1.0}
+    with torch.device("cpu" if model.settings.untrained else "meta"):
+        module = FaceNetwork(record["architecture"], record["width"])
+    if model.settings.untrained:
+        record.pop("training", None)
+    else:
+        assert model.path
+        fill(module, read_checkpoint(model.path), model.path)
+    layers = paper_names(module.features, module.architecture != "alexnet") | {"fc1": module.fc1, "fc2": module.fc2}
+    network = tap_module(module, layers, device, (CROP_PIXELS, CROP_PIXELS), HALF, HALF)
+    network.notes = record
+    return network
+
+
+def _read_record(model: Model) -> JsonObject:
     assert model.path
     try:
         with safe_open(model.path, "pt") as file:
@@ -217,10 +237,4 @@ def load_trained(model: Model, device: torch.device) -> TappedNetwork:
         ) from error
     if model.name not in {"", f"face-{record['architecture']}"}:
         raise UserError(f'{model.where}: {model.path} is a "face-{record["architecture"]}". Correct `model`.')
-    with torch.device("meta"):
-        module = FaceNetwork(record["architecture"], record["width"])
-    fill(module, read_checkpoint(model.path), model.path)
-    layers = paper_names(module.features, module.architecture != "alexnet") | {"fc1": module.fc1, "fc2": module.fc2}
-    network = tap_module(module, layers, device, (CROP_PIXELS, CROP_PIXELS), HALF, HALF)
-    network.notes = record
-    return network
+    return record

@@ -1,6 +1,6 @@
 """The families of networks. A new one is a record in `FAMILIES`.
 
-Each loader imports its module only when it is called, since torch, timm and onnx take seconds to import.
+Each loader imports its module only when it is called, since torch, timm, transformers and onnx take seconds to import.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from analysis.errors import UserError
 from analysis.io.landmark_files import landmark_files
 from analysis.io.table_files import WORKBOOK_SUFFIXES
+from analysis.networks import hub_files
 from analysis.networks.graphs.mxnet_checkpoints import checkpoint_files
 from analysis.networks.model import Family, Model, given_weights
 from analysis.networks.weights import FACE_ARCHITECTURES, PACKS, TRAINED_FILE, paper_checkpoint
@@ -19,6 +20,21 @@ if TYPE_CHECKING:
     import torch
 
     from analysis.networks.tapped import TappedNetwork
+
+
+VIDEO_NAMES = ("r3d_18", "mc3_18", "r2plus1d_18", "s3d", "mvit_v1_b", "mvit_v2_s", "swin3d_t", "swin3d_s", "swin3d_b")
+
+
+def _load_hub_model(model: Model, device: torch.device) -> TappedNetwork:
+    from analysis.networks.hub_models import load_hub_model
+
+    return load_hub_model(model, device)
+
+
+def _load_video_model(model: Model, device: torch.device) -> TappedNetwork:
+    from analysis.networks.video_models import load_video_model
+
+    return load_video_model(model, device)
 
 
 def _load_timm(model: Model, device: torch.device) -> TappedNetwork:
@@ -105,6 +121,16 @@ def _landmarks_in(folder: Path) -> Path | None:
 
 # A folder goes to the first family that recognises it.
 FAMILIES = {
+    "huggingface": Family(
+        _load_hub_model,
+        prefixes=(hub_files.PREFIX,),
+        in_folder=hub_files.transformers_in,
+        find_weights=hub_files.refuse_weights,
+        files=hub_files.model_files,
+        check_name=hub_files.settings_folder,
+        is_video=hub_files.is_video_model,
+        library="transformers",
+    ),
     "timm": Family(_load_timm, prefixes=("timm/",), in_folder=_timm_in, check_name=_check_timm_name, library="timm"),
     "trained": Family(
         _load_trained,
@@ -121,6 +147,7 @@ FAMILIES = {
         in_folder=_mxnet_in,
         find_weights=_mxnet_weights,
         files=_mxnet_files,
+        untrained_needs_weights=True,
         trained_on_faces=True,
     ),
     "onnx": Family(
@@ -128,9 +155,11 @@ FAMILIES = {
         names=("arcface-onnx", *PACKS),
         suffixes=(".onnx",),
         in_folder=_pack_in,
+        untrained_needs_weights=True,
         trained_on_faces=True,
     ),
     "torchvision": Family(_load_torchvision, names=("alexnet", "vgg16", "vgg16_bn")),
+    "video": Family(_load_video_model, names=VIDEO_NAMES, is_video=lambda _: True, library="torchvision"),
     "features": Family(
         None, suffixes=(".csv", ".tsv", ".txt", ".gz", *WORKBOOK_SUFFIXES, ".npz"), in_folder=_landmarks_in
     ),

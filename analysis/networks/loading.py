@@ -6,9 +6,11 @@ from collections.abc import Callable
 import torch
 
 from analysis.compute.devices import choose_device, explaining_full_gpu
+from analysis.errors import UserError
 from analysis.networks.model import Model
 from analysis.networks.settings import Network
 from analysis.networks.tapped import TappedNetwork
+from analysis.networks.untrained import seeded
 
 
 def load_network(model: Model, device: str) -> TappedNetwork:
@@ -27,7 +29,13 @@ def load_network(model: Model, device: str) -> TappedNetwork:
     """
     load = model.family.load
     assert load, "a table of features is no network"
-    return on_device(lambda target: configured(load(model, target), model.settings, model.where), device)
+
+    def build(target: torch.device) -> TappedNetwork:
+        with seeded(model.settings.seed):
+            network = load(model, target)
+        return configured(network, model.settings, model.where)
+
+    return on_device(build, device)
 
 
 def on_device(build: Callable[[torch.device], TappedNetwork], device: str) -> TappedNetwork:
@@ -78,5 +86,12 @@ def configured(network: TappedNetwork, settings: Network, where: str) -> TappedN
         network.size = (settings.size, settings.size)
     network.mean = settings.mean or network.mean
     network.std = settings.std or network.std
+    if settings.frames:
+        if not network.n_frames:
+            raise UserError(f"{where}: `frames` is for a video network. For this one, set `faces.stride`.")
+        network.n_frames = settings.frames
+    if settings.untrained:
+        network.notes |= {"untrained": True, "seed": settings.seed}
+    network.tokens = settings.tokens
     assert network.widths and network.batch_size  # each is found by a trial run
     return network

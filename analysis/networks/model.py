@@ -49,7 +49,11 @@ class Family:
     files : callable
         Takes the `Model.path`, and returns every file whose contents matter.
     check_name : callable, optional
-        Takes a `Model` with no path, and refuses a name that does not exist, without downloading anything.
+        Takes a `Model` with no path, and refuses a name that does not exist, without downloading any weights.
+    is_video : callable
+        Takes a `Model`, and says whether it takes a whole clip at once, without loading it.
+    untrained_needs_weights : bool
+        Whether the architecture is read from the file of weights, so that even an untrained copy needs that file.
     trained_on_faces : bool
         Whether its networks see aligned faces by default.
     library : str, optional
@@ -64,6 +68,8 @@ class Family:
     find_weights: Callable[[str, Path | None, str], Path | None] = given_weights
     files: Callable[[Path], list[Path]] = files_at
     check_name: Callable[[Model], object] | None = None
+    is_video: Callable[[Model], bool] = lambda _: False
+    untrained_needs_weights: bool = False
     trained_on_faces: bool = False
     library: str | None = None
 
@@ -73,7 +79,7 @@ class Model:
     """A network or a table of features that was found, but not yet loaded. A cached run needs no more."""
 
     family: Family
-    name: str  # a built-in name or timm's, or empty for a file that says what it is
+    name: str  # a built-in name, timm's or Hugging Face's, or empty for a file that says what it is
     path: Path | None  # None where the weights download by name
     settings: Network
     where: str  # for messages
@@ -82,6 +88,11 @@ class Model:
     def is_table(self) -> bool:
         """Whether it holds features that were computed elsewhere."""
         return self.family.load is None
+
+    @property
+    def is_video(self) -> bool:
+        """Whether it takes a clip's frames together and in order, not one by one."""
+        return self.family.is_video(self)
 
     @property
     def aligned(self) -> bool:

@@ -99,12 +99,19 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
         model.name,
         sorted(hashes.values()),
         version(model.family.library) if model.family.library else None,
-        model.settings.model_dump(include={"layers", "size", "mean", "std"}),
+        model.settings.model_dump(include={"layers", "size", "mean", "std", "tokens", "frames", "untrained", "seed"}),
         sampling.key,
         crops.key if crops else None,
     )
     distance = distance_of_network(model.settings.distance, model.where)
     return NetworkJob(name, load, Store(cache / "networks" / key), crops, distance)
+
+
+def require_loadable(jobs: Iterable[NetworkJob], keys: Iterable[str]) -> None:
+    """Load each of the `jobs` that lacks some of these clips and let it go, so that its faults show now."""
+    for job in jobs:
+        if job.missing(keys):
+            job.load()
 
 
 def run_jobs(jobs: list[NetworkJob], hashes: Mapping[Path, str], sampling: Sampling, cache: Path) -> None:
@@ -143,8 +150,11 @@ def run_jobs(jobs: list[NetworkJob], hashes: Mapping[Path, str], sampling: Sampl
             print(f"{job.name} starts afresh: its cached clips came from another device or weights.", file=sys.stderr)
         missing = job.missing(files)
         n_frames |= {key: sampling.count(files[key]) for key in missing if key not in n_frames}
+        if job.network.n_frames and not sampling.change.still:
+            _require_motion(job.network.where, [files[key] for key in missing if n_frames[key] < 2])
         if is_long:
-            seconds[job.name] = _seconds_per_frame(job.network) * sum(n_frames[key] for key in missing)
+            n_inputs = len(missing) if job.network.n_frames else sum(n_frames[key] for key in missing)
+            seconds[job.name] = _seconds_per_frame(job.network) * n_inputs
         weight_bytes.append(job.network.weight_bytes)
         if len(weight_bytes) > 1 and sum(weight_bytes) > MAX_HELD_BYTES:
             del job.network
@@ -172,6 +182,15 @@ def _distinct(jobs: list[NetworkJob]) -> list[NetworkJob]:
         if job.needs_activations and not twin.needs_activations:
             chosen[job.store.folder] = job
     return list(chosen.values())
+
+
+def _require_motion(where: str, of_one_frame: list[Path]) -> None:
+    if of_one_frame:
+        names = listing(file.name for file in of_one_frame)
+        raise UserError(
+            f"{where}: it is a video network, and gets one frame only from {names}. "
+            "Use longer clips, a longer `stimuli.duration` or a smaller `faces.stride`."
+        )
 
 
 def _seconds_per_frame(network: TappedNetwork) -> float:
@@ -233,14 +252,16 @@ def _run_together(
 
     averagers = {Averager(job.network, job.store): set(job.missing(files)) for job in jobs}
     keys = [key for key in files if any(key in missing for missing in averagers.values())]
+    crops = jobs[0].crops
     title = f"Running {', '.join(job.name for job in jobs)}"
     with shared_progress(title, sum(n_frames[key] for key in keys), 0) as advance:
         try:
             for key in keys:
                 active = [averager for averager, missing in averagers.items() if key in missing]
+                n_pictures = len(crops.read(key, "used")) if crops else n_frames[key]
                 for averager in active:
-                    averager.begin(key, files[key])
-                for picture in _pictures(key, files[key], jobs[0].crops, sampling):
+                    averager.begin(key, files[key], n_pictures)
+                for picture in _pictures(key, files[key], crops, sampling):
                     for averager in active:
                         averager.add(picture)
                     advance(1)

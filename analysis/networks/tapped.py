@@ -13,6 +13,7 @@ from torch import nn
 from analysis.compute.devices import first_line
 from analysis.compute.precision import full_precision
 from analysis.errors import UserError, suggestion
+from analysis.networks.settings import Tokens
 
 # A tap must be done with the tensor when it returns, since the next operation may overwrite it.
 Tap = Callable[[str, torch.Tensor], object]
@@ -45,13 +46,18 @@ class TappedNetwork:
     wanted: Sequence[str] = ()  # the layers to tap, if not all
     where: str = "model"  # for messages
     native_size: tuple[int, int] | None = None  # the model's own, where the user set another
+    own_preparation: Callable[[Image.Image], np.ndarray] | None = None  # resizes and also scales, in place of ours
+    n_frames: int | None = None  # that a video network takes at once
+    n_leading_tokens: int | None = None  # of a transformer: those before its patches, with the class token first
+    tokens: Tokens = "all"
     notes: dict[str, object] = field(default_factory=dict)  # for the provenance
 
     @cached_property
     def batch_size(self) -> int:
-        """How many pictures to run at once. On a GPU, no more than fit."""
+        """How many pictures, or a video network's clips, to run at once. On a GPU, no more than fit."""
         pixels = CPU_BATCH_PIXELS if self.device.type == "cpu" else GPU_BATCH_PIXELS
         count = max(MIN_BATCH, pixels // (self.size[0] * self.size[1]))
+        count = max(1, count // (self.n_frames or 1))
         if self.device.type == "cpu":
             return count
         while True:
@@ -71,7 +77,9 @@ class TappedNetwork:
         del sums
 
     def prepare(self, picture: Image.Image) -> np.ndarray:
-        """Resize the whole picture, with no centre crop, to an array of height × width × 3."""
+        """Return an array of height × width × 3. Unless the network has its own way, the whole picture is resized."""
+        if self.own_preparation:
+            return self.own_preparation(picture)
         return np.asarray(picture.resize(self.size, Image.Resampling[self.interpolation.upper()]))
 
     @torch.inference_mode()
@@ -81,21 +89,35 @@ class TappedNetwork:
         Parameters
         ----------
         pictures : sequence of ndarray of shape (height, width, 3)
-            As `prepare` gives them.
+            As `prepare` gives them. A video network takes clips of shape (n_frames, height, width, 3).
         tap : callable
             Gets each layer's name and its tensor of pictures × features, in any number of axes.
         """
         pixels = torch.from_numpy(np.stack(pictures)).to(self.device).float()
-        scaled = (pixels / 255 - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)
-        batch = scaled.permute(0, 3, 1, 2)  # n_pictures × 3 × height × width
+        if not self.own_preparation:
+            pixels = (pixels / 255 - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)
+        batch = pixels.movedim(-1, -3)  # n_pictures × 3 × height × width, or n_clips × n_frames × 3 × height × width
         tap("input", batch)
         with full_precision(), torch.autocast(self.device.type, enabled=False):
-            self.forward(batch, tap)
+            self.forward(batch, lambda layer, output: tap(layer, self._chosen_tokens(output, len(batch))))
+
+    def _chosen_tokens(self, output: torch.Tensor, n_inputs: int) -> torch.Tensor:
+        """Cut a transformer's n_inputs × n_tokens × n_channels down to the tokens that count. Pass all else on."""
+        if self.n_leading_tokens is None or output.dim() != 3:
+            return output
+        if self.tokens == "class":
+            output = output[:, :1]
+        elif self.tokens == "mean":
+            output = output[:, self.n_leading_tokens :].mean(dim=1, keepdim=True)
+        # X-CLIP has a row for each frame. A clip's frames go end to end, so that their order counts.
+        if self.n_frames and len(output) == n_inputs * self.n_frames:
+            output = output.reshape(n_inputs, -1, output.shape[2])
+        return output
 
     def blank(self, count: int) -> list[np.ndarray]:
-        """Return `count` grey pictures, ready to `run`."""
-        width, height = self.size
-        return [np.full((height, width, 3), 128, np.uint8)] * count
+        """Return `count` grey pictures or clips, ready to `run`."""
+        picture = self.prepare(Image.new("RGB", self.size, (128, 128, 128)))
+        return [np.stack([picture] * self.n_frames) if self.n_frames else picture] * count
 
     @cached_property
     def widths(self) -> dict[str, int]:
@@ -105,11 +127,13 @@ class TappedNetwork:
             self.run(self.blank(2), lambda layer, output: shapes.setdefault(layer, output.shape))
         except torch.OutOfMemoryError:
             raise
-        except (RuntimeError, ValueError, TypeError, IndexError, KeyError, AssertionError) as error:
+        except (RuntimeError, ValueError, TypeError, IndexError, KeyError, AttributeError, AssertionError) as error:
+            inputs = f"clips of {self.n_frames} frames" if self.n_frames else "RGB pictures"
             raise UserError(
-                f"{self.where}: the network fails on RGB pictures of {self.size[0]} × {self.size[1]} px "
+                f"{self.where}: the network fails on {inputs} of {self.size[0]} × {self.size[1]} px "
                 f"({first_line(error)}). {self._remedy()}"
             ) from error
+        self._require_tokens(shapes)
         # An output counts only if it has a row for each of the two pictures.
         widths = {layer: shape[1:].numel() for layer, shape in shapes.items() if shape[:1] == (2,)}
         for layer in self.wanted:
@@ -117,7 +141,16 @@ class TappedNetwork:
                 raise UserError(f"{self.where}: the network has no layer '{layer}'. {suggestion(layer, widths)}")
         return {layer: width for layer, width in widths.items() if not self.wanted or layer in self.wanted}
 
+    def _require_tokens(self, shapes: Mapping[str, torch.Size]) -> None:
+        has_tokens = self.n_leading_tokens is not None and any(len(shape) == 3 for shape in shapes.values())
+        if self.tokens != "all" and not has_tokens:
+            raise UserError(f"{self.where}: the blocks of this network have no tokens to choose from. Remove `tokens`.")
+        if self.tokens == "class" and not self.n_leading_tokens:
+            raise UserError(f'{self.where}: this transformer has no class token. Set `tokens` to "mean" or "all".')
+
     def _remedy(self) -> str:
+        if self.n_frames:
+            return "Remove any `size` and `frames`, since some video networks take only their own."
         if self.native_size:
             width, height = self.native_size
             return f"Remove `size`, or choose one nearer to the network's own {width} × {height} px."
@@ -126,7 +159,16 @@ class TappedNetwork:
     def details(self) -> dict[str, object]:
         """Return what the provenance records: the weights, the preprocessing and the kind of device."""
         preprocessing = {"size": self.size, "mean": self.mean, "std": self.std, "interpolation": self.interpolation}
-        return {"weights_sha256": self.weights_sha256, "input": preprocessing, "device": self.device.type, **self.notes}
+        details: dict[str, object] = {
+            "weights_sha256": self.weights_sha256,
+            "input": preprocessing,
+            "device": self.device.type,
+        }
+        if self.n_frames:
+            details |= {"frames": self.n_frames, "sees_motion": True}
+        if self.tokens != "all":
+            details["tokens"] = self.tokens
+        return {**details, **self.notes}
 
 
 def tap_module(

@@ -1,49 +1,28 @@
 """Load a timm network with its own preprocessing, and tap the output of each block."""
 
 import inspect
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from torch import nn
 
 from analysis.compute.devices import first_line
 from analysis.errors import UserError, suggestion
+from analysis.networks.blocks import default_layers
 from analysis.networks.classic import fill, named_as_in, paper_names, read_checkpoint
 from analysis.networks.model import Model
-from analysis.networks.tapped import CONTAINERS, Tap, TappedNetwork, tap_module
-
-STAGE_ENDS = (nn.ReLU, nn.MaxPool2d, nn.AvgPool2d)  # what ends a block in a flat stack such as VGG's
-
-
-def blocks(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
-    """Yield the members of a network's stacks, going down through stages to the blocks that they repeat."""
-    for name, child in module.named_children():
-        is_stage = isinstance(getattr(child, "blocks", None), CONTAINERS)
-        if not prefix and name.startswith(("head", "classifier")):
-            continue
-        if isinstance(child, CONTAINERS) or is_stage:
-            yield from blocks(child, f"{prefix}{name}.")
-        elif isinstance(module, CONTAINERS) and (any(child.children()) or isinstance(child, STAGE_ENDS)):
-            yield f"{prefix}{name}", child
-
-
-def default_layers(module: nn.Module) -> dict[str, nn.Module]:
-    """The blocks of its stacks. A network that has next to no stacks gives its own parts in their place."""
-    found = dict(blocks(module))
-    parts = {name: part for name, part in module.named_children() if list(part.parameters())}
-    return found if len(found) >= min(3, len(parts)) else parts
+from analysis.networks.tapped import Tap, TappedNetwork, tap_module
 
 
 def require_known(model: Model) -> str:
     """Return timm's own name for a model that is given by name."""
     name = model.name.removeprefix("timm/")
-    if model.path and not timm.is_model(name):
+    needs_download = not model.path and not model.settings.untrained
+    if not needs_download and not timm.is_model(name):
         raise UserError(f"{model.where}: timm has no architecture '{name}'. {suggestion(name, timm.list_models())}")
-    if not model.path and not timm.is_model_pretrained(name):
+    if needs_download and not timm.is_model_pretrained(name):
         raise UserError(f"{model.where}: timm has no pretrained '{name}'. {suggestion(name, timm.list_pretrained())}")
     return name
 
@@ -88,10 +67,10 @@ def _create(model: Model) -> Any:
 
 
 def _with_weights(model: Model, name: str, size: int | None) -> Any:
-    if model.name and model.path:
+    if model.name and model.path and not model.settings.untrained:
         return _from_checkpoint(name, model.path, size)
     try:
-        return timm.create_model(name, pretrained=True, **_size_options(name, size))
+        return timm.create_model(name, pretrained=not model.settings.untrained, **_size_options(name, size))
     except Exception as error:  # the hub client, safetensors and torch each raise their own kinds
         if model.path:
             remedy = "The folder needs a whole config.json and model.safetensors. Copy them again."
@@ -124,4 +103,5 @@ def load_timm(model: Model, device: torch.device) -> TappedNetwork:
     _, height, width = config["input_size"]
     network = tap_module(module, layers, device, (width, height), config["mean"], config["std"], call)
     network.interpolation = config["interpolation"]
+    network.n_leading_tokens = getattr(module, "num_prefix_tokens", None)
     return network

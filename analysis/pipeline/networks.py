@@ -1,19 +1,19 @@
 """Turn the study's networks into sources. Those given as `rdms` are read with the other finished sources."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
-from analysis.errors import UserError, listing
+from analysis.errors import UserError
 from analysis.io.rdm_files import ALL
-from analysis.io.stimuli import is_video
 from analysis.networks.cache_folders import forget_other_code
-from analysis.networks.catalog import find_model
+from analysis.networks.catalog import find_model, require_suitable
 from analysis.networks.faces.crops import Crops, detector_file
 from analysis.networks.features import read_features
 from analysis.networks.frames import Sampling
 from analysis.networks.layer_rdms import LayerRDMs, distance_of_network, rdms_of_store
 from analysis.networks.model import Model
-from analysis.networks.runs import NetworkJob, model_job, run_jobs
+from analysis.networks.runs import NetworkJob, model_job, require_loadable, run_jobs
 from analysis.pipeline.details import FaceSummary, NetworkSummary
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
@@ -37,17 +37,12 @@ def _models(study: Study) -> dict[str, Model]:
         distance_of_network(model.settings.distance, model.where)  # refuses one that is for tables
         if not study.stimulus_set.files:
             raise UserError(f"{study.path}: networks.{name} has no stimuli to look at. Set `stimuli.folder`.")
-        pictures = [stimulus for stimulus, file in study.stimulus_set.files.items() if not is_video(file)]
-        if change.clip_key and pictures:
-            raise UserError(
-                f"{model.where}.change: `{change.clip_key}` needs clips, and these stimuli are pictures: "
-                f"{listing(pictures)}. Remove `{change.clip_key}`, or use only clips."
-            )
+        require_suitable(model, study.stimulus_set.files)
     return models
 
 
 def check_networks(study: Study) -> None:
-    """Refuse what would fail later, without downloading anything or running the stimuli."""
+    """Refuse what would fail later, without downloading any weights or running the stimuli."""
     for model in _models(study).values():
         if model.is_table:
             _table_layers(study, model)
@@ -132,6 +127,9 @@ def _run(
         by_sampling.setdefault(sampling, []).append(model_job(name, model, sampling, crops, cache, device))
     jobs = [job for alike in by_sampling.values() for job in alike]
     forget_other_code(jobs[0].store.folder)
+    # `run_jobs` tries its own networks first. Those with another change must not fail only after it has finished.
+    _, *later = by_sampling.values()
+    require_loadable(chain.from_iterable(later), keys.values())
     for sampling, alike in by_sampling.items():
         run_jobs(alike, hashes, sampling, cache)
     for job in jobs:
@@ -168,6 +166,10 @@ def _source(name: str, model: Model, layers: LayerRDMs, details: dict[str, objec
     used = set(layers.distances.values())
     distance = used.pop() if len(used) == 1 else layers.distances
     description = model.settings.description or str(model.settings.model)
+    if model.settings.untrained:
+        description += " (untrained)"
+    if model.settings.change.still and details.get("sees_motion"):
+        details = details | {"sees_motion": False}
     if model.settings.change.steps:
         description += f" (its stimuli: {model.settings.change.in_words()})"
         details = details | {"change": model.settings.change.steps}

@@ -21,8 +21,8 @@ from analysis import UserError
 from analysis.io.media import frames
 from analysis.networks import weights
 from analysis.networks.api import network_rdms
+from analysis.networks.blocks import default_layers
 from analysis.networks.classic import FaceNetwork, paper_names, save_trained
-from analysis.networks.timm_models import default_layers
 from tests.helpers import free_port
 from tests.networks.helpers import assert_rdms_equal, load, outputs_of, plain_means
 

@@ -51,6 +51,8 @@ def verify(
     for name, model in found.items():
         if model.is_table:
             raise UserError(f"{name}: this is a table, not a network. Give the pairs first, and then the networks.")
+        if model.is_video:
+            raise UserError(f"{name}: this is a video network, and the pairs are pictures. Choose another network.")
     require_free(out, VERIFICATION, FILES)
     out.mkdir(parents=True, exist_ok=True)
     listed = read_pairs(pairs, images, face_crops(aligned, detector, out, device))

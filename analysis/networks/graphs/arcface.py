@@ -10,6 +10,7 @@ from analysis.networks.graphs.graph import Graph, Program
 from analysis.networks.graphs.mxnet_files import read_mxnet
 from analysis.networks.model import Model
 from analysis.networks.tapped import HALF, TappedNetwork
+from analysis.networks.untrained import reset_graph
 from analysis.networks.weights import INSIGHTFACE_TERMS, PACKS, onnx_zoo_file, pack_file
 
 # This mean and SD leave pixels between 0 and 255, for a graph that scales them itself.
@@ -38,6 +39,8 @@ def load_onnx(model: Model, device: torch.device) -> TappedNetwork:
 
 
 def _tapped(graph: Graph, model: Model, weights: Path, device: torch.device, *, raw_pixels: bool) -> TappedNetwork:
+    if model.settings.untrained:
+        reset_graph(graph)
     program = Program(graph, graph.arcface_layers(), device)
     return TappedNetwork(
         program,
