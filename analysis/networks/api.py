@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import nn
 
@@ -15,12 +16,13 @@ from analysis.compute.devices import check_device
 from analysis.compute.files import sha256_of
 from analysis.errors import UserError
 from analysis.io.settings import validate
-from analysis.io.stimuli import load_stimuli
+from analysis.io.stimuli import Stimuli, load_stimuli
+from analysis.networks.baselines.runs import Viewing, baseline_rdms, check_baseline
 from analysis.networks.blocks import default_layers
 from analysis.networks.catalog import find_model, require_suitable
 from analysis.networks.faces.crops import Crops
 from analysis.networks.frames import Sampling
-from analysis.networks.layer_rdms import distance_of_network, rdms_of_store
+from analysis.networks.layer_rdms import LayerRDMs, distance_of_network, rdms_of_store
 from analysis.networks.loading import configured, on_device
 from analysis.networks.runs import NetworkJob, model_job, run_jobs
 from analysis.networks.settings import Faces, Network
@@ -56,8 +58,8 @@ def network_rdms(
     Parameters
     ----------
     model : torch.nn.Module, str or Path
-        A module, which is left as it was, or any network that a study's `model` may name. A module gets 224 px
-        pictures with ImageNet's mean and SD, unless `size`, `mean` and `std` say otherwise.
+        A module, which is left as it was, or any network or baseline that a study's `model` may name. A module
+        gets 224 px pictures with ImageNet's mean and SD, unless `size`, `mean` and `std` say otherwise.
     stimuli : Path, str, or mapping of str to Path
         The folder, or the files by their ids.
     layers : sequence of str
@@ -81,33 +83,41 @@ def network_rdms(
     """
     name = type(model).__name__ if isinstance(model, nn.Module) else str(model)
     network = validate(Network, {"model": name, "layers": layers, **settings}, Path(WHERE))
-    distance = distance_of_network(network.distance, WHERE)
     face_settings = validate(Faces, dict(faces or {}), Path(WHERE))
     check_device(device)
-    files = stimuli if isinstance(stimuli, Mapping) else load_stimuli(Path(stimuli), None).files
-    keys = {stimulus: sha256_of(Path(file)) for stimulus, file in files.items()}
+    given = stimuli if isinstance(stimuli, Mapping) else load_stimuli(Path(stimuli), None).files
+    files = {stimulus: Path(file) for stimulus, file in given.items()}
+    keys = {stimulus: sha256_of(file) for stimulus, file in files.items()}
     found = None if isinstance(model, nn.Module) else find_model(network, Path(), WHERE)
     if not keys or (found and found.is_table):
         raise UserError(f"{WHERE}: give a network and some stimuli. A table of features goes in a study's `model`.")
-    if found:
-        require_suitable(found, {stimulus: Path(file) for stimulus, file in files.items()})
     if cache:
         Path(cache).mkdir(parents=True, exist_ok=True)
-    sampling = Sampling(duration, face_settings.stride, network.change)
-    aligned = found.aligned if found else network.align
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         folder = Path(cache or scratch)
+        if found and found.is_baseline:
+            viewing = Viewing(Stimuli(pd.DataFrame(index=list(files)), files), duration, face_settings, Path())
+            check_baseline(found, viewing)
+            by_name, _crops = baseline_rdms({name: found}, viewing, keys, folder, device)
+            return _with_warnings(by_name[name])
+        distance = distance_of_network(network.distance, WHERE)
+        sampling = Sampling(duration, face_settings.stride, network.change)
+        aligned = found.aligned if found else network.align
         crops = Crops(face_settings, sampling, Path(), WHERE, folder, device) if aligned else None
         if isinstance(model, nn.Module):
             load = partial(on_device, partial(_tapped, model, network), device)
             job = NetworkJob(name, load, Store(Path(scratch) / "module"), crops, distance)
         else:
             assert found
+            require_suitable(found, files)
             job = model_job(name, found, sampling, crops, folder, device)
-        run_jobs([job], {Path(file): keys[stimulus] for stimulus, file in files.items()}, sampling, folder)
-        result = rdms_of_store(job.store, keys, distance, name)
+        run_jobs([job], {file: keys[stimulus] for stimulus, file in files.items()}, sampling, folder)
+        return _with_warnings(rdms_of_store(job.store, keys, distance, name))
+
+
+def _with_warnings(result: LayerRDMs) -> RDMs:
     for note in result.notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)
     return result.rdms
 
 

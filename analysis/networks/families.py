@@ -12,6 +12,7 @@ from analysis.errors import UserError
 from analysis.io.landmark_files import landmark_files
 from analysis.io.table_files import WORKBOOK_SUFFIXES
 from analysis.networks import hub_files
+from analysis.networks.baselines.catalog import BASELINES
 from analysis.networks.graphs.mxnet_checkpoints import checkpoint_files
 from analysis.networks.model import Family, Model, given_weights
 from analysis.networks.weights import FACE_ARCHITECTURES, PACKS, TRAINED_FILE, paper_checkpoint
@@ -160,6 +161,7 @@ FAMILIES = {
     ),
     "torchvision": Family(_load_torchvision, names=("alexnet", "vgg16", "vgg16_bn")),
     "video": Family(_load_video_model, names=VIDEO_NAMES, is_video=lambda _: True, library="torchvision"),
+    "baseline": Family(None, names=tuple(BASELINES), is_baseline=True),
     "features": Family(
         None, suffixes=(".csv", ".tsv", ".txt", ".gz", *WORKBOOK_SUFFIXES, ".npz"), in_folder=_landmarks_in
     ),

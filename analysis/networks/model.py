@@ -38,7 +38,7 @@ class Family:
     Attributes
     ----------
     load : callable or None
-        Takes a `Model` and a torch device, and returns the `TappedNetwork`. None for features, which need no running.
+        Takes a `Model` and a torch device, and returns the `TappedNetwork`. None where no network is run.
     names, prefixes, suffixes : tuple of str
         What `model` may be: one of these names, a name that begins so, or a file that ends so.
     in_folder : callable, optional
@@ -56,6 +56,8 @@ class Family:
         Whether the architecture is read from the file of weights, so that even an untrained copy needs that file.
     trained_on_faces : bool
         Whether its networks see aligned faces by default.
+    is_baseline : bool
+        Whether its models are fixed descriptions of the stimuli, which `baselines/` computes with no network.
     library : str, optional
         A package whose version can change the network, and so belongs in the cache's key.
     """
@@ -71,6 +73,7 @@ class Family:
     is_video: Callable[[Model], bool] = lambda _: False
     untrained_needs_weights: bool = False
     trained_on_faces: bool = False
+    is_baseline: bool = False
     library: str | None = None
 
 
@@ -87,7 +90,12 @@ class Model:
     @property
     def is_table(self) -> bool:
         """Whether it holds features that were computed elsewhere."""
-        return self.family.load is None
+        return self.family.load is None and not self.is_baseline
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it is a fixed description of the stimuli, such as their pixels."""
+        return self.family.is_baseline
 
     @property
     def is_video(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -95,7 +95,7 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
         return network
 
     key = folder_name(
-        __name__,
+        "analysis.networks.api",  # it imports this module and every family's loader, whose code all counts
         model.name,
         sorted(hashes.values()),
         version(model.family.library) if model.family.library else None,
@@ -107,11 +107,19 @@ def model_job(name: str, model: Model, sampling: Sampling, crops: Crops | None, 
     return NetworkJob(name, load, Store(cache / "networks" / key), crops, distance)
 
 
-def require_loadable(jobs: Iterable[NetworkJob], keys: Iterable[str]) -> None:
-    """Load each of the `jobs` that lacks some of these clips and let it go, so that its faults show now."""
-    for job in jobs:
+def load_early(jobs: list[NetworkJob], keys: Collection[str]) -> None:
+    """Load those of the `jobs` that lack some of the clips in `keys`, so that their faults show before any work."""
+    weight_bytes = []
+    for job in _distinct(jobs):
         if job.missing(keys):
-            job.load()
+            weight_bytes.append(job.network.weight_bytes)
+            _free_if_too_much(job, weight_bytes)
+
+
+def _free_if_too_much(job: NetworkJob, weight_bytes: list[int]) -> None:
+    """`weight_bytes` has the size of each network that was loaded so far, with this job's last."""
+    if len(weight_bytes) > 1 and sum(weight_bytes) > MAX_HELD_BYTES:
+        del job.network
 
 
 def run_jobs(jobs: list[NetworkJob], hashes: Mapping[Path, str], sampling: Sampling, cache: Path) -> None:
@@ -156,8 +164,7 @@ def run_jobs(jobs: list[NetworkJob], hashes: Mapping[Path, str], sampling: Sampl
             n_inputs = len(missing) if job.network.n_frames else sum(n_frames[key] for key in missing)
             seconds[job.name] = _seconds_per_frame(job.network) * n_inputs
         weight_bytes.append(job.network.weight_bytes)
-        if len(weight_bytes) > 1 and sum(weight_bytes) > MAX_HELD_BYTES:
-            del job.network
+        _free_if_too_much(job, weight_bytes)
 
     activation_bytes = sum(len(job.missing(files)) * job.store.clip_bytes() for job in jobs)
     product_bytes = sum(8 * len(job.store.widths) * len(files) ** 2 for job in jobs)

@@ -29,9 +29,8 @@ def load_video_model(model: Model, device: torch.device) -> TappedNetwork:
     if not model.settings.untrained:
         path = model.path or torchvision_file(weights.url)
         fill(module, read_checkpoint(path), path, ignored=(f"{head}.",))
-    layers = default_layers(module) | {
-        name: part for name, part in module.named_modules() if name in model.settings.layers
-    }
+    layers = default_layers(module)
+    layers |= {name: part for name, part in module.named_modules() if name in model.settings.layers}
 
     def call(batch: torch.Tensor, tap: Tap) -> None:
         tap("embedding", module(batch.transpose(1, 2)))  # it takes n_clips × 3 × n_frames × height × width

@@ -1,7 +1,6 @@
 """Turn the study's networks into sources. Those given as `rdms` are read with the other finished sources."""
 
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 from analysis.errors import UserError
@@ -13,7 +12,8 @@ from analysis.networks.features import read_features
 from analysis.networks.frames import Sampling
 from analysis.networks.layer_rdms import LayerRDMs, distance_of_network, rdms_of_store
 from analysis.networks.model import Model
-from analysis.networks.runs import NetworkJob, model_job, require_loadable, run_jobs
+from analysis.networks.runs import NetworkJob, load_early, model_job, run_jobs
+from analysis.pipeline.baselines import check_baseline, run_baselines
 from analysis.pipeline.details import FaceSummary, NetworkSummary
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
@@ -29,9 +29,11 @@ def _models(study: Study) -> dict[str, Model]:
         if network.model
     }
     for name, model in models.items():
-        change = model.settings.change
+        if model.is_baseline:
+            check_baseline(study, model)
+            continue
         if model.is_table:
-            if change.steps:
+            if model.settings.change.steps:
                 raise UserError(f"{model.where}: `change` needs a network to run, and this is a table. Remove it.")
             continue
         distance_of_network(model.settings.distance, model.where)  # refuses one that is for tables
@@ -44,6 +46,8 @@ def _models(study: Study) -> dict[str, Model]:
 def check_networks(study: Study) -> None:
     """Refuse what would fail later, without downloading any weights or running the stimuli."""
     for model in _models(study).values():
+        if model.is_baseline:
+            continue
         if model.is_table:
             _table_layers(study, model)
             continue
@@ -60,7 +64,7 @@ def check_networks(study: Study) -> None:
 def run_networks(
     study: Study, stimulus_hashes: dict[str, str], cache: Path, device: str, outputs: Outputs | None = None
 ) -> tuple[list[Source], NetworkSummary]:
-    """Compute the RDMs of every network and table of features that a study names in `model`.
+    """Compute the RDMs of every network, baseline and table of features that a study names in `model`.
 
     Parameters
     ----------
@@ -104,6 +108,35 @@ class _Computed:
     summary: NetworkSummary = field(default_factory=NetworkSummary)
 
 
+def _jobs(study: Study, models: dict[str, Model], cache: Path, device: str) -> dict[Sampling, list[NetworkJob]]:
+    """Networks that get the same change share one decoding of the stimuli."""
+    by_sampling: dict[Sampling, list[NetworkJob]] = {}
+    for name, model in models.items():
+        sampling = Sampling(study.stimuli.duration, study.faces.stride, model.settings.change)
+        crops = None
+        if model.aligned:
+            crops = Crops(study.faces, sampling, study.path.parent, f"{study.path}: faces.detector", cache, device)
+            forget_other_code(crops.folder)
+        job = model_job(name, model, sampling, crops, cache, device)
+        forget_other_code(job.store.folder)
+        by_sampling.setdefault(sampling, []).append(job)
+    return by_sampling
+
+
+def _add_networks(computed: _Computed, study: Study, jobs: list[NetworkJob], keys: dict[str, str]) -> None:
+    """Add the RDMs of the networks, which have all run, to `computed`."""
+    for job in jobs:
+        computed.layers[job.name] = rdms_of_store(job.store, keys, job.distance, job.name)
+        computed.details[job.name] = job.store.details | {"aligned": bool(job.crops), "stride": study.faces.stride}
+        computed.summary.stride = study.faces.stride
+    # Networks with the same weights and options share a store.
+    kept = {job.store.folder for job in jobs if study.networks[job.name].keep_activations}
+    for job in jobs:
+        if job.store.folder not in kept:
+            job.store.drop_activations()
+            computed.layers[job.name].features = None
+
+
 def _run(
     computed: _Computed,
     study: Study,
@@ -113,36 +146,23 @@ def _run(
     device: str,
     outputs: Outputs,
 ) -> None:
-    """Run the networks, and add what they give to `computed`."""
+    """Run the baselines and the networks, and add what they give to `computed`."""
     keys = {stimulus: stimulus_hashes[stimulus] for stimulus in study.stimulus_set.files}
     hashes = {file: keys[stimulus] for stimulus, file in study.stimulus_set.files.items()}
-    # Networks that get the same change share one decoding of the stimuli.
-    by_sampling: dict[Sampling, list[NetworkJob]] = {}
-    for name, model in models.items():
-        sampling = Sampling(study.stimuli.duration, study.faces.stride, model.settings.change)
-        crops = None
-        if model.aligned:
-            crops = Crops(study.faces, sampling, study.path.parent, f"{study.path}: faces.detector", cache, device)
-            forget_other_code(crops.folder)
-        by_sampling.setdefault(sampling, []).append(model_job(name, model, sampling, crops, cache, device))
+    baselines = {name: model for name, model in models.items() if model.is_baseline}
+    networks = {name: model for name, model in models.items() if not model.is_baseline}
+    by_sampling = _jobs(study, networks, cache, device)
     jobs = [job for alike in by_sampling.values() for job in alike]
-    forget_other_code(jobs[0].store.folder)
-    # `run_jobs` tries its own networks first. Those with another change must not fail only after it has finished.
-    _, *later = by_sampling.values()
-    require_loadable(chain.from_iterable(later), keys.values())
+    load_early(jobs, keys.values())
+
+    layers, details, all_crops = run_baselines(study, baselines, keys, cache, device)
+    computed.layers |= layers
+    computed.details |= details
     for sampling, alike in by_sampling.items():
         run_jobs(alike, hashes, sampling, cache)
-    for job in jobs:
-        computed.layers[job.name] = rdms_of_store(job.store, keys, job.distance, job.name)
-        computed.details[job.name] = job.store.details | {"aligned": bool(job.crops), "stride": study.faces.stride}
-    # Networks with the same weights and options share a store.
-    kept = {job.store.folder for job in jobs if models[job.name].settings.keep_activations}
-    for job in jobs:
-        if job.store.folder not in kept:
-            job.store.drop_activations()
-            computed.layers[job.name].features = None
-    computed.summary.stride = study.faces.stride
-    all_crops = [job.crops for job in jobs if job.crops]
+    _add_networks(computed, study, jobs, keys)
+
+    all_crops += [job.crops for job in jobs if job.crops]
     if all_crops:
         of_whole_clips = min(all_crops, key=lambda crops: crops.sampling.change.still)
         computed.summary.faces = _add_faces(outputs, of_whole_clips, keys)
@@ -165,7 +185,7 @@ def _table_layers(study: Study, model: Model) -> LayerRDMs:
 def _source(name: str, model: Model, layers: LayerRDMs, details: dict[str, object]) -> Source:
     used = set(layers.distances.values())
     distance = used.pop() if len(used) == 1 else layers.distances
-    description = model.settings.description or str(model.settings.model)
+    description = model.settings.description or str(details.get("baseline", model.settings.model))
     if model.settings.untrained:
         description += " (untrained)"
     if model.settings.change.still and details.get("sees_motion"):

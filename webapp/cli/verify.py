@@ -51,6 +51,8 @@ def verify(
     for name, model in found.items():
         if model.is_table:
             raise UserError(f"{name}: this is a table, not a network. Give the pairs first, and then the networks.")
+        if model.is_baseline:
+            raise UserError(f"{name}: this is a baseline, and `verify` takes networks. `facespace models` lists them.")
         if model.is_video:
             raise UserError(f"{name}: this is a video network, and the pairs are pictures. Choose another network.")
     require_free(out, VERIFICATION, FILES)
