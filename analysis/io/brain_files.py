@@ -1,4 +1,4 @@
-"""Find and open brain data: NumPy, GIFTI, CIFTI, NIfTI and FreeSurfer annotations."""
+"""Find and open brain data: NumPy, MATLAB, GLMsingle, GIFTI, CIFTI, NIfTI and FreeSurfer annotations."""
 
 import zipfile
 import zlib
@@ -12,9 +12,11 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 
 from analysis.errors import UserError
+from analysis.io.array_files import SUFFIXES, read_dictionary, read_matrix
 from analysis.io.path_patterns import matching_files, side_of
 
 UNREADABLE = (OSError, ValueError, EOFError, KeyError, ImageFileError, ExpatError, zipfile.BadZipFile, zlib.error)
+GLMSINGLE_BETAS = ["betasmd", "modelmd"]  # as its Python and its MATLAB version call them
 
 Files = dict[str, Path]  # by hemisphere, "L" and "R", or under "" if the name does not say
 
@@ -48,6 +50,8 @@ class BrainFile:
     hemisphere: str = ""
     grid: Any = None  # a NIfTI image
     brain_models: Any = None  # a CIFTI file's axis of vertices
+    voxels: tuple[int, ...] | None = None  # the shape of a volume that came as an array, and so with no position
+    is_single_trial: bool = False  # whether its format says that the maps are trials, in the order of time
 
 
 def open_brain_file(path: Path) -> BrainFile:
@@ -55,7 +59,9 @@ def open_brain_file(path: Path) -> BrainFile:
     try:
         file = _open(path)
     except UNREADABLE as error:
-        raise UserError(f"{path}: the file cannot be read ({error}). Give NumPy, GIFTI, CIFTI or NIfTI.") from error
+        raise UserError(
+            f"{path}: the file cannot be read ({error}). Give NumPy, MATLAB, GIFTI, CIFTI or NIfTI."
+        ) from error
     if file.values.dtype.kind not in "biuf" or file.values.ndim > 3:
         raise UserError(f"{path}: it must hold numbers, as subjects × stimuli × vertices or with fewer axes.")
     return file
@@ -63,7 +69,13 @@ def open_brain_file(path: Path) -> BrainFile:
 
 def _open(path: Path) -> BrainFile:
     if path.suffix.lower() == ".npy":
-        return BrainFile(path, np.atleast_2d(np.load(path, mmap_mode="r")))
+        results = read_dictionary(path)
+        if results is None:
+            return _from_array(path, np.load(path, mmap_mode="r"))
+        return _from_array(path, np.asarray(results["betasmd"]), is_single_trial=True)
+    if path.suffix.lower() in SUFFIXES:
+        name, values = read_matrix(path, ["patterns", *GLMSINGLE_BETAS])
+        return _from_array(path, values, is_single_trial=name in GLMSINGLE_BETAS)
     if path.suffix.lower() == ".npz":
         with np.load(path) as arrays:
             names = arrays["stimuli"].astype(str).tolist() if "stimuli" in arrays else None
@@ -82,6 +94,15 @@ def _open(path: Path) -> BrainFile:
     values = np.asanyarray(image.dataobj)
     # NIfTI's own order of voxels, so that a large file is not copied.
     return BrainFile(path, values.reshape(int(np.prod(image.shape[:3])), -1, order="F").T, grid=image)
+
+
+def _from_array(path: Path, values: np.ndarray, *, is_single_trial: bool = False) -> BrainFile:
+    """GLMsingle, and any array with four axes, has the maps last. A surface is then vertices × 1 × 1 × maps."""
+    if values.ndim != 4 and not is_single_trial:
+        return BrainFile(path, np.atleast_2d(values))
+    is_volume = values.ndim == 4 and values.shape[1:3] != (1, 1)
+    maps = values.reshape(-1, values.shape[-1], order="F").T
+    return BrainFile(path, maps, voxels=values.shape[:3] if is_volume else None, is_single_trial=is_single_trial)
 
 
 def _from_gifti(path: Path, image: Any) -> BrainFile:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, Posi
 
 from analysis.brain.paper_regions import PAPER_REGIONS
 from analysis.io.settings import Name, Section
-from analysis.recordings.settings import Recordings
+from analysis.recordings.epochs.settings import TimedRecordings
 
 MAX_SHUFFLES = 100_000
 MAX_RADIUS = 50  # millimetres
@@ -46,6 +46,11 @@ class Region(Section):
         """Whether it stands for all parcels of an atlas, each of which is one pattern."""
         return bool(self.atlas) and not self.labels
 
+    @property
+    def is_one_pattern(self) -> bool:
+        """Whether it is one pattern even in a source that has searchlights."""
+        return bool(self.pattern) or self.is_for_each_subject or self.is_every_parcel
+
     @model_validator(mode="after")
     def _one_definition(self) -> Self:
         given = [key for key in ("mask", "atlas", "peak") if getattr(self, key) is not None]
@@ -70,15 +75,11 @@ def _paper_regions(regions: Any) -> Any:
     return {name: {"peak": name} for name in PAPER_REGIONS}
 
 
-class Brain(Recordings):
+class Brain(TimedRecordings):
     """One brain source: its recordings or finished RDMs, and the analyses that are asked of it."""
 
-    estimate: Literal["window", "glm"] = "window"
-    searchlights: bool = True
-    epochs: Path | None = None
     rdms: Path | None = None
     similarities: bool | None = None  # of finished `rdms`; by default, those that look so are refused
-    variable: str | None = None  # of `rdms`: the array to read, in a file that has several
     sheet: str | int | None = None  # of a workbook
     radius: Annotated[list[Radius], BeforeValidator(_listed)] = Field([10.0], min_length=1)
     sets: list[str] = []
@@ -102,15 +103,24 @@ class Brain(Recordings):
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
-        if sum(map(bool, [self.rdms, self.patterns, self.epochs, self.has_scans])) != 1:
-            raise ValueError("give one input: `rdms`, `patterns`, `epochs`, or scans such as an `fmriprep` folder")
+        if sum(map(bool, [self.rdms, self.patterns, self.epochs, self.time_rdms, self.has_scans])) != 1:
+            raise ValueError("give one input: `rdms`, `patterns`, `epochs`, `time_rdms`, or scans such as `fmriprep`")
         idle = sorted(self.model_fields_set - {"rdms", "sets", "similarities", "variable", "sheet", "encoding"})
         if self.rdms and idle:
             raise ValueError(f"`{idle[0]}` needs patterns or scans, and finished `rdms` have no use for it")
         if self.similarities is not None and not self.rdms:
             raise ValueError("`similarities` says what finished `rdms` hold. Remove it")
-        if (self.variable or self.sheet) and not self.rdms:
+        if (self.sheet or (self.variable and not self.is_temporal)) and not self.rdms:
             raise ValueError("`variable` and `sheet` say where in their file the finished `rdms` are. Remove them")
+        return self
+
+    @model_validator(mode="after")
+    def _keys_have_patterns(self) -> Self:
+        for key in ("residuals", "order"):
+            if getattr(self, key) and not self.patterns:
+                raise ValueError(f"`{key}` goes with finished `patterns`. Remove it")
+        if self.residuals and self.noise == "none":
+            raise ValueError('`residuals` are for noise = "diagonal" or "full". Set one of those, or remove them')
         return self
 
     @model_validator(mode="after")
@@ -120,6 +130,9 @@ class Brain(Recordings):
         for key in ("decoding", "reweighting"):
             if getattr(self, key):
                 raise ValueError(f"`{key}` works in searchlights. Remove it, or `searchlights = false`")
+        for key, region in self.regions.items():
+            if region.pattern is False:
+                raise ValueError(f"without searchlights, the region '{key}' is one pattern. Remove its `pattern`")
         if len(self.radius) > 1:
             raise ValueError("several radii are for searchlights. Give one, or remove `searchlights = false`")
         return self

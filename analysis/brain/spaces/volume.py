@@ -39,15 +39,24 @@ class Volume:
         voxels = np.column_stack(np.unravel_index(np.arange(self.size), self.shape, order="F"))
         return np.asarray(nibabel.affines.apply_affine(self.affine, voxels))
 
+    def has_grid_of(self, other: object) -> bool:
+        """Say whether another space has the same voxels in the same positions."""
+        if not isinstance(other, Volume) or other.shape != self.shape:
+            return False
+        return np.allclose(other.affine, self.affine, atol=SAME_POSITION)
+
     def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
         """Return the voxel of each of a file's columns, or -1. Refuse a file that does not fit."""
+        if file.grid is None and file.values.shape[-1] == mask.sum() < self.size:
+            return np.flatnonzero(mask)  # an array of the masked voxels, as Facespace writes residuals
         if file.grid is None:
             raise UserError(f"{file.path}: {self.name} is a volume, and this file is not. Give a NIfTI file.")
-        if file.grid.shape[:3] != self.shape or not np.allclose(file.grid.affine, self.affine, atol=SAME_POSITION):
+        if not self.has_grid_of(volume_of(file)):
             sizes = [" × ".join(map(str, shape)) for shape in (file.grid.shape[:3], self.shape)]
             raise UserError(
                 f"{file.path}: its {sizes[0]} voxels do not lie on the {sizes[1]} of {self.name}. "
-                "Resample it to that grid, for example with nilearn's resample_to_img."
+                "Resample it to that grid, for example with nilearn's resample_to_img, and a mask or an atlas with "
+                'interpolation="nearest". If it is in another space, register it first.'
             )
         return np.arange(self.size)
 

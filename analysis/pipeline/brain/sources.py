@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.compute.runner import Runner
+from analysis.pipeline.brain.opening import OpenBrain, open_brain
 from analysis.pipeline.brain.results import BrainResults, Families
-from analysis.pipeline.brain.run import OpenBrain, open_brain, run_brain
+from analysis.pipeline.brain.run import run_brain
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.sources import Source
 from analysis.study.file import Study
@@ -46,10 +47,11 @@ class BrainInputs:
         BrainResults
             The regions as sources, with what the later steps need of the maps.
         """
+        mapped = [brain for brain in self.brains if brain.has_searchlights]
         families = Families(
-            maps=sum(len(brain.radii) for brain in self.brains for scope in brain.scopes(models) if scope.models),
-            decodings=sum(brain.settings.decodes for brain in self.brains),
-            reweightings=sum(len(brain.settings.reweighting) for brain in self.brains),
+            maps=sum(len(brain.radii) for brain in mapped for scope in brain.scopes(models) if scope.models),
+            decodings=sum(brain.settings.decodes for brain in mapped),
+            reweightings=sum(len(brain.settings.reweighting) for brain in mapped),
         )
         results = BrainResults()
         for brain in self.brains:
@@ -62,5 +64,7 @@ class BrainInputs:
 def open_brains(study: Study, cache: Path | None = None) -> BrainInputs:
     """Check every brain input, so that a fault shows before any long work. Checks are kept in the `cache`."""
     inputs = BrainInputs([open_brain(study, name, cache) for name, brain in study.brain.items() if brain.is_spatial])
-    study.require_distinct(study.source_names() + inputs.region_names)
+    # A source that is one region gives it its own name.
+    regions = [name for brain in inputs.brains for name in brain.region_names if name != brain.name]
+    study.require_distinct(study.source_names() + regions)
     return inputs
