@@ -41,7 +41,7 @@ def held_out_mix(study: Study, target: Source, models: Sequence[Source]) -> Held
     -------
     HeldOutMix
     """
-    sections = getattr(study, "prediction", {}).values()
+    sections = study.prediction.values()
     splitter = Splitter.of(study, next((section for section in sections if section.folds_by), None))
     pairs, layers, names = mix_inputs(target, {model.name: model.layers() for model in models}, splitter)
     observed = pairs.group_rdm()
@@ -51,7 +51,7 @@ def held_out_mix(study: Study, target: Source, models: Sequence[Source]) -> Held
     return HeldOutMix(
         r=r,
         r_plain=r_plain,
-        predicted=RDMs(mix.mixed, stimuli, ["mix"]),
+        predicted=RDMs(np.where(np.isnan(observed), np.nan, mix.mixed), stimuli, ["mix"]),
         observed=RDMs(observed, stimuli, [target.name]),
         weights=names.assign(weight=mix.weights),
         sets=pairs.sets,

@@ -36,19 +36,21 @@ def mix_layers(layers: np.ndarray, target: np.ndarray, split: Split) -> Mix:
     Returns
     -------
     Mix
-        NaN where the target is.
+        NaN where a layer is.
     """
     folds = np.sort(split.fold[pairs_of(len(split.stimuli))], axis=1)  # pairs × 2
-    block_of_pair = np.where(np.isnan(target), -1, folds[:, 0] * split.n_folds + folds[:, 1])
+    block_of_pair = folds[:, 0] * split.n_folds + folds[:, 1]
+    is_measured = ~np.isnan(target)
     # A block has the pairs within one fold, or between two.
     blocks = {
         (low, high): np.flatnonzero(block_of_pair == low * split.n_folds + high)
         for low, high in combinations_with_replacement(range(split.n_folds), 2)
     }
-    origin = np.nan_to_num(layers[:, [np.argmax(block_of_pair >= 0)]])  # keeps the sums of squares small
+    origin = np.nan_to_num(layers[:, [is_measured.argmax()]])  # keeps the sums of squares small
     moments = {}
     for block, pairs in blocks.items():
-        rows = np.vstack([np.ones(len(pairs)), layers[:, pairs] - origin, target[pairs]])
+        measured = pairs[is_measured[pairs]]
+        rows = np.vstack([np.ones(len(measured)), layers[:, measured] - origin, target[measured]])
         moments[block] = rows @ rows.T
 
     mixed, single = np.full((2, len(target)), np.nan)
