@@ -17,9 +17,10 @@ MAIN_FILES = ["report.html", "provenance.json"]
 TABLES = """
     attributes ceilings condition_fits conditions correlations cross_validation decoding demographics differences
     embedding exclusions faces group_attributes hyperalignment individual labels latencies localizer localizer_peaks
-    map_differences maps order paired parcels partial participant_groups prediction_weights predictions raters
-    recruitment retest reweighting reweighting_differences rsa runs split_half timecourse timecourse_ceilings
-    timecourse_clusters trait_components trait_correlations trait_scores traits triplet_accuracy triplets variance
+    map_differences maps misfits motion order paired parcels partial participant_groups prediction_weights predictions
+    raters recruitment retest reweighting reweighting_differences rsa runs split_half timecourse timecourse_ceilings
+    timecourse_clusters trait_components trait_correlations trait_scores traits triplet_accuracy triplets unexplained
+    variance
 """
 KNOWN_NAMES = [
     *MAIN_FILES,

@@ -18,6 +18,7 @@ from analysis.compute.runner import Runner
 from analysis.errors import UserError
 from analysis.io.rdm_files import write_sets
 from analysis.pipeline.attributes import attribute_table
+from analysis.pipeline.brain.parcels import add_parcels
 from analysis.pipeline.brain.results import BrainResults
 from analysis.pipeline.brain.sources import BrainInputs, open_brains
 from analysis.pipeline.collection import Collection
@@ -30,6 +31,8 @@ from analysis.pipeline.geometry import add_correlations
 from analysis.pipeline.group_attributes import add_group_differences
 from analysis.pipeline.groups import add_groups
 from analysis.pipeline.labels import consensus_of, rater_table, stimulus_labels, with_numbers
+from analysis.pipeline.leftover import add_leftovers
+from analysis.pipeline.motion import add_motion_fits
 from analysis.pipeline.networks import run_networks
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.partials import add_partial_fits
@@ -145,6 +148,8 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     rsa = _add_fits(outputs, study, sources, brains, inputs.before_exclusions)
     add_triplet_tables(outputs, list(sources.values()))
     add_partial_fits(outputs, study, sources, rsa)
+    add_motion_fits(outputs, study, sources)
+    add_leftovers(outputs, study, sources, rsa)
     consensus = consensus_of(study, inputs.ratings)
     if len(consensus):
         outputs.add_table("labels", consensus)
@@ -170,6 +175,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
         pictures=pictures,
         networks=analysis.networks,
         brains=brains.summaries,
+        parcels=add_parcels(outputs, brains.parcels, study.seed),
     )
     created = datetime.now(UTC).isoformat(timespec="seconds")
     provenance = {"created": created, **analysis.provenance, **outputs.provenance}

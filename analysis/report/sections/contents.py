@@ -11,7 +11,9 @@ from analysis.report.sections.fits import fit_findings
 from analysis.report.sections.geometry import geometry_findings
 from analysis.report.sections.groups import group_findings
 from analysis.report.sections.labels import label_findings
+from analysis.report.sections.leftover import leftover_findings
 from analysis.report.sections.model_tests import model_test_findings
+from analysis.report.sections.motion import motion_findings
 from analysis.report.sections.networks import network_findings
 from analysis.report.sections.parcels import parcel_findings
 from analysis.report.sections.partial import partial_findings
@@ -47,6 +49,8 @@ def all_sections(results: Results) -> list[Findings]:
         model_test_findings(context),
         difference_findings(context),
         partial_findings(context),
+        motion_findings(context),
+        leftover_findings(context),
         label_findings(context),
         retest_findings(context),
         attribute_findings(context),
