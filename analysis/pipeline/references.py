@@ -40,7 +40,7 @@ def check_references(study: Study, sources: Sequence[Source], coming: Sequence[s
     loaded = {source.name: source for source in sources}
     # These sections give sources, but none under their own name.
     with_questions = [name for name, behavior in study.behavior.items() if has_questions(behavior.kind)]
-    searchlights = [name for name, brain in study.brain.items() if not brain.rdms]
+    searchlights = [name for name, brain in study.brain.items() if not brain.rdms and name not in coming]
     known = {*study.source_names(), *study.task_names, *loaded, *coming} - {*with_questions, *searchlights}
     for key, reference in _references(study):
         where = f"{study.path}: {key}"

@@ -85,6 +85,9 @@ class Brain(TimedRecordings):
     sets: list[str] = []
     regions: Annotated[dict[Name, Region], BeforeValidator(_paper_regions)] = {}
     differences: list[tuple[str, str]] = []
+    individual: bool = True  # map each subject too, and test the maps over the subjects
+    tfce: Annotated[list[str], BeforeValidator(_listed)] = []  # "model/layer"; a model alone is all its layers
+    model_differences: list[tuple[str, str]] = []
     permutations: NonNegativeInt | None = Field(None, le=MAX_SHUFFLES)
     memory: PositiveFloat | None = None  # in GB
     workers: PositiveInt | None = None
@@ -127,7 +130,7 @@ class Brain(TimedRecordings):
     def _keys_have_searchlights(self) -> Self:
         if self.searchlights:
             return self
-        for key in ("decoding", "reweighting"):
+        for key in ("decoding", "reweighting", "tfce", "model_differences"):
             if getattr(self, key):
                 raise ValueError(f"`{key}` works in searchlights. Remove it, or `searchlights = false`")
         for key, region in self.regions.items():

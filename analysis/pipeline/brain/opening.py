@@ -8,6 +8,7 @@ import numpy as np
 from analysis.errors import UserError
 from analysis.io.path_patterns import matching_files
 from analysis.io.rdm_files import ALL
+from analysis.pipeline.brain.map_plan import check_map_settings
 from analysis.pipeline.brain.parcel_definitions import table_of_labels
 from analysis.pipeline.brain.pattern_regions import needed_vertices, require_whitenable_regions
 from analysis.pipeline.brain.region_definitions import Definitions, SubjectSpaces, listed_regions
@@ -99,6 +100,7 @@ def open_brain(study: Study, name: str, cache: Path | None = None) -> OpenBrain:
     brain = study.brain[name]
     inputs = RecordingInputs(name, brain, study.path, study.stimulus_set, cache / "brain" / name if cache else None)
     responses, definitions = _open_scans(study, inputs) if brain.has_scans else _open_patterns(study, inputs)
+    check_map_settings(study, name, len(responses.subjects))
     if _takes_runs_from_scans(study, brain) and not responses.runs:
         raise UserError(
             f"{study.path}: brain.{name}.sets: the runs do not divide the stimuli in the same way for every subject, "

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from analysis.compute.runner import Runner
+from analysis.pipeline.brain.map_plan import plan_maps
 from analysis.pipeline.brain.opening import OpenBrain
 from analysis.pipeline.brain.parcels import fit_parcels
 from analysis.pipeline.brain.pattern_regions import atlases_of, members_of
@@ -38,6 +39,7 @@ def run_brain(
     """
     study, settings, responses = brain.study, brain.settings, brain.responses
     reweighted = [reweighted_layer(study, brain.name, wanted, models) for wanted in settings.reweighting]
+    plan = plan_maps(study, brain.name, len(responses.subjects), models)
     scopes = brain.scopes(models)
     loaded = responses.load(runner)
     outputs.notes += [f"{brain.name}: {note}" for note in loaded.notes + _left_out(brain)]
@@ -53,7 +55,7 @@ def run_brain(
 
     summary = _summary(brain, loaded, families)
     if brain.has_searchlights:
-        summary.radii = add_searchlights(results, brain, source, definitions, pairs, reweighted, families)
+        summary.radii = add_searchlights(results, brain, source, definitions, pairs, plan, reweighted, families)
     if summary.radii or summary.scans:
         results.summaries.append(summary)
     _add_pattern_regions(results, brain, source, definitions, pairs)

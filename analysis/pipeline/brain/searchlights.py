@@ -6,7 +6,9 @@ import numpy as np
 
 from analysis.pipeline.brain.cortex import Cortex
 from analysis.pipeline.brain.decoding import add_decoding
+from analysis.pipeline.brain.map_differences import add_model_differences
 from analysis.pipeline.brain.map_files import add_map_files
+from analysis.pipeline.brain.map_plan import MapPlan
 from analysis.pipeline.brain.map_tests import map_scope
 from analysis.pipeline.brain.opening import OpenBrain
 from analysis.pipeline.brain.pattern_source import PatternSource
@@ -24,6 +26,7 @@ def add_searchlights(
     source: PatternSource,
     definitions: Definitions,
     pairs: list[tuple[str, str]],
+    plan: MapPlan,
     reweighted: list[tuple[Source, str]],
     families: Families,
 ) -> list[RadiusSummary]:
@@ -40,6 +43,8 @@ def add_searchlights(
         Of the regions that the study lists, and of those that a localizer found.
     pairs : list of (str, str)
         The regions to compare.
+    plan : MapPlan
+        The tests that the maps get.
     reweighted : list
         The layers to reweight.
     families : Families
@@ -67,8 +72,9 @@ def add_searchlights(
             families=families,
             outputs=source.outputs,
         )
-        all_maps = [map_scope(cortex, scope, brain.n_shuffles) for scope in source.scopes]
+        all_maps = [map_scope(cortex, scope, brain.n_shuffles, plan) for scope in source.scopes]
         of_radius = RadiusSummary(cortex.name, radius, cortex.n_too_small, add_map_files(cortex, all_maps))
+        of_radius.model_differences = add_model_differences(cortex, all_maps, plan)
         summaries.append(of_radius)
         add_regions(results, cortex, source.template, all_maps, pairs, source.settings)
         if suffix:  # the rest runs at the first radius only
