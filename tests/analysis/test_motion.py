@@ -54,12 +54,12 @@ def test_the_manuals_recipe_finds_the_motion_that_was_planted_and_no_other(tmp_p
     stand_ins = {
         '"hf/facebook/dinov2-small"': '"timm/test_vit"\nuntrained = true',
         '"timm/resnet18.a1_in1k"': '"timm/test_resnet"\nuntrained = true\nsize = 32',
-        '"r3d_18"': '"r3d_18"\nuntrained = true\nsize = 32\nframes = 4',
+        '"hf/microsoft/xclip-base-patch32"\ntokens = "mean"': '"r3d_18"\nuntrained = true\nsize = 32\nframes = 4',
     }
     for real, tiny in stand_ins.items():
         assert real in recipe
         recipe = recipe.replace(real, tiny)
-    (tmp_path / "study.toml").write_text(f"{recipe}\n[faces]\nstride = 6\n[analysis]\nbootstraps = 0")
+    (tmp_path / "study.toml").write_text(f"{recipe}\n[analysis]\nbootstraps = 0")
     results = analyze(tmp_path, device="cpu", report=False)
     table = results.tables["motion"]
     assert set(table["model"]) == {"video", "energy", "flow"}

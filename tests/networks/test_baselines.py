@@ -24,6 +24,7 @@ from analysis.networks.baselines.landmarks import Track
 from tests.helpers import ROOT, edit, run
 
 DOWN, ACROSS = np.mgrid[:SIDE, :SIDE] / SIDE
+TEXTURE = 0.5 + 3 * gaussian_filter(np.random.default_rng(0).random((SIDE, SIDE)) - 0.5, 2, mode="wrap")
 FACE = np.array([-1 - 1j, 1 - 1j, 0, -0.7 + 1j, 0.7 + 1j, 1.3j])
 OF_FRAMES = [name for name, baseline in BASELINES.items() if baseline.of_clip]
 
@@ -89,9 +90,8 @@ def test_motion_energy_does_not_depend_on_the_frame_rate():
 
 
 def test_optical_flow_recovers_a_planted_velocity_and_its_turn():
-    texture = 0.5 + 3 * gaussian_filter(np.random.default_rng(0).random((SIDE, SIDE)) - 0.5, 2, mode="wrap")
     steps = [0, 1, 2, 3, 4, 3, 2, 1, 0]  # 1 px right and 0.5 px up in each frame, and then back
-    found = movement.optical_flow(grey_clip([shift(texture, (-step / 2, step), mode="grid-wrap") for step in steps]))
+    found = movement.optical_flow(grey_clip([shift(TEXTURE, (-step / 2, step), mode="grid-wrap") for step in steps]))
     velocity = np.array([1, -0.5]) * 20 / SIDE
     np.testing.assert_allclose(found["course"][:, :, 1, 2], [velocity] * 4 + [-velocity] * 4, rtol=0.1)
     np.testing.assert_allclose(found["speed"][1:3, 1:3], np.hypot(*velocity), rtol=0.1)
@@ -100,7 +100,7 @@ def test_optical_flow_recovers_a_planted_velocity_and_its_turn():
 
 @pytest.mark.parametrize("name", OF_FRAMES)
 def test_only_the_baselines_of_motion_tell_a_clip_from_its_reverse(name):
-    baseline, clip = BASELINES[name], Clip(drifting(0, 2).frames[:7], 20)
+    baseline, clip = BASELINES[name], grey_clip([np.roll(TEXTURE, step, 1) for step in range(7)])
     forwards, backwards = baseline.of_clip(clip), baseline.of_clip(Clip(clip.frames[::-1], 20))
     assert tuple(forwards) == baseline.layers
     assert any(not np.allclose(forwards[key], backwards[key], atol=1e-4) for key in forwards) == baseline.sees_motion
@@ -155,7 +155,7 @@ def test_pictures_give_plain_distances_take_a_change_are_cached_and_need_no_torc
     ("section", "seconds", "message"),
     [
         (sections("gabor", "optical-flow"), 0, '"optical-flow" measures motion and needs clips'),
-        (sections("landmark-motion"), 0, "single frame: secret001"),
+        (sections("landmark-motion"), 0, "single frame: 'secret001'"),
         (sections("motion-energy", keys="change.still = true"), 0.4, "a still has none"),
         (sections("pixels", keys="change.reverse = true"), 0, "`reverse` needs clips"),
         (sections("gabor", keys='layers = ["fin"]'), 0, "'fine'"),
