@@ -3,9 +3,10 @@
 A video network takes a clip's frames together, so its clip counts as one input, and there is nothing to average.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from analysis.errors import UserError
 from analysis.networks.clip_frames import FramePicker
 from analysis.networks.store import Store
 from analysis.networks.tapped import TappedNetwork
+
+MAX_WRITERS = 8
 
 
 @dataclass(eq=False)
@@ -37,11 +40,15 @@ class Averager:
         self.spans = store.spans()
         self.clips: list[_Clip] = []
         self.waiting: list[tuple[_Clip, np.ndarray]] = []
+        self.spare_totals: list[torch.Tensor] = []  # fresh memory costs more than the sums that it holds
 
     def begin(self, key: str, file: Path, n_frames: int) -> None:
         """Start the clip of `n_frames` in `file`, which the store will know by `key`."""
         picker = FramePicker(self.network.prepare, n_frames, self.network.n_frames) if self.network.n_frames else None
-        total = torch.zeros(self.store.n_features(), dtype=torch.float32, device=self.network.device)
+        if self.spare_totals:
+            total = self.spare_totals.pop().zero_()
+        else:
+            total = torch.zeros(self.store.n_features(), dtype=torch.float32, device=self.network.device)
         self.clips.append(_Clip(key, file, total, picker))
 
     def add(self, picture: Image.Image) -> None:
@@ -73,13 +80,19 @@ class Averager:
             lengths = {clip: len(list(run)) for clip, run in groupby(clip for clip, _ in self.waiting)}
             self.network.run([picture for _, picture in self.waiting], partial(self._sum, lengths))
             self.waiting.clear()
-        while self.clips and self.clips[0].ended:
-            clip = self.clips.pop(0)
-            mean = clip.total.div_(clip.n_inputs).cpu().numpy()
-            if not self.store.save(clip.key, mean):
-                raise UserError(
-                    f"{self.network.where}: the activations for {clip.file} are not finite. Check the weights."
-                )
+        complete = list(takewhile(lambda clip: clip.ended, self.clips))
+        del self.clips[: len(complete)]
+        for clip in complete:
+            if clip.n_inputs > 1:
+                clip.total.div_(clip.n_inputs)
+        # Writing is most of what a still picture costs beyond the forward pass, so every core takes a share.
+        with ThreadPoolExecutor(min(MAX_WRITERS, torch.get_num_threads())) as writers:
+            list(writers.map(self._save, complete))
+        self.spare_totals += [clip.total for clip in complete]
+
+    def _save(self, clip: _Clip) -> None:
+        if not self.store.save(clip.key, clip.total.cpu().numpy()):
+            raise UserError(f"{self.network.where}: the activations for {clip.file} are not finite. Check the weights.")
 
     def _sum(self, lengths: dict[_Clip, int], layer: str, output: torch.Tensor) -> None:
         """Add a batch's `output` to the clips' totals. `lengths` has each clip's number of frames in the batch."""

@@ -56,7 +56,7 @@ def rdms_of_store(store: Store, keys: Mapping[str, str], distance_name: str, net
     distance = find_distance(distance_name)
     hashes = list(keys.values())
     values, grams = {}, {}
-    for layer, products in store.products(hashes, network).items():
+    for layer, products in store.products(hashes, network):
         if distance.of_products:
             values[layer] = distance.of_products(products)
         else:

@@ -6,8 +6,9 @@ A clip's `key` is the hash of its file.
 """
 
 import json
+import math
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -107,7 +108,7 @@ class Store:
             Whether it was saved.
         """
         layers = [activations[span] for span in self.spans().values()]
-        means = np.array([layer.mean(dtype=np.float64) for layer in layers], np.float32)
+        means = np.array([_mean(layer) for layer in layers], np.float32)
         if not np.isfinite(means).all():
             return False
         for layer, mean in zip(layers, means, strict=True):
@@ -140,7 +141,7 @@ class Store:
         means = self._means(keys)[list(self.widths).index(layer)].astype(float)  # n_clips
         return centred + means[:, None]
 
-    def products(self, keys: Sequence[str], title: str) -> dict[str, InnerProducts]:
+    def products(self, keys: Sequence[str], title: str) -> Iterator[tuple[str, InnerProducts]]:
         """Compute the inner products between clips, multiplying only those that are new since the last time.
 
         Parameters
@@ -150,34 +151,33 @@ class Store:
         title : str
             Names the network in the progress bar.
 
-        Returns
-        -------
-        dict of str to InnerProducts
-            By layer, with the clips in the order of `keys`.
+        Yields
+        ------
+        layer : str
+        products : InnerProducts
+            With the clips in the order of `keys`. They come one by one, so that no layer is in memory twice.
         """
         wanted = set(keys)
         before = self._multiplied()
         kept = [index for index, key in enumerate(before) if key in wanted]
         n_old = len(kept)
         order = [before[index] for index in kept] + sorted(wanted - set(before))  # the old clips, and then the new
-        centred = np.zeros((len(self.widths), len(order), len(order)))  # n_layers × n_clips × n_clips
+        centred = [np.zeros((len(order), len(order))) for _ in self.widths]  # by layer, n_clips × n_clips
         means = np.zeros((len(self.widths), len(order)))  # n_layers × n_clips
         if kept:
             with np.load(self.products_file) as saved:
-                for gram, old in zip(centred, saved["centred"], strict=True):
-                    gram[:n_old, :n_old] = old[np.ix_(kept, kept)]
+                for index, gram in enumerate(centred):
+                    gram[:n_old, :n_old] = saved[f"arr_{index}"][np.ix_(kept, kept)]
                 means[:, :n_old] = saved["means"][:, kept]
         if len(order) > n_old:
             means[:, n_old:] = self._means(order[n_old:])
             self._multiply(centred, order, n_old, title)
             with replacing(self.products_file) as draft, draft.open("wb") as file:
-                np.savez(file, keys=np.array(order), centred=centred, means=means)
+                np.savez(file, *centred, keys=np.array(order), means=means)
         row_of = {key: index for index, key in enumerate(order)}
         rows = [row_of[key] for key in keys]
-        return {
-            layer: InnerProducts(centred[index][np.ix_(rows, rows)], means[index, rows], width)
-            for index, (layer, width) in enumerate(self.widths.items())
-        }
+        for index, (layer, width) in enumerate(self.widths.items()):
+            yield layer, InnerProducts(centred.pop(0)[np.ix_(rows, rows)], means[index, rows], width)
 
     def _file(self, key: str) -> Path:
         return self.folder / f"{key}.f32"
@@ -190,13 +190,16 @@ class Store:
         except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
             return []
 
-    def _multiply(self, centred: np.ndarray, keys: list[str], n_old: int, title: str) -> None:
+    def _multiply(self, centred: list[np.ndarray], keys: list[str], n_old: int, title: str) -> None:
         """Fill the rows and columns of `centred` that belong to the clips after the first `n_old`."""
-        step = min(MAX_CHUNK_FEATURES, CHUNK_VALUES // len(keys))
+        files = [self._file(key) for key in keys]
+        step = min(MAX_CHUNK_FEATURES, CHUNK_VALUES // len(keys), max(self.widths.values()))
+        room = np.empty((len(keys), step), np.float32)  # every chunk is read into the same memory
         with shared_progress(f"RDMs of {title}", self.n_features(), 0) as advance:
             for gram, span in zip(centred, self.spans().values(), strict=True):
                 for start in range(span.start, span.stop, step):
-                    chunk = self._read(keys, start, min(step, span.stop - start))  # n_clips × up to `step` features
+                    chunk = room[:, : span.stop - start]  # n_clips × up to `step` features
+                    _read_into(chunk, files, start)
                     gram[n_old:] += chunk[n_old:] @ chunk.T
                     advance(chunk.shape[1])
                 gram[:n_old, n_old:] = gram[n_old:, :n_old].T
@@ -208,8 +211,20 @@ class Store:
     def _read(self, keys: Sequence[str], start: int, count: int) -> np.ndarray:
         """Return n_clips × `count` values, from the one at `start` of each clip's file."""
         chunk = np.empty((len(keys), count), np.float32)
-        for key, row in zip(keys, chunk, strict=True):
-            with self._file(key).open("rb") as file:
-                file.seek(BYTES_PER_VALUE * start)
-                file.readinto(row.data)
+        _read_into(chunk, [self._file(key) for key in keys], start)
         return chunk
+
+
+def _read_into(chunk: np.ndarray, files: Sequence[Path], start: int) -> None:
+    """Fill each row of `chunk` from its file, beginning with the value at `start`."""
+    for path, row in zip(files, chunk, strict=True):
+        with path.open("rb") as file:
+            file.seek(BYTES_PER_VALUE * start)
+            file.readinto(row.data)
+
+
+def _mean(layer: np.ndarray) -> float:
+    """float32 sums are quicker. But a constant layer needs its exact mean, or rounding would pass for a pattern."""
+    mean = float(layer.mean())
+    may_be_constant = math.isclose(mean, layer[0], rel_tol=1e-3)
+    return float(layer.mean(dtype=np.float64)) if may_be_constant else mean

@@ -111,6 +111,14 @@ def test_changed_weights_are_never_mixed_with_the_old(tmp_path):
     assert kept.missing(["clip"]) == ["clip"]
 
 
+@pytest.mark.parametrize("value", [0.1, 1 / 3, -77.7, 0])
+def test_a_constant_layer_has_no_direction(tmp_path, value):
+    kept = store.Store(tmp_path / "net")
+    kept.describe({"fc": 100_003}, {})
+    kept.save("clip", np.full(100_003, value, np.float32))
+    assert dict(kept.products(["clip"], ""))["fc"].centred == 0
+
+
 def test_a_truncated_clip_is_named_before_any_is_run(study):
     file = study / "stimuli" / "secret005.mp4"
     file.write_bytes(file.read_bytes()[:1200])
