@@ -30,6 +30,12 @@ def machine_rate() -> float:
     return 2 * 4000**3 / min(seconds_of(lambda: square @ other) for _ in range(4))
 
 
+def needed_flop(neighborhoods: list, n_subjects: int, n_stimuli: int, n_products: int) -> float:
+    """Count the arithmetic of the subjects' RDMs, and of so many products with a model at each centre."""
+    features = n_subjects * sum(map(len, neighborhoods))
+    return n_stimuli * (n_stimuli - 1) * (features + n_products * len(neighborhoods))
+
+
 def cortex_mask(surface: Surface) -> np.ndarray:
     """The midline stands in for the medial wall."""
     return np.isin(np.arange(surface.size), np.argsort(-abs(surface.coordinates[:, 0]))[:CENTRES])
@@ -81,29 +87,42 @@ def maps(
     rate = machine_rate()
     seconds = seconds_of(lambda: searchlight_rsa(patterns, ids, neighborhoods, models, permutations))
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    features = n_subjects * np.mean([len(vertices) for vertices in neighborhoods])
-    flop = n_centres * n_stimuli * (n_stimuli - 1) * (features + n_layers * (1 + permutations))
+    flop = needed_flop(neighborhoods, n_subjects, n_stimuli, n_layers * (1 + permutations))
     line = f"{title}: {seconds:.1f} s, {memory:.1f} GB, {flop / rate / seconds:.0%} of {rate / 1e9:.0f} GFLOP/s"
     if not permutations:
         line += f", {peer_seconds(patterns, neighborhoods, models) * n_centres / seconds:.0f} times rsatoolbox"
     print(line, flush=True)
 
 
-def order_of_trials(n_centres: int) -> None:
+def subjects_maps() -> None:
+    patterns, ids, neighborhoods, models = inputs(CENTRES, SUBJECTS, STIMULI, LAYERS)
+    rate = machine_rate()
+    seconds = seconds_of(lambda: searchlight_rsa(patterns, ids, neighborhoods, models, individual=True))
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    share = needed_flop(neighborhoods, SUBJECTS, STIMULI, SUBJECTS * LAYERS) / rate / seconds
+    print(f"116 maps of 21 subjects, tested: {seconds:.0f} s, {memory:.1f} GB, {share:.0%} of {rate / 1e9:.0f} GFLOP/s")
+
+
+def own_orders(ids: list[str]) -> TrialOrder:
     """Each subject sees the 12 runs' stimuli in an order of their own, which is the costlier case."""
-    patterns, ids, neighborhoods, models = inputs(n_centres, SUBJECTS, STIMULI, LAYERS)
-    rng, plain = np.random.default_rng(2), gather_patterns(lambda s: (patterns[s], ids, ""), SUBJECTS, ids, CENTRES)
+    rng = np.random.default_rng(2)
 
     def run(stimuli: list[str]) -> Showings:
         drifts = rng.normal(0, 0.1, (len(stimuli), 3))
         return Showings(rng.permutation(stimuli).tolist(), 4.0 * np.arange(len(stimuli)), -drifts @ drifts.T)
 
+    return TrialOrder({str(subject): [run(ids[block::12]) for block in range(12)] for subject in range(SUBJECTS)}, ids)
+
+
+def order_of_trials(n_centres: int) -> None:
+    patterns, ids, neighborhoods, models = inputs(n_centres, SUBJECTS, STIMULI, LAYERS)
+    plain = gather_patterns(lambda subject: (patterns[subject], ids, ""), SUBJECTS, ids, CENTRES)
+
     def maps_of(prepared: Patterns) -> None:
         compute_maps([prepared], neighborhoods, [models], 0, 0, Runner(), "")
 
-    runs = {str(subject): [run(ids[block::12]) for block in range(12)] for subject in range(SUBJECTS)}
     without = seconds_of(lambda: maps_of(plain))
-    corrected = seconds_of(lambda: maps_of(replace(plain, order=with_noise_correlation(TrialOrder(runs, ids), plain))))
+    corrected = seconds_of(lambda: maps_of(replace(plain, order=with_noise_correlation(own_orders(ids), plain))))
     print(
         f"116 maps and alpha with the order removed: {corrected:.1f} s, {corrected / without:.2f} times {without:.1f} s"
     )
@@ -126,6 +145,7 @@ def regions(n_centres: int) -> None:
 
 CASES = {
     "paper": lambda: maps("116 maps and alpha", CENTRES, SUBJECTS, STIMULI, LAYERS, 10, 0),
+    "subjects": subjects_maps,
     "order": lambda: order_of_trials(CENTRES),
     "shuffles": lambda: maps("5,000 shuffles of one layer", CENTRES, SUBJECTS, STIMULI, 1, 10, 5000),
     "wide": lambda: maps("20 mm, 2,000 centres", 2000, SUBJECTS, STIMULI, LAYERS, 20, 0),

@@ -22,7 +22,8 @@ from tests.brain.plain import pearson, plain_maps, small_study
 @pytest.fixture(autouse=True, scope="module")
 def several_tiles():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("analysis.brain.searchlight.subject_kernel.MAX_TILE", 5)
+        patch.setattr("analysis.brain.searchlight.subject_kernel.TILE_HEIGHT", 4)
+        patch.setattr("analysis.brain.searchlight.subject_kernel.TILE_WIDTH", 6)
         yield
 
 

@@ -20,7 +20,7 @@ from analysis.rdm import pair_count
 MIN_VERTICES = 3  # with two, every correlation is 1 or -1
 FLAT = 1e-10  # a variance this small, relative to the mean square, is float32's rounding error
 CANCELLED = 1e-5  # the same for a variance that is a difference of sums
-RDMS_FOR_LAYERS = 256  # the layers are read from memory once for each batch, which pays from this many RDMs on
+RDMS_FOR_LAYERS = 176  # the layers are read from memory once for each batch, which pays from this many RDMs on
 MAX_CENTRES_FOR_LAYERS = 16
 
 
@@ -103,11 +103,13 @@ def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -
     y[~present] = 0
 
     # |baseline + residual|², as centres × subjects × stimuli.
-    has_baselines = bool(direction.any())  # cleaned data have none, which spares a third of these passes
-    cross = arrays.put((direction[..., None, :] @ y)[..., 0, :], xp.float64) if has_baselines else 0
+    has_baselines = bool(direction.any())  # cleaned data have none, which spares half of these passes
     residual_squares = arrays.put(xp.einsum("csvn,csvn->csn", y, y), xp.float64)
     baseline_squares = (baseline**2).sum(-1)[..., None]
-    squared_length = baseline_squares + 2 * cross + residual_squares
+    squared_length = residual_squares
+    if has_baselines:
+        cross = arrays.put((direction[..., None, :] @ y)[..., 0, :], xp.float64)
+        squared_length = baseline_squares + 2 * cross + residual_squares
 
     rounding = CANCELLED * (baseline_squares + residual_squares) + FLAT * count * offset[..., 0, :] ** 2
     varies = squared_length > rounding
@@ -115,12 +117,14 @@ def _normalise(arrays: NumpyArrays, y: Array, baseline: Array, present: Array) -
 
     # A unit row is scale · (baseline + residual). The mean scale times the baseline is what all rows leave out.
     scale = usable[..., None] / xp.sqrt(xp.where(varies, squared_length, 1.0))  # centres × subjects × stimuli
+    y *= arrays.put(scale, xp.float32)[..., None, :]
+    q = scale**2 * residual_squares
+    if not has_baselines:
+        return UnitRows(y, q, usable, direction)
     mean_scale = scale.mean(-1)[..., None]
     excess = scale - mean_scale
-    y *= arrays.put(scale, xp.float32)[..., None, :]
-    if has_baselines:
-        y += direction[..., None] * arrays.put(excess, xp.float32)[..., None, :]
-    q = scale**2 * residual_squares + 2 * scale * excess * cross + excess**2 * baseline_squares
+    y += direction[..., None] * arrays.put(excess, xp.float32)[..., None, :]
+    q = q + 2 * scale * excess * cross + excess**2 * baseline_squares
     return UnitRows(y, q, usable, direction * arrays.put(mean_scale, xp.float32))
 
 
@@ -131,16 +135,20 @@ def _subject_moments(arrays: NumpyArrays, rows: UnitRows) -> tuple[Array, Array]
     n = q.shape[-1]  # stimuli
     gram = arrays.put(rows.y @ rows.y.mT, xp.float64)  # centres × subjects × vertices × vertices
     # Σ yᵢ and Σ qᵢ yᵢ, as centres × subjects × vertices.
-    plain, weighted = (
-        arrays.put((rows.y @ arrays.put(weights, xp.float32)[..., None])[..., 0], xp.float64)
-        for weights in (xp.ones_like(q), q)
-    )
+    plain = _weighted_sum(arrays, rows.y, xp.ones_like(q))
+    weighted = _weighted_sum(arrays, rows.y, q) if rows.common.any() else plain  # without baselines, every q is 1
     # The sum of the square RDM, and of its squares.
     total = n * q.sum(-1) - (plain**2).sum(-1)
     squares = (n * (q**2).sum(-1) + q.sum(-1) ** 2) / 2 - 2 * (plain * weighted).sum(-1)
     squares += xp.einsum("csuv,csuv->cs", gram, gram)
     mean = total / (n * (n - 1))
     return mean, squares / (n * (n - 1)) - mean**2
+
+
+def _weighted_sum(arrays: NumpyArrays, y: Array, weights: Array) -> Array:
+    """Sum `y` over its stimuli, under `weights` of centres × subjects × stimuli."""
+    xp = arrays.xp
+    return arrays.put((y @ arrays.put(weights, xp.float32)[..., None])[..., 0], xp.float64)
 
 
 def _condense(arrays: NumpyArrays, square: Array, halves: Array, upper: Array, out: Array) -> None:

@@ -93,8 +93,8 @@ class MapJob:
         r = np.full((len(sets), self.n_models, len(neighborhoods)), np.nan)
         for index, (of_set, groups) in enumerate(zip(rdms, self.layers, strict=True)):
             for group in groups:
-                products = of_set.values @ arrays.put(group.unit).T
-                r[index, group.rows] = arrays.get(products / lengths_over(arrays, of_set, group.present)).T
+                products = arrays.put(group.unit) @ of_set.values.T  # layers × centres
+                r[index, group.rows] = arrays.get(products / lengths_over(arrays, of_set, group.present).T)
         alpha = mean_of_present(np.array([of_set.alpha for of_set in rdms]))
         result = {"r": mean_of_present(r).clip(-1, 1), "alpha": alpha, **of_subjects}
         if self.permutations and self.n_models:
@@ -167,6 +167,33 @@ def false_discovery_rate(p: np.ndarray) -> np.ndarray:
     return q
 
 
+def map_job(
+    sets: Sequence[Patterns], models: Sequence[RDMs], permutations: int, seed: int, *, individual: bool = False
+) -> MapJob:
+    """Prepare the models for every block of searchlights.
+
+    Parameters
+    ----------
+    sets, models, permutations, seed, individual
+        As for `compute_maps`.
+
+    Returns
+    -------
+    MapJob
+    """
+    n_models = len(models[0].labels)
+    layers = []
+    widening = np.ones((len(sets), n_models))
+    for index, (patterns, rdms) in enumerate(zip(sets, models, strict=True)):
+        matching, widening[index] = patterns.matching(rdms)
+        layers.append(prepare_layers(matching))
+    job = MapJob([patterns.stimuli for patterns in sets], layers, widening, n_models, permutations, seed)
+    if individual:
+        job.n_mapped_subjects = len(sets[0].usable)
+        job.tiles = [tiles_for(patterns, groups) for patterns, groups in zip(sets, layers, strict=True)]
+    return job
+
+
 def compute_maps(
     sets: Sequence[Patterns],
     neighborhoods: Neighborhoods,
@@ -200,17 +227,9 @@ def compute_maps(
     SearchlightResult
     """
     labels = models[0].labels
-    layers = []
-    widening = np.ones((len(sets), len(labels)))
-    for index, (patterns, rdms) in enumerate(zip(sets, models, strict=True)):
-        matching, widening[index] = patterns.matching(rdms)
-        layers.append(prepare_layers(matching))
-    job = MapJob([patterns.stimuli for patterns in sets], layers, widening, len(labels), permutations, seed)
-    r_individual = None
-    if individual:
-        job.n_mapped_subjects = len(sets[0].usable)
-        job.tiles = [tiles_for(patterns, groups) for patterns, groups in zip(sets, layers, strict=True)]
-        r_individual = np.empty((job.n_mapped_subjects, len(labels), len(neighborhoods)), np.float32)
+    job = map_job(sets, models, permutations, seed, individual=individual)
+    shape = job.n_mapped_subjects, len(labels), len(neighborhoods)
+    r_individual = np.empty(shape, np.float32) if individual else None
     r, p, q, p_fwe, z = (np.full((len(labels), len(neighborhoods)), np.nan) for _ in range(5))
     alpha = np.full(len(neighborhoods), np.nan)
     peaks = np.full((len(labels), permutations), -np.inf)

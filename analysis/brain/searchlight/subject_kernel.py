@@ -4,9 +4,7 @@ A subject's RDM is (qᵢ + qⱼ) / 2 - yᵢ·yⱼ, as in `kernel.py`. Its upper 
 layers are stored tile by tile. A tile of yᵢ·yⱼ for a whole batch is then multiplied straight into the layers.
 """
 
-import math
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -14,7 +12,8 @@ from analysis.compute.devices import Array, NumpyArrays
 from analysis.rdm import pair_index, pairs_of
 from analysis.stats.order import TrialOrder
 
-MAX_TILE = 64  # stimuli; a tile on the diagonal is half wasted, and smaller ones make slower products
+# In stimuli. Low tiles waste little below the diagonal, and multiples of 16 fill the processor's vectors.
+TILE_HEIGHT, TILE_WIDTH = 48, 96
 
 
 @dataclass
@@ -46,8 +45,11 @@ def layer_tiles(unit: np.ndarray, n_stimuli: int, order: TrialOrder | None) -> L
     -------
     LayerTiles
     """
-    bounds = np.linspace(0, n_stimuli, math.ceil(n_stimuli / MAX_TILE) + 1).round().astype(int).tolist()
-    spans = list(combinations_with_replacement([slice(*ends) for ends in pairwise(bounds)], 2))
+    spans = [
+        (slice(top, min(top + TILE_HEIGHT, n_stimuli)), slice(left, min(left + TILE_WIDTH, n_stimuli)))
+        for top in range(0, n_stimuli - 1, TILE_HEIGHT)
+        for left in range(top, n_stimuli, TILE_WIDTH)
+    ]
     tiles = []
     for rows, columns in spans:
         first, second = np.mgrid[rows, columns].reshape(2, -1)

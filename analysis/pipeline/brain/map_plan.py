@@ -1,6 +1,6 @@
 """Which tests over subjects a brain source asks of its maps, checked before any is computed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from analysis.errors import UserError, suggestion
@@ -22,9 +22,9 @@ class Layer(NamedTuple):
 class MapPlan:
     """What is computed beside the group's maps."""
 
-    individual: bool = False  # each subject's maps, and the maximum statistic over them
-    tfce: list[Layer] = field(default_factory=list)
-    differences: list[tuple[Layer, Layer]] = field(default_factory=list)
+    individual: bool  # each subject's maps, and the maximum statistic over them
+    tfce: list[Layer]
+    differences: list[tuple[Layer, Layer]]
 
 
 def check_map_settings(study: Study, name: str, n_subjects: int) -> None:

@@ -73,7 +73,7 @@ class Maps:
         return passing
 
 
-def map_scope(cortex: Cortex, scope: Scope, permutations: int, plan: MapPlan | None = None) -> Maps:
+def map_scope(cortex: Cortex, scope: Scope, permutations: int, plan: MapPlan) -> Maps:
     """Map every model of a scope, and test the maps over the stimuli and over the subjects.
 
     Parameters
@@ -89,7 +89,6 @@ def map_scope(cortex: Cortex, scope: Scope, permutations: int, plan: MapPlan | N
     -------
     Maps
     """
-    plan = plan or MapPlan()
     sets = scope.patterns(cortex.patterns)
     title = f"{cortex.name} ({scope.name})"
     run = partial(compute_maps, sets, cortex.neighborhoods, seed=cortex.seed, runner=cortex.runner)
