@@ -59,7 +59,7 @@ def test_each_subjects_maps_are_written_and_tested(surface):
     rows = results.tables["maps"].query("model == 'net'")
     assert_array_equal(rows["passing_participants"], passing.sum(1))
     assert rows["significant"].tolist()[1:] == [False, True]
-    assert any("both against shuffled stimuli and over subjects" in sentence for sentence in results.sentences)
+    assert any("also holds over subjects, and so is significant" in sentence for sentence in results.sentences)
 
     adjacency = mesh_adjacency(np.vstack([FACES, FACES + 64]), np.ones(128, bool))
     enhanced = tfce_test(np.arctanh(expected[:, :1]), adjacency, extent_power=1)
@@ -108,7 +108,7 @@ def test_a_volume_within_sets_and_a_model_against_its_own_multiple(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "n_subjects", "words"),
-    [("", 3, "has not been shown beyond them"), ("individual = false", 9, "has not been"), ("", 1, "this one subject")],
+    [("", 2, "has not been shown beyond them"), ("individual = false", 9, "has not been"), ("", 1, "this one subject")],
 )
 def test_without_a_test_over_subjects_the_claim_stays_with_them(tmp_path, settings, n_subjects, words):
     results = analyze(write_study(tmp_path, settings, n_subjects), device="cpu", report=False)

@@ -129,19 +129,14 @@ def _sentence(brain: BrainSummary, compared: list[ScopeMaps]) -> list[str]:
     if passing.empty:
         return [f"In {brain.name}, no searchlight of any map is significant after correction."]
     top = _highest(passing[passing["significant"]] if passing["significant"].any() else passing)
-    if top["significant"]:
-        extent = top["passing_fwe"] if brain.n_subjects == 1 else top["passing_both"]
-        verdict = "is significant"
-        reach = "That holds both against shuffled stimuli and over subjects."
-        if brain.n_subjects == 1:
-            reach = f"That speaks for {these_subjects(1)} only."
-    else:
-        extent = top["passing_fwe"]
-        verdict = "beats shuffled stimuli"
-        reach = f"That holds for {these_subjects(brain.n_subjects)}, and has not been shown beyond them."
+    reach = f"That holds for {these_subjects(brain.n_subjects)}, and has not been shown beyond them."
+    if brain.n_subjects == 1:
+        reach = f"That is significant, and speaks for {these_subjects(1)} only."
+    elif top["significant"]:
+        reach = f"In {top['passing_both']:,} of them it also holds over subjects, and so is significant."
     return [
-        f"{_map_of(brain, top)} {verdict} in {extent:,} of {top['searchlights']:,} searchlights, corrected over all "
-        f"centres and maps, and peaks at {_peak(top)}, which is an overestimate. {reach}"
+        f"{_map_of(brain, top)} peaks at {_peak(top)}, which is an overestimate. It beats shuffled stimuli in "
+        f"{top['passing_fwe']:,} of {top['searchlights']:,} searchlights, corrected over all centres and maps. {reach}"
     ]
 
 
