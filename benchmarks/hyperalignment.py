@@ -1,6 +1,10 @@
-"""Hyperalignment on a sample of the paper's searchlights, beside the `hyperalignment` package."""
+"""Hyperalignment on a sample of the paper's searchlights, beside the `hyperalignment` package.
+
+`python -m benchmarks.hyperalignment quick` leaves out ten times the volumes.
+"""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,8 +67,23 @@ def against_peer(
     )
 
 
+def cortex_searchlights() -> list[np.ndarray]:
+    return fsaverage5(["L", "R"]).neighborhoods(np.concatenate(list(cortex_masks().values())), RADIUS)
+
+
 def measure(scratch: Path) -> None:
-    whole = fsaverage5(["L", "R"]).neighborhoods(np.concatenate(list(cortex_masks().values())), RADIUS)
+    whole = cortex_searchlights()
     against_peer("5 subjects, 300 volumes", whole, 5, 300, 16, 40)
     against_peer("21 subjects, 3,052 volumes", whole, 21, 3052, 10, 24)
     against_peer("21 subjects, ten times the volumes", whole, 21, 30_520, 2, 4)
+
+
+def quick() -> None:
+    """Fewer patches, in under a minute."""
+    whole = cortex_searchlights()
+    against_peer("5 subjects, 300 volumes", whole, 5, 300, 16, 40)
+    against_peer("21 subjects, 3,052 volumes", whole, 21, 3052, 6, 12)
+
+
+if __name__ == "__main__":
+    {"quick": quick}[sys.argv[1]]()

@@ -1,5 +1,6 @@
 """Searchlight hyperalignment: one sparse matrix for each subject, from its vertices to a common space."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ RIDGE = 1e-3
 MIN_VOLUMES = 3
 # The products of a patch cost the square of its vertices, which is least per centre at twice a searchlight's width.
 PATCH_IN_SEARCHLIGHTS = 4
+WHOLE_TILE = 4  # searchlights are padded to a multiple of this, since products are slow on a tile's remainder
 AT_THE_RIM = 1e-9  # a weight that counts only where a vertex has no other
 
 
@@ -71,7 +73,7 @@ class PatchJob:
         at_once = max(1, arrays.batch_values // (n_subjects * max(map(len, members))) ** 2)
         for start in range(0, len(members), at_once):
             batch = members[start : start + at_once]
-            size = max(map(len, batch))
+            size = WHOLE_TILE * math.ceil(max(map(len, batch)) / WHOLE_TILE)
             padded = np.array([np.pad(inside, (0, size - len(inside)), constant_values=width - 1) for inside in batch])
             flags = arrays.put(np.ascontiguousarray(usable[:, padded].swapaxes(0, 1)))  # batch × subjects × size
             found = arrays.get(local_transforms(arrays, _cut_out(arrays, panels, padded), flags, self.ridge))

@@ -13,6 +13,8 @@ from analysis.compute.devices import Array, NumpyArrays
 EMPTY = 1e-5  # a column with a smaller squared length holds only rounding
 ORTHOGONAL = 1e-4  # the largest error in XᵀX that the iteration may leave
 BOLDEST = 1.69  # a larger scale would take large singular values near zero, where they lose precision
+MAX_LATER_ROUNDS = 2
+MIN_LATER_VALUE = 2e-2  # a later round finishes singular values down to this one
 
 
 def _scales(smallest: float) -> list[float]:
@@ -24,8 +26,7 @@ def _scales(smallest: float) -> list[float]:
     return scales
 
 
-# The first round finishes most matrices, and the second those with a singular value a hundred times smaller.
-ROUNDS = _scales(2e-3), _scales(2e-2)
+FIRST_ROUND = _scales(2e-3)  # finishes most matrices
 
 
 def _diagonal(matrices: Array) -> Array:
@@ -43,9 +44,9 @@ def _iterate(current: Array, gram: Array, scales: list[float]) -> Array:
     return current
 
 
-def _unfinished(xp: Array, matrices: Array) -> Array:
-    """The squared singular values add up to the size only if all have reached 1."""
-    return ~(abs(xp.sum(matrices * matrices, (1, 2), dtype=xp.float64) - matrices.shape[-1]) < ORTHOGONAL)
+def _shortfalls(xp: Array, matrices: Array) -> Array:
+    """Return how far each matrix's squared singular values, none of which is above 1, fall short of 1 in all."""
+    return abs(matrices.shape[-1] - xp.linalg.vecdot(matrices, matrices).sum(1, dtype=xp.float64))
 
 
 def orthogonal_factor(arrays: NumpyArrays, matrices: Array) -> Array:
@@ -56,15 +57,22 @@ def orthogonal_factor(arrays: NumpyArrays, matrices: Array) -> Array:
     xp = arrays.xp
     gram = matrices.mT @ matrices  # batch × vertices × vertices
     bound = _lengths(xp, gram)  # on the largest squared singular value
-    current = _iterate(matrices / xp.sqrt(bound), gram / bound, ROUNDS[0])
-    unfinished = _unfinished(xp, current)
-    if unfinished.any():
+    current = _iterate(matrices / xp.sqrt(bound), gram / bound, FIRST_ROUND)
+    shortfalls = _shortfalls(xp, current)
+    for _ in range(MAX_LATER_ROUNDS):
+        unfinished = shortfalls >= ORTHOGONAL
+        if not unfinished.any():
+            break
+        # The shortfall bounds the smallest singular value, so that a matrix which is nearly done takes few steps.
+        smallest = math.sqrt(max(1 - float(shortfalls[unfinished].max()), MIN_LATER_VALUE**2))
         slow = current[unfinished]
-        current[unfinished] = _iterate(slow, slow.mT @ slow, ROUNDS[1])
-        unfinished = _unfinished(xp, current)
-        if unfinished.any():
-            left, _, right = xp.linalg.svd(matrices[unfinished])
-            current[unfinished] = left @ right
+        slow = _iterate(slow, slow.mT @ slow, _scales(smallest))
+        current[unfinished] = slow
+        shortfalls[unfinished] = _shortfalls(xp, slow)
+    unfinished = ~(shortfalls < ORTHOGONAL)
+    if unfinished.any():
+        left, _, right = xp.linalg.svd(matrices[unfinished])
+        current[unfinished] = left @ right
     return current
 
 
@@ -90,7 +98,8 @@ def procrustes(arrays: NumpyArrays, products: Array, usable: Array, ridge: float
     xp = arrays.xp
     size = products.shape[-1]
     pairs = usable[..., :, None] * usable[..., None, :]
-    matrices = (products * pairs).reshape(-1, size, size)
+    # Flattening puts the values in order, whatever their layout was, as `_diagonal` needs them.
+    matrices = (products * pairs).reshape(-1).reshape(-1, size, size)
     matrices /= _lengths(xp, matrices)
     _diagonal(matrices)[...] += ridge + (1 - usable.reshape(-1, size)) / size
     return orthogonal_factor(arrays, matrices).reshape(products.shape) * pairs
@@ -98,7 +107,8 @@ def procrustes(arrays: NumpyArrays, products: Array, usable: Array, ridge: float
 
 def _lengths(xp: Array, matrices: Array) -> Array:
     """Return each matrix's Frobenius norm, as batch × 1 × 1."""
-    return xp.sqrt((matrices * matrices).sum((1, 2)))[:, None, None].clip(1e-20)
+    flat = matrices.reshape(len(matrices), -1)
+    return xp.sqrt(xp.linalg.vecdot(flat, flat))[:, None, None].clip(1e-20)
 
 
 def _to_unit(xp: Array, squares: Array) -> Array:
@@ -111,16 +121,12 @@ def _squares(weights: Array, products: Array) -> Array:
     return (weights * products).sum(-2)
 
 
-def _with_sum(arrays: NumpyArrays, panels: Sequence[Array], weights: Array) -> Array:
-    """Return each subject's product with the sum over all subjects of their series times their weights."""
+def _add_later(total: Array, panels: Sequence[Array], weights: Array) -> None:
+    """Add to the `total` each subject's product with the sum of all later subjects' series times their weights."""
     count, _, size, _ = weights.shape
-    stacked = weights.reshape(count, -1, size)  # searchlights × (subjects · vertices) × vertices
-    total = arrays.xp.zeros_like(weights)
-    for subject, panel in enumerate(panels):
-        earlier = subject * size
-        total[:, subject] += panel @ stacked[:, : earlier + size]
-        total.reshape(count, -1, size)[:, :earlier] += panel[..., :earlier].mT @ weights[:, subject]
-    return total
+    stacked = total.reshape(count, -1, size)  # a view, as searchlights × (subjects · vertices) × vertices
+    for subject in range(1, len(panels)):
+        stacked[:, : subject * size] += panels[subject][..., :-size].mT @ weights[:, subject]
 
 
 def local_transforms(arrays: NumpyArrays, panels: Sequence[Array], usable: Array, ridge: float) -> Array:
@@ -142,7 +148,7 @@ def local_transforms(arrays: NumpyArrays, panels: Sequence[Array], usable: Array
     """
     xp = arrays.xp
     count, _, size = usable.shape
-    # Each subject's XₛᵀXₛ. It has the result's shape, and so have `aligned`, `template` and `with_all`.
+    # Each subject's XₛᵀXₛ. It has the result's shape, and so have `aligned` and the products `with_…`.
     grams = xp.stack([panel[..., -size:] for panel in panels], 1)
 
     def towards(products: Array, squares: Array, who: slice | int = slice(None)) -> Array:
@@ -153,24 +159,34 @@ def local_transforms(arrays: NumpyArrays, panels: Sequence[Array], usable: Array
     # Each subject in turn is aligned to the running template, and then makes up half of it.
     aligned = xp.zeros_like(grams)
     aligned[:, 0] = usable[:, 0, None] * arrays.put(xp.eye(size), xp.float32)
-    template = aligned * 1  # a copy, in NumPy and in torch
+    with_self = xp.zeros_like(grams)  # each subject's product with their own aligned series
+    with_self[:, 0] = grams[:, 0]
+    with_others = xp.zeros_like(grams)  # and with the sum of the others'
+    in_template = xp.ones_like(usable)  # searchlights × subjects × vertices: the weight of each aligned column
     filled = usable[:, 0]  # searchlights × vertices: 1 for the template's columns that are not empty
     for subject in range(1, len(panels)):
-        products = panels[subject][..., :-size] @ template[:, :subject].reshape(count, -1, size)
+        # Taken one earlier subject at a time, the same products serve the template now and the plain sum later.
+        blocks = panels[subject][..., :-size].reshape(count, size, subject, size).swapaxes(1, 2)
+        with_each = blocks @ aligned[:, :subject]  # searchlights × earlier subjects × vertices × vertices
+        with_others[:, subject] = with_each.sum(1)
+        products = xp.einsum("csij,csj->cij", with_each, in_template[:, :subject])
         rotation = towards(products, filled, subject)
-        scale = _to_unit(xp, _squares(rotation, grams[:, subject] @ rotation))
-        aligned[:, subject] = template[:, subject] = rotation * scale
+        with_rotated = grams[:, subject] @ rotation
+        scale = _to_unit(xp, _squares(rotation, with_rotated))
+        aligned[:, subject] = rotation * scale
+        with_self[:, subject] = with_rotated * scale
         scale = _to_unit(xp, filled + (scale[:, 0] > 0) + 2 * _squares(aligned[:, subject], products))
-        template[:, : subject + 1] *= scale[:, None]
+        in_template[:, : subject + 1] *= scale
         filled = arrays.put(scale[:, 0] > 0, xp.float32)
 
     # Each is aligned to the mean of the others.
-    with_all = _with_sum(arrays, panels, aligned)
-    with_self = grams @ aligned
-    shares = _squares(aligned, with_all)
-    others = shares.sum(1)[:, None] - 2 * shares + _squares(aligned, with_self)
-    aligned = towards(with_all - with_self, others)
+    _add_later(with_others, panels, aligned)
+    own_squares = _squares(aligned, with_self)
+    shares = _squares(aligned, with_others) + own_squares
+    aligned = towards(with_others, shares.sum(1)[:, None] - 2 * shares + own_squares)
 
     # And at last to the mean of all those.
-    with_all = _with_sum(arrays, panels, aligned)
+    stacked = aligned.reshape(count, -1, size)  # searchlights × (subjects · vertices) × vertices
+    with_all = xp.stack([panel @ stacked[:, : panel.shape[-1]] for panel in panels], 1)
+    _add_later(with_all, panels, aligned)
     return towards(with_all, _squares(aligned, with_all).sum(1)[:, None])
