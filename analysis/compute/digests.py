@@ -98,7 +98,7 @@ def file_digests(paths: Iterable[Path], memo: Path) -> dict[Path, str]:
     digests, to_remember = {}, {}
     for path in progress(list(dict.fromkeys(paths)), "Hashing files", delay=2):
         status = path.stat()
-        is_settled = time.time() - max(status.st_mtime, status.st_ctime) > SETTLED_SECONDS
+        is_settled = _is_settled(status)
         signature = _signature(path, status)
         digests[path] = remembered.get(signature) or _hashed_by_this_process.get(signature) or sha256_of(path)
         if is_settled:
@@ -108,6 +108,21 @@ def file_digests(paths: Iterable[Path], memo: Path) -> dict[Path, str]:
         with replacing(memo) as draft:
             draft.write_text(json.dumps(to_remember))
     return digests
+
+
+def settled_signature(path: Path) -> str | None:
+    """Return a text that changes whenever the file at `path` does, without reading it.
+
+    It is "" if there is no such file, and None if the file is so new that another change could go unnoticed.
+    """
+    if not path.is_file():
+        return ""
+    status = path.stat()
+    return _signature(path, status) if _is_settled(status) else None
+
+
+def _is_settled(status: os.stat_result) -> bool:
+    return time.time() - max(status.st_mtime, status.st_ctime) > SETTLED_SECONDS
 
 
 def _signature(path: Path, status: os.stat_result) -> str:

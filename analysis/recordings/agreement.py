@@ -4,14 +4,16 @@ from collections import Counter
 from pathlib import Path
 from statistics import mode
 
-from analysis.brain.patterns import MIN_STIMULI
+from analysis.brain.distances import pattern_distance
+from analysis.brain.patterns import MIN_NOISE_DOF, MIN_STIMULI
+from analysis.brain.repeats import RunLayout, deviations_dof, require_two_runs
 from analysis.brain.spaces.surface import SIDES
 from analysis.errors import listing
 from analysis.io.stimuli import natural_order
-from analysis.recordings.bids import NATIVE_SPACES
-from analysis.recordings.plan import LOCALIZER, MAIN, MOVIE, Scan, ScanPlan
+from analysis.recordings.bids import AS_SCANNED, is_native
+from analysis.recordings.plan import LOCALIZER, MAIN, MOVIE, Scan, ScanPlan, run_rows
 from analysis.recordings.runs import Faults, Run
-from analysis.recordings.settings import Localizer
+from analysis.recordings.settings import Localizer, Recordings
 
 
 def _for_subject(run: Run, subject: str) -> Path:
@@ -52,24 +54,66 @@ def check_counts(plan: ScanPlan, task: str, found: list[Run], may_differ: bool, 
             )
 
 
-def check_spaces(plan: ScanPlan, faults: Faults) -> None:
-    """Add a fault for each run that lies in another space than most do, or lacks a hemisphere."""
+def check_spaces(plan: ScanPlan, settings: Recordings, faults: Faults) -> None:
+    """Find whether the subjects have a common space, and add a fault for each run that is not where it should be.
+
+    Parameters
+    ----------
+    plan : ScanPlan
+        Gets its `why_own_spaces`.
+    settings : Recordings
+    faults : Faults
+    """
     scans = [scan for scan in plan.all_scans() if scan.headers]
     if not scans:
         return
-    counts = Counter(map(_layout, scans))
-    usual = max(scans, key=lambda scan: (len(scan.headers), counts[_layout(scan)]))
-    for scan in scans:
-        for side in usual.headers:
-            fault = _difference_in_space(scan, usual, side)
-            if fault:
-                faults.add(scan.run.subject, fault)
-    if usual.run.space in NATIVE_SPACES and len(plan.subjects) > 1:
-        faults.add(
-            "",
-            f"{usual.run.path}: the space {usual.run.space} is each subject's own, so vertices do not match between "
-            "them. Run fMRIPrep with a template such as fsaverage5, or choose one subject in `subjects`.",
+    subjects = dict.fromkeys(scan.run.subject for scan in scans)
+    by_subject = [[scan for scan in scans if scan.run.subject == subject] for subject in subjects]
+    plan.why_own_spaces = _why_own_spaces([_usual(of_subject) for of_subject in by_subject], settings)
+    for group in by_subject if plan.why_own_spaces else [scans]:
+        usual = _usual(group)
+        for scan in group:
+            for side in usual.headers:
+                fault = _difference_in_space(scan, usual, side)
+                if fault:
+                    faults.add(scan.run.subject, fault)
+    for key in ("hyperalignment", "localizer"):
+        if plan.why_own_spaces and getattr(settings, key):
+            faults.add(
+                "",
+                f"{scans[0].run.path}: `{key}` needs a common space, but {plan.why_own_spaces}. Give runs in a "
+                "template such as fsaverage5, choose one subject in `subjects`, or remove it.",
+            )
+    if scans[0].run.space == AS_SCANNED and len(by_subject[0]) > 1:
+        plan.notes.add(
+            "The runs have no `space` in their names, so fMRIPrep did not register them to each other. If a head "
+            "moved between runs, its voxels do not match. The space T1w has no such risk."
         )
+
+
+def _usual(scans: list[Scan]) -> Scan:
+    """Return a run that lies where most do, among those with the most hemispheres."""
+    layouts = [_layout(scan) for scan in scans]
+    counts = Counter(layouts)
+    return max(zip(scans, layouts, strict=True), key=lambda pair: (len(pair[0].headers), counts[pair[1]]))[0]
+
+
+def _why_own_spaces(usual_scans: list[Scan], settings: Recordings) -> str:
+    """From each subject's usual run, say why they have no common space, or return ""."""
+    first, *others = usual_scans
+    if not others:
+        return ""
+    if is_native(first.run.space):
+        return f"the runs are in each subject's own space, {first.run.space}"
+    if "{subject}" in str(settings.mask) and not settings.searchlights:
+        return "each subject has their own `mask`"
+    if first.run.space:  # a template, in which a run that differs is a fault
+        return ""
+    for other in others:
+        is_comparable = other.headers.keys() == first.headers.keys()
+        if is_comparable and not all(header.lies_on(other.headers[side]) for side, header in first.headers.items()):
+            return f"the runs of sub-{first.run.subject} and sub-{other.run.subject} lie on different grids or meshes"
+    return ""
 
 
 def _layout(scan: Scan) -> str:
@@ -136,6 +180,31 @@ def _check_all_seen(plan: ScanPlan, subject: str, faults: Faults) -> None:
             "subjects saw. Add the events, or leave those stimuli out with `ignore` or the subject with `exclude`.",
         )
         lacking -= shown_together
+
+
+def check_repeats(plan: ScanPlan, settings: Recordings, faults: Faults) -> None:
+    """Add a fault for each subject whose stimuli do not repeat over runs as the distance or the noise needs.
+
+    Parameters
+    ----------
+    plan : ScanPlan
+    settings : Recordings
+    faults : Faults
+    """
+    for subject, scans in plan.tasks[MAIN].items():
+        if not (scans and all(scan.names for scan in scans)):  # a fault is listed already
+            continue
+        stimuli, runs = run_rows(scans)
+        if pattern_distance(settings.distance).between_runs:
+            with faults.of(subject):
+                require_two_runs(stimuli, runs, str(scans[0].run.events))
+        needs_repeats = settings.noise != "none" and settings.estimate == "window"
+        if needs_repeats and deviations_dof(RunLayout(stimuli, runs, sorted(set(stimuli))).shown) < MIN_NOISE_DOF:
+            faults.add(
+                subject,
+                f'{scans[0].run.events}: noise = "{settings.noise}" needs residuals, or stimuli that repeat over runs. '
+                'Set estimate = "glm", or noise = "none".',
+            )
 
 
 def check_movies(plan: ScanPlan, faults: Faults) -> None:

@@ -15,10 +15,12 @@ from analysis.compute.cache import Result, save_result
 from analysis.compute.digests import digest_of
 from analysis.compute.files import replacing
 from analysis.compute.progress import Tick, progress
-from analysis.recordings.averaging import read_patterns
+from analysis.recordings.averaging import forget_incomplete, new_residuals, read_patterns, read_rows
 from analysis.recordings.plan import MAIN, MOVIE
 from analysis.recordings.settings import Hyperalignment
 from analysis.recordings.workspace import SubjectFiles, Workspace
+
+VOLUMES_AT_ONCE = 256
 
 Searchlight = tuple[np.ndarray, np.ndarray]  # its members among the masked vertices, and their distances
 
@@ -102,7 +104,7 @@ def _cleaned_movies(work: Workspace) -> SubjectFiles:
         movie = np.empty((work.n_vertices, n_volumes), np.float32)
         start = 0
         for scan in scans_of[subject]:
-            movie[:, start : start + scan.n_volumes] = np.nan_to_num(work.cleaned(scan)[0], copy=False).T
+            movie[:, start : start + scan.n_volumes] = np.nan_to_num(work.cleaned(scan).series, copy=False).T
             start += scan.n_volumes
             tick(1)
         with replacing(files[subject]) as draft:
@@ -147,10 +149,21 @@ def aligned_patterns(work: Workspace, patterns: SubjectFiles, transforms: Subjec
         subject: work.cache.file(work.key(__name__, "aligned", [], file.name, transforms[subject].name))
         for subject, file in patterns.items()
     }
+    forget_incomplete(work, files)
 
     def align(subject: str, tick: Tick) -> None:
-        aligned = project(read_patterns(patterns[subject]), read_transform(transforms[subject]))
-        save_result({"patterns": aligned}, files[subject])
+        transform = read_transform(transforms[subject])
+        aligned = {"patterns": project(read_patterns(patterns[subject]), transform)}
+        rows = read_rows(work, subject, patterns[subject])
+        if rows.runs is not None:
+            aligned["rows"] = project(rows.values, transform)
+        if rows.residuals is not None:
+            is_missing = np.isnan(aligned["rows"][0])
+            with new_residuals(work, subject, files[subject]) as add_residuals:
+                for start in range(0, len(rows.residuals), VOLUMES_AT_ONCE):
+                    volumes = rows.residuals[start : start + VOLUMES_AT_ONCE]
+                    add_residuals(project(np.where(is_missing, np.nan, volumes), transform))
+        save_result(aligned, files[subject])
         tick(len(work.plan.tasks[MAIN][subject]))
 
     work.for_subjects(MAIN, files, align, "Aligning the patterns")

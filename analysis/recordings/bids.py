@@ -12,13 +12,16 @@ from analysis.recordings.runs import Run, unpadded
 
 OF_A_RUN = ("sub", "ses", "task", "acq", "ce", "rec", "dir", "run")
 OF_A_SPACE = ("space", "cohort", "res", "den")
-SCAN = re.compile(r"(\.func\.gii|\.dtseries\.nii|(_desc-preproc_bold|_space-[^_]+_preproc)\.nii(\.gz)?)$")
-CONFOUNDS = re.compile(r"_(desc-confounds_(timeseries|regressors)|bold_confounds)\.tsv$")
-BRAIN_MASK = re.compile(r"_(desc-brain_mask|brainmask)\.nii(\.gz)?$")
+MAGNITUDE = "(_part-mag)?"  # release 20.2 puts it after `desc`
+VOLUME = rf"(_desc-preproc{MAGNITUDE}_bold|_(space-[^_]+|bold)_preproc)\.nii(\.gz)?"
+SCAN = re.compile(rf"(\.func\.gii|\.dtseries\.nii|{VOLUME})$")
+CONFOUNDS = re.compile(rf"_(desc-confounds{MAGNITUDE}_(timeseries|regressors)|bold_confounds)\.tsv$")
+BRAIN_MASK = re.compile(rf"_(desc-brain{MAGNITUDE}_mask|brainmask)\.nii(\.gz)?$")
 SIDECAR = re.compile(r"_bold(\.\w+)?\.json$")
 EVENTS = re.compile(r"_events\.tsv$")
 FSAVERAGE = ("fsaverage5", "fsaverage6", "fsaverage")  # each starts with the vertices of the one before
-NATIVE_SPACES = {"T1w", "T2w", "anat", "fsnative"}  # each subject has another
+AS_SCANNED = "func"  # fMRIPrep's name for the space of the files that have no `space` entity
+NATIVE_SPACES = {"T1w", "T2w", "anat", "individual", "fsnative", AS_SCANNED}  # each subject has another
 
 RunKey = frozenset[tuple[str, str]]  # the entities that tell a run, such as ("sub", "01") and ("run", "2")
 
@@ -47,6 +50,8 @@ class BidsFile:
         named = self.named(*OF_A_SPACE).removeprefix("space-")
         if not named and ".dtseries" in self.path.suffixes:
             return "cifti"
+        if not named and ".nii" in self.path.suffixes and "echo" not in self.entities:  # one echo is no whole run
+            return AS_SCANNED
         return named
 
     @property
@@ -63,6 +68,11 @@ class BidsFile:
 FilesByRun = dict[RunKey, list[BidsFile]]
 
 
+def is_native(space: str) -> bool:
+    """Tell whether each subject has another `space` of this name, which may go on with a resolution."""
+    return space.partition("_")[0] in NATIVE_SPACES
+
+
 def find_fmriprep_runs(
     folder: Path, bids: Path | None, task: str | None, space: str | None, other_tasks: list[str], where: str
 ) -> list[Run]:
@@ -77,7 +87,7 @@ def find_fmriprep_runs(
     task : str or None
         By default, the only one beside `other_tasks`.
     space : str or None
-        By default the coarsest fsaverage, or else the only template.
+        By default the coarsest fsaverage, or else the only template, or else the only space.
     other_tasks : list of str
         The movie and the localizer.
     where : str
@@ -145,7 +155,8 @@ def _files(root: Path) -> list[BidsFile]:
     """List the folders that can hold a run's files, from the most general to the most specific."""
     folders = ("", "sub-*/", "sub-*/ses-*/", "sub-*/func/", "sub-*/ses-*/func/")
     paths = [path for folder in folders for path in sorted(root.glob(f"{folder}*task-*"))]
-    return [BidsFile(path) for path in paths if not path.name.startswith(".")]
+    files = [BidsFile(path) for path in paths if not path.name.startswith(".")]
+    return [file for file in files if file.entities.get("part", "mag") == "mag"]  # and not the phase
 
 
 def _by_run(files: list[BidsFile], kind: re.Pattern[str]) -> FilesByRun:
@@ -191,8 +202,9 @@ def _chosen_space(scans: list[BidsFile], space: str | None, where: str) -> str:
         candidates = [name for name in present if name.startswith(f"{space}_")]  # with a resolution
     else:
         fsaverages = [name for name in FSAVERAGE if name in present]
-        templates = [name for name in present if name not in NATIVE_SPACES]
-        candidates = fsaverages[:1] or templates or present
+        templates = [name for name in present if not is_native(name)]
+        registered = [name for name in present if name != AS_SCANNED]
+        candidates = fsaverages[:1] or templates or registered or present
     if len(candidates) != 1:
         task = scans[0].entities["task"]
         raise UserError(f"{where}: the task '{task}' is in the spaces {listing(present, 12)}. Set `space` to one.")

@@ -1,10 +1,21 @@
 """Regress drifts and confounds out of a run, and z-score it."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import orth
 
 CHUNK_VALUES = 2**18
 NOTHING_LEFT = 1e-12  # of a vertex's variance
+
+
+class Cleaned(NamedTuple):
+    """A run without its drifts and confounds. A missing vertex is NaN, in all but its mean."""
+
+    series: np.ndarray  # volumes × vertices: the z-scored residuals, in float32
+    removed: np.ndarray  # vertices: the share of the variance that went
+    sd: np.ndarray  # vertices: of the residuals, in the scan's units
+    mean: np.ndarray  # vertices: of the run as it came
 
 
 def nuisance_basis(confounds: np.ndarray, order: int) -> np.ndarray:
@@ -27,7 +38,7 @@ def nuisance_basis(confounds: np.ndarray, order: int) -> np.ndarray:
     return orth(np.hstack([drifts, (varying - varying.mean(0)) / varying.std(0)]), rcond=1e-9)
 
 
-def clean(series: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def clean(series: np.ndarray, basis: np.ndarray) -> Cleaned:
     """Regress a basis out of every vertex's series. One that is constant or not finite is missing, and becomes NaN.
 
     Parameters
@@ -38,23 +49,25 @@ def clean(series: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
     Returns
     -------
-    cleaned : ndarray of shape (n_volumes, n_vertices)
-        The z-scored residuals, in float32.
-    removed : ndarray of shape (n_vertices,)
-        The share of each vertex's variance that went.
+    Cleaned
     """
     cleaned = np.empty(series.shape, np.float32)
-    removed = np.empty(series.shape[1])
+    removed, sd, mean = np.empty((3, series.shape[1]))
     step = max(1, CHUNK_VALUES // len(series))
     for start in range(0, series.shape[1], step):
-        chunk = series[:, start : start + step].astype(float)
+        vertices = slice(start, start + step)
+        chunk = series[:, vertices].astype(float)
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-            chunk -= chunk[0].copy()  # a constant becomes exactly zero
-            chunk -= chunk.mean(0)
+            first = chunk[0].copy()
+            chunk -= first  # a constant becomes exactly zero
+            level = chunk.mean(0)
+            chunk -= level
             before = np.einsum("tv,tv->v", chunk, chunk)  # each vertex's sum of squares
             chunk -= basis @ (basis.T @ chunk)
             after = np.einsum("tv,tv->v", chunk, chunk)
             after[~(after > NOTHING_LEFT * before)] = np.nan
-            cleaned[:, start : start + step] = chunk * np.sqrt(len(chunk) / after)
-            removed[start : start + step] = 1 - after / before
-    return cleaned, removed
+            cleaned[:, vertices] = chunk * np.sqrt(len(chunk) / after)
+            removed[vertices] = 1 - after / before
+            sd[vertices] = np.sqrt(after / len(chunk))
+            mean[vertices] = first + level
+    return Cleaned(cleaned, removed, sd, mean)

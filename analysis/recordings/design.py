@@ -36,11 +36,10 @@ def design_of(scan: Scan, basis: np.ndarray, hrf: str) -> Design:
     -------
     Design
     """
-    times = scan.start + scan.tr * np.arange(scan.n_volumes)
-    stimuli, regressors = event_regressors(scan.events, times, hrf)
+    stimuli, regressors = event_regressors(scan.events, scan.times, hrf)
     if not len(scan.other_events):
         return Design(stimuli, regressors, basis)
-    _, others = event_regressors(scan.other_events, times, hrf)
+    _, others = event_regressors(scan.other_events, scan.times, hrf)
     return Design(stimuli, regressors, np.hstack([basis, others]))
 
 

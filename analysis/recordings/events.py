@@ -10,12 +10,15 @@ import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
 from analysis.io.ids import bare_id
-from analysis.io.tables import column_key, number_column, read_table
+from analysis.io.tables import column_key, number_column, read_table, to_numbers
 from analysis.recordings.settings import RunsWithEvents
 
 NAME_COLUMNS = ("trial_type", "stim_file", "stimulus", "stim_type", "condition")
+BASELINE = ("fixation", "rest", "baseline", "blank")
+NO_NAME = ("", "n/a")
 NEVER_STIMULI = (
-    *("catch", "catch_*", "probe", "probe_*", "fixation", "rest", "baseline", "blank", "instruction", "instructions"),
+    *BASELINE,
+    *("catch", "catch_*", "probe", "probe_*", "instruction", "instructions"),
     *("accuracy_*", "feedback", "button_press*", "response"),
 )
 JITTER = 0.05  # seconds by which a logged onset may trail the volume that it was meant for
@@ -37,6 +40,26 @@ def read_events(path: Path, settings: RunsWithEvents, known: Collection[str]) ->
     DataFrame
         `name`, `onset` and `duration`, indexed by the line of the file.
     """
+    return split_events(path, settings, known)[0]
+
+
+def split_events(
+    path: Path, settings: RunsWithEvents, known: Collection[str], baseline: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read a run's events, and set apart those that are no stimuli but may evoke a response.
+
+    Parameters
+    ----------
+    path, settings, known
+        As for `read_events`.
+    baseline : sequence of str
+        Names or patterns of more events that, like fixation, are in neither table.
+
+    Returns
+    -------
+    events, others : DataFrame
+        Both as from `read_events`. An other event that has no duration has one of 0.
+    """
     if not path.is_file():
         key = "events" if settings.runs else "bids"
         raise UserError(f"{path}: this run's events are missing. Add them, or check `{key}` in the study file.")
@@ -47,10 +70,14 @@ def read_events(path: Path, settings: RunsWithEvents, known: Collection[str]) ->
     def is_left_out(cell: str) -> bool:
         return _matches(cell, settings.ignore) or (cell not in known and _matches(cell.lower(), NEVER_STIMULI))
 
-    left_out = table[column].str.lower().isin(["", "n/a"]) | names.map(is_left_out)
+    def is_baseline(cell: str) -> bool:
+        return _matches(cell, baseline) or (cell not in known and cell.lower() in BASELINE)
+
     # A probe may show a stimulus again, and be marked only by its type.
-    for marker in {column, "trial_type", "stim_type"}.intersection(table.columns):
-        left_out |= table[marker].map(is_left_out)
+    markers = table[[name for name in dict.fromkeys([column, "trial_type", "stim_type"]) if name in table]]
+    has_no_name = markers.map(lambda cell: cell.lower() in NO_NAME)
+    resting = markers.map(is_baseline).any(axis=1) | names.map(is_baseline) | has_no_name.all(axis=1)
+    left_out = resting | has_no_name[column] | markers.map(is_left_out).any(axis=1) | names.map(is_left_out)
     kept = table[~left_out]
     if kept.empty:
         raise UserError(f"{path}: `{column}` names no stimulus. Set `column`, or check `ignore`.")
@@ -61,7 +88,15 @@ def read_events(path: Path, settings: RunsWithEvents, known: Collection[str]) ->
     is_negative = events["duration"] < 0
     if is_negative.any():
         raise UserError(f"{path}, line {is_negative.idxmax()}: the duration is negative. Correct it.")
-    return events
+    return events, _other_events(table[left_out & ~resting], markers, settings)
+
+
+def _other_events(table: pd.DataFrame, markers: pd.DataFrame, settings: RunsWithEvents) -> pd.DataFrame:
+    """A response that was not given has no onset, and is left out."""
+    names = [" ".join(cells) for cells in markers.loc[table.index].to_numpy()]
+    durations = to_numbers(table["duration"]).fillna(0).clip(0) if "duration" in table else settings.duration
+    others = pd.DataFrame({"name": names, "onset": to_numbers(table["onset"]), "duration": durations}, table.index)
+    return others.dropna()
 
 
 def _name_column(table: pd.DataFrame, wanted: str | None, known: Collection[str], path: Path) -> str:

@@ -1,61 +1,53 @@
 """A brain source that starts from scans: check them now, and turn them into patterns when asked."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from analysis.brain.patterns import Subject, gather_patterns
-from analysis.brain.spaces.space import Space, over_all_vertices
+from analysis.brain.patterns import Rows, gather_patterns
+from analysis.brain.spaces.space import OwnSpace, over_all_vertices
 from analysis.compute.runner import Runner
 from analysis.io.stimuli import natural_order
 from analysis.recordings.alignment import aligned_patterns, between_subjects, subject_transforms, write_transforms
-from analysis.recordings.averaging import read_patterns, subject_patterns
+from analysis.recordings.averaging import read_rows, subject_patterns
 from analysis.recordings.checks import make_plan
+from analysis.recordings.estimates import fits_separately
 from analysis.recordings.independence import require_values_differ
 from analysis.recordings.inputs import RecordingInputs
 from analysis.recordings.localizer import categories_shown, find_peaks, group_t
-from analysis.recordings.opening import laid_out, open_hemispheres, open_space
+from analysis.recordings.writing import write_patterns
 from analysis.recordings.plan import MAIN, ScanPlan
 from analysis.recordings.responses import Loaded, Responses
 from analysis.recordings.runs import Faults
+from analysis.recordings.scan_spaces import brain_masks, open_spaces
 from analysis.recordings.settings import Localizer
 from analysis.recordings.summary import LocalizerSummary, alignment_summary, cleaning_summary
 from analysis.recordings.trial_order import trial_order
-from analysis.recordings.workspace import Workspace, open_scan
+from analysis.recordings.workspace import Workspace
 
 
 def open_scans(inputs: RecordingInputs) -> Responses:
     """Check every run of a source, and leave the long work to the result's `load`."""
-    settings = inputs.settings
     faults = Faults(inputs.where)
     plan = make_plan(inputs, faults)
     faults.raise_any()
 
-    space, mask = open_space(inputs, open_scan(plan.scans(MAIN)[0], settings))
-    brain_masks = [] if settings.mask else _brain_masks(plan)
-    for path in brain_masks:
-        mask &= laid_out(space, mask, open_hemispheres(path)) > 0
-    if not mask.any():
-        faults.add("", f"{brain_masks[0]}: the subjects' brain masks share no voxel. Give a `mask` of your own.")
-        faults.raise_any()
-
+    spaces = open_spaces(inputs, plan)
+    first = spaces[plan.subjects[0]]
     return Responses(
-        space=space,
-        mask=mask,
+        space=first.space,
+        mask=first.mask,
         subjects=plan.subjects,
         stimuli=plan.stimuli,
-        files=[*_files_read(plan), *brain_masks],
-        load=partial(_load, inputs, plan, space, mask),
+        files=[*_files_read(plan), *brain_masks(inputs, plan).values()],
+        load=partial(_load, inputs, plan, spaces),
         runs=_stimuli_by_run(plan),
-        region_names=_region_names(plan, settings.localizer),
+        region_names=_region_names(plan, inputs.settings.localizer),
+        own_spaces=list(spaces.values()) if plan.why_own_spaces else [],
+        why_own_spaces=plan.why_own_spaces,
     )
-
-
-def _brain_masks(plan: ScanPlan) -> list[Path]:
-    """Return fMRIPrep's mask of each subject's first run, where it has one."""
-    first_runs = [scans[0].run for scans in plan.tasks[MAIN].values()]
-    return [run.brain_mask for run in first_runs if run.brain_mask]
 
 
 def _files_read(plan: ScanPlan) -> list[Path]:
@@ -86,13 +78,15 @@ def _region_names(plan: ScanPlan, localizer: Localizer | None) -> list[str]:
     return [*categories, "nonface", *(f"{category}_peak" for category in categories)]
 
 
-def _load(inputs: RecordingInputs, plan: ScanPlan, space: Space, mask: np.ndarray, runner: Runner) -> Loaded:
-    """Clean, average, align and localize. Each step gives a file for each subject, and skips those that exist."""
+def _load(inputs: RecordingInputs, plan: ScanPlan, spaces: dict[str, OwnSpace], runner: Runner) -> Loaded:
+    """Clean, estimate, align and localize. Each step gives a file for each subject, and skips those that exist."""
     settings = inputs.settings
-    work = Workspace(inputs.name, inputs.where, settings, plan, space, mask, runner)
+    work = Workspace(inputs.name, inputs.where, settings, plan, spaces, runner)
     require_values_differ(work)
-    pattern_files = subject_patterns(work)
-    summary = cleaning_summary(work, pattern_files)
+    separate = settings.estimate == "glm" and fits_separately(work)
+    estimated = subject_patterns(work, separate)
+    summary = cleaning_summary(work, estimated, separate)
+    pattern_files = estimated
     transforms = {}
     if settings.hyperalignment:
         transforms = subject_transforms(work, settings.hyperalignment)
@@ -102,16 +96,22 @@ def _load(inputs: RecordingInputs, plan: ScanPlan, space: Space, mask: np.ndarra
         summary.alignment = alignment_summary(work, settings.hyperalignment, before, after)
     t_maps = group_t(work, settings.localizer, transforms) if settings.localizer else {}
 
-    def read(index: int) -> Subject:
+    def read(index: int) -> Rows:
         subject = plan.subjects[index]
-        return read_patterns(pattern_files[subject]), plan.stimuli, f"{inputs.where}, sub-{subject}"
+        return read_rows(work, subject, pattern_files[subject])
 
-    patterns = gather_patterns(read, len(plan.subjects), plan.stimuli, work.n_vertices)
-    loaded = Loaded(patterns, scans=summary, order=trial_order(work, patterns))
+    n_subjects = len(plan.subjects)
+    patterns = gather_patterns(
+        read, n_subjects, plan.stimuli, work.n_vertices, distance=settings.distance, noise=settings.noise
+    )
+    order = trial_order(work, estimated, patterns)
+    if settings.order_correction:
+        patterns = replace(patterns, order=order)
+    loaded = Loaded(patterns, scans=summary, order=order)
+    if settings.write_patterns:
+        loaded.write_patterns = partial(write_patterns, work, pattern_files, order)
     if transforms:
         loaded.write_transforms = partial(write_transforms, work, transforms)
-    if settings.order_correction:
-        patterns.order = loaded.order
     if settings.localizer:
         summary.localizer = _add_regions(loaded, work, settings.localizer.threshold, t_maps)
     work.forget_unused()

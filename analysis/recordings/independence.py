@@ -136,6 +136,8 @@ def _other_scans(plan: ScanPlan) -> list[tuple[str, Scan]]:
 def _share_a_file(first: Scan, second: Scan) -> bool:
     if not (first.headers and second.headers):
         return False  # a missing or unreadable run has its own fault
+    if first.n_volumes != second.n_volumes:
+        return False
     pairs = [(one, other) for one in first.run.scans.values() for other in second.run.scans.values()]
     return any(one.samefile(other) or filecmp.cmp(one, other, shallow=False) for one, other in pairs)
 

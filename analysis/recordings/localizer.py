@@ -1,6 +1,5 @@
 """A GLM for each subject's localizer runs, and the regions that the group's t maps give."""
 
-import warnings
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -13,6 +12,7 @@ from analysis.compute.cache import load_result, save_result
 from analysis.compute.progress import Tick
 from analysis.rdm import mean_of_present
 from analysis.recordings.alignment import project, read_transform
+from analysis.recordings.design import event_regressors
 from analysis.recordings.plan import LOCALIZER, Scan, ScanPlan
 from analysis.recordings.settings import Localizer
 from analysis.recordings.workspace import SubjectFiles, Workspace
@@ -37,15 +37,8 @@ def _contrast_weights(category: str, conditions: list[str]) -> np.ndarray:
 
 def _design(scan: Scan, settings: Localizer) -> tuple[list[str], np.ndarray]:
     """Return a run's conditions, and their regressors as volumes × conditions."""
-    from nilearn.glm.first_level import compute_regressor
-
-    times = scan.start + scan.tr * np.arange(scan.n_volumes)
-    conditions, regressors = [], []
-    for condition, events in scan.events.groupby(scan.events["name"].map(settings.category_of)):
-        blocks = np.array([events["onset"], events["duration"], np.ones(len(events))])  # the last is the amplitude
-        conditions.append(str(condition))
-        regressors.append(compute_regressor(blocks, "glover", times)[0])
-    return conditions, np.hstack(regressors)
+    by_category = scan.events.assign(name=scan.events["name"].map(settings.category_of))
+    return event_regressors(by_category, scan.times, "glover")
 
 
 def _run_contrasts(work: Workspace, settings: Localizer, scan: Scan, series: np.ndarray) -> list[Any]:
@@ -81,7 +74,7 @@ def _subject_t(
     usable = np.ones(work.n_vertices, bool)
     by_run = []
     for scan in work.plan.tasks[LOCALIZER][subject]:
-        series, _ = work.cleaned(scan)
+        series = work.cleaned(scan).series
         if transform is not None:
             series = project(series, transform)
         usable &= ~np.isnan(series[0])
@@ -117,9 +110,7 @@ def group_t(work: Workspace, settings: Localizer, transforms: SubjectFiles) -> d
     def fit(subject: str, tick: Tick) -> None:
         save_result({"t": _subject_t(work, settings, subject, transforms.get(subject), tick)}, files[subject])
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="nilearn")  # about blocks of no duration, which are impulses
-        work.for_subjects(LOCALIZER, files, fit, "Fitting the localizer", GLM_BYTES)
+    work.for_subjects(LOCALIZER, files, fit, "Fitting the localizer", GLM_BYTES)
     t = np.array([load_result(file)["t"] for file in files.values()])  # subjects × categories × vertices
     return dict(zip(categories_shown(work.plan, settings), mean_of_present(t), strict=True))
 

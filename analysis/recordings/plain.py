@@ -1,5 +1,6 @@
 """Find runs, and their events and confounds, by path pattern."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from analysis.errors import UserError
@@ -7,6 +8,7 @@ from analysis.io.path_patterns import filled_in, matching_files, side_of
 from analysis.recordings.runs import Run, unpadded
 
 Parts = dict[str, str]  # what each {name} of a pattern stands for in one path
+Tables = dict[frozenset[tuple[str, str]], list[Path]]  # by the parts that they have in common with the runs
 LABELS = {"session": "ses", "run": "run"}  # each part's entity in BIDS
 
 
@@ -29,8 +31,9 @@ def find_plain_runs(pattern: Path, events: Path | None, confounds: Path | None) 
     if not scans:
         raise UserError(f"{pattern}: no file matches. Check `runs`; {{subject}} and {{run}} stand for parts of it.")
     event_files = matching_files(events) if events else {}
-    confound_files = matching_files(confounds) if confounds else {}
     identifying = set(next(iter(scans.values()))) - {"hemi"}  # the parts that tell one run from another
+    events_of = _by_parts(event_files, identifying)
+    confounds_of = _by_parts(matching_files(confounds) if confounds else {}, identifying)
     runs: dict[tuple[str, ...], Run] = {}
 
     def run_of(parts: Parts) -> Run:
@@ -40,8 +43,8 @@ def find_plain_runs(pattern: Path, events: Path | None, confounds: Path | None) 
                 subject=parts.get("subject", "1").removeprefix("sub-"),
                 label="_".join(f"{entity}-{parts[name]}" for name, entity in LABELS.items() if name in parts),
                 scans={},
-                events=_table_of(parts, events, event_files) if events else None,
-                confounds=_table_of(parts, confounds, confound_files) if confounds else None,
+                events=_table_of(parts, events, events_of) if events else None,
+                confounds=_table_of(parts, confounds, confounds_of) if confounds else None,
             )
         return runs[key]
 
@@ -68,13 +71,17 @@ def _value(parts: Parts, name: str) -> str:
     return parts[name] if name == "subject" else unpadded(parts[name])
 
 
-def _table_of(run: Parts, pattern: Path, tables: dict[Path, Parts]) -> Path:
+def _by_parts(files: dict[Path, Parts], identifying: set[str]) -> Tables:
+    tables = defaultdict(list)
+    for path, parts in files.items():
+        tables[frozenset((name, _value(parts, name)) for name in identifying & parts.keys())].append(path)
+    return dict(tables)
+
+
+def _table_of(run: Parts, pattern: Path, tables: Tables) -> Path:
     """Return a run's table, or where it would be. A pattern without `{subject}` gives all subjects the same one."""
-    found = [
-        path
-        for path, table in tables.items()
-        if all(_value(table, name) == _value(run, name) for name in table.keys() & run.keys())
-    ]
+    names = [name for name, _ in next(iter(tables), ())]  # all tables of one pattern have the same
+    found = tables.get(frozenset((name, _value(run, name)) for name in names), [])
     if len(found) > 1:
         raise UserError(f"{pattern}: {found[0]} and {found[1]} match the same run. Use the parts that `runs` has.")
     return found[0] if found else filled_in(pattern, run)

@@ -1,6 +1,7 @@
 """A source's runs once they are checked: all that the long work needs but the scans' values."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -26,9 +27,11 @@ class Scan:
     tr: float = 0  # seconds between volumes
     start: float = 0  # of the first volume, on the events' clock
     events: pd.DataFrame = field(default_factory=pd.DataFrame)
-    windows: list[range] = field(default_factory=list)  # the volumes of each event
+    other_events: pd.DataFrame = field(default_factory=pd.DataFrame)  # that a GLM models, such as probes
+    windows: list[range] = field(default_factory=list)  # the volumes of each event, for the window estimate
     strangers: list[str] = field(default_factory=list)  # events that are no stimuli of the study
     too_early: list[str] = field(default_factory=list)  # stimuli whose windows hold only unsteady volumes
+    too_late: list[str] = field(default_factory=list)  # stimuli whose responses peak after the scan's end
 
     @property
     def n_volumes(self) -> int:
@@ -36,8 +39,13 @@ class Scan:
         return next((header.n_volumes for header in self.headers.values()), 0)
 
     @property
+    def times(self) -> np.ndarray:
+        """When each volume was taken, on the events' clock."""
+        return self.start + self.tr * np.arange(self.n_volumes)
+
+    @cached_property
     def names(self) -> list[str]:
-        """What each event showed."""
+        """What each event showed. Ask only once the checks have settled the `events`."""
         return self.events["name"].tolist() if len(self.events) else []
 
     @property
@@ -54,6 +62,7 @@ class ScanPlan:
     stimuli: list[str]
     tasks: dict[str, dict[str, list[Scan]]]  # by MAIN, MOVIE or LOCALIZER, and then by subject
     notes: set[str]  # for the report
+    why_own_spaces: str = ""  # a clause that says why the subjects have no common space, if so
 
     def scans(self, task: str) -> list[Scan]:
         """Return all subjects' runs of a task."""
@@ -67,3 +76,9 @@ class ScanPlan:
     def n_movie_volumes(self) -> int:
         """The length of the movie, which is the same for every subject."""
         return sum(scan.n_volumes for scan in self.tasks[MOVIE][self.subjects[0]])
+
+
+def run_rows(scans: list[Scan]) -> tuple[list[str], list[str]]:
+    """Return the stimulus and the run of each row of the run-wise patterns of one subject's `scans`."""
+    rows = [(name, scan.run.label or "1") for scan in scans for name in sorted(set(scan.names))]
+    return [name for name, _ in rows], [run for _, run in rows]

@@ -10,7 +10,7 @@ from analysis.errors import suggestion
 from analysis.io.settings import Encoding, Section
 
 MAX_TR = 30  # seconds; a larger number is in milliseconds
-ALSO_FOR_PATTERNS = {"subjects", "ignore", "order_correction"}  # keys of `Scans` that finished patterns take too
+ALSO_FOR_PATTERNS = {"subjects", "column", "ignore", "order_correction"}  # keys of `Scans` that finished patterns take too
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 OrTask = BeforeValidator(lambda value: {"task": value} if isinstance(value, str) else value)  # "x" is {task = "x"}
@@ -139,7 +139,8 @@ class Scans(RunsWithEvents):
     @model_validator(mode="after")
     def _keys_have_scans(self) -> Self:
         idle = sorted(self.model_fields_set & set(Scans.model_fields) - ALSO_FOR_PATTERNS)
-        if idle and not self.has_scans:
+        is_over_time = self.model_fields_set & {"epochs", "time_rdms"}  # those sources check their own keys
+        if idle and not (self.has_scans or is_over_time):
             raise ValueError(f"`{idle[0]}` is for scans. Give `fmriprep` or `runs`, or remove it")
         others: dict[str, Runs | None] = {"hyperalignment": self.hyperalignment, "localizer": self.localizer}
         for key, other in others.items():

@@ -45,12 +45,13 @@ class ScanSummary:
     confounds: list[str]
     thinned_space: str  # the finer mesh of which only fsaverage5's vertices were kept, or ""
     notes: list[str]
+    separate: bool = False  # whether a GLM fitted each stimulus against the rest
     alignment: AlignmentSummary | None = None
     localizer: LocalizerSummary | None = None
 
 
-def cleaning_summary(work: Workspace, patterns: SubjectFiles) -> ScanSummary:
-    """Sum up the cleaning of the runs, from each subject's file of `patterns`."""
+def cleaning_summary(work: Workspace, patterns: SubjectFiles, separate: bool) -> ScanSummary:
+    """Sum up the runs of the `work`, from each subject's file of `patterns`, which a GLM may have fitted `separate`."""
     runs, halves = [], []
     for subject, file in patterns.items():
         with np.load(file) as arrays:
@@ -68,6 +69,7 @@ def cleaning_summary(work: Workspace, patterns: SubjectFiles) -> ScanSummary:
         confounds=list(dict.fromkeys(name for scan in scans for name in scan.confounds.columns)),
         thinned_space=scans[0].run.space if is_thinned(scans[0], work.settings) else "",
         notes=sorted(work.plan.notes),
+        separate=separate,
     )
 
 

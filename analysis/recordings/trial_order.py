@@ -10,18 +10,44 @@ from analysis.compute.cache import load_result
 from analysis.errors import UserError
 from analysis.io.brain_files import UNREADABLE
 from analysis.recordings.plan import MAIN, Scan
-from analysis.recordings.workspace import Workspace
+from analysis.recordings.workspace import SubjectFiles, Workspace
 from analysis.stats.correlation import standardize
 from analysis.stats.order import Showings, TrialOrder
 
 MAX_VERTICES = 2000  # a sample of this many measures the noise's correlations well enough
 
 
-def trial_order(work: Workspace, patterns: Patterns) -> TrialOrder:
-    """Return when each subject saw each stimulus, and how alike that makes the `patterns`."""
-    scans = work.plan.tasks[MAIN]
-    runs = {subject: [_showings(work, scan) for scan in scans[subject] if scan.names] for subject in work.plan.subjects}
+def trial_order(work: Workspace, files: SubjectFiles, patterns: Patterns) -> TrialOrder:
+    """Return when each subject saw each stimulus, and how alike that makes their patterns.
+
+    Parameters
+    ----------
+    work : Workspace
+    files : dict
+        From `subject_patterns`.
+    patterns : Patterns
+
+    Returns
+    -------
+    TrialOrder
+    """
+    runs = {}
+    for subject, file in files.items():
+        scans = {index: scan for index, scan in enumerate(work.plan.tasks[MAIN][subject]) if scan.names}
+        if work.settings.estimate == "glm":
+            with np.load(file) as arrays:
+                runs[subject] = [_glm_showings(scan, arrays[f"noise_{index}"]) for index, scan in scans.items()]
+        else:
+            runs[subject] = [_showings(work, scan) for scan in scans.values()]
     return with_noise_correlation(TrialOrder(runs, patterns.stimuli), patterns)
+
+
+def _glm_showings(scan: Scan, correlations: np.ndarray) -> Showings:
+    """Share out among the trials the `correlations` of the stimuli's betas, which the design itself gives."""
+    _, stimulus_of_trial, counts = np.unique(scan.names, return_inverse=True, return_counts=True)
+    shared = correlations / np.sqrt(np.outer(counts, counts))
+    middles = (scan.events["onset"] + scan.events["duration"] / 2).to_numpy(float)
+    return Showings(scan.names, (middles - scan.start) / scan.tr, shared[np.ix_(stimulus_of_trial, stimulus_of_trial)])
 
 
 def _showings(work: Workspace, scan: Scan) -> Showings:

@@ -8,21 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.brain.spaces.space import Space
+from analysis.brain.spaces.space import OwnSpace, Space
+from analysis.brain.spaces.surface import FSAVERAGE5_VERTICES
 from analysis.compute.cache import Cache, cache_key
-from analysis.compute.digests import file_digests
+from analysis.compute.digests import digest_of, file_digests
 from analysis.compute.progress import Tick
 from analysis.compute.runner import Runner
 from analysis.errors import UserError
 from analysis.io.brain_files import BrainFile, open_brain_file
 from analysis.recordings.bids import FSAVERAGE
-from analysis.recordings.cleaning import clean, nuisance_basis
+from analysis.recordings.cleaning import Cleaned, clean, nuisance_basis
 from analysis.recordings.opening import masked_values
 from analysis.recordings.plan import Scan, ScanPlan
 from analysis.recordings.runs import Faults
 from analysis.recordings.settings import Recordings
 
-FSAVERAGE5_VERTICES = 10_242
 BYTES_PER_VALUE = 16  # of a run while it is read, masked and cleaned
 
 SubjectFiles = dict[str, Path]  # a cached result of each subject
@@ -49,9 +49,18 @@ class Workspace:
     where: str  # in the study file, for messages
     settings: Recordings
     plan: ScanPlan
-    space: Space
-    mask: np.ndarray  # which of the space's vertices are analysed
+    spaces: dict[str, OwnSpace]  # by subject
     runner: Runner
+
+    @property
+    def space(self) -> Space:
+        """The space of all subjects, for the steps that need them to have one."""
+        return self.spaces[self.plan.subjects[0]].space
+
+    @property
+    def mask(self) -> np.ndarray:
+        """Which vertices of that space are analysed."""
+        return self.spaces[self.plan.subjects[0]].mask
 
     @cached_property
     def cache(self) -> Cache:
@@ -64,32 +73,24 @@ class Workspace:
         """A folder for what is needed only to resume an interrupted run, such as the cleaned movies."""
         return self.cache.folder / "unfinished"
 
-    @property
+    @cached_property
     def n_vertices(self) -> int:
-        """The number of masked vertices."""
-        return int(self.mask.sum())
+        """The number of masked vertices. In own spaces, it is the largest."""
+        return max(int(own.mask.sum()) for own in self.spaces.values())
 
     def basis(self, scan: Scan) -> np.ndarray:
         """Return volumes × regressors: orthonormal columns that span what cleaning removes from a run."""
         return nuisance_basis(scan.confounds.to_numpy(float), self.settings.polynomial)
 
-    def cleaned(self, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
-        """Read and clean a run.
-
-        Returns
-        -------
-        series : ndarray of shape (n_volumes, n_vertices)
-            Z-scored. A missing vertex is NaN.
-        removed : ndarray of shape (n_vertices,)
-            The share of each vertex's variance that went.
-        """
-        raw = masked_values(self.space, self.mask, open_scan(scan, self.settings))
-        series, removed = clean(raw, self.basis(scan))
-        if np.isnan(removed).all():
+    def cleaned(self, scan: Scan) -> Cleaned:
+        """Read and clean the masked vertices of a run."""
+        own = self.spaces[scan.run.subject]
+        cleaned = clean(masked_values(own.space, own.mask, open_scan(scan, self.settings)), self.basis(scan))
+        if np.isnan(cleaned.removed).all():
             raise UserError(
                 f"{scan.run.path}: every vertex or voxel is constant or has a NaN. Replace the run, or `exclude` it."
             )
-        return series, removed
+        return cleaned
 
     def key(self, module: str, step: str, scans: Sequence[Scan], *inputs: object) -> str:
         """Name a step's result by everything that it depends on.
@@ -110,13 +111,19 @@ class Workspace:
         str
             A key for `cache`.
         """
-        reading = self.mask, self.settings.hemisphere, self.settings.polynomial
+        reading = self.settings.hemisphere, self.settings.polynomial
         return f"{step}-{cache_key(module, reading, [self._contents(scan) for scan in scans], inputs)}"
 
     def _contents(self, scan: Scan) -> list[object]:
         files = {side: self._file_digests[path] for side, path in scan.run.scans.items()}
-        timing = scan.tr, scan.start, scan.events.to_numpy(), scan.windows
-        return [files, is_thinned(scan, self.settings), scan.confounds.to_numpy(float), timing]
+        events = [table.to_numpy().tolist() for table in (scan.events, scan.other_events)]
+        timing = scan.tr, scan.start, events, scan.windows
+        mask = self._mask_digests[scan.run.subject]
+        return [files, mask, is_thinned(scan, self.settings), scan.confounds.to_numpy(float), timing]
+
+    @cached_property
+    def _mask_digests(self) -> dict[str, str]:
+        return {subject: digest_of(own.mask) for subject, own in self.spaces.items()}
 
     @cached_property
     def _file_digests(self) -> dict[Path, str]:
@@ -157,5 +164,8 @@ class Workspace:
     def forget_unused(self) -> None:
         """After a whole run, drop the results that it did not use, and what served only for resuming."""
         self.cache.forget_unused()
+        for residuals in self.cache.folder.glob("*.npy"):
+            if not residuals.with_suffix(".npz").exists():
+                residuals.unlink()
         if self.unfinished.exists():
             shutil.rmtree(self.unfinished)

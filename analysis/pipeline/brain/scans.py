@@ -48,6 +48,8 @@ def add_scan_results(outputs: Outputs, name: str, brain: Brain, responses: Respo
         outputs.add_maps(responses.space, responses.mask, scans.alignment.maps, ["before", "after"], stem)
     if loaded.write_transforms:
         outputs.writers.append(loaded.write_transforms)
+    if loaded.write_patterns:
+        outputs.writers.append(loaded.write_patterns)
     if scans.localizer and brain.localizer:
         _add_localizer(outputs, name, responses, scans.localizer, brain.localizer.threshold)
 

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from analysis.brain.distances import pattern_distance
 from analysis.pipeline.details import BrainSummary
 from analysis.recordings.localizer import PEAKS_APART
-from analysis.recordings.settings import Hyperalignment, Localizer
+from analysis.recordings.settings import Hyperalignment, Localizer, Recordings
 from analysis.recordings.summary import AlignmentSummary, LocalizerSummary, ScanSummary
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.scan_charts import alignment_gain, run_quality
@@ -16,6 +17,8 @@ from analysis.report.sections.cortex import map_drawing
 from analysis.report.sections.words import layer_name, scope_phrase
 
 PEAKS_SHOWN = 5  # of each category
+RESPONSES = {"glover": "Glover's", "spm": "SPM's"}
+UNITS = {"none": "the scans' units", "percent": "percent of each run's mean", "zscore": "SDs of each cleaned run"}
 
 
 def scan_findings(context: Context, brain: BrainSummary) -> list[Findings]:
@@ -55,24 +58,49 @@ def _cleaning(context: Context, name: str, scans: ScanSummary) -> Findings:
             f"In {name}, patterns from odd and even runs correlate at r = {same:.2f} for the same stimulus and "
             f"{different:.2f} for different ones."
         )
-    confounds = f" and the confounds {', '.join(scans.confounds)}" if scans.confounds else ""
-    run_mean = ", less the mean pattern of its run" if settings.remove_run_mean else ""
-    findings.methods.append(
-        f"Each run of {name} was cleaned in one regression on polynomials to order {settings.polynomial}{confounds}, "
-        f"and z-scored. A pattern is the mean of the volumes during an event, {settings.delay:g} s later{run_mean}. "
-        "Repeated stimuli were averaged."
-    )
+    findings.methods.append(_estimate_method(name, scans, settings))
     if scans.thinned_space:
         findings.methods.append(f"Of {scans.thinned_space}, only the vertices of fsaverage5 were kept.")
     return findings
 
 
+def _estimate_method(name: str, scans: ScanSummary, settings: Recordings) -> str:
+    nuisance = f"polynomials to order {settings.polynomial}"
+    if scans.confounds:
+        nuisance += f" and the confounds {', '.join(scans.confounds)}"
+    run_mean = ", less the mean pattern of its run" if settings.remove_run_mean else ""
+    if settings.estimate == "window":
+        method = (
+            f"Each run of {name} was cleaned in one regression on {nuisance}, and z-scored. A pattern is the mean of "
+            f"the volumes during an event, {settings.delay:g} s later{run_mean}."
+        )
+    else:
+        method = (
+            f"Each run of {name} was modelled by a GLM with AR(1) noise. It had a regressor for each stimulus and for "
+            f"each kind of other event, with {RESPONSES[settings.hrf]} haemodynamic response, beside {nuisance}. "
+            f"A pattern is a stimulus's betas in {UNITS[settings.beta_scaling]}{run_mean}."
+        )
+    if scans.separate:
+        method += " Each stimulus was fitted beside one regressor for all the others (least squares separate)."
+    if pattern_distance(settings.distance).between_runs:
+        return method
+    return f"{method} Repeated stimuli were averaged."
+
+
 def _order(context: Context, name: str) -> Findings:
     findings = Findings(f"From scans to patterns: {name}")
-    if context.study.brain[name].order_correction:
+    settings = context.study.brain[name]
+    if pattern_distance(settings.distance).between_runs:
+        findings.methods.append(
+            f"The distances of {name} compare only different runs, which share no noise, so they need no correction "
+            "for the order of trials."
+        )
+        return findings
+    if settings.order_correction:
+        cause = "the GLM" if settings.estimate == "glm" else "cleaning"
         findings.methods.append(
             "Neighbouring trials share noise, so each subject's RDMs, and the models, were freed of the mean of each "
-            "lag between two trials of a run, and of the correlations that cleaning gives to noise. Shuffled "
+            f"lag between two trials of a run, and of the correlations that {cause} gives to noise. Shuffled "
             "correlations were widened by the factor that the remaining autocorrelation implies."
         )
         what_was_done = "That part was removed from the models and from the brain's RDMs."
