@@ -5,10 +5,11 @@ from pathlib import Path
 from statistics import mode
 
 from analysis.brain.distances import pattern_distance
-from analysis.brain.patterns import MIN_NOISE_DOF, MIN_STIMULI
+from analysis.brain.patterns import MIN_STIMULI
 from analysis.brain.repeats import RunLayout, deviations_dof, require_two_runs
 from analysis.brain.spaces.surface import SIDES
-from analysis.errors import listing
+from analysis.brain.subject_rows import MIN_NOISE_DOF, require_spare_run
+from analysis.errors import UserError, listing
 from analysis.io.stimuli import natural_order
 from analysis.recordings.bids import AS_SCANNED, is_native
 from analysis.recordings.plan import LOCALIZER, MAIN, MOVIE, Scan, ScanPlan, run_rows
@@ -195,16 +196,24 @@ def check_repeats(plan: ScanPlan, settings: Recordings, faults: Faults) -> None:
         if not (scans and all(scan.names for scan in scans)):  # a fault is listed already
             continue
         stimuli, runs = run_rows(scans)
-        if pattern_distance(settings.distance).between_runs:
-            with faults.of(subject):
-                require_two_runs(stimuli, runs, str(scans[0].run.events))
-        needs_repeats = settings.noise != "none" and settings.estimate == "window"
-        if needs_repeats and deviations_dof(RunLayout(stimuli, runs, sorted(set(stimuli))).shown) < MIN_NOISE_DOF:
-            faults.add(
-                subject,
-                f'{scans[0].run.events}: noise = "{settings.noise}" needs residuals, or stimuli that repeat over runs. '
-                'Set estimate = "glm", or noise = "none".',
-            )
+        with faults.of(subject):
+            _require_repeats(stimuli, runs, settings, str(scans[0].run.events))
+
+
+def _require_repeats(stimuli: list[str], runs: list[str], settings: Recordings, where: str) -> None:
+    between_runs = pattern_distance(settings.distance).between_runs
+    if between_runs:
+        require_two_runs(stimuli, runs, where)
+    if settings.noise == "none" or settings.estimate == "glm":
+        return
+    shown = RunLayout(stimuli, runs, sorted(set(stimuli))).shown
+    if deviations_dof(shown) < MIN_NOISE_DOF:
+        raise UserError(
+            f'{where}: noise = "{settings.noise}" needs residuals, or stimuli that repeat over runs. '
+            'Set estimate = "glm", or noise = "none".'
+        )
+    if between_runs:
+        require_spare_run(shown, settings.noise, where)
 
 
 def check_movies(plan: ScanPlan, faults: Faults) -> None:

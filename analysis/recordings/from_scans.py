@@ -17,7 +17,6 @@ from analysis.recordings.estimates import fits_separately
 from analysis.recordings.independence import require_values_differ
 from analysis.recordings.inputs import RecordingInputs
 from analysis.recordings.localizer import categories_shown, find_peaks, group_t
-from analysis.recordings.writing import write_patterns
 from analysis.recordings.plan import MAIN, ScanPlan
 from analysis.recordings.responses import Loaded, Responses
 from analysis.recordings.runs import Faults
@@ -26,6 +25,7 @@ from analysis.recordings.settings import Localizer
 from analysis.recordings.summary import LocalizerSummary, alignment_summary, cleaning_summary
 from analysis.recordings.trial_order import trial_order
 from analysis.recordings.workspace import Workspace
+from analysis.recordings.writing import write_patterns
 
 
 def open_scans(inputs: RecordingInputs) -> Responses:

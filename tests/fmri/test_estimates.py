@@ -162,6 +162,24 @@ def test_subjects_in_their_own_spaces_with_their_own_masks(small, space, part):
         opened(small, toml + 'hyperalignment = "movie"')
 
 
+def test_each_subjects_own_region_from_the_manual(small):
+    write_own_volumes(small, "_space-T1w")
+    (small / "rois").mkdir()
+    regions = {subject: np.arange(16 * (2 + int(subject))) % 3 == 0 for subject in SUBJECTS}
+    for subject, flags in regions.items():
+        image = nibabel.Nifti1Image(flags.reshape(4, 4, -1, order="F").astype(np.uint8), np.diag([3, 3, 3, 1]))
+        image.to_filename(small / f"rois/sub-{subject}_ffa.nii.gz")
+    keys = 'task = "faces"\norder_correction = false\n'
+    (small / "study.toml").write_text(recipe("Subjects in their own spaces") + keys + QUICK)
+    analyze(small, report=False)
+    found = read_rdms(small / "results/rdms/own_ffa.npz")
+    for (subject, flags), rdm in zip(regions.items(), found.values, strict=True):
+        stem = small / f"results/patterns/own/sub-{subject}"
+        betas = nibabel.load(f"{stem}_patterns.nii.gz").get_fdata().reshape(len(flags), -1, order="F")[flags].T
+        in_order = betas[pd.read_csv(f"{stem}_rows.csv")["stimulus"].argsort()]
+        np.testing.assert_allclose(rdm, pdist(in_order[:, ~np.isnan(betas[0])], "correlation"), atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_haxbys_runs_to_crossnobis_rdms(shared, tmp_path):
     from rsatoolbox.data import Dataset
