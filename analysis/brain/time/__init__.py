@@ -1,0 +1,1 @@
+"""RSA over time: each time is a searchlight over all channels."""
