@@ -11,6 +11,7 @@ from analysis.brain.spaces.space import Space
 from analysis.pipeline.brain.map_records import ModelDifference, SubjectMaps
 from analysis.pipeline.brain.parcel_summary import ParcelSummary
 from analysis.pipeline.sources import Kind, Source
+from analysis.pipeline.time.summary import TimeSummary
 from analysis.rdm import RDMs
 from analysis.recordings.summary import ScanSummary
 
@@ -223,3 +224,4 @@ class Details:
     networks: NetworkSummary
     brains: list[BrainSummary]
     parcels: list[ParcelSummary] = field(default_factory=list)
+    times: list[TimeSummary] = field(default_factory=list)

@@ -46,12 +46,13 @@ from analysis.pipeline.reuse import fingerprint
 from analysis.pipeline.siblings import add_sibling_comparisons
 from analysis.pipeline.sources import Inputs, Source, load_inputs
 from analysis.pipeline.store import save_details
+from analysis.pipeline.time.run import TimeInputs, open_times
 from analysis.pipeline.triplets import add_triplet_tables
 from analysis.study.file import Study
 
 LIBRARIES = [
     *("facespace", "numpy", "scipy", "pandas", "matplotlib", "pingouin", "torch", "torchvision", "timm"),
-    *("insightface", "onnxruntime", "nibabel", "nilearn", "av", "pillow"),
+    *("insightface", "onnxruntime", "nibabel", "nilearn", "mne", "av", "pillow"),
 ]
 
 
@@ -72,6 +73,7 @@ class PreparedAnalysis:
     provenance: dict[str, object]
     outputs: Outputs
     fingerprint: str  # of everything that the results depend on
+    times: TimeInputs
 
 
 def prepare_analysis(
@@ -108,6 +110,7 @@ def prepare_analysis(
     add_groups(study, people, inputs)
     brains = open_brains(study, cache)
     check_references(study, inputs.sources, brains.region_names)
+    times = open_times(study, inputs.sources, brains.region_names)
     if not (inputs.sources or inputs.ratings or people.asked or study.networks or study.brain):
         raise UserError(
             f"{study.path}: there is nothing to analyse. {' '.join(notes)} "
@@ -116,7 +119,7 @@ def prepare_analysis(
 
     outputs = Outputs(notes=[*notes, *inputs.notes])
     add_participant_tables(outputs, people, inputs, collection)
-    files = study.input_paths() + brains.files
+    files = study.input_paths() + brains.files + times.files
     stimulus_files = study.stimulus_set.files
     hashes = file_digests([*files, *stimulus_files.values()], cache / "input_hashes.json")
     stimulus_hashes = {stimulus: hashes[file] for stimulus, file in stimulus_files.items()}
@@ -133,7 +136,20 @@ def prepare_analysis(
     facts = [provenance, _given_settings(study), device, tables, outputs.notes, outputs.provenance]
     key = fingerprint(facts, sources)
     return PreparedAnalysis(
-        study, out, device, scheduler, inputs, people, brains, sources, network_summary, files, provenance, outputs, key
+        study,
+        out,
+        device,
+        scheduler,
+        inputs,
+        people,
+        brains,
+        sources,
+        network_summary,
+        files,
+        provenance,
+        outputs,
+        key,
+        times,
     )
 
 
@@ -145,6 +161,9 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     sources = {source.name: source for source in analysis.sources + brains.regions}
     summaries = Sources({name: SourceSummary.of(source) for name, source in sources.items()})
 
+    times = analysis.times.run(
+        outputs, list(sources.values()), analysis.out / ".cache", analysis.device, analysis.scheduler
+    )
     rsa = _add_fits(outputs, study, sources, brains, inputs.before_exclusions)
     add_triplet_tables(outputs, list(sources.values()))
     add_partial_fits(outputs, study, sources, rsa)
@@ -175,6 +194,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
         pictures=pictures,
         networks=analysis.networks,
         brains=brains.summaries,
+        times=times,
         parcels=add_parcels(outputs, brains.parcels, study.seed),
     )
     created = datetime.now(UTC).isoformat(timespec="seconds")

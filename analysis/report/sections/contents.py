@@ -24,6 +24,7 @@ from analysis.report.sections.retest import retest_findings
 from analysis.report.sections.scans import scan_findings
 from analysis.report.sections.searchlights import searchlight_findings
 from analysis.report.sections.siblings import sibling_findings
+from analysis.report.sections.time_courses import time_findings
 from analysis.report.sections.triplets import triplet_findings
 from analysis.report.sections.variance import variance_findings
 
@@ -57,6 +58,7 @@ def all_sections(results: Results) -> list[Findings]:
         variance_findings(context),
         parcel_findings(context),
         *of_brains,
+        *(time_findings(context, source) for source in results.details.times),
         geometry_findings(context),
         picture_findings(context),
         of_people,
