@@ -39,6 +39,8 @@ from analysis.pipeline.partials import add_partial_fits
 from analysis.pipeline.participants import People, add_participant_tables, read_people
 from analysis.pipeline.partitions import add_partitions
 from analysis.pipeline.pictures import pictures_of
+from analysis.pipeline.predictions.plan import check_predictions
+from analysis.pipeline.predictions.run import add_predictions
 from analysis.pipeline.references import check_references
 from analysis.pipeline.results import Results
 from analysis.pipeline.retest import add_retest
@@ -110,6 +112,7 @@ def prepare_analysis(
     add_groups(study, people, inputs)
     brains = open_brains(study, cache)
     check_references(study, inputs.sources, brains.region_names)
+    check_predictions(study, inputs.sources, brains.region_names)
     times = open_times(study, inputs.sources, brains.region_names)
     if not (inputs.sources or inputs.ratings or people.asked or study.networks or study.brain):
         raise UserError(
@@ -129,6 +132,7 @@ def prepare_analysis(
     others = [source for source in inputs.sources + networks if source.kind != "behavior"]
     sources = tasks + sorted(others, key=lambda source: rank[source.name])
     check_references(study, sources, brains.region_names)  # now the networks' layers are known
+    check_predictions(study, sources, brains.region_names)
 
     provenance = _provenance(study, sources, {file: hashes[file] for file in files})
     provenance |= {"stimuli": stimulus_hashes, "collection": collection}
@@ -179,6 +183,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     outputs.add_table("attributes", attribute_table(study, sources, attributes, consensus))
     add_group_differences(outputs, sources, analysis.people.groups, attributes, consensus)
     partitions = add_partitions(outputs, study, sources)
+    add_predictions(outputs, study, sources)
     pictures = pictures_of(study, sources, summaries, attributes, rsa)
     pictures.region_positions = add_correlations(outputs, list(sources.values()))
 

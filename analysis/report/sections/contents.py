@@ -8,6 +8,7 @@ from analysis.report.sections.data import data_findings, software_findings
 from analysis.report.sections.differences import difference_findings
 from analysis.report.sections.exclusions import exclusion_findings
 from analysis.report.sections.fits import fit_findings
+from analysis.report.sections.fitted import fitted_findings
 from analysis.report.sections.geometry import geometry_findings
 from analysis.report.sections.groups import group_findings
 from analysis.report.sections.labels import label_findings
@@ -56,6 +57,7 @@ def all_sections(results: Results) -> list[Findings]:
         retest_findings(context),
         attribute_findings(context),
         variance_findings(context),
+        fitted_findings(context),
         parcel_findings(context),
         *of_brains,
         *(time_findings(context, source) for source in results.details.times),
