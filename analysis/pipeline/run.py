@@ -20,7 +20,6 @@ from analysis.io.rdm_files import write_sets
 from analysis.pipeline.attributes import attribute_table
 from analysis.pipeline.brain.parcels import add_parcels
 from analysis.pipeline.brain.results import BrainResults
-from analysis.pipeline.brain.sources import BrainInputs, open_brains
 from analysis.pipeline.collection import Collection
 from analysis.pipeline.details import Details, NetworkSummary, Sources, SourceSummary
 from analysis.pipeline.differences import difference_table
@@ -29,26 +28,23 @@ from analysis.pipeline.fit_tables import ceiling_table, individual_table, paired
 from analysis.pipeline.fitting import Fitted, fit_targets
 from analysis.pipeline.geometry import add_correlations
 from analysis.pipeline.group_attributes import add_group_differences
-from analysis.pipeline.groups import add_groups
 from analysis.pipeline.labels import consensus_of, rater_table, stimulus_labels, with_numbers
 from analysis.pipeline.leftover import add_leftovers
 from analysis.pipeline.motion import add_motion_fits
 from analysis.pipeline.networks import run_networks
+from analysis.pipeline.opening import OpenedStudy, check_names, open_study
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.partials import add_partial_fits
-from analysis.pipeline.participants import People, add_participant_tables, read_people
+from analysis.pipeline.participants import add_participant_tables
 from analysis.pipeline.partitions import add_partitions
 from analysis.pipeline.pictures import pictures_of
-from analysis.pipeline.predictions.plan import check_predictions
 from analysis.pipeline.predictions.run import add_predictions
-from analysis.pipeline.references import check_references
 from analysis.pipeline.results import Results
 from analysis.pipeline.retest import add_retest
 from analysis.pipeline.reuse import fingerprint
 from analysis.pipeline.siblings import add_sibling_comparisons
-from analysis.pipeline.sources import Inputs, Source, load_inputs
+from analysis.pipeline.sources import Source
 from analysis.pipeline.store import save_details
-from analysis.pipeline.time.run import TimeInputs, open_times
 from analysis.pipeline.triplets import add_triplet_tables
 from analysis.study.file import Study
 
@@ -66,16 +62,13 @@ class PreparedAnalysis:
     out: Path
     device: str
     scheduler: str | None
-    inputs: Inputs
-    people: People
-    brains: BrainInputs
+    opened: OpenedStudy
     sources: list[Source]  # all but the regions that are yet to be computed
     networks: NetworkSummary
     files: list[Path]  # that the study reads, beside its stimuli
     provenance: dict[str, object]
     outputs: Outputs
     fingerprint: str  # of everything that the results depend on
-    times: TimeInputs
 
 
 def prepare_analysis(
@@ -107,13 +100,8 @@ def prepare_analysis(
     # Making a Runner tries the device out, so that a wrong one is refused before any long work.
     Runner(device, scheduler if study.brain else None).check_workers()
     cache = out / ".cache"
-    inputs = load_inputs(study, collected, collection)
-    people = read_people(study, collected, inputs)
-    add_groups(study, people, inputs)
-    brains = open_brains(study, cache)
-    check_references(study, inputs.sources, brains.region_names)
-    check_predictions(study, inputs.sources, brains.region_names)
-    times = open_times(study, inputs.sources, brains.region_names)
+    opened = open_study(study, collected, collection=collection, cache=cache)
+    inputs, people, brains = opened.inputs, opened.people, opened.brains
     if not (inputs.sources or inputs.ratings or people.asked or study.networks or study.brain):
         raise UserError(
             f"{study.path}: there is nothing to analyse. {' '.join(notes)} "
@@ -122,7 +110,7 @@ def prepare_analysis(
 
     outputs = Outputs(notes=[*notes, *inputs.notes])
     add_participant_tables(outputs, people, inputs, collection)
-    files = study.input_paths() + brains.files + times.files
+    files = study.input_paths() + brains.files + opened.times.files
     stimulus_files = study.stimulus_set.files
     hashes = file_digests([*files, *stimulus_files.values()], cache / "input_hashes.json")
     stimulus_hashes = {stimulus: hashes[file] for stimulus, file in stimulus_files.items()}
@@ -131,8 +119,7 @@ def prepare_analysis(
     tasks = [source for source in inputs.sources if source.kind == "behavior"]
     others = [source for source in inputs.sources + networks if source.kind != "behavior"]
     sources = tasks + sorted(others, key=lambda source: rank[source.name])
-    check_references(study, sources, brains.region_names)  # now the networks' layers are known
-    check_predictions(study, sources, brains.region_names)
+    check_names(study, sources, brains.region_names)  # now the networks' layers are known
 
     provenance = _provenance(study, sources, {file: hashes[file] for file in files})
     provenance |= {"stimuli": stimulus_hashes, "collection": collection}
@@ -140,34 +127,21 @@ def prepare_analysis(
     facts = [provenance, _given_settings(study), device, tables, outputs.notes, outputs.provenance]
     key = fingerprint(facts, sources)
     return PreparedAnalysis(
-        study,
-        out,
-        device,
-        scheduler,
-        inputs,
-        people,
-        brains,
-        sources,
-        network_summary,
-        files,
-        provenance,
-        outputs,
-        key,
-        times,
+        study, out, device, scheduler, opened, sources, network_summary, files, provenance, outputs, key
     )
 
 
 def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     """Compute every table and map. Return the results, and every source with the new regions. Nothing is written."""
-    study, inputs, outputs = analysis.study, analysis.inputs, analysis.outputs
+    study, outputs = analysis.study, analysis.outputs
+    inputs = analysis.opened.inputs
+    cache = analysis.out / ".cache"
     models = [source for source in analysis.sources if source.role.is_model]
-    brains = analysis.brains.run(outputs, models, analysis.out / ".cache", analysis.device, analysis.scheduler)
+    brains = analysis.opened.brains.run(outputs, models, cache, analysis.device, analysis.scheduler)
     sources = {source.name: source for source in analysis.sources + brains.regions}
     summaries = Sources({name: SourceSummary.of(source) for name, source in sources.items()})
 
-    times = analysis.times.run(
-        outputs, list(sources.values()), analysis.out / ".cache", analysis.device, analysis.scheduler
-    )
+    times = analysis.opened.times.run(outputs, list(sources.values()), cache, analysis.device, analysis.scheduler)
     rsa = _add_fits(outputs, study, sources, brains, inputs.before_exclusions)
     add_triplet_tables(outputs, list(sources.values()))
     add_partial_fits(outputs, study, sources, rsa)
@@ -181,7 +155,7 @@ def compute_results(analysis: PreparedAnalysis) -> tuple[Results, list[Source]]:
     labels = stimulus_labels(study, consensus)
     attributes = with_numbers(study, labels)
     outputs.add_table("attributes", attribute_table(study, sources, attributes, consensus))
-    add_group_differences(outputs, sources, analysis.people.groups, attributes, consensus)
+    add_group_differences(outputs, sources, analysis.opened.people.groups, attributes, consensus)
     partitions = add_partitions(outputs, study, sources)
     add_predictions(outputs, study, sources)
     pictures = pictures_of(study, sources, summaries, attributes, rsa)

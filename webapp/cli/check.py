@@ -102,16 +102,12 @@ def _outlooks(
 def _check_analysis(study: ServerStudy) -> None:
     from analysis.compute.progress import progress
     from analysis.io.media import first_frame
-    from analysis.pipeline.brain.sources import open_brains
     from analysis.pipeline.networks import check_networks
-    from analysis.pipeline.references import check_references
-    from analysis.pipeline.sources import finished_sources
+    from analysis.pipeline.opening import open_study
 
-    sources = finished_sources(study, {})
-    for source in sources:
+    for source in open_study(study, {}).inputs.sources:
         click.echo(f"{source.name} ({source.kind}): {sum(len(rdms) for rdms in source.sets.values())} RDMs")
     check_networks(study)
-    check_references(study, sources, open_brains(study).region_names)
     if not study.tasks:  # with tasks, preparing the media has decoded every file
         for file in progress(study.stimulus_set.files.values(), "Opening stimuli"):
             first_frame(file)
