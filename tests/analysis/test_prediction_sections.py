@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from huggingface_hub import hf_hub_download
 from scipy.spatial.distance import pdist
 
 from analysis import RDMs, UserError, analyze, load_study, write_rdms
@@ -165,8 +166,10 @@ def test_raters_own_tastes_are_not_claimed_for_other_people():
 
 
 def test_a_real_network_predicts_real_impressions_and_random_features_do_not(shared, tmp_path):
-    hub = pytest.importorskip("huggingface_hub")
-    need(hub.try_to_load_from_cache("timm/resnet18.a1_in1k", "model.safetensors"), "timm/resnet18.a1_in1k")
+    try:
+        hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except OSError:
+        need(None, "timm/resnet18.a1_in1k from Hugging Face")
     data = shared / "face-impressions"
     ids = [path.stem for path in sorted((data / "images").iterdir())]
     np.savez(tmp_path / "random.npz", stimuli=ids, noise=np.random.default_rng(0).normal(size=(len(ids), 512)))

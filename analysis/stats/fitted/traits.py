@@ -68,19 +68,20 @@ class Trait:
 
     def agreement_with(self, predicted: np.ndarray, stimuli: Sequence[str]) -> np.ndarray:
         """Return each rater's r with what was `predicted` for some `stimuli`, or NaN where they rated too few."""
-        ratings = self.ratings.with_items(indices_in(self.stimuli, stimuli), len(stimuli))
-        counts = np.bincount(ratings.rater, minlength=len(self.raters))
+        item = indices_in(self.stimuli, stimuli)[self.ratings.item]
+        rater, item, given = (column[item >= 0] for column in (self.ratings.rater, item, self.ratings.value))
+        counts = np.bincount(rater, minlength=len(self.raters))
 
         def mean(values: np.ndarray) -> np.ndarray:
-            totals = np.bincount(ratings.rater, values, len(self.raters))
+            totals = np.bincount(rater, values, len(self.raters))
             return totals / np.where(counts >= MIN_STIMULI, counts, np.nan)
 
         def z_scores(values: np.ndarray) -> np.ndarray:
-            centred = values - mean(values)[ratings.rater]
+            centred = values - mean(values)[rater]
             variance = mean(centred**2)
-            return centred / np.sqrt(np.where(variance > FLAT * mean(values**2), variance, np.nan))[ratings.rater]
+            return centred / np.sqrt(np.where(variance > FLAT * mean(values**2), variance, np.nan))[rater]
 
-        return mean(z_scores(predicted[ratings.item]) * z_scores(ratings.value))
+        return mean(z_scores(predicted[item]) * z_scores(given))
 
 
 class TraitTarget:
