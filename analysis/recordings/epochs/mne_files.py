@@ -14,7 +14,7 @@ from analysis.errors import UserError, suggestion
 from analysis.io.rdm_arrays import texts_of
 from analysis.io.tables import column_key
 from analysis.recordings.epochs.settings import TimedRecordings
-from analysis.recordings.epochs.trials import Trials, chosen_channels
+from analysis.recordings.epochs.trials import BRAIN_TYPES, Trials, chosen_channels
 
 SUFFIXES = (".fif", ".fif.gz", ".set")
 TAG = "/"  # MNE joins the parts of an event's name with it
@@ -74,7 +74,10 @@ def read_epochs(path: Path, settings: TimedRecordings, *, fieldtrip: str | None 
         names = _texts(columns, settings.column or "stimulus", path)
     has_runs = settings.run_column or "run" in columns
     runs = _texts(columns, settings.run_column or "run", path) if has_runs else None
-    trials = Trials(str(path), values, epochs.times, names, runs, epochs.ch_names, epochs.get_channel_types(), True)
+    types = epochs.get_channel_types()
+    if fieldtrip and BRAIN_TYPES.isdisjoint(types):  # MNE knows its electrodes only by their positions
+        types = ["eeg" if kind == "misc" else kind for kind in types]
+    trials = Trials(str(path), values, epochs.times, names, runs, epochs.ch_names, types, in_order=True)
     return chosen_channels(trials, settings.channels, epochs.info["bads"])
 
 

@@ -1,5 +1,6 @@
 """One subject's epochs, whatever file they came from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from analysis.errors import UserError, suggestion
 # MNE's types of channel that record the brain. Eye, heart, trigger and reference channels are left out.
 BRAIN_TYPES = {"eeg", "mag", "grad", "csd", "seeg", "ecog", "dbs", "hbo", "hbr"}
 MEG_TYPES = {"mag", "grad"}
+NOT_BRAIN = re.compile("EOG|ECG|EKG|EMG", re.IGNORECASE)  # many files call every electrode EEG
 
 
 @dataclass
@@ -51,7 +53,7 @@ def chosen_channels(trials: Trials, wanted: Sequence[str], bad: Sequence[str] = 
             raise UserError(f"{trials.where}: it has no channel or type of channel '{name}'. {suggestion(name, known)}")
     chosen = set(wanted) | (MEG_TYPES if "meg" in wanted else set()) or BRAIN_TYPES
     is_kept = [
-        name not in bad and (name in chosen or kind in chosen)
+        name not in bad and (name in chosen or (kind in chosen and not (kind == "eeg" and NOT_BRAIN.search(name))))
         for name, kind in zip(trials.channels, trials.types, strict=True)
     ]
     if not any(is_kept):
