@@ -16,6 +16,7 @@ DESCRIPTION = re.compile(r"spm_spm:beta \((?P<number>\d+)\) - (?P<name>Sn\(\d+\)
 # The first basis function of a condition. Motion, constants and derivatives end otherwise.
 CONDITION = re.compile(r"Sn\((?P<run>\d+)\) (?P<name>.+)\*bf\(1\)")
 MODULATOR = re.compile(r".+x.+\^\d+")  # as in "facexage^1"
+MAX_BASIS_FUNCTIONS = 3  # the canonical response, and its two derivatives
 MAX_DESCRIPTION = 79  # characters that a NIfTI header holds
 
 
@@ -51,7 +52,13 @@ def spm_betas(paths: list[Path]) -> dict[Path, SpmBeta] | None:
     names, onsets = _read_design(paths[0].with_name("SPM.mat"))
     betas = {}
     for path, description in described.items():
-        condition = CONDITION.fullmatch(_whole_name(path, description, names))
+        name = _whole_name(path, description, names)
+        if name.endswith(f"*bf({MAX_BASIS_FUNCTIONS + 1})"):
+            raise UserError(
+                f"{path}: this model has a set of basis functions, such as FIR, whose first is not the response. "
+                "Make a contrast for each stimulus, and list the con_* images in `stimuli`."
+            )
+        condition = CONDITION.fullmatch(name)
         if condition and not MODULATOR.fullmatch(condition["name"]):
             key = condition["name"], condition["run"]
             betas[path] = SpmBeta(*key, onsets.get(key))

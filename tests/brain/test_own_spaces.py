@@ -55,7 +55,7 @@ def test_own_spaces_keep_their_regions_and_say_what_is_left_out(tmp_path):
     assert_allclose(regions["scan_two"].values, within([VOXELS % 3 == 2, VOXELS % 3 == 1]), atol=1e-5)
     (note,) = outputs.notes
     assert "0 and 1 lie on different grids" in note
-    assert "left out (searchlight maps, decoding)" in note
+    assert "left out (searchlight maps and their tests, decoding)" in note
     assert "maps" not in outputs.tables()
 
 

@@ -135,6 +135,9 @@ def test_spm_betas_by_their_descriptions(tmp_path):
     save_volume(tmp_path / "sub-1/beta_0003.nii", BETAS[0, 0, 0])
     with pytest.raises(UserError, match=r"beta_0003\.nii: it has lost the description"):
         run_brain(tmp_path, SPM)
+    save_volume(tmp_path / "sub-1/beta_0003.nii", BETAS[0, 0, 0], description="spm_spm:beta (0003) - Sn(1) cat*bf(4)")
+    with pytest.raises(UserError, match="such as FIR"):
+        run_brain(tmp_path, SPM)
 
 
 def test_spm_mat_gives_long_names_and_single_trials(tmp_path):
