@@ -1,6 +1,7 @@
 """ResNet100's 52 layers beside insightface's loop for the last one, and what tapping them costs.
 
 The weights are random, in ArcFace's real shape. DEVICE=cuda runs it on a GPU, where the peer needs onnxruntime-gpu.
+SHARE=0.3 shortens the clips, and takes under a minute.
 """
 
 import os
@@ -26,6 +27,7 @@ from tests.networks.fake_arcface import random_arcface, write_onnx
 SHARED = ROOT.parent / "shared"
 DETECTOR = SHARED / "models" / "scrfd_500m_kps.onnx"
 DEVICE = os.environ.get("DEVICE", "cpu")
+SHARE = float(os.environ.get("SHARE", "1"))  # of the full size
 
 
 def london_clips(folder: Path, n_clips: int, n_frames: int) -> Path:
@@ -105,13 +107,17 @@ def tapping(scratch: Path, network: TappedNetwork, n_clips: int, n_frames: int) 
     )
 
 
+def random_resnet100(scratch: Path) -> tuple[Path, TappedNetwork]:
+    file = write_onnx(random_arcface(), scratch / "r100.onnx")
+    return file, load_network(find_model(Network(model=str(file)), scratch, "benchmark"), DEVICE)
+
+
 def measure(scratch: Path) -> None:
     warnings.simplefilter("ignore")  # the exporter's and the peer's deprecations
-    model = write_onnx(random_arcface(), scratch / "r100.onnx")
+    model, network = random_resnet100(scratch)
+    n_frames = round(120 * SHARE)
     if DETECTOR.exists():
-        beside_insightface(scratch, model, 3, 120)
+        beside_insightface(scratch, model, 3, n_frames)
     else:
         print(f"{DETECTOR} is missing, so insightface is not compared.")
-    network = load_network(find_model(Network(model=str(model)), scratch, "benchmark"), DEVICE)
-    tapping(scratch, network, 2, 120)
-    tapping(scratch, network, 96, 1)
+    tapping(scratch, network, 2, n_frames)

@@ -1,12 +1,14 @@
 """The paper's 707 stimuli through ResNet100: peak memory, a second run, and one stimulus more.
 
 Each stimulus is one frame. A clip's mean activations take the same 14 MB however long it is, so these take 10 GB.
+SHARE=0.2 takes a fifth of the stimuli, and under a minute.
 """
 
 import sys
 from pathlib import Path
 
 from benchmarks.common import make_study, run_command
+from benchmarks.networks import SHARE
 
 RUN_NETWORKS = (
     "import sys; from analysis import load_study; from analysis.compute.files import sha256_of;"
@@ -16,9 +18,10 @@ RUN_NETWORKS = (
 )
 
 
-def measure(scratch: Path, n_stimuli: int = 707) -> None:
+def measure(scratch: Path) -> None:
     from tests.networks.fake_arcface import random_arcface, write_mxnet
 
+    n_stimuli = round(707 * SHARE)
     study = make_study(scratch, '[networks.arcface]\nmodel = "r100"\nalign = false', n_stimuli + 1, pixels=112)
     write_mxnet(random_arcface(), study / "r100")
     spare = (study / "stimuli" / "0.png").rename(study / "0.png")

@@ -176,15 +176,15 @@ def _blocks(module: nn.Module) -> Iterator[nn.Module]:
 
 def _count_leading_tokens(tower: nn.Module) -> int:
     """Count the tokens that come before those of the patches: the class token, and any others that are learnt."""
-    learnt = [weights for name, weights in tower.named_parameters() if name.rpartition(".")[2] in LEADING_TOKENS]
-    return sum(weights.numel() // weights.shape[-1] for weights in learnt)
+    embeddings = getattr(tower, "embeddings", None)
+    learnt = [getattr(embeddings, name, None) for name in LEADING_TOKENS]
+    return sum(weights.numel() // weights.shape[-1] for weights in learnt if weights is not None)
 
 
 def _forward(module: Any, batch: torch.Tensor, *, is_resized: bool) -> Any:
     """Run the part of a model that sees. One that also reads text has a method for that part."""
-    forward = module.forward
-    if hasattr(module, "vision_model"):
-        forward = module.get_video_features if batch.dim() == 5 else module.get_image_features
+    method = "get_video_features" if batch.dim() == 5 else "get_image_features"
+    forward = getattr(module, method, module.forward)
     options: dict[str, object] = {}
     if is_resized and "interpolate_pos_encoding" in inspect.signature(forward).parameters:
         options["interpolate_pos_encoding"] = True

@@ -214,7 +214,7 @@ def _require_space(cache: Path, needed: int) -> None:
     if free < needed:
         raise UserError(
             f"{cache}: the crops and activations need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB are free. "
-            "Free some disk, use another --out, or list fewer `layers`."
+            'Free some disk, use another --out, list fewer `layers`, or give a transformer `tokens = "mean"`.'
         )
 
 

@@ -104,4 +104,6 @@ def load_timm(model: Model, device: torch.device) -> TappedNetwork:
     network = tap_module(module, layers, device, (width, height), config["mean"], config["std"], call)
     network.interpolation = config["interpolation"]
     network.n_leading_tokens = getattr(module, "num_prefix_tokens", None)
+    if network.n_leading_tokens and model.settings.tokens == "class" and getattr(module, "cls_token", None) is None:
+        raise UserError(f'{model.where}: this transformer has registers, but no class token. Set `tokens` to "mean".')
     return network

@@ -30,6 +30,8 @@ def load_video_model(model: Model, device: torch.device) -> TappedNetwork:
         path = model.path or torchvision_file(weights.url)
         fill(module, read_checkpoint(path), path, ignored=(f"{head}.",))
     layers = default_layers(module)
+    if model.name == "s3d":  # its first blocks are stacks themselves, whose parts would double the activations
+        layers = {f"features.{name}": part for name, part in module.features.named_children() if any(part.children())}
     layers |= {name: part for name, part in module.named_modules() if name in model.settings.layers}
 
     def call(batch: torch.Tensor, tap: Tap) -> None:

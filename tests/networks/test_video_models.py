@@ -117,3 +117,21 @@ def test_faults_show_before_any_network_runs(make_study, monkeypatch):
 def test_frames_is_refused_for_a_frame_network(arcface_folder):
     with pytest.raises(UserError, match="`frames` is for a video network"):
         load(arcface_folder, frames=4)
+
+
+def test_aligned_faces_reach_a_video_network_in_order(shared, detector_file, tmp_path):
+    faces = sorted((shared / "london-faces" / "neutral_front").iterdir())[:4]
+    pictures = [Image.open(face).resize((160, 160)) for face in faces]
+    (tmp_path / "stimuli").mkdir()
+    for name, order in {"a": [0, 1], "b": [1, 0], "c": [2, 3]}.items():
+        first, second = (pictures[index] for index in order)
+        first.save(tmp_path / "stimuli" / f"{name}.gif", save_all=True, append_images=[second], duration=100)
+    save_tiny("videomae", tmp_path / "video")
+    section = "model = 'video'\nalign = true\n"
+    (tmp_path / "study.toml").write_text(
+        f"[stimuli]\nfolder = 'stimuli'\n[faces]\ndetector = '{detector_file}'\n[networks.net]\n{section}"
+        f"[networks.reversed]\n{section}change = {{ reverse = true }}"
+    )
+    forwards, backwards = (source.features("block2") for source in sources_of(tmp_path))
+    assert abs(forwards[0] - forwards[1]).max() > 0.01
+    np.testing.assert_allclose(backwards[0], forwards[1], atol=1e-4)
