@@ -205,7 +205,8 @@ def save_trained(network: FaceNetwork, path: Path, training: Mapping[str, object
 
 def load_trained(model: Model, device: torch.device) -> TappedNetwork:
     """Load a network that `save_trained` saved on a device. An untrained one needs no file."""
-    record = _read_record(model) if model.path else {"architecture": model.name.removeprefix("face-"), "width": 1.0}
+    by_name: JsonObject = {"architecture": model.name.removeprefix("face-"), "width": 1.0}
+    record = _read_record(model) if model.path else by_name
     with torch.device("cpu" if model.settings.untrained else "meta"):
         module = FaceNetwork(record["architecture"], record["width"])
     if model.settings.untrained:

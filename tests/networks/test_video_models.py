@@ -14,7 +14,7 @@ from analysis.io.media import frames
 from analysis.networks.clip_frames import FramePicker
 from analysis.networks.store import Store
 from analysis.pipeline.networks import check_networks
-from tests.helpers import edit
+from tests.helpers import edit, run
 from tests.networks.helpers import load, outputs_of
 from tests.networks.test_runs import sources_of
 from tests.networks.tiny_models import save_tiny
@@ -112,6 +112,18 @@ def test_faults_show_before_any_network_runs(make_study, monkeypatch):
     edit(study, later, "")
     with pytest.raises(UserError, match=r"gets one frame only from 'secret001\.mp4"):
         sources_of(study)
+
+
+def test_the_report_says_what_each_network_took(make_study, tmp_path):
+    save_tiny("videomae", tmp_path / "video")
+    model = f"model = '{tmp_path / 'video'}'\n"
+    frozen = f"[networks.frozen]\n{model}change = {{ still = true }}\nuntrained = true\nseed = 7"
+    study = make_study(f"[networks.video]\n{model}tokens = 'mean'\n{frozen}", 5, 0.4)
+    run("analyze", study, "--out", tmp_path / "results")
+    report = (tmp_path / "results" / "report.html").read_text()
+    assert "video took 4 evenly spaced frames together" in report
+    assert "features were the mean of its patches" in report
+    assert "The weights of frozen were random (seed 7). From each clip, frozen took one frame, repeated 4" in report
 
 
 def test_frames_is_refused_for_a_frame_network(arcface_folder):

@@ -3,9 +3,11 @@
 import math
 from collections import defaultdict
 from functools import partial
+from typing import cast
 
 import pandas as pd
 
+from analysis.compute.files import JsonObject
 from analysis.errors import listing
 from analysis.networks.weights import INSIGHTFACE_TERMS
 from analysis.pipeline.details import FaceSummary
@@ -17,6 +19,7 @@ from analysis.stats.distances import DISTANCES
 ON_A_SHEET = 150
 LOW_SHARE = 0.5
 MAX_LISTED = 10
+TOKENS = {"class": "its class token", "mean": "the mean of its patches' tokens"}
 
 
 def network_findings(context: Context) -> Findings:
@@ -27,6 +30,8 @@ def network_findings(context: Context) -> Findings:
         _add_faces(findings, networks.faces, context.table("faces"))
     if networks.stride > 1:
         findings.methods.append(f"The networks saw one frame in every {networks.stride}.")
+    for name, details in cast("dict[str, JsonObject]", context.results.provenance["networks"]).items():
+        findings.methods += _input_sentences(name, details)
     findings.methods += _distance_sentences(networks.distances)
     return findings
 
@@ -63,6 +68,20 @@ def _add_faces(findings: Findings, faces: FaceSummary, table: pd.DataFrame) -> N
     for doubt, applies in doubts.items():
         if applies.any():
             findings.notes.append(f"{doubt} {listing(table.loc[applies, 'stimulus'])}. Check the contact sheet.")
+
+
+def _input_sentences(network: str, details: JsonObject) -> list[str]:
+    """Say what sets a network apart from one that was trained, sees single frames and gives all its activations."""
+    sentences = []
+    if details.get("untrained"):
+        sentences.append(f"The weights of {network} were random (seed {details['seed']}).")
+    if "frames" in details and details["sees_motion"]:
+        sentences.append(f"From each clip, {network} took {details['frames']} evenly spaced frames together.")
+    elif "frames" in details:
+        sentences.append(f"From each clip, {network} took one frame, repeated {details['frames']} times.")
+    if "tokens" in details:
+        sentences.append(f"In {network}, a block's features were {TOKENS[details['tokens']]}.")
+    return sentences
 
 
 def _distance_sentences(distances: dict[str, dict[str, str]]) -> list[str]:
