@@ -1,6 +1,10 @@
-"""Decoding beside a plain float32 loop, and reweighting beside a scikit-learn grid search, on samples of centres."""
+"""Decoding beside a plain float32 loop, and reweighting beside a scikit-learn grid search, on samples of centres.
+
+`python -m benchmarks.prediction growth` times only their growth.
+"""
 
 import resource
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,10 +67,34 @@ def compare(title: str, n_subjects: int, n_stimuli: int, n_runs: int, n_centres:
     print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB", flush=True)
 
 
+def seconds_for_a_centre(n_subjects: int, n_stimuli: int, n_centres: int) -> np.ndarray:
+    """Return the seconds that decoding takes, and those of reweighting over four runs."""
+    values, ids, cortex, _ = inputs(CENTRES, n_subjects, n_stimuli, 1)
+    patterns = gather_patterns(lambda subject: (values[subject], ids, ""), n_subjects, ids, CENTRES)
+    sample, splits = cortex[:: CENTRES // n_centres], half_splits(n_subjects, 0, 20)
+    x = np.random.default_rng(0).normal(size=(n_stimuli, FEATURES))
+    runs = [patterns.of_stimuli(ids[run::4]) for run in range(4)]
+    everywhere = {"all": np.ones(len(sample), bool)}
+    decoding = seconds_of(lambda: decode(patterns, sample, [splits], Runner()))
+    reweighting = seconds_of(lambda: reweight(runs, sample, x @ x.T, ids, Runner(), everywhere, DrawSettings(0, 0)))
+    return np.array([decoding, reweighting]) / len(sample)
+
+
+def growth() -> None:
+    """Both jobs need every pair of stimuli, so ten times the stimuli may take up to a hundred times as long."""
+    usual = seconds_for_a_centre(6, 96, 300)
+    larger = {"centres": (6, 96, 3000), "subjects": (60, 96, 300), "stimuli": (6, 960, 300)}
+    for title, size in larger.items():
+        decoding, reweighting = seconds_for_a_centre(*size) / usual * size[2] / 300
+        print(f"ten times the {title}: decoding takes {decoding:.1f} times as long, reweighting {reweighting:.1f}")
+
+
 def measure(scratch: Path) -> None:
     in_own_process("benchmarks.prediction")
 
 
 if __name__ == "__main__":
-    compare("48 stimuli, 6 subjects", 6, 48, 4, 4000)
-    compare("the paper's size", SUBJECTS, STIMULI, 12, 400)
+    if "growth" not in sys.argv:
+        compare("48 stimuli, 6 subjects", 6, 48, 4, 4000)
+        compare("the paper's size", SUBJECTS, STIMULI, 12, 400)
+    growth()

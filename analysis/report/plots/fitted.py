@@ -77,7 +77,7 @@ def gain_chart(rows: pd.DataFrame, plain: str, fitted: str) -> Figure:
     y = np.arange(len(rows))
     axes.barh(y, rows["gain"], 0.5, rows["r_plain"], color=COLOURS[0], alpha=0.15)
     axes.use_sticky_edges = False
-    keys: dict[str, object] = {plain: axes.scatter(rows["r_plain"], y, 40, COLOURS[1], marker="|", zorder=3)}
+    keys: dict[str, object] = {plain: axes.scatter(rows["r_plain"], y, 16, COLOURS[1], marker="D", zorder=3)}
     keys[fitted] = _dots(axes, rows, y, 0, rows["significant_gain"])
     return _finish_rows(axes, rows["name"].tolist(), rows["r_ceiling"], keys)
 

@@ -78,10 +78,10 @@ def _sentence(name: str, rows: pd.DataFrame, top: pd.DataFrame, n_layers: int) -
         result = f"{best['trait']} for held-out stimuli (r = {number(best['r'])}{ceiling}{corrected_p(best)})"
     else:
         claimed = passing[passing["significant"]] if best["significant"] else passing
-        named = [f"{row.trait} ({number(row.r)})" for row in claimed.head(MAX_TRAITS_NAMED).itertuples()]
+        named = [f"{row.trait} (r = {number(row.r)})" for row in claimed.head(MAX_TRAITS_NAMED).itertuples()]
         result = (
-            f"{len(claimed)} of {count(len(top), 'scale')} for held-out stimuli (mean r over all "
-            f"{number(top['r'].mean())}{ceiling}), best of all {series(named)}"
+            f"{len(claimed)} of {count(len(top), 'scale')} for held-out stimuli, led by {series(named)}. The mean r "
+            f"of all {len(top)} is {number(top['r'].mean())}{ceiling}"
         )
     return f"In {name}, {layer} predicts {result}.{best['reach']} {IMPRESSIONS}"
 
@@ -129,7 +129,7 @@ def _add_components(
 ) -> None:
     shares = table.groupby("component")["variance"].first()
     findings.methods.append("Principal components were taken of the scales' z-scored mean ratings.")
-    columns = [f"{component} ({share:.0%})" for component, share in shares.items()]
+    columns = [f"PC {component} ({share:.0%})" for component, share in shares.items()]
     title = f"{name}: the scales' principal components"
     caption = "Each scale's correlation with each component. The components' shares of the variance are in brackets."
     draw = partial(trait_matrix, loadings.set_axis(columns, axis=1))

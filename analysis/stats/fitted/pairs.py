@@ -93,8 +93,10 @@ class PairTarget:
         for half, other in zip(halves_of(self.participants, seed), [2, 1], strict=False):
             rows = [row for row, label in enumerate(self.participants) if label in half]
             by_participant[rows] = self._individual(np.column_stack([of_fitted[:, other], of_plain[:, other]]))[rows]
-        fit = HeldOutScores(shares[:, :1], self.participants, by_participant[:, :1], widening)
-        gain = HeldOutScores(-np.diff(shares), self.participants, -np.diff(by_participant), widening)
+        tested = self.scorer.shares(of_fitted[:, :1], self.observed[:, None], at_zero=True)
+        gains = -np.diff(shares)
+        fit = HeldOutScores(shares[:, :1], tested, self.participants, by_participant[:, :1], widening)
+        gain = HeldOutScores(gains, gains, self.participants, -np.diff(by_participant), widening)
         return fit, gain
 
     def _scored_pairs(self, predictions: np.ndarray) -> tuple[np.ndarray, float]:

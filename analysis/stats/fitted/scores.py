@@ -57,7 +57,7 @@ class Scorer:
         variance = self._cell_means((values - mean) ** 2)
         return (values - mean) / np.sqrt(np.where(variance > FLAT * (variance + mean**2), variance, np.inf))
 
-    def shares(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    def shares(self, predicted: np.ndarray, observed: np.ndarray, *, at_zero: bool = False) -> np.ndarray:
         """Divide the held-out r among the units.
 
         That r is the mean of the cells' correlations, weighted by their sizes. A constant prediction scores 0.
@@ -66,6 +66,9 @@ class Scorer:
         ----------
         predicted : (n_items, n_effects) array
         observed : (n_items, n_effects or 1) array
+        at_zero : bool
+            Take each influence as it would be if the true r were 0, for a test of that. Otherwise an r that is high
+            by chance would also seem precise.
 
         Returns
         -------
@@ -76,8 +79,11 @@ class Scorer:
         x, y = self.standardized(predicted), self.standardized(observed)
         n_scored = (y**2).sum(0)  # the items of the cells in which the observations vary
         n_scored[n_scored == 0] = np.nan
-        r_of_cell = self._cell_means(x * y)
-        influence = self.jackknife_factor[:, None] * (x * y - r_of_cell * (x**2 + y**2) / 2)
+        if at_zero:
+            influence = self.jackknife_factor[:, None] * (x * y - (x * y).mean(0))
+            influence -= influence.mean(0)
+        else:
+            influence = self.jackknife_factor[:, None] * (x * y - self._cell_means(x * y) * (x**2 + y**2) / 2)
         is_scored = self.in_unit.sum(1) > 0
         equal_shares = np.outer(is_scored / is_scored.sum(), (x * y).sum(0))
         return (equal_shares + self.in_unit @ influence) / n_scored
@@ -91,6 +97,7 @@ class HeldOutScores:
     """Some held-out correlations, or gains in them, with what their tests need."""
 
     shares: np.ndarray  # n_units × n_effects, from `Scorer.shares`
+    tested_shares: np.ndarray  # the same as they would be without the effect, where that is known
     participants: list[str]
     by_participant: np.ndarray  # n_participants × n_effects: in Fisher's z, by weights from the other half of them
     widening: float = 1  # for noise that the order of trials has tied together
@@ -116,7 +123,7 @@ class HeldOutScores:
         seed : int
         """
         signs = generator(seed, "flips of units").choice([-1.0, 1.0], (n_draws, len(self.shares)))
-        null = WIDENING * self.widening * (signs @ self.shares)  # draws × effects
+        null = WIDENING * self.widening * (signs @ self.tested_shares)  # draws × effects
         p, _ = permutation_p(self.values, null)
         z, peaks = shuffle_scores(self.values, null)
         # A smaller mean has the effect on t that a wider spread has.

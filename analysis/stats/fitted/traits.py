@@ -111,6 +111,7 @@ class TraitTarget:
         n_traits = len(self.traits)
         predicted = self.scorer.standardized(held_out_ratings(components, self.ratings, self.split))
         shares = self.scorer.shares(predicted[:, :n_traits], self.ratings[:, :n_traits])
+        tested = self.scorer.shares(predicted[:, :n_traits], self.ratings[:, :n_traits], at_zero=True)
         of_halves = iter(predicted[:, n_traits:].T)
         scores = []
         for index, (trait, halves) in enumerate(zip(self.traits, self.halves, strict=True)):
@@ -118,7 +119,9 @@ class TraitTarget:
             for half in halves:
                 others = [name not in half for name in trait.raters]
                 by_rater[others] = trait.agreement_with(next(of_halves), self.split.stimuli)[others]
-            scores.append(HeldOutScores(shares[:, [index]], trait.raters, fisher_z(by_rater)[:, None]))
+            scores.append(
+                HeldOutScores(shares[:, [index]], tested[:, [index]], trait.raters, fisher_z(by_rater)[:, None])
+            )
         return scores
 
 
