@@ -15,6 +15,9 @@ from analysis.stats.fit import DrawSettings, Fit
 from analysis.stats.partial import fit_partially
 
 RIDGE = 1e-8  # lets layers be copies of each other
+# No mix of RDMs holds quite all that its layers' features do. The trace that is left grows with the mix's fit, and
+# many stimuli would make it significant. So a candidate is tested against this share of the mix's r, and not against 0.
+MARGIN = 0.05
 
 
 def fit_beyond_mix(target: Sets, candidates: RDMs, others: RDMs, settings: DrawSettings) -> tuple[Fit, float]:
@@ -34,7 +37,7 @@ def fit_beyond_mix(target: Sets, candidates: RDMs, others: RDMs, settings: DrawS
     Returns
     -------
     fit : Fit
-        The candidates' partial correlations.
+        The candidates' partial correlations. Its shuffles test whether they exceed `MARGIN` times `r_mix`.
     r_mix : float
         Pearson's r between the target and the better mix.
     """
@@ -45,7 +48,9 @@ def fit_beyond_mix(target: Sets, candidates: RDMs, others: RDMs, settings: DrawS
         correlate_rows(people.mean().values, people.correct_models(of_set)[0].values)
         for people, of_set in overlaps(target, mixes)
     ]
-    return fit, float(np.fmax.reduce(mean_of_present(np.reshape(by_set, (-1, len(mixes))))))
+    r_mix = float(np.fmax.reduce(mean_of_present(np.reshape(by_set, (-1, len(mixes))))))
+    fit.shuffles[0] -= MARGIN * np.fmax(r_mix, 0)
+    return fit, r_mix
 
 
 def _raised(values: np.ndarray, power: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from analysis import RDMs, analyze, partial_rsa
 from analysis.datasets.synthetic.moving import write_moving_faces
 from analysis.stats.beyond_mix import fit_beyond_mix
 from analysis.stats.fit import DrawSettings
-from benchmarks.claims.motion_studies import SCENARIOS, moving_faces
+from benchmarks.claims.motion_studies import SCENARIOS, moving_faces, wide_layers
 from benchmarks.claims.trial import rates
 from tests.helpers import ROOT, edit
 
@@ -34,11 +34,18 @@ def test_a_blend_of_two_still_layers_adds_nothing_though_it_adds_to_either():
 
 def test_false_gains_are_rare_and_a_planted_one_is_claimed():
     assert max(rates(SCENARIOS["motion"], False, 12).values()) <= 2 / 12
-    assert rates(SCENARIOS["motion"], True, 2)["Motion adds"] == 1
+    assert rates(SCENARIOS["motion"], True, 2)["Models that see motion add"] == 1
+
+
+def test_a_gain_comes_with_a_caution_and_a_frozen_copy_keeps_appearance_out(tmp_path):
+    (tmp_path / "study.toml").write_text(wide_layers(tmp_path, np.random.default_rng(0), True, frozen=False))
+    sentences = " ".join(analyze(tmp_path, device="cpu", report=False).sentences)
+    assert "motion add to the account of task" in sentences and "add a copy of video" in sentences
+    assert max(rates(SCENARIOS["motion-frozen"], False, 4).values()) <= 1 / 4
 
 
 def test_the_test_needs_both_kinds_of_model_and_says_when_nothing_was_shuffled(tmp_path):
-    settings = moving_faces(tmp_path, np.random.default_rng(0), True, 20, "euclidean")
+    settings = moving_faces(tmp_path, np.random.default_rng(0), True, 20)
     (tmp_path / "study.toml").write_text(settings + "permutations = 0\n")
     results = analyze(tmp_path, device="cpu", report=False)
     assert not results.tables["motion"]["significant"].any()
@@ -65,5 +72,10 @@ def test_the_manuals_recipe_finds_the_motion_that_was_planted_and_no_other(tmp_p
     assert set(table["model"]) == {"video", "energy", "flow"}
     assert table["still_models"].iloc[0] == "transformer, convolutional, frozen, pixels, gabor, colour"
     assert set(table.loc[table["significant"], "target"]) == {"moves"}
-    assert any(sentence.startswith("Motion adds to the account of moves") for sentence in results.sentences)
-    assert any(re.match("Motion was not shown to add .* for looks", sentence) for sentence in results.sentences)
+    assert any(
+        sentence.startswith("The models that see motion add to the account of moves") for sentence in results.sentences
+    )
+    assert any(
+        re.match("The models that see motion were not shown to add .* for looks", sentence)
+        for sentence in results.sentences
+    )

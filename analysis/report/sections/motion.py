@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
+from analysis.networks.baselines.catalog import BASELINES
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.curves import as_layers, plot_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
@@ -19,7 +20,9 @@ from analysis.report.sections.verdicts import (
     strongest_first,
 )
 from analysis.report.sections.words import file_name, layer_name, number, series, within
+from analysis.stats.beyond_mix import MARGIN
 from analysis.stats.metrics import metric_named
+from analysis.study.file import Study
 
 
 def motion_findings(context: Context) -> Findings:
@@ -40,11 +43,9 @@ def motion_findings(context: Context) -> Findings:
     rest = table[~table["target"].isin(featured) & table["r"].notna()]
     if len(rest):
         findings.sentences.append(_sentence_on_rest(rest))
-    if table["significant"].any():
-        findings.sentences.append(
-            f"Models that see motion ({moving}) also see appearance, so a gain may include appearance that the still "
-            f"models ({still}) miss."
-        )
+    gaining = table.loc[passes_shuffles(table), "model"].unique().tolist()
+    if gaining:
+        findings.sentences.append(_caution(context.study, gaining, still))
     if undefined:
         findings.notes.append(
             f"What motion adds to {series(undefined)} is undefined: too few pairs are shared with every model, or the "
@@ -54,8 +55,8 @@ def motion_findings(context: Context) -> Findings:
         f"To test what motion adds, all layers of {still} were mixed with the non-negative weights that fitted each "
         "target best, once as they were and once squared. The first three powers of both mixes and their product were "
         f"regressed out of the target and of each layer of {moving}, and the residuals were compared "
-        f"({metric_named(table['metric'].iloc[0]).label}), shuffled and resampled. All layers and targets were one "
-        "family."
+        f"({metric_named(table['metric'].iloc[0]).label}), shuffled and resampled. The shuffles tested whether a "
+        f"partial correlation exceeded {MARGIN:g} times the better mix's r. All layers and targets were one family."
     )
     return findings
 
@@ -69,12 +70,28 @@ def _sentence(target: str, rows: pd.DataFrame, people: list[str]) -> str:
     if pd.isna(top["p_family"]):
         return f"Beyond {mix}, {target} has its highest fit with {fit}. That has no test, and may be chance."
     if not passes_shuffles(rows).any():
-        return f"Motion was not shown to add to {mix} for {target}. The highest fit beyond it is that of {fit}."
-    opening = "Motion adds to" if top["significant"] else "Motion may add to"
-    sentence = f"{opening} the account of {target}: what {mix} leaves is related to {fit}."
+        return (
+            f"The models that see motion were not shown to add to {mix} for {target}. The highest fit beyond it is "
+            f"that of {fit}."
+        )
+    verb = "add" if top["significant"] else "may add"
+    sentence = f"The models that see motion {verb} to the account of {target}: what {mix} leaves is related to {fit}."
     if len(rows) > 1 and pd.notna(top["r_held_out"]):
         sentence += f" With the layer chosen on other stimuli, the partial r is {number(top['r_held_out'])}."
     return sentence + reach(top, people)
+
+
+def _caution(study: Study, gaining: list[str], still: str) -> str:
+    """Say how far the gains of these models can be put down to motion."""
+    caution = (
+        f"A model that sees motion also sees appearance. So a gain, above all a small one, need not be due to motion: "
+        f"it may come from appearance that the still models ({still}) miss."
+    )
+    frozen = {network.model for network in study.networks.values() if network.change.still}
+    unguarded = [name for name in gaining if study.networks[name].model not in {*frozen, *BASELINES}]
+    if unguarded:
+        caution += f" To check that, add a copy of {series(unguarded)} that sees only stills, with change.still = true."
+    return caution
 
 
 def _sentence_on_rest(rows: pd.DataFrame) -> str:
@@ -82,7 +99,11 @@ def _sentence_on_rest(rows: pd.DataFrame) -> str:
     among = f"Of the targets that are only listed in motion.csv ({rows['target'].nunique():,})"
     if rows["p_family"].isna().all():
         return f"{among}, none was tested."
-    return f"{among}, motion adds to the account of {series(found)}." if len(found) else f"{among}, none shows a gain."
+    return (
+        f"{among}, the models that see motion add to the account of {series(found)}."
+        if len(found)
+        else f"{among}, none shows a gain."
+    )
 
 
 def _draw(rows: pd.DataFrame, unordered: set[str]) -> Figure:
