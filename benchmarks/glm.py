@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from analysis.recordings.cleaning import clean, nuisance_basis
 from analysis.recordings.design import Design, event_regressors
-from analysis.recordings.glm import fit_glm, variance_inflation
+from analysis.recordings.estimates import MAX_NOISE_VERTICES
+from analysis.recordings.glm import beta_correlations, fit_glm, variance_inflation
 from benchmarks.common import seconds_of
 
 N_VOLUMES, N_STIMULI, N_CONFOUNDS = 288, 59, 20  # of one of the paper's runs
@@ -27,7 +28,9 @@ def ours(series: np.ndarray, confounds: np.ndarray, separate: bool = False) -> n
     design = Design(*event_regressors(EVENTS, TIMES, "glover"), nuisance_basis(confounds, 2))
     variance_inflation(design)
     cleaned = clean(series, design.nuisance)
-    return fit_glm(cleaned.series, design, separate=separate, keep_residuals=True).betas * cleaned.sd
+    fit = fit_glm(cleaned.series, design, separate=separate, keep_residuals=True)
+    beta_correlations(cleaned.series[:, :MAX_NOISE_VERTICES], design, np.median(fit.rho), separate=separate)
+    return fit.betas * cleaned.sd
 
 
 def peer(series: np.ndarray, confounds: np.ndarray) -> np.ndarray:

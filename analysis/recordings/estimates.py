@@ -14,6 +14,7 @@ from analysis.recordings.plan import MAIN, Scan
 from analysis.recordings.runs import Faults
 from analysis.recordings.workspace import Workspace
 
+MAX_NOISE_VERTICES = 1000  # a sample of this many tells the noise's autocorrelation well enough
 MAX_INFLATION = 5  # of the betas' variance, above which trials are too close to be fitted at once
 
 
@@ -55,10 +56,10 @@ def glm_patterns(work: Workspace, scan: Scan, cleaned: Cleaned, *, separate: boo
     unit = _unit(scan, cleaned, work.settings.beta_scaling).astype(np.float32)
     if fit.residuals is not None:
         fit.residuals *= unit * np.float32(np.sqrt(scan.n_volumes / max(fit.dof, 1)))
-    rho = float(np.median(fit.rho[~np.isnan(cleaned.sd)]))
-    return RunPatterns(
-        design.stimuli, fit.betas * unit, fit.residuals, beta_correlations(design, rho, separate=separate)
-    )
+    present = np.flatnonzero(~np.isnan(cleaned.sd))
+    sample = cleaned.series[:, present[:: 1 + len(present) // MAX_NOISE_VERTICES]]
+    correlations = beta_correlations(sample, design, float(np.median(fit.rho[present])), separate=separate)
+    return RunPatterns(design.stimuli, fit.betas * unit, fit.residuals, correlations)
 
 
 def _design(work: Workspace, scan: Scan) -> Design:

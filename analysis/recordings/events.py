@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from analysis.errors import UserError, listing, suggestion
@@ -74,29 +75,37 @@ def split_events(
         return _matches(cell, baseline) or (cell not in known and cell.lower() in BASELINE)
 
     # A probe may show a stimulus again, and be marked only by its type.
-    markers = table[[name for name in dict.fromkeys([column, "trial_type", "stim_type"]) if name in table]]
-    has_no_name = markers.map(lambda cell: cell.lower() in NO_NAME)
-    resting = markers.map(is_baseline).any(axis=1) | names.map(is_baseline) | has_no_name.all(axis=1)
-    left_out = resting | has_no_name[column] | markers.map(is_left_out).any(axis=1) | names.map(is_left_out)
-    kept = table[~left_out]
+    markers = [table[name].tolist() for name in dict.fromkeys([column, "trial_type", "stim_type"]) if name in table]
+    left_out, other_names = [], {}
+    for line, name, *cells in zip(table.index, names, *markers, strict=True):
+        has_no_name = [cell.lower() in NO_NAME for cell in cells]
+        is_resting = all(has_no_name) or any(map(is_baseline, {name, *cells}))
+        left_out.append(is_resting or has_no_name[0] or any(map(is_left_out, {name, *cells})))
+        if left_out[-1] and not is_resting:
+            other_names[line] = " ".join(cells)
+    is_kept = ~np.array(left_out, bool)
+    kept = table[is_kept]
     if kept.empty:
         raise UserError(f"{path}: `{column}` names no stimulus. Set `column`, or check `ignore`.")
 
     onsets = number_column(kept, "onset", path)
     durations = settings.duration or number_column(kept, "duration", path)
-    events = pd.DataFrame({"name": names[~left_out], "onset": onsets, "duration": durations})
+    events = pd.DataFrame({"name": names[is_kept], "onset": onsets, "duration": durations})
     is_negative = events["duration"] < 0
     if is_negative.any():
         raise UserError(f"{path}, line {is_negative.idxmax()}: the duration is negative. Correct it.")
-    return events, _other_events(table[left_out & ~resting], markers, settings)
+    return events, _other_events(table, other_names, settings)
 
 
-def _other_events(table: pd.DataFrame, markers: pd.DataFrame, settings: RunsWithEvents) -> pd.DataFrame:
-    """A response that was not given has no onset, and is left out."""
-    names = [" ".join(cells) for cells in markers.loc[table.index].to_numpy()]
+def _other_events(table: pd.DataFrame, names: dict[int, str], settings: RunsWithEvents) -> pd.DataFrame:
+    """Return the events whose lines have `names`. A response that was not given has no onset, and is left out."""
+    if not names:
+        return pd.DataFrame()
+    table = table.loc[list(names)]
     durations = to_numbers(table["duration"]).fillna(0).clip(0) if "duration" in table else settings.duration
-    others = pd.DataFrame({"name": names, "onset": to_numbers(table["onset"]), "duration": durations}, table.index)
-    return others.dropna()
+    return pd.DataFrame(
+        {"name": list(names.values()), "onset": to_numbers(table["onset"]), "duration": durations}
+    ).dropna()
 
 
 def _name_column(table: pd.DataFrame, wanted: str | None, known: Collection[str], path: Path) -> str:

@@ -8,7 +8,8 @@ No vertex then needs a matrix of its own.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import orth
+from scipy.linalg import orth, toeplitz
+from scipy.optimize import nnls
 
 from analysis.recordings.design import Design
 
@@ -16,6 +17,8 @@ CHUNK_VALUES = 2**17  # of a run at a time, so that they stay in the processor's
 RHO_STEPS = 100  # as in nilearn, an autocorrelation is cut to whole hundredths
 MAX_RHO = 0.99
 COLLINEAR = 1e-7  # a regressor with less of its length to itself is explained by the others
+NOISE_RHOS = (0.0, 0.35, 0.65, 0.85)  # of the parts of which a run's noise is taken to be a mix
+N_LAGS = 12  # that the mix is fitted to
 MIN_DOF = 10  # of the residuals of a fit to all stimuli at once
 
 
@@ -118,14 +121,16 @@ def _gains(model: _Model, regressors: np.ndarray, rho: np.ndarray) -> np.ndarray
     return gains[:, value_of_vertex]
 
 
-def beta_correlations(design: Design, rho: float, *, separate: bool) -> np.ndarray:
-    """Return how the betas of pure noise correlate, since neighbouring trials' responses overlap.
+def beta_correlations(series: np.ndarray, design: Design, rho: float, *, separate: bool) -> np.ndarray:
+    """Return how the betas of a run's noise correlate, since neighbouring trials' responses overlap.
 
     Parameters
     ----------
+    series : ndarray of shape (n_volumes, n_vertices)
+        Z-scored, and none of them missing. A sample of the vertices is enough.
     design : Design
     rho : float
-        The noise's autocorrelation.
+        The typical autocorrelation of the fit.
     separate : bool
         As for `fit_glm`.
 
@@ -134,9 +139,32 @@ def beta_correlations(design: Design, rho: float, *, separate: bool) -> np.ndarr
     ndarray of shape (n_stimuli, n_stimuli)
     """
     whitened = Design(design.stimuli, _whiten(design.regressors, rho), _whiten(design.nuisance, rho))
-    weights = _estimator(whitened, separate)
-    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-    return np.asarray(weights @ weights.T)
+    weights = _estimator(whitened, separate)  # stimuli × whitened volumes
+    weights[:, :-1] -= rho * weights[:, 1:]  # stimuli × volumes
+    basis = _span(np.hstack([_pooled(design) if separate else design.regressors, design.nuisance]))
+    covariances = weights @ _noise_covariance(series, basis) @ weights.T
+    sd = np.sqrt(covariances.diagonal())
+    return np.asarray(covariances / np.outer(sd, sd))
+
+
+def _noise_covariance(series: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Return volumes × volumes, as a mix of quick and slow AR(1) noises.
+
+    The fit's own rho is too low for this, since the design takes the slow part of the noise with it. So the mix is
+    chosen to leave residuals like those that were found.
+    """
+    n_volumes = len(series)
+    lags = range(min(N_LAGS, n_volumes))
+    residuals = series - basis @ (basis.T @ series)
+    found = [np.vdot(residuals[lag:], residuals[: n_volumes - lag]) for lag in lags]
+    noises = [toeplitz(rho ** np.arange(n_volumes)) for rho in NOISE_RHOS]
+    expected = []
+    for noise in noises:
+        left = noise - basis @ (basis.T @ noise)
+        left -= left @ basis @ basis.T
+        expected.append([np.trace(left, lag) for lag in lags])
+    shares, _ = nnls(np.transpose(expected), found)
+    return np.tensordot(shares, noises, 1) if shares.any() else noises[0]
 
 
 def variance_inflation(design: Design) -> float:

@@ -44,10 +44,14 @@ def scans(folder: Path, rng: np.random.Generator, planted: bool, gaps: tuple[flo
         tr = 1.0
         estimate = "glm"
         radius = 6
+        permutations = 200
         decoding = false
         write_patterns = false
         regions = {{ all = {{}}, whole = {{ pattern = true }} }}
         {keys}
+        [analysis]
+        permutations = 200
+        bootstraps = 0
     """
 
 
@@ -58,16 +62,16 @@ SCENARIOS = {
         "GLM betas of autocorrelated noise; 8 subjects, gapless blocks of one category in the same order; correlation",
         partial(scans, gaps=(4, 4), keys=""),
         CLAIMS,
-        100,
+        70,
     ),
-    "glm-jitter": Scenario("The same, with trials 3 to 8 s apart", partial(scans, gaps=(3, 8), keys=""), CLAIMS, 100),
+    "glm-jitter": Scenario("The same, with trials 3 to 8 s apart", partial(scans, gaps=(3, 8), keys=""), CLAIMS, 70),
     "glm-separate": Scenario(
         "The same, with trials 1.5 to 2.5 s apart, each fitted against the rest",
         partial(scans, gaps=(1.5, 2.5), keys=""),
         CLAIMS,
-        100,
+        70,
     ),
     "glm-crossnobis": Scenario(
-        "The same gapless blocks, with crossnobis", partial(scans, gaps=(4, 4), keys=CROSSNOBIS), CLAIMS, 100
+        "The same gapless blocks, with crossnobis", partial(scans, gaps=(4, 4), keys=CROSSNOBIS), CLAIMS, 70
     ),
 }

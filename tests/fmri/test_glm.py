@@ -80,8 +80,10 @@ def test_a_missing_vertex_spoils_no_other(separate):
 @pytest.mark.parametrize("separate", [False, True])
 def test_the_betas_of_noise_correlate_as_the_design_says(separate):
     design = design_with(gap=4, n_stimuli=12)
-    fit = fit_glm(noise(len(design.regressors), [0.1] * 4000), design, separate=separate)
-    expected = beta_correlations(design, 0.1, separate=separate)
+    series = noise(len(design.regressors), [0.7] * 4000)
+    series += np.random.default_rng(3).normal(size=series.shape)  # so that the noise is not AR(1)
+    fit = fit_glm(series, design, separate=separate)
+    expected = beta_correlations(series, design, np.median(fit.rho), separate=separate)
     assert abs(expected - np.eye(12)).max() > 0.2
     np.testing.assert_allclose(np.corrcoef(fit.betas), expected, atol=0.08)
 
