@@ -67,7 +67,7 @@ def _header(path: Path) -> Header:
     unit = image.header.get_xyzt_units()[1] if hasattr(image.header, "get_xyzt_units") else "msec"
     tr = round(float(image.header.get_zooms()[3]) * SECONDS_PER_UNIT.get(unit, 1), 6)
     layout = f"{' × '.join(map(str, image.shape[:3]))} voxels"
-    return Header(image.shape[3], int(np.prod(image.shape[:3])), layout, tr, image.affine)
+    return Header(int(image.shape[3]), int(np.prod(image.shape[:3])), layout, tr, image.affine)
 
 
 def _gifti_header(path: Path) -> Header:
