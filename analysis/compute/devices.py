@@ -31,6 +31,7 @@ Array = Any  # a NumPy array or a torch tensor
 
 MIN_FREE_BYTES = 2 * 2**30  # on a GPU that `auto` takes
 TRIAL_TOLERANCE = 1e-4  # float32 is a hundred times closer than this, and TF32 is not as close
+MAX_SCRATCH_VALUES = 2**27  # a cluster's thread keeps its scratch while it does other work
 
 _of_this_thread = threading.local()
 
@@ -199,6 +200,8 @@ class NumpyArrays:
 
         Fresh memory is slow to touch for the first time, so a block's largest array takes that of the block before.
         """
+        if size > MAX_SCRATCH_VALUES:
+            return self.empty(size)
         if len(getattr(_of_this_thread, "scratch", ())) < size:
             _of_this_thread.scratch = self.empty(size + size // 16)  # blocks differ a little
         return _of_this_thread.scratch[:size]

@@ -16,7 +16,15 @@ from analysis.compute.digests import digest_of
 from analysis.compute.progress import Tick
 from analysis.compute.runner import Runner
 from analysis.errors import UserError
-from analysis.stats.sign_flips import FlipInputs, normal_scores, share_reaching, sign_flips, t_scores, unit_columns
+from analysis.stats.sign_flips import (
+    FlipInputs,
+    checked_values,
+    normal_scores,
+    share_reaching,
+    sign_flips,
+    t_scores,
+    unit_columns,
+)
 
 CLUSTER_THRESHOLD = 1.645  # the score of a one-tailed p of .05
 TFCE_STEP = 0.1
@@ -33,7 +41,7 @@ class ClusterTest:
     p_fwe: np.ndarray  # corrected over all nodes of all maps
 
 
-def cluster_labels(inside: np.ndarray, adjacency: sparse.sparray) -> np.ndarray:
+def cluster_labels(inside: np.ndarray, adjacency: sparse.csr_array) -> np.ndarray:
     """Number the connected clusters of some maps.
 
     Parameters
@@ -54,7 +62,9 @@ def cluster_labels(inside: np.ndarray, adjacency: sparse.sparray) -> np.ndarray:
     return labels
 
 
-def cluster_mass(scores: np.ndarray, adjacency: sparse.sparray, *, threshold: float = CLUSTER_THRESHOLD) -> np.ndarray:
+def cluster_mass(
+    scores: np.ndarray, adjacency: sparse.csr_array, *, threshold: float = CLUSTER_THRESHOLD
+) -> np.ndarray:
     """Give each node the summed score of its cluster.
 
     Parameters
@@ -78,7 +88,7 @@ def cluster_mass(scores: np.ndarray, adjacency: sparse.sparray, *, threshold: fl
 
 def tfce(
     scores: np.ndarray,
-    adjacency: sparse.sparray,
+    adjacency: sparse.csr_array,
     *,
     extent_power: float = 0.5,
     height_power: float = 2,
@@ -115,7 +125,7 @@ def tfce(
     first, second = position[first[edges]], position[second[edges]]
 
     cluster = np.empty_like(nodes)  # of each node that has been reached, by position
-    extents = np.empty(0)  # of each cluster
+    extents: np.ndarray = np.empty(0)  # of each cluster
     totals = np.zeros(len(nodes))  # by position
     for level in range(len(node_bounds) - 2, 0, -1):
         n_before, n_reached = node_bounds[level + 1], node_bounds[level]
@@ -137,7 +147,7 @@ def _highest_first(levels: np.ndarray, top: int = 0) -> tuple[np.ndarray, np.nda
     return np.argsort(-levels, kind="stable"), np.append(np.cumsum(counts[::-1])[::-1], 0)
 
 
-def _edges_within(inside: np.ndarray, adjacency: sparse.sparray) -> tuple[np.ndarray, np.ndarray]:
+def _edges_within(inside: np.ndarray, adjacency: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Return both ends of each edge between flagged nodes, as indices into the flattened maps × nodes."""
     first, second = sparse.triu(adjacency + adjacency.T, 1).nonzero()
     of_map, edge = np.nonzero(inside[:, first] & inside[:, second])
@@ -184,7 +194,7 @@ class ClusterJob:
 
 def cluster_test(
     values: np.ndarray,
-    adjacency: sparse.sparray,
+    adjacency: sparse.csr_array,
     *,
     threshold: float = CLUSTER_THRESHOLD,
     seed: int = 0,
@@ -214,7 +224,7 @@ def cluster_test(
 
 def tfce_test(
     values: np.ndarray,
-    adjacency: sparse.sparray,
+    adjacency: sparse.csr_array,
     *,
     extent_power: float = 0.5,
     seed: int = 0,
@@ -237,7 +247,7 @@ def tfce_test(
 
 
 def _test(job: ClusterJob, values: np.ndarray, seed: int, runner: Runner | None) -> ClusterTest:
-    values = np.asarray(values)
+    values = checked_values(values)
     if values.ndim != 3 or job.adjacency.shape != (values.shape[2], values.shape[2]) or not values.size:
         raise UserError(
             f"`values` has the shape {values.shape} and `adjacency` {job.adjacency.shape}. Give subjects × maps × "

@@ -17,6 +17,7 @@ from analysis.compute.digests import digest_of
 from analysis.compute.progress import Tick
 from analysis.compute.runner import Runner
 from analysis.compute.seeds import generator
+from analysis.errors import UserError
 from analysis.stats.claims import FLIPS, MIN_FOR_FLIPS, holm
 
 MAX_BLOCK_EFFECTS = 2**17
@@ -106,6 +107,7 @@ def flip_test(values: np.ndarray, *, seed: int = 0, runner: Runner | None = None
     -------
     FlipTest
     """
+    values = checked_values(values)
     effects = values.reshape(len(values), -1)  # subjects × effects
     starts = range(0, effects.shape[1], MAX_BLOCK_EFFECTS)
     parts = [slice(start, start + MAX_BLOCK_EFFECTS) for start in starts]
@@ -125,6 +127,16 @@ def flip_test(values: np.ndarray, *, seed: int = 0, runner: Runner | None = None
         p_fwe = np.maximum(p, share_reaching(score, peaks))
     shape = values.shape[1:]
     return FlipTest(score.reshape(shape), p.reshape(shape), p_fwe.reshape(shape))
+
+
+def checked_values(values: np.ndarray) -> np.ndarray:
+    """Return the subjects' `values` as an array, and refuse those that no test can take."""
+    values = np.asarray(values)
+    if not (values.ndim and len(values)):
+        raise UserError("`values` has no subjects. Give an array with a subject in each row.")
+    if np.isinf(values).any():
+        raise UserError("`values` has an infinity, as Fisher's z of an r of 1 is. Clip r first, or set it to NaN.")
+    return values
 
 
 def sign_flips(n_subjects: int, seed: int) -> np.ndarray:

@@ -60,6 +60,11 @@ def test_a_cluster_gives_the_same_although_a_worker_is_killed(tmp_path):
         os.kill(victim, signal.SIGKILL)
         assert not run.done()
         result = run.result(120)
+        few = small_study(1, subjects=8)
+        of_subjects = searchlight_rsa(*few, individual=True, scheduler=cluster.scheduler_address)
+    here = searchlight_rsa(*few, individual=True)
+    assert_allclose(of_subjects.r_individual, here.r_individual, atol=1e-6)
+    assert_allclose(of_subjects.p_participants_fwe, here.p_participants_fwe, atol=1e-5)
     assert_allclose(result.r, expected.r, atol=1e-6)
     assert_allclose(result.alpha, expected.alpha, atol=1e-6)
     assert abs(result.p - expected.p).max() < 1.5 / 501  # rounding may move one shuffle across a tie

@@ -12,6 +12,7 @@ from scipy import ndimage, sparse, stats
 from analysis.brain.adjacency import adjacency_of, grid_adjacency, mesh_adjacency
 from analysis.brain.spaces.volume import Volume
 from analysis.compute.runner import Runner
+from analysis.errors import UserError
 from analysis.stats.claims import holm
 from analysis.stats.clusters import cluster_mass, cluster_test, tfce, tfce_test
 from analysis.stats.sign_flips import flip_test, t_scores
@@ -116,3 +117,10 @@ def test_noise_passes_at_the_stated_rate_and_a_weak_wide_effect_needs_clusters()
     passing = cluster_test(values, grid_adjacency(np.ones(300))).p_fwe[0] <= 0.05
     assert passing[:80].sum() > 2 * (flip_test(values).p_fwe <= 0.05).sum()
     assert not passing[90:].any()
+
+
+def test_values_that_no_test_can_take_are_refused():
+    with pytest.raises(UserError, match="infinity"):
+        flip_test([[0.1, np.inf]] * 9)
+    with pytest.raises(UserError, match="same mask"):
+        tfce_test(np.ones((6, 1, 5)), grid_adjacency(np.ones(4)))

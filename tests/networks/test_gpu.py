@@ -111,6 +111,13 @@ def test_searchlights_give_the_cpus_maps():
     assert_allclose(gpu.p_fwe, cpu.p_fwe, atol=1.01 / 201, rtol=0)  # rounding may turn one near tie
 
 
+def test_each_subjects_maps_are_the_cpus():
+    inputs = small_study(0, subjects=8, stimuli=120, vertices=200, width=40)
+    gpu, cpu = (searchlight_rsa(*inputs, device=name, individual=True) for name in ("cuda", "cpu"))
+    assert_allclose(gpu.r_individual, cpu.r_individual, atol=1e-5, rtol=0)
+    assert_allclose(gpu.p_participants_fwe, cpu.p_participants_fwe, atol=1.01 / 256, rtol=0)
+
+
 def test_the_order_of_trials_is_removed_as_on_the_cpu():
     values, ids, neighborhoods, models = small_study(0, subjects=3, stimuli=36, vertices=80, width=30)
     rng, patterns = np.random.default_rng(0), prepared(values, ids)

@@ -94,4 +94,4 @@ def _correlate(arrays: NumpyArrays, layers: list[UnitLayers], r: np.ndarray, bat
         varies = (values != values[:, :1]).any(-1)[:, None] & (lengths > 0)
         found = arrays.get(values @ group.unit.T / xp.where(varies, lengths, xp.nan))
         by_centre = found.reshape(n_subjects, n_centres, -1).swapaxes(0, 1)
-        r[np.ix_(batch.centres, range(n_subjects), group.rows)] = by_centre
+        r[np.ix_(batch.centres, np.arange(n_subjects), group.rows)] = by_centre

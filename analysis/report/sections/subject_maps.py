@@ -109,7 +109,7 @@ def _best_layer_panels(brain: BrainSummary, name: str, maps: ScopeMaps) -> list[
 def _difference_panel(brain: BrainSummary, name: str, difference: ModelDifference) -> Panel:
     rows = difference.rows
     first, second = rows["first"].iloc[0], rows["second"].iloc[0]
-    titles = list(map(scope_phrase, rows["scope"]))
+    titles = [f"{first} − {second}, {scope_phrase(scope)}" for scope in rows["scope"]]
     return Panel(
         f"map-difference.{name}.{file_stem(first, 'vs', second)}",
         f"Where {first} or {second} fits better",
