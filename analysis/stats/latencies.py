@@ -59,8 +59,8 @@ def latencies(values: np.ndarray, times: np.ndarray, n_resamples: int, seed: int
         # Plain percentiles are too narrow for few subjects, so they are expanded as a t interval is (Hesterberg, 2015).
         tail = ndtr(np.sqrt(n_subjects / (n_subjects - 1)) * stdtrit(n_subjects - 1, LEVEL / 2))
         half_step = np.median(np.diff(times)) / 2 if len(times) > 1 else 0
-        bounds = np.quantile([onsets[1:], peaks[1:]], [tail, 1 - tail], axis=1).T + np.array([-half_step, half_step])
-        bounds = bounds.clip(times[0], times[-1])
+        bounds = np.quantile([onsets[1:], peaks[1:]], [tail, 1 - tail], axis=1, method="nearest").T
+        bounds = (bounds + np.array([-half_step, half_step])).clip(times[0], times[-1])
     onset = [onsets[0], *bounds[0]] if onsets[0] > times[0] else [np.nan] * 3
     return Latencies(*np.round([*onset, peaks[0], *bounds[1]], 6).tolist())
 

@@ -178,3 +178,31 @@ def test_latencies_of_a_clean_bump_whatever_its_height(peak, rise, height):
     found = latencies(values, TIMES, 50, 0)
     assert found.onset == pytest.approx(peak - rise, abs=0.002)
     assert found.peak_low - 1e-6 <= peak <= found.peak_high + 1e-6
+
+
+def test_one_subject_and_a_constant_model_are_said_to_be_so(tmp_path):
+    save_all(tmp_path, lab.record(1, height=1.5))
+    results = run(tmp_path, models=np.array([MODELS[0], np.ones_like(MODELS[1])]))
+    assert any("peaked at" in sentence and "With one subject" in sentence for sentence in results.sentences)
+    assert np.isnan(course(results, "p_fwe", "other")).all()
+    assert results.tables["latencies"]["peak_low"].isna().all()
+    assert any("no time course for net/other" in note for note in results.notes)
+
+
+def test_times_without_any_response_are_undefined_and_stop_nothing(tmp_path):
+    means = lab.means_of(lab.record(6))
+    means[..., :5] = 0
+    np.savez(tmp_path / "eeg.npz", data=means, stimuli=IDS, times=TIMES)
+    results = run(tmp_path, 'epochs = "eeg.npz"')
+    assert np.isnan(course(results, "r")[:5]).all()
+    assert course(results, "significant")[20]
+    untested = run(tmp_path, 'epochs = "eeg.npz"\npermutations = 0\ntimes = [0.149, 0.151]')
+    assert np.isnan(course(untested, "p_fwe")).all()
+    assert course(untested) == pytest.approx(course(results)[20:21])
+
+
+def test_without_models_there_is_still_a_ceiling(tmp_path):
+    save_all(tmp_path, lab.record())
+    (tmp_path / "study.toml").write_text(f"[brain.eeg]\n{FIF}")
+    lower = analyze(tmp_path, device="cpu").tables["timecourse_ceilings"]["lower"]
+    assert lower[:8].max() < 0.25 < lower[20]

@@ -11,7 +11,7 @@ ROUNDING = 1e-3  # of a sample
 
 @dataclass
 class TimeAxis:
-    """The samples of an epoch, and those that are analysed together. Vertices count channel by channel in a sample."""
+    """The samples of an epoch, and those that are analysed together. Vertices count one channel after the other."""
 
     samples: np.ndarray  # their times, in seconds
     starts: np.ndarray  # the first sample of each window
@@ -23,8 +23,9 @@ class TimeAxis:
         return ((self.samples[self.starts] + self.samples[self.starts + self.width - 1]) / 2).round(9)
 
     def neighborhoods(self, n_channels: int) -> list[np.ndarray]:
-        """Return the vertices of each window, where every sample has `n_channels`."""
-        return [np.arange(start * n_channels, (start + self.width) * n_channels) for start in self.starts]
+        """Return the vertices of each window, over `n_channels`."""
+        first_window = (np.arange(n_channels)[:, None] * len(self.samples) + np.arange(self.width)).ravel()
+        return [first_window + start for start in self.starts]
 
 
 def sample_interval(samples: np.ndarray) -> float:

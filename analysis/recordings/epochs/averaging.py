@@ -70,7 +70,7 @@ def average(trials: Trials, settings: TimedRecordings) -> Averages:
         order = EpochOrder(shown, folds, shared_noise(trials.values, shown, n_before))
     return Averages(
         where=trials.where,
-        values=means if whitener is None else means @ whitener.astype(means.dtype),
+        values=means if whitener is None else (means @ whitener).astype(np.float32),
         times=trials.times,
         ids=[stimuli[cell % len(stimuli)] for cell in cells],
         runs=None if folds is None else (cells // len(stimuli)).tolist(),
@@ -81,7 +81,7 @@ def average(trials: Trials, settings: TimedRecordings) -> Averages:
 
 
 def patterns_over_time(subjects: Sequence[Averages], distance: str) -> tuple[Patterns, int]:
-    """Gather the `subjects` for a `distance`. Return their patterns, and how many channels each sample has there."""
+    """Gather the `subjects` for a `distance`. Return their patterns, and the most channels that any subject has."""
     stimuli = sorted({stimulus for subject in subjects for stimulus in subject.ids})
     for subject in subjects:
         lacking = sorted(set(stimuli) - set(subject.ids))
@@ -94,10 +94,7 @@ def patterns_over_time(subjects: Sequence[Averages], distance: str) -> tuple[Pat
 
     def read(index: int) -> Rows:
         subject = subjects[index]
-        values = subject.values
-        if len(subject.types) < n_channels:
-            values = np.pad(values, [(0, 0), (0, 0), (0, n_channels - len(subject.types))], constant_values=np.nan)
-        return Rows(values.reshape(len(values), -1), subject.ids, subject.where, subject.runs)
+        return Rows(subject.values.mT.reshape(len(subject.ids), -1), subject.ids, subject.where, subject.runs)
 
     n_vertices = n_channels * len(subjects[0].times)
     return gather_patterns(read, len(subjects), stimuli, n_vertices, distance=distance), n_channels
@@ -127,8 +124,8 @@ def _means(values: np.ndarray, cell_of_trial: np.ndarray) -> tuple[np.ndarray, n
     """Return the cells that have trials, and cells × samples × channels. A trial of cell -1 is left out."""
     kept = np.flatnonzero(cell_of_trial >= 0)
     cells, row_of_trial, counts = np.unique(cell_of_trial[kept], return_inverse=True, return_counts=True)
-    if len(cells) == len(kept):
-        return cells, values[kept[np.argsort(row_of_trial)]].astype(np.result_type(values, np.float32), copy=False)
+    if len(cells) == len(kept) == len(values):  # they are averages already
+        return cell_of_trial, values
     averaging = sparse.csr_array((1 / counts[row_of_trial], (row_of_trial, kept)), (len(cells), len(values)))
     by_channel = values.transpose(0, 2, 1)  # as the files hold them, so that nothing is copied
     means = (averaging @ by_channel.reshape(len(values), -1)).astype(np.float32)
