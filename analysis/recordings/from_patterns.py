@@ -159,8 +159,18 @@ def _residuals(found: FoundPatterns, index: int, kept: np.ndarray) -> tuple[np.n
         raise UserError(f"{inputs.where}.residuals: each subject has their own noise. Put {{subject}} in the path.")
     by_name = find_pieces(subject_path(inputs, inputs.settings.residuals, subject))
     pieces = [piece for of_name in by_name.values() for piece in of_name]
-    parts = [_kept_columns(found.spaces[index], kept, found.opener.open(piece)) for piece in pieces]
+    parts = [_residual_columns(found.spaces[index], kept, found.opener.open(piece)) for piece in pieces]
     return np.concatenate(parts), [path for piece in pieces for path in piece.files.values()]
+
+
+def _residual_columns(own: OwnSpace, kept: np.ndarray, files: Opened) -> np.ndarray:
+    """Our own residuals are an array of the masked voxels. Anyone else's could list those in another order."""
+    file = next(iter(files.values()))
+    order_beside = file.path.with_name(file.path.name.replace("_residuals.npy", "_order.npz"))
+    is_ours = order_beside != file.path and order_beside.is_file()
+    if is_ours and file.values.shape[-1] == own.mask.sum():
+        return file.values[:, kept[own.mask]]
+    return _kept_columns(own, kept, files)
 
 
 def _add_order(found: FoundPatterns, loaded: Loaded, orders: dict[str, RowOrder]) -> list[Path]:

@@ -77,6 +77,15 @@ def test_a_file_for_each_run_with_any_layout_of_its_table(tmp_path, table):
     assert_rdms(tmp_path, WHOLE + f'patterns = "sub-{{subject}}_run-{{run}}.nii"\nstimuli = "{table}"')
 
 
+def test_bids_events_name_the_rows_and_some_are_ignored(tmp_path):
+    for subject, run in np.ndindex(2, 3):
+        save_volume(tmp_path / f"sub-{subject}_run-{run}.nii", [*BETAS[subject, run], BETAS[0, 0, 0]])
+    events = pd.DataFrame({"onset": range(7), "duration": 1, "trial_type": [*IDS, "catch_1"]})
+    events.to_csv(tmp_path / "events.tsv", sep="\t", index=False)
+    table = 'stimuli = "events.tsv"\ncolumn = "trial_type"\nignore = "catch*"'
+    assert_rdms(tmp_path, WHOLE + 'patterns = "sub-{subject}_run-{run}.nii"\n' + table)
+
+
 @settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.permutations(range(18)), st.integers(20, 60), st.sampled_from([".npy", ".mat"]))
 def test_plain_matrices_with_rows_in_any_order_and_other_voxels(tmp_path_factory, order, n_voxels, suffix):

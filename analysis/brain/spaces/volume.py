@@ -47,8 +47,6 @@ class Volume:
 
     def vertices_of(self, file: "BrainFile", side: str, mask: np.ndarray) -> np.ndarray:
         """Return the voxel of each of a file's columns, or -1. Refuse a file that does not fit."""
-        if file.grid is None and file.values.shape[-1] == mask.sum() < self.size:
-            return np.flatnonzero(mask)  # an array of the masked voxels, as Facespace writes residuals
         if file.grid is None:
             raise UserError(f"{file.path}: {self.name} is a volume, and this file is not. Give a NIfTI file.")
         if not self.has_grid_of(volume_of(file)):
