@@ -98,7 +98,7 @@ def _read_design(path: Path) -> tuple[list[str], dict[tuple[str, str], float]]:
         with warnings.catch_warnings(action="ignore"):  # about the file arrays in it, which are not needed
             model = pymatreader.read_mat(path, variable_names=["SPM"])["SPM"]
         names = _listed(model["xX"]["name"])
-        onsets = {}
+        onsets: dict[tuple[str, str], float] = {}
         for run, conditions in enumerate(_listed(model["Sess"]["U"]) if "Sess" in model else [], 1):
             if isinstance(conditions, dict):  # a session may have none
                 onsets |= {(name, str(run)): onset for name, onset in _single_onsets(conditions).items()}

@@ -184,7 +184,7 @@ def _joined(blocks: list[_Block]) -> np.ndarray:
 
 def _labels(inputs: RecordingInputs, subject: str, blocks: list[_Block], tables: list[Path | None]) -> pd.DataFrame:
     """Return each row's `stimulus` and `run`, which is "" if nothing tells it, and its `time` if that is known."""
-    parts = {}
+    parts: dict[int, pd.DataFrame] = {}
     for table in dict.fromkeys(tables):
         numbers = [number for number, other in enumerate(tables) if other == table]
         sharing = [blocks[number] for number in numbers]
@@ -235,7 +235,7 @@ def _with_table(block: _Block, rows: pd.DataFrame, table: Path) -> pd.DataFrame:
         raise UserError(f"{block.path}: {holds}, but {table.name} names {len(rows)} stimuli. {remedy}")
     if "stimulus" in block.own:
         _require_same_order(block.path, block.own["stimulus"].tolist(), rows["stimulus"].tolist(), table)
-    return rows.assign(**{column: block.own[column] for column in block.own if column not in rows})
+    return rows.assign(**{column: block.own[column] for column in block.own.columns if column not in rows})
 
 
 def _single_trials(block: _Block, rows: pd.DataFrame, table: Path) -> pd.DataFrame:

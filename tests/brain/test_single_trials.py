@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from analysis import analyze
+from analysis.report.sections.contents import all_sections
 from benchmarks.claims.beta_studies import single_trials
 from tests.brain.betas import correlation_rdms, run_brain
 
@@ -30,6 +31,17 @@ def test_shared_noise_is_no_finding_and_an_effect_still_is(tmp_path, design, wor
     assert any(words in note for note in results.notes)
     assert results.tables["order"]["explained"].between(0.05, 0.9).all()
     assert fit(tmp_path, design, planted=True).tables["rsa"]["significant"].all()
+
+
+def test_a_source_that_is_one_region_can_be_named_and_is_described(tmp_path):
+    text = single_trials(tmp_path, np.random.default_rng(0), True, "onsets", 'distance = "crossnobis"')
+    variance = '[variance.parts]\ntarget = "region"\npredictors = { net = ["net"] }'
+    (tmp_path / "study.toml").write_text(f"{text}\n{variance}\n[analysis]\npermutations = 19\nbootstraps = 0")
+    results = analyze(tmp_path, report=False)
+    assert "order" not in results.tables
+    methods = " ".join(sentence for section in all_sections(results) for sentence in section.methods)
+    assert "came from the patterns of 10 subjects" in methods
+    assert "finished RDMs" not in methods
 
 
 def write_rows(folder, runs, **columns):

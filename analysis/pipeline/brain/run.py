@@ -67,7 +67,11 @@ def _left_out(brain: OpenBrain) -> list[str]:
     settings = brain.settings
     if brain.has_searchlights or not settings.searchlights:
         return []
-    analyses = {"searchlight maps and their tests": True, "decoding": settings.decodes, "reweighting": settings.reweighting}
+    analyses = {
+        "searchlight maps and their tests": True,
+        "decoding": settings.decodes,
+        "reweighting": settings.reweighting,
+    }
     names = ", ".join(name for name, is_wanted in analyses.items() if is_wanted)
     return [
         f"{brain.responses.why_own_spaces}, so what needs a common space was left out ({names}). "

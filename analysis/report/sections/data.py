@@ -33,7 +33,13 @@ def data_findings(context: Context) -> Findings:
     if any(source.simulated for source in context.sources.by_name.values()):
         findings.methods.append("The participants were simulated.")
     regions = context.sources.of_kind("brain")
-    finished = [region for region in regions if region.name in context.study.brain]
+    sections = context.study.brain
+    finished = [region for region in regions if region.name in sections and sections[region.name].rdms]
+    findings.methods += [
+        f"The RDMs of {region.name} came from the patterns of {count(len(region.labels), 'subject')}."
+        for region in regions
+        if region.name in sections and sections[region.name].is_spatial  # the whole source is one region
+    ]
     findings.methods += [_described(source) for source in context.sources.tasks + finished[:FEW_REGIONS]]
     if finished[FEW_REGIONS:]:
         findings.methods.append(
