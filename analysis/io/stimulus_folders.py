@@ -100,9 +100,11 @@ def folder_columns(folder: Path, files: Mapping[str, Path]) -> pd.DataFrame:
     DataFrame of shape (n_stimuli, n_levels)
         Indexed by id, with the columns `folder`, `folder_2` and so on. It has none for files at the top.
     """
-    levels = pd.DataFrame([file.relative_to(folder).parent.parts for file in files.values()], list(files), dtype=str)
-    names = ["folder" if level == 0 else f"folder_{level + 1}" for level in range(levels.shape[1])]
-    return levels.fillna("").set_axis(names, axis=1)
+    rows = []
+    for file in files.values():
+        subfolders = file.relative_to(folder).parent.parts
+        rows.append({"folder" if level == 1 else f"folder_{level}": name for level, name in enumerate(subfolders, 1)})
+    return pd.DataFrame(rows, list(files), dtype=str).fillna("")
 
 
 def require_few(count: int, where: Path) -> None:

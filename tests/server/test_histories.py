@@ -170,7 +170,7 @@ class PaidStudy(RuleBasedStateMachine):
         browser = self.browsers[person]
         browser.answers = {"sight": 1}
         assert browser.work(1).session["ending"]["sentOut"] == "screened_out"
-        assert browser.join().reply["reason"] == "screened_out"
+        assert Worker(self.client, "rate", **browser.query).join().reply["reason"] == "screened_out"
         person.screened_out = True
         if self.submission(person) and self.submission(person)["status"] == "ACTIVE":
             self.prolific.set_status(browser.query, "RETURNED")
