@@ -52,7 +52,7 @@ class Averager:
         self.clips.append(_Clip(key, file, total, picker))
 
     def add(self, picture: Image.Image) -> None:
-        """Take the present clip's next frame, and run a batch if that fills one."""
+        """Take the present clip's next frame. A full batch waits for `end` or the next frame, whichever is first."""
         picker = self.clips[-1].picker
         if picker:
             picker.add(picture)
@@ -60,10 +60,10 @@ class Averager:
             self._queue(self.network.prepare(picture))
 
     def _queue(self, pixels: np.ndarray) -> None:
-        self.waiting.append((self.clips[-1], pixels))
-        self.clips[-1].n_inputs += 1
         if len(self.waiting) == self.network.batch_size:
             self.flush()
+        self.waiting.append((self.clips[-1], pixels))
+        self.clips[-1].n_inputs += 1
 
     def end(self) -> None:
         """Close the present clip. It is saved once its last frames have run."""
@@ -71,7 +71,7 @@ class Averager:
         if clip.picker:
             self._queue(clip.picker.clip())
         clip.ended = True
-        if not self.waiting:
+        if len(self.waiting) == self.network.batch_size:
             self.flush()
 
     def flush(self) -> None:

@@ -193,13 +193,16 @@ def _source(name: str, model: Model, layers: LayerRDMs, details: dict[str, objec
     if model.settings.change.steps:
         description += f" (its stimuli: {model.settings.change.in_words()})"
         details = details | {"change": model.settings.change.steps}
+    ordered = model.settings.ordered
+    if ordered is None:
+        ordered = not model.is_baseline  # a baseline's layers are no hierarchy
     return Source(
         name,
         "network",
         {ALL: layers.rdms},
         description=description,
         details={"model": model.settings.model, "distance": distance, **details},
-        unordered=model.settings.ordered is False,
+        unordered=not ordered,
         grams=layers.grams,
         features=layers.features,
         widths=layers.widths,
