@@ -50,7 +50,7 @@ def add_leftovers(outputs: Outputs, study: Study, sources: Mapping[str, Source],
         own = fits[fits["target"] == target.name]
         if (own["scope"] == target.scope).any():
             own = own[own["scope"] == target.scope]
-        best = own.loc[own["r"].idxmax()]
+        best = own.nlargest(1, "r").iloc[0]
         pairs += _misfits(target, sources[str(best["model"])], str(best["layer"]))
         shares.append({"target": target.name, "scope": target.scope, **_unexplained(study, target, networks)})
     table = joined(pairs, PAIR_COLUMNS)

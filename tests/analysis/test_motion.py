@@ -11,7 +11,8 @@ from analysis import RDMs, analyze, partial_rsa
 from analysis.datasets.synthetic.moving import write_moving_faces
 from analysis.stats.beyond_mix import fit_beyond_mix
 from analysis.stats.fit import DrawSettings
-from benchmarks.claims.motion_studies import SCENARIOS, moving_faces, wide_layers
+from benchmarks.claims.motion_studies import SCENARIOS, WITH_VIDEO, moving_faces, wide_layers
+from benchmarks.claims.rdm_studies import ONE_TASK, rating_scales, sampled_pairs, save
 from benchmarks.claims.trial import rates
 from tests.helpers import ROOT, edit
 
@@ -79,3 +80,15 @@ def test_the_manuals_recipe_finds_the_motion_that_was_planted_and_no_other(tmp_p
         re.match("The models that see motion were not shown to add .* for looks", sentence)
         for sentence in results.sentences
     )
+
+
+@pytest.mark.parametrize("write", [rating_scales, sampled_pairs])
+def test_sparse_answers_get_the_test_and_their_worst_pairs_have_errors(tmp_path, write):
+    rng = np.random.default_rng(0)
+    settings = write(tmp_path, rng, True)
+    save(tmp_path, "video", [pdist(rng.normal(size=(40, 3)))], 40)
+    (tmp_path / "study.toml").write_text(settings + WITH_VIDEO.removeprefix(ONE_TASK))
+    tables = analyze(tmp_path, device="cpu", report=False).tables
+    assert tables["motion"]["p_family"].notna().all() and not tables["motion"]["significant"].any()
+    assert len(tables["misfits"]) and (tables["misfits"]["se"] > 0).all()
+    assert tables["unexplained"]["unexplained"].between(0.3, 1).all()

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from analysis.errors import UserError
 from analysis.io.media import first_frame, thumbnail
 from analysis.report.plots.figures import COLOURS, WIDTH, short
 
 PIXELS = 128
-GAP = 4
+GAP = 2
 COLUMNS = 4
 
 
@@ -28,13 +29,13 @@ def pair_sheet(rows: pd.DataFrame, files: Mapping[str, Path]) -> Figure:
         Each stimulus's picture or clip.
     """
     n_rows = math.ceil(len(rows) / COLUMNS)
-    figure = Figure(figsize=(WIDTH, 1.6 * n_rows), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 1.45 * n_rows), layout=ConstrainedLayoutEngine(wspace=0.12))
     for index, pair in enumerate(rows.to_dict("records")):
         axes = figure.add_subplot(n_rows, COLUMNS, index + 1)
         both = np.full((PIXELS, 2 * PIXELS + GAP, 3), 255, np.uint8)
         for stimulus, left in [(pair["first"], 0), (pair["second"], PIXELS + GAP)]:
             both[:, left : left + PIXELS] = _picture(files.get(stimulus))
-            axes.text(left + PIXELS / 2, PIXELS + GAP, short(stimulus, 16), ha="center", va="top", size=7)
+            axes.text(left + PIXELS / 2, PIXELS * 1.04, short(stimulus, 16), ha="center", va="top", size=7)
         axes.imshow(both, interpolation="none")
         is_further = pair["gap"] > 0
         title = f"{abs(pair['gap']):.1f} SD more {'different' if is_further else 'alike'}"

@@ -120,7 +120,7 @@ def _add_target(findings: Findings, context: Context, name: str, rows: pd.DataFr
             file_name("motion", name),
             f"What motion adds for {name}{within(target.scope)}",
             f"What each layer that sees motion shares with the target, beyond the best mix of {still}. {INTERVALS} "
-            f"{FILLED}",
+            f"{FILLED} A star marks a model's best layer. A layer that only repeats the still models may fall below 0.",
             partial(_draw, rows, context.sources.unordered),
             rows,
         )
