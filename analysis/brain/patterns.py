@@ -15,6 +15,7 @@ from analysis.compute.digests import digest_of
 from analysis.errors import UserError, suggestion
 from analysis.rdm import RDMs
 from analysis.stats.order import TrialOrder, without_order
+from analysis.stats.uneven_noise import widening_of
 
 MIN_STIMULI = 3
 MAX_PLAIN_EXPONENT = 12  # responses within this many powers of two of 1 need no unit, but those in tesla do
@@ -34,16 +35,12 @@ class Patterns:
     baseline: np.ndarray  # subjects × (vertices + 1)
     usable: np.ndarray  # subjects × (vertices + 1)
     stimuli: list[str]  # sorted
-    order: TrialOrder | None = None  # of the trials, if its effect is to be removed from every RDM
+    order: TrialOrder | None = None  # of the trials, if its effect is to be removed from RDMs of the means
     distance: str = "correlation"  # a key of `PATTERN_DISTANCES`
     noise: str = "none"  # a key of `NOISES`
     repeats: list[Repeats] | None = None  # each subject's, for a distance between runs
     noise_samples: list[np.ndarray] | None = None  # for full noise: each one's (vertices + 1) × samples, of length 1
     unit: float = 1.0  # a power of two near the responses' size; in it, no square of a distance leaves float32's range
-
-    def __post_init__(self) -> None:
-        if pattern_distance(self.distance).between_runs:
-            self.order = None  # different runs share no noise, so there is nothing to remove
 
     @property
     def is_plain_correlation(self) -> bool:
@@ -64,9 +61,18 @@ class Patterns:
         measure = self.distance, self.noise, self.unit, of_repeats, self.noise_samples
         return digest_of(self.residual, self.baseline, self.usable, *measure, *of_order)
 
+    @cached_property
+    def stimulus_noise(self) -> np.ndarray:
+        """For a distance between runs: the stimuli × stimuli covariance of the noise, averaged over the subjects."""
+        assert self.repeats
+        return np.mean([repeats.stimulus_noise() for repeats in self.repeats], axis=0)
+
     def matching(self, models: RDMs) -> tuple[RDMs, np.ndarray]:
         """Return models over these stimuli and treated as these patterns' RDMs are, as `without_order` does."""
-        return without_order(models.over(self.stimuli), self.order)
+        models = models.over(self.stimuli)
+        if self.repeats:
+            return models, widening_of(models.values, self.stimulus_noise)
+        return without_order(models, self.order)
 
     def of_stimuli(self, stimuli: Sequence[str]) -> "Patterns":
         """Return the patterns of some of the stimuli, sorted."""

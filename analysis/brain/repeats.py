@@ -8,6 +8,8 @@ from scipy import sparse
 
 from analysis.errors import UserError, listing
 
+MAX_VERTICES = 2000  # a sample of this many measures the noise's covariance between stimuli well enough
+
 
 @dataclass
 class Repeats:
@@ -29,6 +31,16 @@ class Repeats:
         """Return the patterns at the vertices with these indices."""
         noise_from = self.noise_from and self.noise_from.of_vertices(vertices)
         return Repeats(self.values[vertices], self.totals[vertices], self.shown, noise_from)
+
+    def stimulus_noise(self) -> np.ndarray:
+        """Return stimuli × stimuli: the covariance of the noise in their mean patterns, scaled to a trace of 1."""
+        usable = np.flatnonzero(self.totals.any(1))
+        sample = usable[:: 1 + len(usable) // MAX_VERTICES]
+        n_runs = self.shown.sum(0)
+        deviations = (self.values[sample] - (self.totals[sample] / n_runs)[:, None]) * self.shown
+        scaled = deviations.reshape(-1, len(n_runs)) / np.sqrt(n_runs * (n_runs - 1))
+        covariance = scaled.T @ scaled
+        return covariance / (covariance.trace() or 1)
 
 
 class RunLayout:

@@ -111,7 +111,7 @@ def _fill(arrays: NumpyArrays, patterns: Patterns, subject: int, index: np.ndarr
     has_enough = arrays.put(patterns.usable[subject, index].sum(1) >= distance.min_vertices)
     usable = has_enough & xp.isfinite(out[:, : n_stimuli - 1].sum(1))  # the first stimulus's pairs hold every stimulus
     out[~usable] = 0
-    if patterns.order:
+    if patterns.order and not distance.between_runs:  # different runs share no noise
         out -= arrays.put(patterns.order.designs[subject].fit(arrays.get(out)), xp.float32)
     return usable
 

@@ -16,6 +16,7 @@ from analysis.compute.progress import Tick
 from analysis.compute.runner import Runner
 from analysis.rdm import RDMs, pair_count
 from analysis.stats.order import ScannedRDMs
+from analysis.stats.uneven_noise import CrossValidatedRDMs
 
 BLOCK_VALUES = 2**24  # of the RDMs that one block returns
 
@@ -86,7 +87,9 @@ def whole_rdms(patterns: Patterns, regions: Membership, subjects: Sequence[str],
 
 
 def labelled_rdms(patterns: Patterns, values: np.ndarray, subjects: Sequence[str]) -> RDMs:
-    """Return subjects × pairs from these `patterns` as RDMs, without the effect of any order of trials."""
+    """Return subjects × pairs from these `patterns` as RDMs, which allow for their order of trials or their noise."""
+    if patterns.repeats:
+        return CrossValidatedRDMs(values, patterns.stimuli, subjects, patterns.stimulus_noise)
     if patterns.order:
         return ScannedRDMs(values, patterns.stimuli, subjects, patterns.order)
     return RDMs(values, patterns.stimuli, subjects)

@@ -145,6 +145,21 @@ def test_noise_that_neighbouring_trials_share_gives_crossnobis_nothing(noise):
     assert abs(found.mean(0) / found.std(0)).max() < 0.3  # three standard errors
 
 
+def test_shuffles_are_widened_to_the_spread_that_chance_has():
+    drifting = np.random.default_rng(0).normal(size=(600, N_RUNS, N_STIMULI, 30)).cumsum(2).reshape(600, len(IDS), -1)
+    drifting[:, 0] = np.nan
+    patterns = patterns_of_arrays(drifting, IDS, runs=RUNS, distance="crossnobis")
+    people = whole_rdms(patterns, {"all": [np.arange(30)] * 600}, list(map(str, range(600))), Runner("cpu"))["all"]
+    lags = pdist(np.arange(N_STIMULI)[:, None])
+    orders = [np.random.default_rng(seed).permutation(N_STIMULI) for seed in range(500)]
+    shuffled = np.array([pdist(order[:, None]) for order in orders])
+    spread = (people.values @ (lags - lags.mean())).std() / (people.values @ (shuffled - lags.mean()).T).std()
+    model = RDMs([lags], STIMULI, ["lag"])
+    assert spread > 1.5
+    assert people.correct_models(model)[1] == pytest.approx([spread], rel=0.1)
+    assert patterns.matching(model)[1] == pytest.approx([spread], rel=0.1)
+
+
 def test_subjects_may_have_their_own_columns_and_runs():
     values = simulated(0, 2)[0]
     rows = [Rows(values[0], IDS, "", RUNS), Rows(values[1, :21, :40], IDS[:21], "", RUNS[:21])]
@@ -159,11 +174,13 @@ def test_the_order_of_trials_is_removed_unless_distances_are_between_runs():
     values = simulated(0, 2)[0]
     shown = [Showings(STIMULI, 4.0 * np.arange(N_STIMULI), np.eye(N_STIMULI))] * N_RUNS
     order = TrialOrder({"0": shown, "1": shown}, STIMULI)
-    assert replace(patterns_of_arrays(values, IDS, runs=RUNS, distance="crossnobis"), order=order).order is None
+    model = RDMs(np.random.default_rng(1).random((1, 21)), STIMULI, ["model"])
+    patterns = replace(patterns_of_arrays(values, IDS, runs=RUNS, distance="crossnobis"), order=order)
+    maps = compute_maps([patterns], [EVERYTHING], [model], 0, 0, Runner("cpu"), "")
+    assert maps.r.item() == pytest.approx(np.corrcoef(whole(values).mean(0), model.values[0])[0, 1], abs=1e-5)
 
     patterns = replace(patterns_of_arrays(values, IDS, runs=RUNS, distance="euclidean"), order=order)
     corrected = ScannedRDMs(whole(values, distance="euclidean"), STIMULI, ["0", "1"], order)
-    model = RDMs(np.random.default_rng(1).random((1, 21)), STIMULI, ["model"])
     maps = compute_maps([patterns], [EVERYTHING], [model], 0, 0, Runner("cpu"), "")
     expected = np.corrcoef(corrected.values.mean(0), corrected.correct_models(model)[0].values[0])[0, 1]
     assert maps.r.item() == pytest.approx(expected, abs=1e-5)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from analysis.brain.whole_regions import Membership, whole_rdms
+from analysis.brain.whole_regions import Membership, labelled_rdms, whole_rdms
 from analysis.io.rdm_files import ALL
 from analysis.pipeline.brain.pattern_source import PatternSource
 from analysis.pipeline.brain.results import BrainResults
@@ -12,7 +12,6 @@ from analysis.rdm import RDMs
 from analysis.stats.claims import fisher_z
 from analysis.stats.draws import Draws
 from analysis.stats.fit import fit_layers
-from analysis.stats.order import ScannedRDMs
 
 
 def add_whole_regions(
@@ -65,7 +64,9 @@ def _differences(source: PatternSource, first: str, second: str, measured: dict[
     if not subjects:
         source.outputs.notes.append(f"{first} and {second} were not compared: no subject has both.")
         return []
-    sides = [_of_subjects(measured[name], subjects) for name in (first, second)]
+    sides = [
+        labelled_rdms(source.patterns, measured[name].pick(*subjects).values, subjects) for name in (first, second)
+    ]
     settings = replace(source.settings, metric="pearson")
     found = []
     for scope in source.scopes:
@@ -86,10 +87,3 @@ def _differences(source: PatternSource, first: str, second: str, measured: dict[
             fits = one.part(*columns), other.part(*columns)
             found.append(RegionDifference(first, second, model, scope.name, fits, difference.part(*columns)))
     return found
-
-
-def _of_subjects(rdms: RDMs, subjects: list[str]) -> RDMs:
-    picked = rdms.pick(*subjects)
-    if isinstance(rdms, ScannedRDMs):  # so that the models are still corrected for the order of trials
-        return ScannedRDMs(picked.values, rdms.stimuli, subjects, rdms.order)
-    return picked
