@@ -18,6 +18,7 @@ MIN_BANDS = 2
 PAIRS_PER_BAND = 10
 MAX_TRIALS = 1500  # of one recording: this many measure the shared noise well enough
 MAX_FEATURES = 1024  # likewise
+MEASURED_KNOTS = 2.0 ** np.arange(8)  # the lags about which it is measured
 MIN_EVIDENCE = 3.5  # the z at which a band of lags counts as sharing noise
 EVEN = 1e-6  # a regressor that varies by this share of its size is constant
 
@@ -83,9 +84,6 @@ def _bands(knots: np.ndarray, n_trials: int) -> np.ndarray:
     return np.array([np.interp(lags, knots, peak, left=0, right=0) for peak in np.eye(len(knots))])
 
 
-MEASURED_KNOTS = 2.0 ** np.arange(8)
-
-
 def shared_noise(trials: np.ndarray, shown: np.ndarray, n_before: int) -> SharedNoise | None:
     """Measure whether neighbouring trials share noise.
 
@@ -122,7 +120,7 @@ def shared_noise(trials: np.ndarray, shown: np.ndarray, n_before: int) -> Shared
         return SharedNoise(*np.zeros((3, len(MEASURED_KNOTS))))
     # Independent noise would give products in proportion to the centring itself.
     excess = products * centring.trace() / products.trace() - centring
-    counted = (centring.diagonal() > 0).astype(float)
+    counted = np.sqrt(centring.diagonal())  # the centring leaves each trial only so much of its noise
     lags = range(len(groups))
     by_lag = np.array([excess.diagonal(lag).sum() for lag in lags])
     squares = np.array([excess.diagonal(lag) @ excess.diagonal(lag) for lag in lags])

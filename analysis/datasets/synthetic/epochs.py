@@ -42,6 +42,6 @@ def simulated_trials(
     for axis, memory in [(0, carry_over), (2, NOISE_MEMORY)]:
         if memory:
             start = memory * rng.normal(size=noise.take([0], axis).shape)
-            noise, _ = lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis, start)
+            noise, _ = lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis, zi=start)
     patterns = features @ rng.normal(size=(features.shape[1], n_channels)) / np.sqrt(features.shape[1])
     return noise + patterns[shown, :, None] * height

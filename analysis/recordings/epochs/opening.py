@@ -117,8 +117,8 @@ class _Reader:
         file = array_files.open_arrays(path, self.settings) if name.endswith(array_files.SUFFIXES) else None
         if file and not file.fieldtrip:
             values = file.values((3, 4), "stimuli × channels × time, with or without subjects first")
-            for subject, *described in self.of_subjects(file, values, parts, is_stacked=values.ndim == 4):
-                yield subject, array_files.trials_of(file, *described)  # type: ignore[arg-type]
+            for subject, array, table, where in self.of_subjects(file, values, parts, is_stacked=values.ndim == 4):
+                yield subject, array_files.trials_of(file, array, table, where)
             return
         trials = mne_files.read_epochs(path, self.settings, fieldtrip=file.fieldtrip if file else None)
         table = self.table(parts)
@@ -217,9 +217,7 @@ def _finished_rdms(reader: _Reader) -> Iterator[tuple[str, RDMs, np.ndarray, str
             )
             is_stacked = values.ndim == 4
             if values.ndim == 3 and "subject" not in parts:  # subjects × times × pairs, or one subject's squares
-                is_stacked = values.shape[1] != values.shape[2] or values.shape[2] == pair_count(
-                    len(file.rows(reader.table(parts))[0])
-                )
+                is_stacked = values.shape[1] != values.shape[2] or _has_pairs_last(file, values, reader.table(parts))
             for subject, array, table, where in reader.of_subjects(file, values, parts, is_stacked=is_stacked):
                 names, _ = file.rows(table)
                 rdms = array_files.rdms_of(array, names, where)
@@ -228,3 +226,9 @@ def _finished_rdms(reader: _Reader) -> Iterator[tuple[str, RDMs, np.ndarray, str
                 ids = reader.ids(names, where)
                 rdms = rdms.pick(*rdms.labels[kept]).over([name for name, id_ in zip(names, ids, strict=True) if id_])
                 yield subject, rdms.renamed(list(filter(None, ids))), times[kept], where
+
+
+def _has_pairs_last(file: array_files.ArrayFile, values: np.ndarray, table: Path | None) -> bool:
+    """Tell equally many times and pairs from a square RDM."""
+    names, _ = file.rows(table)
+    return values.shape[-1] == pair_count(len(names)) != len(names)

@@ -47,11 +47,15 @@ def chosen_channels(trials: Trials, wanted: Sequence[str], bad: Sequence[str] = 
     bad : sequence of str
         The names of those that the file marks as bad.
     """
-    known = dict.fromkeys([*trials.types, *["meg"] * bool(MEG_TYPES & set(trials.types)), *trials.channels])
+    known = dict.fromkeys([*trials.types, *trials.channels])
+    if MEG_TYPES & set(trials.types):
+        known["meg"] = None
     for name in wanted:
         if name not in known:
             raise UserError(f"{trials.where}: it has no channel or type of channel '{name}'. {suggestion(name, known)}")
-    chosen = set(wanted) | (MEG_TYPES if "meg" in wanted else set()) or BRAIN_TYPES
+    chosen = set(wanted or BRAIN_TYPES)
+    if "meg" in chosen:
+        chosen |= MEG_TYPES
     is_kept = [
         name not in bad and (name in chosen or (kind in chosen and not (kind == "eeg" and NOT_BRAIN.search(name))))
         for name, kind in zip(trials.channels, trials.types, strict=True)
