@@ -9,14 +9,16 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, Ridge
 
 from analysis.rdm import RDMs, ScaleRDMs, pairs_of
+from analysis.stats.claims import t_test
 from analysis.stats.fitted import reweighting, ridge
 from analysis.stats.fitted.components import components_of_features, components_of_gram
 from analysis.stats.fitted.mixing import mix_layers
 from analysis.stats.fitted.pairs import PairTarget
 from analysis.stats.fitted.reweighting import reweight_features, ridge_path, scaled_features
-from analysis.stats.fitted.scores import Scorer
+from analysis.stats.fitted.scores import HeldOutScores, Scorer, discounted
 from analysis.stats.fitted.splits import MIN_UNITS_PER_FOLD, split_into_folds
 from analysis.stats.fitted.traits import Trait, trait_components
+from analysis.stats.order import ScannedRDMs, Showings, TrialOrder
 
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 
@@ -158,6 +160,17 @@ def test_sets_that_differ_only_in_scale_give_no_fit():
     assert abs(PairTarget(sets, split).correlations(knows_the_set[None]).item()) < 0.2
 
 
+def test_a_model_of_the_order_of_trials_does_not_fit_scans():
+    rng, ids = np.random.default_rng(10), ids_of(60)
+    run = Showings(ids, 3.0 * np.arange(60), np.eye(60))
+    lags = np.log(pdist(np.arange(60.0)[:, None]))
+    measured, model = lags + rng.normal(size=(2, 1770)), lags + rng.normal(0, 0.1, 1770)
+    scans = ScannedRDMs(measured, ids, "ab", TrialOrder({"a": [run], "b": [run]}, ids))
+    for people, low, high in [(RDMs(measured, ids, "ab"), 0.6, 1), (scans, -0.15, 0.15)]:
+        fit, _ = PairTarget([people], split_of(60)).score(np.array([model] * 3), np.array([model] * 3), 0)
+        assert low < fit.values.item() < high
+
+
 @pytest.mark.parametrize("share_rated", [1, 0.3])
 def test_the_ceiling_is_the_r_of_the_true_means(share_rated):
     rng = np.random.default_rng(6)
@@ -177,3 +190,22 @@ def test_components_equal_those_of_scikit_learn():
     np.testing.assert_allclose(found.shares, PCA().fit(z).explained_variance_ratio_)
     np.testing.assert_allclose(found.loadings, np.corrcoef(z.T, found.scores.T)[:4, 4:], atol=1e-9)
     assert (found.loadings.max(0) == abs(found.loadings).max(0)).all()
+
+
+@pytest.mark.parametrize(("n_stimuli", "n_features", "per_group"), [(24, 50, 1), (60, 6, 1), (120, 30, 3)])
+def test_unrelated_traits_pass_at_most_at_the_level(n_stimuli, n_features, per_group):
+    rng, split = np.random.default_rng(8), split_of(n_stimuli, 4, per_group)
+    x, y = rng.normal(size=(n_stimuli, n_features))[split.unit], rng.normal(size=(n_stimuli, 1000))[split.unit]
+    predicted = ridge.held_out_ratings(components_of_features(x), y, split)
+    shares = Scorer(split.fold, split.unit[:, None], split.n_units).shares(predicted, y, at_zero=True)
+    scores = HeldOutScores(shares, shares, [], np.empty((0, 1000)))
+    assert abs(scores.values.mean()) < 0.03
+    assert (scores.evidence(400, 0).p <= 0.05).mean() <= 0.05
+
+
+@pytest.mark.parametrize("n_people", [2, 3, 4, 12, 40])
+def test_halves_that_train_each_other_pass_at_most_at_the_level(n_people):
+    tastes = np.random.default_rng(9).normal(size=(n_people, 4000, 30))
+    halves = tastes[::2], tastes[1::2]
+    values = np.vstack([(own * other.mean(0)).sum(-1) for own, other in (halves, halves[::-1])])
+    assert (t_test(discounted(values)) <= 0.05).mean() <= 0.06

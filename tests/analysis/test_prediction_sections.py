@@ -10,6 +10,7 @@ from analysis import RDMs, UserError, analyze, load_study, write_rdms
 from analysis.pipeline.outputs import Outputs
 from analysis.pipeline.predictions.run import add_predictions
 from analysis.pipeline.run import prepare_analysis
+from analysis.rdm import pairs_of
 from analysis.report.sections.context import Context
 from analysis.report.sections.fitted import fitted_findings
 from benchmarks.claims import fitted_studies
@@ -127,11 +128,11 @@ def test_a_wrong_key_is_refused(tmp_path, keys, message):
         analyze(write_study(tmp_path, f"[prediction.p]\n{keys}"), device="cpu", report=False)
 
 
-def predictions_of(folder):
+def predictions_of(folder, out=None):
     """Skip the rest of the analysis."""
     study, outputs = load_study(folder), Outputs()
     options = {"device": "cpu", "scheduler": None, "collected": {}, "collection": {}, "notes": []}
-    sources = prepare_analysis(study, folder / "results", **options).sources
+    sources = prepare_analysis(study, out or folder / "results", **options).sources
     add_predictions(outputs, study, {source.name: source for source in sources})
     return outputs
 
@@ -160,12 +161,35 @@ def test_finished_rdms_serve_as_layers_and_too_few_stimuli_give_a_note(tmp_path)
     assert ["it takes 12 stimuli" in note for note in outputs.notes] == [True, True]
 
 
+def test_sets_with_sampled_pairs_share_their_weights(tmp_path):
+    rng = np.random.default_rng(2)
+    features, rows = rng.normal(size=(90, 8)), []
+    for person in range(24):
+        members = np.arange(30) + 30 * (person % 3)
+        first, second = members[pairs_of(30)[rng.choice(435, 150, replace=False)]].T
+        distance = abs(features[first, 0] - features[second, 0]) + rng.normal(0, 0.5, 150)
+        pairs = {"left": np.take(ids_of(90), first), "right": np.take(ids_of(90), second)}
+        rows.append(
+            pd.DataFrame({"participant": person, "set": person % 3, **pairs, "rating": (8 - distance).clip(1, 10)})
+        )
+    pd.concat(rows).to_csv(tmp_path / "pairs.csv", index=False)
+    save_features(tmp_path, features)
+    (tmp_path / "study.toml").write_text(
+        f'{fitted_studies.FEATURES}[behavior.task]\nkind = "pairwise"\nfile = "pairs.csv"\n'
+        '[prediction.fit]\ntarget = "task"\n[prediction.mix]\ntarget = "task"\nmethod = "mix"\n'
+    )
+    reweighted, mix = predictions_of(tmp_path).tables()["predictions"].itertuples()
+    assert reweighted.significant_gain
+    assert reweighted.r > 0.75
+    assert mix.r == pytest.approx(reweighted.r_plain)  # a mix of one layer is that layer
+
+
 def test_raters_own_tastes_are_not_claimed_for_other_people():
     found = rates(fitted_studies.SCENARIOS["traits-tastes"], planted=False, n_studies=6)
     assert found["A layer predicts a scale"] <= 1 / 6 < found["It does so for these raters, which is true"]
 
 
-def test_a_real_network_predicts_real_impressions_and_random_features_do_not(shared, tmp_path):
+def test_a_real_network_predicts_real_impressions_and_random_features_do_not(shared, tmp_path, cache):
     try:
         hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
     except OSError:
@@ -189,7 +213,8 @@ def test_a_real_network_predicts_real_impressions_and_random_features_do_not(sha
         [prediction.traits]
         target = "means"
     """)
-    by_model = predictions_of(tmp_path).tables()["predictions"].groupby("model")
+    kept = cache.mkdir("impressions")  # the network runs again only when its code changes
+    by_model = predictions_of(tmp_path, kept).tables()["predictions"].groupby("model")
     assert by_model["r"].mean()["resnet"] >= 0.63
     assert by_model["r"].mean()["random"] == pytest.approx(0, abs=0.03)
     assert by_model["significant"].sum().to_dict() == {"resnet": 34, "random": 0}

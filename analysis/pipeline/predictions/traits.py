@@ -112,6 +112,7 @@ def _add_structure(outputs: Outputs, name: str, means: pd.DataFrame) -> None:
 
 def _listed(name: str, grid: pd.DataFrame, axes: list[str], value: str) -> pd.DataFrame:
     """Return a row for each filled cell of a `grid`, under the prediction's name."""
-    table = grid.stack().dropna().rename_axis(axes).reset_index(name=value)
+    cells = pd.Series(grid.to_numpy().ravel(), pd.MultiIndex.from_product([grid.index, grid.columns], names=axes))
+    table = cells.dropna().reset_index(name=value)
     table.insert(0, "prediction", name)
     return table

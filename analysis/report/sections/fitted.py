@@ -29,7 +29,7 @@ TESTS = (
     "Fitted models were scored by Pearson's r within each fold of held-out stimuli, and the folds were averaged. Each "
     "r, and each gain over the plain RDM on the same pairs, was tested by flipping the signs of the stimuli's "
     "contributions to it, and over participants, each of whom was scored with weights from the other half of them. "
-    "Both tests allowed for twice the variance, since folds share training data."
+    "Both tests allowed for at least twice the variance, since folds share training data."
 )
 
 

@@ -56,7 +56,8 @@ def mix_layers(layers: np.ndarray, target: np.ndarray, split: Split) -> Mix:
     mixed, single = np.full((2, len(target)), np.nan)
     weights = np.zeros(len(layers))
     for held_out, pairs in blocks.items():
-        fit = _fit(sum(sums for block, sums in moments.items() if set(block).isdisjoint(held_out)))
+        training = [sums for block, sums in moments.items() if set(block).isdisjoint(held_out)]
+        fit = _fit(np.sum(training, axis=0))
         scores = (layers[:, pairs] - origin - fit.means[:, None]) / fit.sds[:, None]
         single[pairs] = scores[fit.best]
         mixed[pairs] = fit.intercept + fit.weights @ scores

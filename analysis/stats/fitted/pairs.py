@@ -54,12 +54,10 @@ class PairTarget:
         """Return (n_pairs,): the group RDM of some `participants`, or of all, z-scored in each set."""
         mean = RunningMean(len(self.usable))
         for rdms, places in zip(self.sets, self.places, strict=True):
-            if participants is None:
-                mean.add(standardize(rdms.group_rdm()[None])[0], places)
-                continue
-            rows = [row for row, label in enumerate(rdms.labels) if label in participants]
+            rows = [row for row, label in enumerate(rdms.labels) if participants is None or label in participants]
             if rows:
-                mean.add(standardize(rdms.group_rdm(rows=rows)[None])[0], places)
+                group = rdms.group_rdm() if participants is None else rdms.group_rdm(rows=rows)
+                mean.add(standardize(group[None])[0], places.tolist())
         return np.where(self.usable, mean.value(), np.nan)
 
     def training_rdms(self, seed: int) -> list[np.ndarray]:

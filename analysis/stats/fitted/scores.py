@@ -47,7 +47,9 @@ class Scorer:
     def __init__(self, cell: np.ndarray, units: np.ndarray, n_units: int) -> None:
         _, self.cell, self.sizes = np.unique(cell, return_inverse=True, return_counts=True)
         self.in_cell = membership(self.cell, len(self.sizes))
-        self.in_unit = sum(membership(column, n_units) for column in units.T)  # units × items
+        self.in_unit = membership(units[:, 0], n_units)  # units × items
+        for column in units.T[1:]:
+            self.in_unit = self.in_unit + membership(column, n_units)
         n_units_in_cell = ((self.in_unit @ self.in_cell.T) > 0).sum(0)
         self.jackknife_factor = (n_units_in_cell / (n_units_in_cell - 1).clip(1))[self.cell]
 
@@ -126,9 +128,26 @@ class HeldOutScores:
         null = WIDENING * self.widening * (signs @ self.tested_shares)  # draws × effects
         p, _ = permutation_p(self.values, null)
         z, peaks = shuffle_scores(self.values, null)
-        # A smaller mean has the effect on t that a wider spread has.
-        narrowed = self.by_participant - mean_of_present(self.by_participant) * (1 - 1 / WIDENING)
-        return Evidence(p, z, peaks, self.participants, narrowed)
+        return Evidence(p, z, peaks, self.participants, discounted(self.by_participant))
+
+
+def discounted(by_participant: np.ndarray) -> np.ndarray:
+    """Lower the mean of values from two halves that trained each other's weights, so that a t test of them holds.
+
+    A smaller mean has the effect on t that a wider spread has. The halves' means are also nearly equal by symmetry,
+    which hides some of the spread between people, and with two people all of it.
+
+    Parameters
+    ----------
+    by_participant : (n_participants, n_effects) array
+
+    Returns
+    -------
+    (n_participants, n_effects) array
+    """
+    count = (~np.isnan(by_participant)).sum(0).clip(2)
+    kept = (count - 2) / count / WIDENING
+    return by_participant - mean_of_present(by_participant) * (1 - kept)
 
 
 def halves_of(participants: list[str], seed: int) -> list[set[str]]:
