@@ -11,7 +11,17 @@ from analysis.stats.distances import find_distance
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(gt=0, le=1)]
-KEYS_OF_RDMS = {"rdms", "similarities", "variable", "sheet", "ordered", "encoding", "description", "motion"}
+KEYS_OF_RDMS = {
+    "rdms",
+    "similarities",
+    "variable",
+    "sheet",
+    "ordered",
+    "encoding",
+    "description",
+    "motion",
+    "still_copy",
+}
 BASELINES_OF_LANDMARKS = ("shape", "landmark-motion")
 MAX_FRAMES = 256
 
@@ -32,6 +42,7 @@ class Network(Section):
     untrained: bool = False
     seed: int = Field(0, ge=0, lt=2**32)  # of an untrained network's weights
     motion: bool | None = None  # whether it sees motion; by default, what its kind of model does
+    still_copy: str | None = None  # of a model that sees motion: the section in which the same model saw only stills
     landmarks: Path | None = None  # of a baseline of shape: a folder of landmark files, in place of the detector's
     size: int | None = Field(None, ge=16, le=1024)
     mean: tuple[Share, Share, Share] | None = None

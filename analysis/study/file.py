@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from analysis.behavior.kinds import Behavior
-from analysis.errors import UserError, listing
+from analysis.errors import UserError, listing, suggestion
 from analysis.io.path_patterns import table_files
 from analysis.io.rdm_files import source_files
 from analysis.io.settings import Encoding, Name, Section, read_toml, validate
@@ -118,6 +118,15 @@ class Study(Section):
 
     _path: Path = PrivateAttr()
     _task_names: list[str] = PrivateAttr([])
+
+    @model_validator(mode="after")
+    def _still_copies_exist(self) -> Self:
+        for name, network in self.networks.items():
+            others = [other for other, settings in self.networks.items() if other != name and not settings.motion]
+            if network.still_copy is not None and network.still_copy not in others:
+                remedy = suggestion(network.still_copy, others)
+                raise ValueError(f"networks.{name}.still_copy: '{network.still_copy}' is no still model. {remedy}")
+        return self
 
     @classmethod
     def from_table(cls, table: dict[str, object], path: Path) -> Self:

@@ -10,7 +10,8 @@ from analysis.pipeline.results import Results
 from benchmarks.claims.rdm_studies import ONE_TASK, drifting_layers, save
 from benchmarks.claims.trial import Scenario, passes_shuffles, significant
 
-WITH_VIDEO = f'{ONE_TASK}[networks.video]\nrdms = "video.npz"\nmotion = true\n[analysis]\nbootstraps = 0\n'
+STILL_COPY = 'still_copy = "net"\n'
+WITH_VIDEO = f'{ONE_TASK}[networks.video]\nrdms = "video.npz"\nmotion = true\n{STILL_COPY}[analysis]\nbootstraps = 0\n'
 MOTION = {
     "Models that see motion add": significant("motion"),
     "They add for these participants": passes_shuffles("motion"),
@@ -45,7 +46,7 @@ def wide_layers(folder: Path, rng: np.random.Generator, planted: bool, frozen: b
     save(folder, "task", [pdist(seen + rng.normal(0, 0.7, seen.shape), "correlation") for _ in range(12)], 80)
     save(folder, "net", [pdist(features, "correlation") for features in still], 80)
     save(folder, "video", [pdist(np.hstack([looks, motion]), "correlation")], 80)
-    return WITH_VIDEO
+    return WITH_VIDEO if frozen else WITH_VIDEO.replace(STILL_COPY, "")
 
 
 def missing_part(folder: Path, rng: np.random.Generator, planted: bool) -> str:
@@ -74,7 +75,7 @@ SCENARIOS = {
         "The same with 80 stimuli and 1 − r, beside its frozen copy", partial(wide_layers, frozen=True), MOTION, 100
     ),
     "motion-unfrozen": Scenario(
-        "The same without that copy, so that it adds appearance", partial(wide_layers, frozen=False), MOTION, 20
+        "The same without that copy, so that it gets no verdict", partial(wide_layers, frozen=False), MOTION, 20
     ),
     "unexplained": Scenario(
         "Eight layers that explain all reliable variance, or half",

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import nnls
 from scipy.spatial.distance import pdist
 
-from analysis import RDMs, analyze, partial_rsa
+from analysis import RDMs, UserError, analyze, partial_rsa
 from analysis.datasets.synthetic.moving import write_moving_faces
 from analysis.stats.beyond_mix import fit_beyond_mix
 from analysis.stats.fit import DrawSettings
@@ -38,10 +38,15 @@ def test_false_gains_are_rare_and_a_planted_one_is_claimed():
     assert rates(SCENARIOS["motion"], True, 2)["Models that see motion add"] == 1
 
 
-def test_a_gain_comes_with_a_caution_and_a_frozen_copy_keeps_appearance_out(tmp_path):
+def test_a_video_model_gets_a_verdict_only_beside_its_still_copy(tmp_path):
     (tmp_path / "study.toml").write_text(wide_layers(tmp_path, np.random.default_rng(0), True, frozen=False))
-    sentences = " ".join(analyze(tmp_path, device="cpu", report=False).sentences)
-    assert "motion add to the account of task" in sentences and "add a copy of video" in sentences
+    results = analyze(tmp_path, device="cpu", report=False)
+    assert results.tables["motion"]["r"].min() > 0.1 and not results.tables["motion"]["significant"].any()
+    assert any("What video adds has no test" in note for note in results.notes)
+    edit(tmp_path, "motion = true", 'motion = true\nstill_copy = "nett"')
+    with pytest.raises(UserError, match=r"still_copy: 'nett' is no still model.*'net'"):
+        analyze(tmp_path, device="cpu", report=False)
+    assert min(rates(SCENARIOS["motion-frozen"], True, 1).values()) == 1
     assert max(rates(SCENARIOS["motion-frozen"], False, 4).values()) <= 1 / 4
 
 
@@ -70,7 +75,7 @@ def test_the_manuals_recipe_finds_the_motion_that_was_planted_and_no_other(tmp_p
     (tmp_path / "study.toml").write_text(f"{recipe}\n[analysis]\nbootstraps = 0")
     results = analyze(tmp_path, device="cpu", report=False)
     table = results.tables["motion"]
-    assert set(table["model"]) == {"video", "energy", "flow"}
+    assert set(table.dropna(subset="p_family")["model"]) == {"video", "energy", "flow"}
     assert table["still_models"].iloc[0] == "transformer, convolutional, frozen, pixels, gabor, colour"
     assert set(table.loc[table["significant"], "target"]) == {"moves"}
     assert any(

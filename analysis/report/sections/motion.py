@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.networks.baselines.catalog import BASELINES
+from analysis.pipeline.motion import is_testable
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.curves import as_layers, plot_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
@@ -22,7 +22,6 @@ from analysis.report.sections.verdicts import (
 from analysis.report.sections.words import file_name, layer_name, number, series, within
 from analysis.stats.beyond_mix import MARGIN
 from analysis.stats.metrics import metric_named
-from analysis.study.file import Study
 
 
 def motion_findings(context: Context) -> Findings:
@@ -43,9 +42,17 @@ def motion_findings(context: Context) -> Findings:
     rest = table[~table["target"].isin(featured) & table["r"].notna()]
     if len(rest):
         findings.sentences.append(_sentence_on_rest(rest))
-    gaining = table.loc[passes_shuffles(table), "model"].unique().tolist()
-    if gaining:
-        findings.sentences.append(_caution(context.study, gaining, still))
+    if passes_shuffles(table).any():
+        findings.sentences.append(
+            "A model that sees motion also sees appearance. So a gain, above all a small one, need not be due to "
+            f"motion: it may come from appearance that the still models ({still}) miss."
+        )
+    untestable = [name for name in table["model"].unique() if not is_testable(context.study, name)]
+    if untestable:
+        findings.notes.append(
+            f"What {series(untestable)} adds has no test, since it may be appearance that the still models miss. Add "
+            "the same model again with change = { still = true }, or for a file, name its `still_copy`."
+        )
     if undefined:
         findings.notes.append(
             f"What motion adds to {series(undefined)} is undefined: too few pairs are shared with every model, or the "
@@ -62,6 +69,8 @@ def motion_findings(context: Context) -> Findings:
 
 
 def _sentence(target: str, rows: pd.DataFrame, people: list[str]) -> str:
+    tested = rows[rows["p_family"].notna()]
+    rows = tested if len(tested) else rows
     top = strongest_first(rows, "r").iloc[0]
     mix = "the best mix of the still models"
     if pd.notna(top["r_still"]):
@@ -79,19 +88,6 @@ def _sentence(target: str, rows: pd.DataFrame, people: list[str]) -> str:
     if len(rows) > 1 and pd.notna(top["r_held_out"]):
         sentence += f" With the layer chosen on other stimuli, the partial r is {number(top['r_held_out'])}."
     return sentence + reach(top, people)
-
-
-def _caution(study: Study, gaining: list[str], still: str) -> str:
-    """Say how far the gains of these models can be put down to motion."""
-    caution = (
-        f"A model that sees motion also sees appearance. So a gain, above all a small one, need not be due to motion: "
-        f"it may come from appearance that the still models ({still}) miss."
-    )
-    frozen = {network.model for network in study.networks.values() if network.change.still}
-    unguarded = [name for name in gaining if study.networks[name].model not in {*frozen, *BASELINES}]
-    if unguarded:
-        caution += f" To check that, add a copy of {series(unguarded)} that sees only stills, with change.still = true."
-    return caution
 
 
 def _sentence_on_rest(rows: pd.DataFrame) -> str:
