@@ -179,7 +179,8 @@ def _basis(order: EpochOrder, stimuli: np.ndarray, *, with_lags: bool) -> np.nda
     first, second = np.triu_indices(len(stimuli), 1)
     n_trials = len(order.shown)
     n_bands = np.clip(pair_count(len(stimuli)) // PAIRS_PER_BAND, MIN_BANDS, MAX_BANDS)
-    bands = _bands(np.unique(np.geomspace(1, n_trials, n_bands + 1).round()), n_trials)[:-1] if with_lags else []
+    knots = np.unique(np.geomspace(1, n_trials, n_bands + 1).round())
+    bands = _bands(knots, n_trials)[:-1] if with_lags else np.empty((0, n_trials))  # the longest lags are the baseline
     regressors = []
     if order.folds is None:
         averaging = _averaging(order.shown, stimuli)

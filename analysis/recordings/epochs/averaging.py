@@ -1,7 +1,7 @@
 """Turn each subject's trials into patterns over time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -117,7 +117,7 @@ def _measured(trials: Trials) -> Trials:
         )
     names = [name if kept else "" for name, kept in zip(trials.names, is_kept, strict=True)]
     values = np.where(is_finite, trials.values, 0)
-    return Trials(**vars(trials) | {"values": values, "names": names}).of_channels(channels)
+    return replace(trials, values=values, names=names).of_channels(channels)
 
 
 def _means(values: np.ndarray, cell_of_trial: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,8 +38,8 @@ def stimuli_named(
         by_key[id_key(stimulus)].add(stimulus)
     by_event = defaultdict(set)
     if EVENT_COLUMN in stimuli.table:
-        for stimulus, event in stimuli.table[EVENT_COLUMN].items():
-            by_event[id_key(event)].add(str(stimulus))
+        for stimulus, event in zip(stimuli.ids, stimuli.table[EVENT_COLUMN], strict=True):
+            by_event[id_key(event)].add(stimulus)
 
     def candidates(name: str) -> set[str]:
         return by_event[id_key(name)] or {stimuli.id_of(name)} & known or by_key[id_key(name)]

@@ -16,7 +16,7 @@ from analysis.errors import UserError, listing, suggestion
 from analysis.io.path_patterns import filled_in, matching_files
 from analysis.rdm import RDMs, pair_count
 from analysis.recordings.epochs import array_files, mne_files
-from analysis.recordings.epochs.averaging import average, patterns_over_time
+from analysis.recordings.epochs.averaging import Averages, average, patterns_over_time
 from analysis.recordings.epochs.naming import stimuli_named
 from analysis.recordings.epochs.settings import TimedRecordings
 from analysis.recordings.epochs.trials import Trials, joined, require_same_times
@@ -153,7 +153,7 @@ def open_epochs(inputs: RecordingInputs, in_use: Collection[str] = ()) -> OpenEp
 
 def _open_patterns(reader: _Reader) -> OpenEpochs:
     settings = reader.settings
-    averages = {}
+    averages: dict[str, Averages] = {}
     for files in progress(list(reader.files_by_subject().values()), "Reading epochs", delay=2):
         by_subject = defaultdict(list)
         for path, parts in files.items():
