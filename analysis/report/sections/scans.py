@@ -92,8 +92,8 @@ def _order(context: Context, name: str) -> Findings:
     settings = context.study.brain[name]
     if pattern_distance(settings.distance).between_runs:
         findings.methods.append(
-            f"The distances of {name} compare only different runs, which share no noise, so they need no correction "
-            "for the order of trials."
+            f"The distances of {name} compare only different runs, which share no noise, so nothing was removed from "
+            "them for the order of trials."
         )
         return findings
     if settings.order_correction:
