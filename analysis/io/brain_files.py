@@ -1,4 +1,4 @@
-"""Find and open brain data: NumPy, MATLAB, GLMsingle, GIFTI, CIFTI, NIfTI and FreeSurfer annotations."""
+"""Find and open brain data: NumPy, MATLAB, text, GLMsingle, GIFTI, CIFTI, NIfTI and FreeSurfer annotations."""
 
 import zipfile
 import zlib
@@ -13,6 +13,7 @@ from nibabel.filebasedimages import ImageFileError
 
 from analysis.errors import UserError
 from analysis.io.array_files import SUFFIXES, read_dictionary, read_matrix
+from analysis.io.number_tables import read_number_table
 from analysis.io.path_patterns import matching_files, side_of
 
 UNREADABLE = (OSError, ValueError, EOFError, KeyError, ImageFileError, ExpatError, zipfile.BadZipFile, zlib.error)
@@ -81,6 +82,8 @@ def _open(path: Path) -> BrainFile:
             names = arrays["stimuli"].astype(str).tolist() if "stimuli" in arrays else None
             subjects = arrays["labels"].astype(str).tolist() if "labels" in arrays else None
             return BrainFile(path, np.atleast_2d(arrays["patterns"]), names, subjects)
+    if path.suffix.lower() in {".csv", ".tsv", ".txt"}:
+        return BrainFile(path, *read_number_table(path))
     if path.suffix.lower() == ".annot":
         numbers, _, names = nibabel.freesurfer.read_annot(path)
         return BrainFile(path, numbers[None], labels={number: name.decode() for number, name in enumerate(names)})

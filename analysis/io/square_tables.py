@@ -1,56 +1,35 @@
 """RDMs as a table: a square with ids along the top, down the side, both or neither, or rows of condensed pairs."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from analysis.errors import UserError, listing
 from analysis.io.ids import bare_id, is_total
+from analysis.io.number_tables import Rows, is_value, to_array, without_titles
 from analysis.io.rdm_arrays import stack_with_ids
 from analysis.io.reading import NoIdsError, Reading, numbered
-from analysis.io.tables import MISSING, read_grid, to_numbers
+from analysis.io.tables import read_grid
 from analysis.rdm import RDMs
 
-Rows = list[list[str]]
-EMPTY_CELLS = {*MISSING, "-"}
-INFINITE = "inf"  # on the diagonal of Fisher's z of a correlation matrix
-NUMBER = re.compile(r"[+\-−]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 MADE_UP_HEADER = re.compile(r"(v|x|var|column ?)\d+", re.IGNORECASE)  # from R, MATLAB and Excel
 HOW_TO_ADD_IDS = "put their ids in the first row and in the first column"
-CELLS_AT_ONCE = 250_000  # cells take far more memory as a column of text than as numbers
 
 
 def read_square_table(path: Path, reading: Reading) -> RDMs:
     """Return the RDMs in the table at `path`, labelled with the file's name. One triangle may be empty or zero."""
-    rows = _without_titles(read_grid(path, encoding=reading.encoding, sheet=reading.sheet))
-    if not any(_is_value(cell) for row in rows for cell in row if cell):
+    rows = without_titles(read_grid(path, encoding=reading.encoding, sheet=reading.sheet))
+    if not any(is_value(cell) for row in rows for cell in row if cell):
         raise UserError("It holds no matrix. Save a square of dissimilarities, with a row for each stimulus.")
     if _has_ids_on_both_sides(rows, reading):
         return _labelled_rdm(rows[0], rows[1:], path, reading)
     ids, rows = _split_off_ids(rows)
-    values = _numbers(rows, max(map(len, rows)), ids)
+    values = to_array(rows, max(map(len, rows)), ids)
     if ids:
         return reading.rdms(values, ids, [path.stem])
     matrices, ids = stack_with_ids(values, {}, reading, HOW_TO_ADD_IDS)
     return reading.rdms(matrices, ids, numbered([path.stem] * len(matrices)))
-
-
-def _is_value(cell: str) -> bool:
-    cell = unicodedata.normalize("NFKC", cell).lower()
-    return cell in EMPTY_CELLS or cell == INFINITE or bool(NUMBER.fullmatch(cell))
-
-
-def _without_titles(grid: Rows) -> Rows:
-    """Drop the titles and notes, which are words alone in their row. Split numbers that only spaces separate."""
-    has_columns = any(len(row) > 1 for row in grid)
-    if not has_columns:  # as numpy.savetxt and MATLAB's save -ascii write them
-        grid = [row[0].split() for row in grid]
-        return [row for row in grid if all(map(_is_value, row))]
-    start = next((index for index, row in enumerate(grid) if any(row[1:]) or _is_value(row[0])), len(grid))
-    return [row for row in grid[start:] if len(row) > 1 or _is_value(row[0])]
 
 
 def _has_ids_on_both_sides(rows: Rows, reading: Reading) -> bool:
@@ -59,17 +38,17 @@ def _has_ids_on_both_sides(rows: Rows, reading: Reading) -> bool:
     if len(row_ids) < 2 or not any(header):
         return False
     column_ids = _column_ids(header, row_ids)
-    has_words_on_top = not all(map(_is_value, header[1:]))
+    has_words_on_top = not all(map(is_value, header[1:]))
     if sorted(column_ids) != sorted(row_ids):
         # Words on both sides are ids all the same, and `_labelled_rdm` says which do not match.
-        return has_words_on_top and not all(map(_is_value, row_ids))
+        return has_words_on_top and not all(map(is_value, row_ids))
     if has_words_on_top or len(header) < len(body[-1]):  # R leaves the corner out
         return True
     # Numbers are in doubt, because the first row of any symmetric matrix repeats its first column.
     if len(set(row_ids)) < len(row_ids):
         return False
     are_whole = all(map(str.isdigit, row_ids))
-    corner_is_number = header[0] != "" and _is_value(header[0])
+    corner_is_number = header[0] != "" and is_value(header[0])
     if are_whole and not corner_is_number:
         return True
     if reading.stimuli:
@@ -88,10 +67,10 @@ def _split_off_ids(rows: Rows) -> tuple[list[str], Rows]:
         numbers = [str(number) for number in range(1, len(body) + 1)]
         has_row_numbers = [row[0] for row in body] == numbers and len(body[-1]) > len(named)
         return [], [row[1:] for row in body] if has_row_numbers else body
-    if not any(_is_value(row[0]) for row in rows):
+    if not any(is_value(row[0]) for row in rows):
         return [bare_id(row[0]) for row in rows], [row[1:] for row in rows]
     is_one_row_more = len(body) == len(header) > 2 and len(set(header)) == len(header)
-    if not all(map(_is_value, header[1:])) or (is_one_row_more and all(map(str.isdigit, header))):
+    if not all(map(is_value, header[1:])) or (is_one_row_more and all(map(str.isdigit, header))):
         return [bare_id(cell) for cell in named], body
     return [], rows
 
@@ -109,7 +88,7 @@ def _labelled_rdm(header: list[str], body: Rows, path: Path, reading: Reading) -
     if summaries:
         raise UserError(f"'{summaries[0]}' seems to sum up the others. Remove its row and its column.")
     column_of = {name: index for index, name in enumerate(column_ids)}
-    values = _numbers([row[1:] for row in body], len(row_ids), row_ids, column_ids)
+    values = to_array([row[1:] for row in body], len(row_ids), row_ids, column_ids)
     square = values[:, [column_of[name] for name in row_ids]]
     return reading.rdms(np.where(np.isnan(square), square.T, square), row_ids, [path.stem])
 
@@ -120,31 +99,3 @@ def _column_ids(header: list[str], row_ids: list[str]) -> list[str]:
     if len(spellings) < len(row_ids):  # letter case tells some ids apart
         return column_ids
     return [spellings.get(name.casefold(), name) for name in column_ids]  # a header may be in capitals
-
-
-def _numbers(rows: Rows, width: int, row_ids: list[str], column_ids: list[str] | None = None) -> np.ndarray:
-    """Return the cells as (n_rows, width), with NaN where they are empty. The ids only serve in messages."""
-    if len(rows) < width and not any(len(row) > len(rows) and any(row[len(rows) :]) for row in rows):
-        width = len(rows)  # separators at the ends of the rows of a square
-    values = np.empty((len(rows), width))
-    rows_at_once = max(1, CELLS_AT_ONCE // width)
-    padding = [""] * width
-    for start in range(0, len(rows), rows_at_once):
-        block = rows[start : start + rows_at_once]
-        cells = pd.Series([cell for row in block for cell in (row + padding)[:width]])  # row after row
-        numbers = to_numbers(cells)
-        unread = cells[numbers.isna()].str.lower()
-        numbers[unread.index[unread == INFINITE]] = np.inf  # which `RDMs` refuses, but for the diagonal
-        faulty = unread.index[~unread.isin({*EMPTY_CELLS, INFINITE})]
-        if len(faulty):
-            row, column = divmod(faulty[0], width)
-            raise UserError(
-                f"The cell of {_name(start + row, row_ids, 'row')} and {_name(column, column_ids, 'column')} is "
-                f"'{cells[faulty[0]][:40]}', which is no plain number. Correct it, or leave it empty."
-            )
-        values[start : start + len(block)] = numbers.to_numpy().reshape(len(block), width)
-    return values
-
-
-def _name(index: int, ids: list[str] | None, axis: str) -> str:
-    return f"'{ids[index]}'" if ids and index < len(ids) else f"{axis} {index + 1}"
