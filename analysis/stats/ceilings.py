@@ -15,6 +15,7 @@ from analysis.stats.metrics import matched_similarities, scores_of, similarities
 
 MAX_SPLITS = 100
 MIN_SPLITS = 10
+TIE_DECIMALS = 12  # of scores, which are about 1 in size
 SPLIT_VALUES = 2**24  # a set with many pairs needs few splits, since each one's r is precise
 CRONBACH = "cronbach"
 WITHIN_PAIR = "within-pair"
@@ -194,10 +195,11 @@ def _agreement(people: RDMs, summed: tuple[np.ndarray, np.ndarray], metric: str,
         total, count = (of_pairs[block.pairs] for of_pairs in summed)
         if with_own:
             everyone = total / np.where(count, count, np.nan)
-            parts.append(similarities(scores, everyone[None], metric, ends=ends)[:, 0])
+            parts.append(similarities(scores, everyone[None].round(TIE_DECIMALS), metric, ends=ends)[:, 0])
         else:
             others = (total - scores) / np.where(count > 1, count - 1, np.nan)  # NaN where the participant has none
-            parts.append(matched_similarities(scores, others, metric, ends=ends))
+            # Rounding errors would break the ties between mean ranks.
+            parts.append(matched_similarities(scores, others.round(TIE_DECIMALS), metric, ends=ends))
     return np.concatenate(parts)
 
 

@@ -3,16 +3,14 @@
 The sums themselves are in `sums`.
 """
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from importlib.util import find_spec
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
 
+from analysis.compute.threads import one_blas_thread
 from analysis.rdm import absolute_differences, pair_index, stimuli_of_pairs, to_square
 from analysis.stats.correlation import FLAT, standardize
 from analysis.stats.resampling import ShuffledPairs, pair_weights
@@ -39,22 +37,13 @@ Products = Callable[[np.ndarray], np.ndarray]  # from stimuli × draws, to what 
 PairValues = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the two stimuli of some pairs, to pairs × draws
 
 
-@cache
-def _blas() -> Any:
-    """Finding the loaded libraries takes longer than a small set's draws, so it is done once."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
 @contextmanager
 def _mapper(parallel: bool) -> Iterator[Callable[..., Any]]:
     """Give a `map` that, if `parallel`, runs on threads which each have single-threaded arithmetic."""
-    if not (parallel and find_spec("threadpoolctl")):  # a bare compute node leaves the threads to its BLAS
+    if not parallel:
         yield map
         return
-    allowed = [pool["num_threads"] for pool in _blas().info()]
-    with _blas().limit(limits=1), ThreadPool(min(allowed, default=os.cpu_count())) as pool:
+    with one_blas_thread() as n_threads, ThreadPool(n_threads) as pool:
         yield pool.imap
 
 

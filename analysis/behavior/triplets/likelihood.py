@@ -9,6 +9,7 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize
 
 from analysis.behavior.triplets.choices import Choices
+from analysis.compute.threads import one_blas_thread
 
 MAX_ITERATIONS = 500
 MIN_SQUARED_DISTANCE = 1e-8  # a distance has no gradient at 0
@@ -114,11 +115,13 @@ def best_coordinates(likelihood: Likelihood, start: np.ndarray, penalty: float, 
         loss, gradient = likelihood.loss_and_gradient(coordinates)
         return loss + penalty * (coordinates**2).sum(), (gradient + 2 * penalty * coordinates).ravel() * unit
 
-    found = minimize(
-        objective,
-        start.ravel() / unit,
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": MAX_ITERATIONS, "ftol": tolerance, "maxcor": 5},
-    )
+    # NumPy's and SciPy's threads would take turns at every step, and each set keeps the cores busy while it waits.
+    with one_blas_thread():
+        found = minimize(
+            objective,
+            start.ravel() / unit,
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": MAX_ITERATIONS, "ftol": tolerance, "maxcor": 5},
+        )
     return found.x.reshape(start.shape) * unit

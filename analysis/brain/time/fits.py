@@ -19,7 +19,7 @@ from analysis.stats.ceilings import individual_bounds, reliability_of
 from analysis.stats.correlation import standardize
 from analysis.stats.metrics import metric_named, similarities
 
-TIMES_PER_BLOCK = 32
+TIMES_PER_BLOCK = 75
 FLAT = 1e-10  # a variance this small, relative to the squared mean, is float32's rounding error
 
 

@@ -19,7 +19,7 @@ from analysis.stats.time_clusters import Clusters, shuffle_clusters
 
 MAX_MODELS_PER_BLOCK = 8
 BYTES_PER_FIT = 12  # a fit, and what the cluster test makes of it
-BATCHES = 8  # of the device's, for the shuffled models of one product
+BATCHES = 2  # of the device's, for the shuffled models of one product
 MIN_SHUFFLES_AT_ONCE = 8
 
 
