@@ -89,7 +89,11 @@ class Results:
 
 
 def load_results(study: Study, folder: Path) -> Results:
-    """Read the results that an analysis of the `study` left in a folder, with the settings that it had then."""
+    """Read the results that an analysis of the `study` left in a folder, with the settings that it had then.
+
+    Only `[report]` is as it stands now, since no number depends on it.
+    """
     tables, details = load_details(folder)
     as_analysed = Study.from_table(details.settings, study.path)
+    as_analysed = as_analysed.model_copy(update={"report": study.report})
     return Results(as_analysed, folder, tables, read_json_object(folder / "provenance.json"), details)

@@ -16,6 +16,7 @@ from analysis.pipeline.collection import Collection
 from analysis.pipeline.results import Results, load_results
 from analysis.pipeline.reuse import changed_results
 from analysis.pipeline.run import compute_results, prepare_analysis, write_results
+from analysis.report.look import look_of
 from analysis.study.file import Study, load_study
 
 if TYPE_CHECKING:
@@ -134,10 +135,12 @@ def _write_words_and_page(results: Results, folder: Path, draw: bool) -> None:
     from analysis.report.page import write_report
     from analysis.report.sections.contents import all_sections
 
-    sections: list[Findings] = all_sections(results)
+    with look_of(results.study):
+        sections: list[Findings] = all_sections(results)
     results.sentences = [sentence for section in sections for sentence in section.sentences]
     results.notes = list(dict.fromkeys(note for section in sections for note in section.notes))
     words = {"fingerprint": results.details.fingerprint, "sentences": results.sentences, "notes": results.notes}
     (folder / WORDS_FILE).write_text(json.dumps(words))
     if draw:
-        write_report(results.study, sections, results.provenance, folder)
+        with look_of(results.study):
+            write_report(results.study, sections, results.provenance, folder)

@@ -29,6 +29,7 @@ from analysis.stats.variance import check_predictor_names
 from analysis.study.brain import Brain
 from analysis.study.groups import Groupings
 from analysis.study.predictions import Prediction
+from analysis.study.report import Report
 
 SERVER_KEYS = {"tasks", "recruiters", "pool", "url", "consent", "language", "text", "currency"}
 MAX_RESAMPLES = 100_000
@@ -115,6 +116,7 @@ class Study(Section):
     analysis: Analysis = Analysis()
     prediction: dict[Name, Prediction] = {}
     variance: dict[Name, Variance] = {}
+    report: Report = Report()
 
     _path: Path = PrivateAttr()
     _task_names: list[str] = PrivateAttr([])

@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from analysis.report.look import chosen_colour, column_inches
+
 STYLE = {
     "font.size": 8,
     "axes.titlesize": 9,
@@ -26,6 +28,16 @@ MAX_TICKS = 45
 def colour(index: int) -> str:
     """Return the colour of the series with this index."""
     return COLOURS[index % len(COLOURS)]
+
+
+def colour_of(name: object, index: int) -> str:
+    """Return the colour that `[report]` gives a source or a category, or else that of the series with this index."""
+    return chosen_colour(name) or colour(index)
+
+
+def figure_width(wanted: float = WIDTH) -> float:
+    """Return the inches across a new figure: the column width in `[report]`, or else what is wanted, within a page."""
+    return column_inches() or min(wanted, WIDTH)
 
 
 def marker(index: int) -> str:
@@ -51,7 +63,7 @@ def wrapped(label: object, most: int) -> str:
 
 def blank(width: float, height: float) -> Axes:
     """Return the axes of a new figure that pyplot knows nothing of."""
-    return Figure(figsize=(min(width, WIDTH), height), layout="constrained").add_subplot()
+    return Figure(figsize=(figure_width(width), height), layout="constrained").add_subplot()
 
 
 def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
@@ -60,7 +72,7 @@ def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(min(width, WIDTH), height), layout="constrained")[1]
+    return pyplot.subplots(figsize=(figure_width(width), height), layout="constrained")[1]
 
 
 def figure_of(axes: Axes) -> Figure:
@@ -88,7 +100,7 @@ def grid(n_panels: int, max_columns: int, max_inches: float, shape: float = 0.93
     """
     rows = math.ceil(n_panels / max_columns)
     columns = math.ceil(n_panels / rows)
-    side = min(max_inches, WIDTH / columns)
+    side = figure_width(max_inches * columns) / columns
     figure = Figure(figsize=(side * columns, side * rows * shape), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(n_panels)]
 
