@@ -105,8 +105,8 @@ def stacked(table: pd.DataFrame, parts: pd.DataFrame, answer: str, described: Co
     cells = table[parts.index].to_numpy().ravel()
     numbers = np.flatnonzero(cells != "")
     rows, columns = np.divmod(numbers, len(parts))
-    long = {name: table[name].to_numpy()[rows] for name in table if name in {*described, *OPTIONAL_COLUMNS}}
-    long |= {name: parts[name].to_numpy()[columns] for name in parts}
+    long = {str(name): table[name].to_numpy()[rows] for name in table if name in {*described, *OPTIONAL_COLUMNS}}
+    long |= {str(name): parts[name].to_numpy()[columns] for name in parts}
     answers = pd.DataFrame(long | {answer: cells[numbers]}, numbers, dtype=str)
     answers.attrs = table.attrs  # the file's separator says how to read its numbers
     return answers
@@ -128,7 +128,7 @@ def _answers_among(
         # A word that other columns have too is an answer, which the checks of a scale will ask about.
         shares_words = np.isin(codes, codes[:, has_numbers]) & ~is_missing(texts, missing).to_numpy()[codes]
         is_answer = has_numbers | shares_words.any(axis=0) | (not has_numbers.any())
-        parts = parts[is_answer]
+        parts = parts.iloc[np.flatnonzero(is_answer)]
         numbers = numbers[:, is_answer]
     if "question" in parts:  # each has a scale of its own
         return parts

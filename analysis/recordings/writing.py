@@ -36,7 +36,7 @@ def write_patterns(work: Workspace, files: SubjectFiles, order: TrialOrder, resu
         rows = read_rows(work, subject, file)
         table = pd.DataFrame({"stimulus": rows.stimuli})
         if rows.runs is not None:
-            table["run"] = rows.runs
+            table["run"] = np.asarray(rows.runs)
         write_table(table, folder / f"sub-{subject}_rows.csv")
         _write_maps(own, rows.values, list(rows.stimuli), folder / f"sub-{subject}_patterns")
         own.space.write(own.mask[None].astype(np.float32), ["mask"], folder / f"sub-{subject}_mask")

@@ -79,7 +79,7 @@ def judge_fit_differences(family: Sequence[FitSides], seed: int) -> pd.DataFrame
         if can_swap:
             smallest_p = np.fmin(smallest_p, np.fmin.reduce(p[1:], axis=1))
         else:
-            n_unswapped += np.count_nonzero(~np.isnan(p[0]))
+            n_unswapped += int(np.count_nonzero(~np.isnan(p[0])))
         margin = stdtrit(dof[0], 0.975) * se[0]
         columns = {
             **_side_columns("first", sides.first),

@@ -89,7 +89,7 @@ def test_written_patterns_read_back_to_the_same_results(small, keys):
     (small / "study.toml").write_text(MAIN + keys + common + QUICK)
     first = analyze(small, report=False).rsa
     again = recipe("The patterns, for use elsewhere").replace("/cortex/", "/b/").replace("[brain.again]", "[brain.b]")
-    again = again.replace(".nii.gz", ".{hemi}.func.gii")
+    again = again.replace(".nii.gz", ".{hemi}.func.gii").replace('noise = "diagonal"\n', "")
     if "noise" not in keys:
         again = re.sub(r"residuals = .*\n", "", again)
     (small / "study.toml").write_text(again + keys.replace(GLM, "") + common + QUICK)
