@@ -1,5 +1,6 @@
 """Pictures of a cortex or a volume, as the vertices that each pixel shows. Any number of maps then cost a lookup."""
 
+import weakref
 from dataclasses import dataclass
 
 import nibabel
@@ -10,7 +11,8 @@ from analysis.brain.spaces.space import Space
 from analysis.brain.spaces.surface import SIDES, Mesh, Surface
 from analysis.brain.spaces.volume import Volume
 
-PIXELS = 440  # along a hemisphere
+PIXELS = 320  # along a hemisphere, which makes about 280 to an inch across a journal's page
+SHADES = 12  # a picture with few shades compresses far better
 MAX_SLICES = 6
 # The directions, in RAS, of the picture's right and of its top.
 FROM_LEFT = ((0, -1, 0), (0, 0, 1))
@@ -42,7 +44,10 @@ class View:
         -------
         (n_rows, n_columns) array
         """
-        return np.asarray((values[self.vertices] * self.weights).sum(-1))
+        return np.asarray(np.einsum("...c,...c->...", values[self.vertices], self.weights))
+
+
+_VIEWS_OF_SURFACES: dict[int, list[View]] = {}  # by `id`, for as long as the surface lives
 
 
 def views_of(space: Space, maps: np.ndarray) -> list[View]:
@@ -56,12 +61,42 @@ def views_of(space: Space, maps: np.ndarray) -> list[View]:
     if isinstance(space, Volume):
         return _slices(space, maps)
     assert isinstance(space, Surface)
-    scale = PIXELS / max(np.ptp(mesh.inflated, axis=0).max() for mesh in space.meshes.values())
-    return [
-        _photograph(f"{SIDES.get(side, '')} {title}".strip(), mesh, int(space.spans[side][0]), np.array(camera) * scale)
-        for side, mesh in space.meshes.items()
-        for title, camera in CAMERAS[side].items()
-    ]
+    if id(space) not in _VIEWS_OF_SURFACES:
+        _VIEWS_OF_SURFACES[id(space)] = _photographs(space)
+        weakref.finalize(space, _VIEWS_OF_SURFACES.pop, id(space))
+    return _VIEWS_OF_SURFACES[id(space)]
+
+
+def upright_voxels(volume: Volume, filled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the box of voxels around a volume's filled part, with axes that run right, forwards and up.
+
+    Parameters
+    ----------
+    volume : Volume
+    filled : (n_voxels,) array of bool
+
+    Returns
+    -------
+    voxels : (n_x, n_y, n_z) array of int
+    sizes : (3,) array
+        Of a voxel along those axes, in millimetres.
+    """
+    turn = nibabel.io_orientation(volume.affine)
+    voxels = nibabel.apply_orientation(np.arange(volume.size).reshape(volume.shape, order="F"), turn)
+    if filled.any():
+        voxels = voxels[tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(filled[voxels]))]
+    return voxels, nibabel.affines.voxel_sizes(volume.affine)[np.argsort(turn[:, 0])]
+
+
+def _photographs(surface: Surface) -> list[View]:
+    scale = PIXELS / max(np.ptp(mesh.inflated, axis=0).max() for mesh in surface.meshes.values())
+    views = []
+    for side, mesh in surface.meshes.items():
+        first_vertex = int(surface.spans[side][0])
+        for direction, camera in CAMERAS[side].items():
+            title = f"{SIDES.get(side, '')} {direction}".strip()
+            views.append(_photograph(title, mesh, first_vertex, np.array(camera) * scale))
+    return views
 
 
 def _photograph(title: str, mesh: Mesh, first_vertex: int, camera: np.ndarray) -> View:
@@ -80,25 +115,20 @@ def _photograph(title: str, mesh: Mesh, first_vertex: int, camera: np.ndarray) -
     # A corner's weight is the area of the triangle that the pixel makes with the other two.
     x, y = np.moveaxis(points[corners] - np.indices(seen.shape)[::-1].transpose(1, 2, 0)[:, :, None], -1, 0)
     weights = abs(np.roll(x, 1, -1) * np.roll(y, 2, -1) - np.roll(x, 2, -1) * np.roll(y, 1, -1)) + 1e-9
-    view = View(title, corners, weights / weights.sum(-1, keepdims=True), np.empty(0))
+    view = View(title, corners, (weights / weights.sum(-1, keepdims=True)).astype(np.float32), np.empty(0))
 
     edges = np.diff(mesh.inflated[mesh.faces], axis=1)
     normals = np.zeros_like(mesh.inflated)
     np.add.at(normals, mesh.faces, np.cross(edges[:, 0], edges[:, 1])[:, None])
     facing = abs(normals @ towards) / np.linalg.norm(normals, axis=1).clip(1e-12)
-    return View(
-        title, corners + first_vertex, view.weights, np.where(seen < 0, np.nan, 0.6 + 0.4 * view.sample(facing))
-    )
+    light = 0.6 + 0.4 * np.round(SHADES * view.sample(facing)) / SHADES
+    return View(title, corners + first_vertex, view.weights, np.where(seen < 0, np.nan, light).astype(np.float32))
 
 
 def _slices(volume: Volume, maps: np.ndarray) -> list[View]:
     """Cut across the third axis, unless the volume is one slice. One cut goes through the highest value."""
-    turn = nibabel.io_orientation(volume.affine)
-    vertices = nibabel.apply_orientation(np.arange(volume.size).reshape(volume.shape, order="F"), turn)
-    sizes = nibabel.affines.voxel_sizes(volume.affine)[np.argsort(turn[:, 0])]
     filled = ~np.isnan(maps).all(0)
-    if filled.any():
-        vertices = vertices[tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(filled[vertices]))]
+    vertices, sizes = upright_voxels(volume, filled)
     axis = vertices.shape.index(1) if 1 in vertices.shape[:2] else 2
     vertices = np.moveaxis(vertices, axis, 0)
     sizes = np.delete(sizes, axis)
@@ -111,6 +141,6 @@ def _slices(volume: Volume, maps: np.ndarray) -> list[View]:
     views = []
     for cut in cuts:
         shown = vertices[cut].repeat(zoom[0], 0).repeat(zoom[1], 1).T[::-1]
-        title = f"{'xyz'[axis]} = {round(volume.coordinates[vertices[cut], axis].mean())} mm"
+        title = f"{'xyz'[axis]} = {round(volume.coordinates[vertices[cut], axis].mean())} mm".replace("-", "−")
         views.append(View(title, shown[..., None], np.ones(1), np.where(filled[shown], 1.0, np.nan)))
     return views

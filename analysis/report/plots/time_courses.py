@@ -1,14 +1,28 @@
 """Fits over time, and their latencies."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.report.plots.figures import MAX_TICKS, blank, colour, figure_of, legend_above, short
+from analysis.report.look import chosen_colour, display_name, in_order
+from analysis.report.plots.figures import (
+    COLOURS,
+    MAX_TICKS,
+    blank,
+    colour,
+    figure_of,
+    figure_width,
+    legend_above,
+    short,
+)
 
 GREY = "#999999"
 TIME_LABEL = "Time from the stimulus (ms)"
+WIDTH = 6.5  # inches
+LETTERS_PER_INCH = 4.5  # of a figure's width, for a name at its side
 BAR_SPACING = 0.035  # of the curves' range
 
 
@@ -24,13 +38,15 @@ def plot_time_courses(courses: dict[str, pd.DataFrame], ceilings: pd.DataFrame |
     label : str
         Of the metric.
     """
-    axes = blank(7.5, 3.8)
+    courses = {name: courses[name] for name in in_order(courses)}
+    colours = _colours(list(courses))
+    axes = blank(WIDTH, 3.4)
     handles: list[object] = []
     for index, rows in enumerate(courses.values()):
         time, r, se = 1000 * rows["time"], rows["r_individual"], rows["se_individual"]
-        axes.fill_between(time, r - se, r + se, color=colour(index), alpha=0.2, linewidth=0)
-        handles += axes.plot(time, r, color=colour(index), linewidth=1.2, marker="o" if len(rows) == 1 else "")
-    names = [short(name) for name in courses]
+        axes.fill_between(time, r - se, r + se, color=colours[index], alpha=0.2, linewidth=0)
+        handles += axes.plot(time, r, color=colours[index], linewidth=1.2, marker="o" if len(rows) == 1 else "")
+    names = [short(display_name(name), 36) for name in courses]
     if ceilings is not None:
         band = 1000 * ceilings["time"], ceilings["lower"], ceilings["upper"]
         handles.append(axes.fill_between(*band, color="#e2e2e2", linewidth=0, zorder=0))
@@ -40,7 +56,9 @@ def plot_time_courses(courses: dict[str, pd.DataFrame], ceilings: pd.DataFrame |
         edges = _edges(rows["time"].to_numpy())
         changes = np.flatnonzero(np.diff(rows["significant"].to_numpy(int), prepend=0, append=0))
         heights = np.full(len(changes) // 2, bottom - index * BAR_SPACING * (top - bottom))
-        axes.hlines(heights, edges[changes[::2]], edges[changes[1::2]], color=colour(index), linewidth=3)
+        axes.hlines(
+            heights, edges[changes[::2]], edges[changes[1::2]], color=colours[index], linewidth=3, capstyle="butt"
+        )
     axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)
     axes.margins(x=0)
     axes.set_yticks([tick for tick in axes.get_yticks() if bottom <= tick <= top])
@@ -60,7 +78,8 @@ def plot_layers_over_time(courses: dict[str, pd.DataFrame], label: str) -> Figur
     label : str
         Of the metric.
     """
-    axes = blank(7.5, min(7, 1.2 + 0.18 * len(courses)))
+    courses = {name: courses[name] for name in in_order(courses)}
+    axes = blank(WIDTH, min(8, 1.4 + 0.18 * len(courses)))
     r = np.array([rows["r_individual"] for rows in courses.values()])
     significant = np.array([rows["significant"] for rows in courses.values()])
     x, y = _edges(next(iter(courses.values()))["time"].to_numpy()), np.arange(len(courses) + 1) - 0.5
@@ -70,10 +89,10 @@ def plot_layers_over_time(courses: dict[str, pd.DataFrame], label: str) -> Figur
     veil[..., 3] = np.where(significant, 0, 0.6)
     axes.pcolormesh(x, y, veil, rasterized=True)
     ticks = range(0, len(courses), 1 + len(courses) // MAX_TICKS)
-    axes.set_yticks(ticks, [short(list(courses)[tick]) for tick in ticks])
+    axes.set_yticks(ticks, [_side_label(list(courses)[tick]) for tick in ticks])
     axes.invert_yaxis()
     _time_axis(axes)
-    figure_of(axes).colorbar(mesh, ax=axes, label=label, aspect=12)
+    figure_of(axes).colorbar(mesh, ax=axes, label=label, location="top", shrink=0.6, aspect=25, pad=0.02)
     return figure_of(axes)
 
 
@@ -87,17 +106,31 @@ def plot_latencies(rows: pd.DataFrame, names: list[str]) -> Figure:
     names : list of str
         Of each row.
     """
-    axes = blank(6, 1.1 + 0.3 * len(rows))
+    axes = blank(WIDTH, 1.1 + 0.3 * len(rows))
     handles = []
     for index, (kind, shape) in enumerate({"onset": ">", "peak": "o"}.items()):
         heights = np.arange(len(rows)) + 0.3 * index - 0.15
         axes.hlines(heights, 1000 * rows[f"{kind}_low"], 1000 * rows[f"{kind}_high"], color=colour(index))
         handles.append(axes.scatter(1000 * rows[kind], heights, s=20, color=colour(index), marker=shape, zorder=3))
-    axes.set_yticks(range(len(rows)), [short(name) for name in names])
+    axes.set_yticks(range(len(rows)), [_side_label(name) for name in names])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     _time_axis(axes)
-    legend_above(axes, handles, ["onset (half of the peak)", "peak"])
+    legend_above(axes, handles, ["onset (half height)", "peak"])
     return figure_of(axes)
+
+
+def _colours(names: list[str]) -> list[str]:
+    """A layer takes the colour that `[report]` gives it or its model, unless an earlier curve has that one."""
+    wanted = [chosen_colour(name) or chosen_colour(name.partition("/")[0]) for name in names]
+    spare = cycle([default for default in COLOURS if default.lower() not in wanted] or COLOURS)
+    colours: list[str] = []
+    for chosen in wanted:
+        colours.append(chosen if chosen and chosen not in colours else next(spare))
+    return colours
+
+
+def _side_label(name: str) -> str:
+    return short(display_name(name), round(LETTERS_PER_INCH * figure_width(WIDTH)))
 
 
 def _edges(times: np.ndarray) -> np.ndarray:
