@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure
 
+GLANCE = "At a glance"  # the title of the findings whose figure goes on the first screen
+
 
 @dataclass
 class Panel:
@@ -25,7 +27,6 @@ class Fragment:
 
     title: str
     html: str  # markup, style and script that load nothing from elsewhere; users' words in it are already escaped
-    pictures: bool = False  # whether it holds stimuli
 
 
 @dataclass
@@ -33,9 +34,9 @@ class Findings:
     """One section of the report. Those with the same title are joined."""
 
     title: str
-    sentences: list[str] = field(default_factory=list)  # the page shows the first two, and folds the others away
+    sentences: list[str] = field(default_factory=list)  # all that was found; the page folds these away
     panels: list[Panel] = field(default_factory=list)  # the page shows the first, and folds the others away
     shown: dict[str, pd.DataFrame] = field(default_factory=dict)  # short tables for the page, by their captions
     methods: list[str] = field(default_factory=list)  # sentences on what ran
     notes: list[str] = field(default_factory=list)  # what was skipped or is undefined, and why
-    fragments: list[Callable[[], Fragment | None]] = field(default_factory=list)  # made only when a page is written
+    lead: str = ""  # one or two sentences to open the section with; by default, the first of `sentences`

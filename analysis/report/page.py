@@ -1,102 +1,113 @@
 """Put the findings of an analysis on one self-contained page."""
 
-import base64
 import re
-import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
-import matplotlib
 import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
-from analysis.compute.progress import progress
-from analysis.io.tables import write_table
-from analysis.report.findings import Findings, Panel
-from analysis.report.plots.figures import STYLE
-from analysis.study.file import Study
+from analysis.pipeline.results import Results
+from analysis.report.drawing import Drawing, draw_panels
+from analysis.report.embedding import figure_url, file_url
+from analysis.report.explore.brains import brain_fragment
+from analysis.report.explore.times import time_fragment
+from analysis.report.findings import GLANCE, Findings
+from analysis.report.look import display_name
+from analysis.report.sections.further import further_analyses, further_line
+from analysis.report.sections.summary import summary
+from analysis.report.sections.words import count
 
-DOTS_PER_INCH = 200  # of the pictures inside a figure
 P_COLUMN = re.compile(r"(^|[ _])p($|_)")
-
-
-@dataclass
-class Drawing:
-    """A panel once it is drawn."""
-
-    panel: Panel
-    files: list[str]
-    source: str  # the SVG as a data URL
-    inches: float
+NAME_COLUMNS = {"target", "source", "task", "model", "layer", "best layer", "region", "attribute", "category"}
+FOR_A_PAPER = {
+    "tables/main_results.html": "Tables for Word",
+    "tables/main_results.tex": "Tables for LaTeX",
+    "references.bib": "References for BibTeX",
+}
 
 
 @dataclass
 class PageSection:
     """All findings with one title."""
 
-    sentences: list[str] = field(default_factory=list)
+    lead: str = ""
+    sentences: list[str] = field(default_factory=list)  # without the lead
     shown: dict[str, pd.DataFrame] = field(default_factory=dict)
     drawings: list[Drawing] = field(default_factory=list)
 
 
-def write_report(study: Study, findings: list[Findings], provenance: dict[str, object], folder: Path) -> None:
+def write_report(results: Results, findings: list[Findings], folder: Path) -> None:
     """Draw the panels of all `findings` under `figures/` in the `folder`, and write `report.html` there.
 
     Parameters
     ----------
-    study : Study
+    results : Results
     findings : list of Findings
         One for each section, in the page's order.
-    provenance : dict
-        What `provenance.json` holds.
     folder : Path
+        Where the results are being written.
     """
-    sections: dict[str, PageSection] = {}
-    for part in findings:
-        section = sections.setdefault(part.title, PageSection())
-        section.sentences += part.sentences
-        section.shown |= part.shown
-    taken: set[str] = set()
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG holds text, which the reader's fonts draw
-        panels = [(part.title, panel) for part in findings for panel in part.panels]
-        for title, panel in progress(panels, "Drawing figures", delay=2):
-            sections[title].drawings.append(_save(panel, folder, _free_name(panel.name, taken)))
+    panels = [panel for part in findings for panel in part.panels]
+    drawings = draw_panels(results.study, panels, folder)
+    sections = _joined(findings, drawings)
+    overview = sections.pop(GLANCE, PageSection())
+    views = _views(results, folder)
+    further = further_analyses(results)
+
     templates = jinja2.Environment(loader=jinja2.PackageLoader("analysis.report", "."), autoescape=True)
-    templates.filters.update(columns=_columns, prose=_prose)
+    templates.filters.update(columns=_columns, prose=_prose, count=count, figure_url=figure_url)
     page = templates.get_template("report.html").render(
-        study=study,
-        provenance=provenance,
+        study=results.study,
+        provenance=results.provenance,
+        summary=summary(results),
+        overview=overview.drawings,
         sections=sections,
+        views=views,
+        holds_pictures=any(panel.pictures for panel in panels),
         notes=list(dict.fromkeys(note for part in findings for note in part.notes)),
+        further=further,
+        further_line=further_line(further),
         methods=list(dict.fromkeys(sentence for part in findings for sentence in part.methods)),
+        downloads=_downloads(folder),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
-def _free_name(wanted: str, taken: set[str]) -> str:
-    """Names hold users' words, and some file systems ignore letter case."""
-    name = stem = re.sub(r"[^\w.-]+", "_", wanted).encode()[:180].decode(errors="ignore")
-    copies = 1
-    while name.lower() in taken:
-        copies += 1
-        name = f"{stem}.{copies}"
-    taken.add(name.lower())
-    return name
+def _joined(findings: list[Findings], drawings: list[Drawing]) -> dict[str, PageSection]:
+    """Join the findings that share a title, and keep the sections that have something to show."""
+    sections: dict[str, PageSection] = {}
+    remaining = iter(drawings)
+    for part in findings:
+        if not (part.lead or part.sentences or part.panels or part.shown):
+            continue
+        section = sections.setdefault(part.title, PageSection())
+        section.lead = section.lead or part.lead
+        section.sentences += part.sentences
+        section.shown |= part.shown
+        section.drawings += [next(remaining) for _ in part.panels]
+    for section in sections.values():
+        # An entry is never cut short, since its last sentence may limit its first.
+        section.lead = section.lead or next(iter(section.sentences), "")
+        section.sentences = [sentence for sentence in section.sentences if sentence != section.lead]
+    return sections
 
 
-def _save(panel: Panel, folder: Path, name: str) -> Drawing:
-    files = [f"figures/{name}.svg"]
-    (folder / "figures").mkdir(exist_ok=True)
-    figure = panel.draw()
-    figure.savefig(folder / files[0], metadata={"Date": None}, dpi=DOTS_PER_INCH)
-    if panel.table is not None:
-        files.append(f"figures/{name}.csv")
-        write_table(panel.table, folder / files[1])
-    encoded = base64.b64encode((folder / files[0]).read_bytes()).decode()
-    return Drawing(panel, files, f"data:image/svg+xml;base64,{encoded}", figure.get_figwidth())
+def _views(results: Results, folder: Path) -> list[Markup]:
+    """Return the interactive views, each under its heading."""
+    of_brains = filter(None, [brain_fragment(results), time_fragment(results)])
+    return [Markup("<h3>{}</h3>{}").format(view.title, Markup(view.html)) for view in of_brains]
+
+
+def _downloads(folder: Path) -> list[tuple[str, str, str]]:
+    """Return the label, name and URL of each file for a paper. The page holds them, since it is sent on alone."""
+    return [
+        (label, name, file_url((folder / name).read_bytes()))
+        for name, label in FOR_A_PAPER.items()
+        if (folder / name).exists()
+    ]
 
 
 def _prose(text: str) -> Markup:
@@ -124,7 +135,9 @@ def _columns(table: pd.DataFrame) -> list[_Column]:
             with_decimals = "{:z.3f}" if np.abs(cells).max() < 10 else "{:,.1f}"
             layout = "{:,.0f}" if whole else with_decimals
         texts = ["–" if pd.isna(cell) else layout.format(cell) for cell in cells]
-        if numeric:
+        if str(title).lower() in NAME_COLUMNS:
+            texts = [display_name(text) for text in texts]
+        elif numeric:
             texts = ["< 0.0001" if text == "0.0000" else text.replace("-", "−") for text in texts]
         if any(texts):
             columns.append(_Column(str(title), texts, numeric))

@@ -40,8 +40,8 @@ def files_of(folder):
 def no_figures(monkeypatch):
     """Drawing takes most of an analysis's time, and plays no part here."""
 
-    def write_report(study, findings, provenance, folder):
-        (folder / "report.html").write_text(provenance["created"])
+    def write_report(results, findings, folder):
+        (folder / "report.html").write_text(results.provenance["created"])
 
     monkeypatch.setattr("analysis.report.page.write_report", write_report)
 
@@ -227,7 +227,7 @@ def kill(event, arguments):
     if len(renames) == 2:
         os.killpg(0, signal.SIGKILL)
 
-def write_report(study, findings, provenance, folder):
+def write_report(results, findings, folder):
     (folder / "report.html").write_text("new")
     sys.addaudithook(kill)
     subprocess.Popen.communicate = lambda *_: os.killpg(0, signal.SIGKILL)

@@ -12,6 +12,7 @@ from webapp.cli.options import pool_option, study_argument, surplus_option, wave
 if TYPE_CHECKING:
     from analysis.behavior.answers import Collected
     from analysis.pipeline.collection import Collection
+    from analysis.pipeline.results import Results
     from webapp.study.file import ServerStudy
 
 data_option = click.option(
@@ -61,9 +62,25 @@ def analyze(
             raise UserError(str(error).replace(str(scratch), str(data or "the export"))) from error
     if results.reused:
         click.echo("Nothing has changed since the last run, so its results stand.")
+    _echo_summary(results, out.resolve(), has_page=not no_report)
+
+
+def _echo_summary(results: Results, out: Path, has_page: bool) -> None:
+    from analysis.report.sections.further import further_analyses, further_line
+    from analysis.report.sections.summary import summary
+
+    page = out / "report.html"
+    if results.provenance["simulated"]:
+        click.echo("These data are simulated.")
+    for sentence in summary(results):
+        click.echo(sentence)
     for note in results.notes:
         click.echo(f"Note: {note}")
-    click.echo(f"Tables: {out.resolve()}" if no_report else f"Report: {(out / 'report.html').resolve()}")
+    further = further_analyses(results)
+    if further:
+        link = f"{page.as_uri()}#more" if has_page else "docs/analysis.md#what-else-can-be-run"
+        click.echo(f"{further_line(further)} See {link}")
+    click.echo(f"Report: {page}" if has_page else f"Tables: {out}")
 
 
 def collected_answers(

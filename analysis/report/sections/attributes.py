@@ -11,6 +11,7 @@ from analysis.report.plots.charts import bars_width, plot_contrasts
 from analysis.report.plots.curves import as_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
+from analysis.report.sections.summary import attribute_summary
 from analysis.report.sections.verdicts import FILLED, INTERVALS, passes_shuffles, reach, strongest_first
 from analysis.report.sections.words import file_name, layer_name, number, series, within
 
@@ -21,17 +22,13 @@ def attribute_findings(context: Context) -> Findings:
     """Describe and draw `attributes.csv`."""
     findings = Findings("Which attributes matter")
     table = context.results.attributes
-    if not context.details.labels.shape[1]:
-        findings.notes.append(
-            "There are no attribute contrasts. List columns of the stimulus table in stimuli.attributes, or add a "
-            "rating task."
-        )
     if table.empty:
         return findings
     findings.notes += _why_undefined(context, table)
     table = table[table.groupby(["scope", "attribute"])["contrast"].transform("count") > 0]
     if table.empty:
         return findings
+    findings.lead = attribute_summary(context)
     findings.sentences += _sentences(context, table)
     findings.panels += _panels(context, table)
     findings.methods.append(

@@ -39,7 +39,7 @@ def all_sections(results: Results) -> list[Findings]:
     of_brains = []
     for brain in results.details.brains:
         of_brains += scan_findings(context, brain) + searchlight_findings(context, brain)
-    return [
+    sections = [
         # The data are described first in the methods, but their tables come last on the page.
         Findings("", methods=of_people.methods + of_data.methods + of_networks.methods, notes=results.details.notes),
         fit_findings(context),
@@ -68,3 +68,7 @@ def all_sections(results: Results) -> list[Findings]:
         of_data,
         software_findings(context),
     ]
+    if not results.study.report.pictures:
+        for section in sections:
+            section.panels = [panel for panel in section.panels if not panel.pictures]
+    return sections

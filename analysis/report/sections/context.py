@@ -1,9 +1,12 @@
 """What every section of the report may draw on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
+from PIL.Image import Image
 
+from analysis.io.media import first_frame, thumbnail
 from analysis.pipeline.details import Details, Sources, SourceSummary
 from analysis.pipeline.results import Results
 from analysis.study.file import Study
@@ -34,6 +37,18 @@ class Context:
     def rsa(self) -> pd.DataFrame:
         """The table `rsa.csv`."""
         return self.results.rsa
+
+    @property
+    def shows_stimuli(self) -> bool:
+        """Whether the stimuli have files, and `[report]` allows their pictures."""
+        return self.study.report.pictures and bool(self.study.stimulus_set.files)
+
+    def thumbnails(self, stimuli: Iterable[str], pixels: int) -> dict[str, Image]:
+        """Return a square picture, `pixels` wide, of each of these `stimuli` that has a file and may be shown."""
+        if not self.shows_stimuli:
+            return {}
+        files = self.study.stimulus_set.files
+        return {name: thumbnail(first_frame(files[name]), pixels) for name in set(stimuli) if name in files}
 
     def source(self, name: object) -> SourceSummary:
         """Return the source of this name."""

@@ -9,6 +9,7 @@ from analysis.behavior.kinds import answer_kind
 from analysis.behavior.raters import names_raters
 from analysis.pipeline.collection import CollectedSession, CollectedTask, Collection
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
+from analysis.pipeline.sources import Kind
 from analysis.report.findings import Findings
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, series
@@ -26,8 +27,8 @@ LACKS = {
 
 
 def data_findings(context: Context) -> Findings:
-    """Describe the sources and their participants, and say what kinds of source are missing."""
-    findings = Findings("Data")
+    """Describe the sources and their participants."""
+    findings = Findings("Data", lead=_lead(context))
     collection = cast(Collection, context.results.provenance["collection"])
     tasks = collection.get("tasks", {})
     if any(source.simulated for source in context.sources.by_name.values()):
@@ -55,15 +56,6 @@ def data_findings(context: Context) -> Findings:
     if networks:
         sizes = series((f"{network.name} ({count(len(network.labels), 'RDM')})" for network in networks), 20)
         findings.methods.append(f"The {'model was' if len(networks) == 1 else 'models were'} {sizes}.")
-    else:
-        findings.notes.append("No network was compared. Add a [networks.*] section with a `model` or `rdms`.")
-    if not context.sources.of_kind("behavior"):
-        findings.notes.append("No behaviour was compared. Collect answers in a task, or add a [behavior.*] section.")
-    if not context.study.brain:
-        findings.notes.append(
-            "No brain data were compared. Add a [brain.*] section with a region's `rdms`, response `patterns` or an "
-            "`fmriprep` folder."
-        )
     if context.sources.by_name:
         findings.shown["The sources. Their RDMs are in rdms/."] = pd.DataFrame(
             map(_row, context.sources.by_name.values())
@@ -74,6 +66,13 @@ def data_findings(context: Context) -> Findings:
             for name, task in tasks.items()
         )
     return findings
+
+
+def _lead(context: Context) -> str:
+    nouns: dict[Kind, str] = {"behavior": "behavioural source", "network": "model", "brain": "brain region"}
+    sources = {noun: context.sources.of_kind(kind) for kind, noun in nouns.items()}
+    amounts = [count(len(of_kind), noun) for noun, of_kind in sources.items() if of_kind]
+    return f"The analysis had the RDMs of {series(amounts)}." if amounts else ""
 
 
 def _method(source: SourceSummary) -> str:

@@ -12,6 +12,7 @@ from analysis.report.plots.curves import as_layers, layer_rows, plot_layers, siz
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
 from analysis.report.sections.fit_sentences import fit_sentences
+from analysis.report.sections.summary import fit_summary
 from analysis.report.sections.verdicts import FILLED, INTERVALS, RULE, passes_shuffles
 from analysis.report.sections.words import chunks, file_name, number, scope_name, series, within
 from analysis.stats.metrics import metric_named
@@ -28,6 +29,8 @@ def fit_findings(context: Context) -> Findings:
     if best.empty:
         return findings
     findings.sentences += fit_sentences(context)
+    targets = [context.source(name) for name in best["target"].unique()]
+    findings.lead = fit_summary(context, targets, "target")
 
     regions = context.sources.of_kind("brain")
     groups = [(source.name, [source]) for source in context.sources.tasks] + [("ratings", context.sources.questions)]

@@ -7,6 +7,7 @@ import pandas as pd
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.fitted import gain_chart, weight_chart
 from analysis.report.sections.context import Context
+from analysis.report.sections.summary import prediction_summary
 from analysis.report.sections.traits import add_trait_findings
 from analysis.report.sections.verdicts import corrected_p, passes_shuffles, reach, strongest_first
 from analysis.report.sections.words import file_name, layer_name, number, series
@@ -39,6 +40,7 @@ def fitted_findings(context: Context) -> Findings:
     table = context.table("predictions")
     if table.empty:
         return findings
+    findings.lead = prediction_summary(context)
     table = table.assign(
         name=[layer_name(model, layer) for model, layer in zip(table["model"], table["layer"], strict=True)],
         reach=[reach(row, context.source(row["target"]).labels) for _, row in table.iterrows()],

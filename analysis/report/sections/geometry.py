@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.pipeline.geometry import MIN_MAPPED_REGIONS
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.plots.matrices import mds_panels, plot_correlations
@@ -24,8 +23,6 @@ def geometry_findings(context: Context) -> Findings:
     findings = Findings("How the sources relate")
     table = context.table("correlations")
     regions = context.sources.of_kind("brain")
-    if 0 < len(regions) < MIN_MAPPED_REGIONS:
-        findings.notes.append("There is no MDS of the brain regions: that takes three. Add regions under [brain.*].")
     if table.empty:
         return findings
     findings.methods.append("Second-order similarity was Pearson's r between two RDMs, averaged over their sets.")

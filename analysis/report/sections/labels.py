@@ -25,7 +25,6 @@ def label_findings(context: Context) -> Findings:
     consensus = context.table("labels")
     raters = context.table("raters")
     if consensus.empty:
-        findings.notes.append("There are no consensus labels. They come from a rating task, or a table of its answers.")
         return findings
     unnamed = {task: _unnamed_raters(context, task) for task in raters["task"].unique()}
     for task, layout in unnamed.items():

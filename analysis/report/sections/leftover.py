@@ -71,5 +71,5 @@ def _add_pairs(findings: Findings, context: Context, target: str, pairs: pd.Data
             f"RDM. {noise} The pairs are leads for a next study, not tested findings. A clip shows its first frame."
         )
         findings.panels.append(
-            Panel(file_name("misfits", target), title, caption, partial(pair_sheet, pairs, files), pairs)
+            Panel(file_name("misfits", target), title, caption, partial(pair_sheet, pairs, files), pairs, pictures=True)
         )

@@ -30,13 +30,13 @@ def add_maps(findings: Findings, context: Context, brain: BrainSummary, of_radiu
         Whether the maps also get a sentence among the report's findings.
     """
     name = of_radius.name
-    _add_alpha(findings, brain, of_radius)
     compared = [maps for maps in of_radius.scopes if len(maps.rows)]
     for maps in compared:
         findings.panels += _map_panels(brain, name, maps) + _layer_panels(context, name, maps)
         if maps.significant is not None:
             findings.methods.append(_methods(brain, maps))
             findings.notes += _limited_by_shuffles(brain, name, maps)
+    _add_alpha(findings, brain, of_radius)
     if compared and sum_up:
         findings.sentences += _sentence(brain, compared)
     if of_radius.n_too_small:

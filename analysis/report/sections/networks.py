@@ -40,16 +40,19 @@ def _add_faces(findings: Findings, faces: FaceSummary, table: pd.DataFrame) -> N
     used = table["frames_used"].sum()
     total = table["frames"].sum()
     worst_first = table.sort_values("share_used", kind="stable")
+    findings.lead = f"The face was found in {used:,} of {total:,} frames ({used / total:.1%})."
     n_sheets = math.ceil(len(faces.portraits) / ON_A_SHEET)
     caption = (
-        f"One aligned crop from the middle of each stimulus. The face was found in {used:,} of {total:,} frames "
-        f"({used / total:.1%}). Stimuli with frames left out come first, with the share that was used."
+        "One aligned crop from the middle of each stimulus. Stimuli with frames left out come first, with the share "
+        "that was used."
     )
     for sheet in range(n_sheets):
         rows = worst_first.iloc[sheet * ON_A_SHEET : (sheet + 1) * ON_A_SHEET]
         title = f"What the networks saw, {sheet + 1} of {n_sheets}" if n_sheets > 1 else "What the networks saw"
         findings.panels.append(
-            Panel(f"faces_{sheet + 1}", title, caption, partial(contact_sheet, rows, faces.portraits), rows)
+            Panel(
+                f"faces_{sheet + 1}", title, caption, partial(contact_sheet, rows, faces.portraits), rows, pictures=True
+            )
         )
     incomplete = worst_first[worst_first["share_used"] < 1]
     if len(incomplete):

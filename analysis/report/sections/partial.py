@@ -28,10 +28,6 @@ def partial_findings(context: Context) -> Findings:
     findings = Findings("Beyond the controls")
     study = context.study
     table = context.table("partial")
-    if not study.analysis.controls and context.rsa["r"].notna().any():
-        findings.notes.append(
-            "No partial correlations were computed. List the RDMs to hold fixed in analysis.controls."
-        )
     if table.empty:
         return findings
     sources = context.sources.by_name

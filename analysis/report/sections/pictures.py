@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.io.media import first_frame, thumbnail
 from analysis.pipeline.details import HeatMaps, Pictures
 from analysis.pipeline.pictures import MAX_MAPPED_SETS
 from analysis.rdm import RDMs
@@ -20,6 +19,7 @@ MAX_VIEWS = 4
 MAX_ATTRIBUTES = 5
 MAX_TABLE_VALUES = 100_000
 THUMBNAIL_PIXELS = 104
+LEAD = "An RDM holds the dissimilarity of every pair of stimuli, and its map places alike stimuli close together."
 HEAT_MAP = "Each cell is a pair of stimuli: dark is alike, yellow is different, and grey was not measured."
 MAP = "Stimuli that lie close together are alike (metric MDS). The directions mean nothing."
 
@@ -33,6 +33,8 @@ def picture_findings(context: Context) -> Findings:
         if found.panels == "sets" and pictures.stimulus_maps[found.name]:
             findings.panels.append(_stimulus_panel(context, found.name, pictures.stimulus_maps[found.name]))
     findings.panels += _attribute_panels(context, pictures)
+    if findings.panels:
+        findings.lead = LEAD
     if any(panel.name.startswith("mds") for panel in findings.panels):
         findings.methods.append("Maps were metric multidimensional scaling (SMACOF), started from classical scaling.")
     return findings
@@ -77,15 +79,13 @@ def _table(views: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _stimulus_panel(context: Context, name: str, views: dict[str, pd.DataFrame]) -> Panel:
     def draw() -> Figure:
-        files = context.study.stimulus_set.files
-        ids = {stimulus for positions in views.values() for stimulus in positions["stimulus"] if stimulus in files}
-        thumbnails = {stimulus: thumbnail(first_frame(files[stimulus]), THUMBNAIL_PIXELS) for stimulus in ids}
+        thumbnails = context.thumbnails(_table(views)["stimulus"], THUMBNAIL_PIXELS)
         return mds_panels(views, pictures=thumbnails)
 
     title = f"A map of the stimuli in {name}"
     if len(context.source(name).rdms_per_set) > MAX_MAPPED_SETS:
         title += f", first {MAX_MAPPED_SETS} sets"
-    return Panel(f"mds.{name}", title, MAP, draw, _table(views))
+    return Panel(f"mds.{name}", title, MAP, draw, _table(views), pictures=context.shows_stimuli)
 
 
 def _attribute_panels(context: Context, pictures: Pictures) -> list[Panel]:

@@ -7,6 +7,7 @@ from analysis.report.findings import Findings, Panel
 from analysis.report.plots.charts import bars_width, plot_ceilings
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
+from analysis.report.sections.summary import reliability_summary
 from analysis.report.sections.words import count, layer_name, number, p_value, scope_name, series
 from analysis.stats.ceilings import CRONBACH, SPLIT_HALF, SPLIT_RATINGS, WITHIN_PAIR
 
@@ -42,6 +43,7 @@ def reliability_findings(context: Context) -> Findings:
     findings.notes += _why_no_ceiling(table[~table["target"].isin(known["target"])])
     if known.empty:
         return findings
+    findings.lead = reliability_summary(context)
     featured = known[known["target"].isin([source.name for source in context.sources.featured])].drop_duplicates(
         "target"
     )

@@ -11,6 +11,7 @@ from analysis.report.sections.cortex import map_drawing
 from analysis.report.sections.maps import add_maps
 from analysis.report.sections.predictions import add_decoding, add_reweighting
 from analysis.report.sections.subject_maps import add_subject_maps
+from analysis.report.sections.summary import map_summary
 from analysis.report.sections.words import count
 
 
@@ -22,7 +23,7 @@ def searchlight_findings(context: Context, brain: BrainSummary) -> list[Findings
         is_first = of_radius is brain.radii[0]
         if is_first:
             findings.methods.append(_methods(context, brain))
-            findings.notes += _skipped(context, brain)
+            findings.lead = map_summary(brain)
         add_maps(findings, context, brain, of_radius, sum_up=is_first)
         add_subject_maps(findings, brain, of_radius, sum_up=is_first)
         findings.panels += _region_panels(brain, of_radius)
@@ -49,19 +50,6 @@ def _methods(context: Context, brain: BrainSummary) -> str:
         "A mask's r is the mean over its searchlights.",
     ]
     return " ".join(filter(None, sentences))
-
-
-def _skipped(context: Context, brain: BrainSummary) -> list[str]:
-    name = brain.name
-    settings = context.study.brain[brain.name]
-    notes = []
-    if not brain.has_regions:
-        notes.append(f"{name} has no regions. List masks, atlas labels or peaks in brain.{name}.regions.")
-    if not settings.decodes and brain.n_subjects > 1:
-        notes.append(f"{name} was not decoded. For aligned subjects, set brain.{name}.decoding = true.")
-    if not settings.reweighting and brain.n_runs > 2:
-        notes.append(f"No layer was reweighted for {name}. Name one in brain.{name}.reweighting.")
-    return notes
 
 
 def _region_panels(brain: BrainSummary, of_radius: RadiusSummary) -> list[Panel]:

@@ -41,6 +41,7 @@ def sibling_findings(context: Context) -> Findings:
     compared.sort(key=lambda entry: not _differs(*entry))
     for pair, fits in compared[:MAX_DESCRIBED]:
         sentences = [_rdm_sentence(pair), _agreement_sentence(pair), _fit_sentence(pair, fits)]
+        findings.lead = findings.lead or sentences[0]
         findings.sentences.append(" ".join(filter(None, sentences)))
         findings.panels.append(
             Panel(

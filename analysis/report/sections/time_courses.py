@@ -8,10 +8,23 @@ import pandas as pd
 from analysis.brain.distances import pattern_distance
 from analysis.pipeline.time.summary import TimeSummary
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.figures import COLOURS
 from analysis.report.plots.time_courses import plot_latencies, plot_layers_over_time, plot_time_courses
 from analysis.report.sections.context import Context
-from analysis.report.sections.words import count, file_name, layer_name, number, p_value, series, these_subjects, within
+from analysis.report.sections.summary import time_summary
+from analysis.report.sections.words import (
+    count,
+    file_name,
+    layer_key,
+    layer_name,
+    names,
+    number,
+    p_value,
+    series,
+    these_subjects,
+    within,
+)
 from analysis.stats.latencies import MIN_SUBJECTS
 from analysis.stats.metrics import metric_named
 from analysis.stats.time_clusters import MIN_FLIPPED
@@ -40,15 +53,16 @@ def time_findings(context: Context, source: TimeSummary) -> Findings:
             draw = partial(plot_time_courses, {}, ceilings, label)
             findings.panels.append(Panel(file_name("timecourse", source.name), "The noise ceiling", caption, draw))
         return findings
+    findings.lead = time_summary(context, source)
     all_latencies = context.rows_of("latencies", source.name)
     for scope, rows in table.groupby("scope", sort=False):
-        courses = {layer_name(*key): course for key, course in rows.groupby(["model", "layer"], sort=False)}
+        courses = {layer_key(*key): course for key, course in rows.groupby(["model", "layer"], sort=False)}
         latencies = all_latencies[all_latencies["scope"] == scope]
-        latencies = latencies.set_axis(list(map(layer_name, latencies["model"], latencies["layer"])))
+        latencies = latencies.set_axis(list(map(layer_key, latencies["model"], latencies["layer"])))
         undefined = [name for name, course in courses.items() if course["r_individual"].isna().all()]
         if undefined:
             findings.notes.append(
-                f"{source.name} has no time course for {series(undefined)}{within(scope)}: the RDM is constant, "
+                f"{source.name} has no time course for {names(undefined)}{within(scope)}: the RDM is constant, "
                 "lacks these pairs, or is wholly explained by the order or the number of trials."
             )
         leading = _leading(context, courses, latencies.drop(undefined))
@@ -89,10 +103,10 @@ def _sentences(context: Context, source: TimeSummary, leading: pd.DataFrame, sco
     passing = leading[leading["has_peak"] & leading["p_fwe"].notna()]
     for name, row in passing.head(MAX_SENTENCES).iterrows():
         if row["significant"]:
-            sentence = f"{name} fitted {source.name}{scope} (cluster test{p_value(row['p_fwe'], 'corrected p')})."
+            sentence = f"{display_name(name)} fitted {source.name}{scope} (cluster test{p_value(row['p_fwe'], 'corrected p')})."
         else:
             sentence = (
-                f"{name} fitted {source.name}{scope} in {these_subjects(source.n_subjects)}, "
+                f"{display_name(name)} fitted {source.name}{scope} in {these_subjects(source.n_subjects)}, "
                 "which has not been shown beyond them."
             )
         rise = "" if pd.isna(row["onset"]) else f"reached half of its height at {_latency(row, 'onset')} and "
@@ -104,11 +118,11 @@ def _sentences(context: Context, source: TimeSummary, leading: pd.DataFrame, sco
         yield sentence
     others = passing.iloc[MAX_SENTENCES:].query("significant")
     if len(others):
-        yield f"{source.name}{scope} also had significant clusters for {series(others.index)}."
+        yield f"{source.name}{scope} also had significant clusters for {names(others.index)}."
     early = passing[passing["significant"] & ((passing["peak"] < 0) | (passing["onset_high"] < 0))]
     if len(early):
         yield (
-            f"The fit of {series(early.index)} to {source.name} rose before the stimulus. A filter or a window can "
+            f"The fit of {names(early.index)} to {source.name} rose before the stimulus. A filter or a window can "
             "spread a response back in time, and so can a sequence of trials that can be foreseen."
         )
 
@@ -127,7 +141,7 @@ def _panels(
     if has_ceiling:
         caption += "The true model would lie in the grey band, whose upper edge is above 0 even in pure noise."
         if len({course["upper"].sum() for course in shown.values()}) > 1:
-            caption += f" The band is for the stimuli that {first_name} has."
+            caption += f" The band is for the stimuli that {display_name(first_name)} has."
     draw = partial(plot_time_courses, shown, first if has_ceiling else None, label)
     title = f"The fit to {source.name} over time{within(scope)}"
     yield Panel(file_name("timecourse", source.name, scope), title, caption.strip(), draw, pd.concat(shown.values()))
@@ -153,9 +167,9 @@ def _panels(
 
 def _cluster_table(clusters: pd.DataFrame) -> pd.DataFrame:
     clusters = clusters.nsmallest(MAX_LATENCIES, "p_fwe").sort_index()
-    names = zip(clusters["model"], clusters["layer"], clusters["scope"], strict=True)
+    keys = zip(clusters["model"], clusters["layer"], clusters["scope"], strict=True)
     columns = {
-        "Model": [layer_name(model, layer) + within(scope) for model, layer, scope in names],
+        "Model": [layer_name(model, layer) + within(scope) for model, layer, scope in keys],
         "From (ms)": (1000 * clusters["start"]).round().astype(int),
         "To (ms)": (1000 * clusters["end"]).round().astype(int),
         "p over stimuli": clusters["p_stimuli_fwe"],

@@ -5,7 +5,6 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.io.media import first_frame, thumbnail
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.fitted import depth_chart, ends_sheet, trait_chart, trait_matrix
 from analysis.report.sections.context import Context
@@ -42,7 +41,7 @@ def add_trait_findings(findings: Findings, context: Context, name: str, rows: pd
     """
     prefix = f"{context.study.prediction[name].target}_"
     rows = rows.assign(trait=rows["target"].str.removeprefix(prefix))
-    by_layer = rows.groupby(["model", "layer"], sort=False, as_index=False)["r"].mean()
+    by_layer = rows.groupby(["model", "layer"], sort=False, as_index=False)[["r"]].mean()
     best = by_layer.sort_values("r", ascending=False, kind="stable").drop_duplicates("model").head(MAX_MODELS_SHOWN)
     shown = best[["model", "layer"]].merge(rows)
     findings.methods.append(METHOD)
@@ -78,7 +77,7 @@ def _sentence(name: str, rows: pd.DataFrame, top: pd.DataFrame, n_layers: int) -
         result = f"{best['trait']} for held-out stimuli (r = {number(best['r'])}{ceiling}{corrected_p(best)})"
     else:
         claimed = passing[passing["significant"]] if best["significant"] else passing
-        named = [f"{row.trait} (r = {number(row.r)})" for row in claimed.head(MAX_TRAITS_NAMED).itertuples()]
+        named = [f"{row['trait']} (r = {number(row['r'])})" for _, row in claimed.head(MAX_TRAITS_NAMED).iterrows()]
         result = (
             f"{len(claimed)} of {count(len(top), 'scale')} for held-out stimuli, led by {series(named)}. The mean r "
             f"of all {len(top)} is {number(top['r'].mean())}{ceiling}"
@@ -160,10 +159,9 @@ def _ends(scale: str, values: pd.Series, low: str, high: str) -> pd.DataFrame:
 def _add_ends(findings: Findings, context: Context, name: str, title: str, ends: list[pd.DataFrame]) -> None:
     rows = pd.concat(ends)
     caption = f"The lowest stimuli are on the left, and the highest on the right. {IMPRESSIONS}"
-    findings.panels.append(Panel(name, title, caption, partial(_draw_ends, context, rows), rows))
+    draw = partial(_draw_ends, context, rows)
+    findings.panels.append(Panel(name, title, caption, draw, rows, pictures=context.shows_stimuli))
 
 
 def _draw_ends(context: Context, rows: pd.DataFrame) -> Figure:
-    files = context.study.stimulus_set.files
-    shown = [stimulus for stimulus in rows["stimulus"].unique() if stimulus in files]
-    return ends_sheet(rows, {stimulus: thumbnail(first_frame(files[stimulus]), THUMBNAIL_PIXELS) for stimulus in shown})
+    return ends_sheet(rows, context.thumbnails(rows["stimulus"], THUMBNAIL_PIXELS))

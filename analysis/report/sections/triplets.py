@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.io.media import first_frame, thumbnail
 from analysis.io.rdm_files import ALL
 from analysis.report.findings import Findings, Panel
 from analysis.report.plots.triplets import accuracy_chart, dimension_rows
@@ -108,14 +107,12 @@ def _dimension_panel(context: Context, source: str, set_name: str, embedding: pd
         "were fitted, so an axis may mix several qualities, and two with a like share of variance may be turned into "
         "each other."
     )
-    return Panel(file_name("dimensions", source, set_name), title, caption, partial(_draw_rows, context, rows), rows)
+    draw = partial(_draw_rows, context, rows)
+    return Panel(file_name("dimensions", source, set_name), title, caption, draw, rows, pictures=context.shows_stimuli)
 
 
 def _draw_rows(context: Context, rows: pd.DataFrame) -> Figure:
-    files = context.study.stimulus_set.files
-    shown = [stimulus for stimulus in rows["stimulus"].unique() if stimulus in files]
-    pictures = {stimulus: thumbnail(first_frame(files[stimulus]), THUMBNAIL_PIXELS) for stimulus in shown}
-    return dimension_rows(rows, pictures)
+    return dimension_rows(rows, context.thumbnails(rows["stimulus"], THUMBNAIL_PIXELS))
 
 
 def _add_accuracy(findings: Findings, context: Context, target: str) -> None:

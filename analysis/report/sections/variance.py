@@ -24,10 +24,6 @@ CHOICES = {
 def variance_findings(context: Context) -> Findings:
     """Describe and draw each partition in `variance.csv`."""
     findings = Findings("What explains the variance")
-    if not context.study.variance:
-        findings.notes.append(
-            "No variance was partitioned. Add a [variance.*] section with a `target` and `predictors`."
-        )
     for name, table in context.results.variance.groupby("partition", sort=False):
         choice = context.details.partitions.get(str(name))
         reason = table["reason"].iloc[0]
@@ -54,7 +50,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     )
 
 
-def _sentence(context: Context, name: str, table: pd.DataFrame) -> str:
+def _sentences(context: Context, name: str, table: pd.DataFrame) -> list[str]:
     settings = context.study.variance[name]
     parts = table.set_index("component")
     predictors = list(settings.predictors)
@@ -65,17 +61,18 @@ def _sentence(context: Context, name: str, table: pd.DataFrame) -> str:
     of_participants = context.source(settings.target.partition("/")[0]).is_target
     target = f"these participants' mean RDM in {settings.target}" if of_participants else settings.target
     if p > LEVEL or total <= 0:
-        return f"{subject} no significant part of {target}{p_value(p, 'corrected p')}."
-    text = f"{subject} {total:.1%} of the variance of {target}{p_value(p, 'corrected p')}."
+        return [f"{subject} no significant part of {target}{p_value(p, 'corrected p')}."]
+    sentences = [f"{subject} {total:.1%} of the variance of {target}{p_value(p, 'corrected p')}."]
     ceilings = context.results.ceilings[context.results.ceilings["target"] == settings.target]
     scope = settings.sets or next(iter(ceilings["scope"]), "")
     for alpha in ceilings.loc[(ceilings["scope"] == scope) & (ceilings["alpha_rdm"] > 0), "alpha_rdm"]:
-        text += f" A perfect model would explain about {alpha:.0%}."
+        sentences.append(f"A perfect model would explain about {alpha:.0%}.")
     if len(predictors) > 1:
         shares = series(f"{share:z.0%} to {key}" for key, share in unique.items()).replace("% to", "% is unique to", 1)
-        text += f" Of what they explain, {shares}, and {1 - unique.sum():z.0%} is shared.".replace(" -", " −")
-        text += " These shares are untested estimates" + (", and can be negative." if "−" in text else ".")
-    return text
+        text = f"Of what they explain, {shares}, and {1 - unique.sum():z.0%} is shared.".replace(" -", " −")
+        caveat = "These shares are untested estimates" + (", and can be negative." if "−" in text else ".")
+        sentences += [text, caveat]
+    return sentences
 
 
 def _describe(findings: Findings, context: Context, name: str, found: PartitionChoice, table: pd.DataFrame) -> None:
@@ -92,7 +89,9 @@ def _describe(findings: Findings, context: Context, name: str, found: PartitionC
     choice = CHOICES[found.held_out]
     n_sets = table["sets"].iloc[0]
     averaged = f", averaged over {n_sets} sets" if n_sets > 1 and found.held_out != "half" else ""
-    findings.sentences.append(_sentence(context, name, table))
+    sentences = _sentences(context, name, table)
+    findings.lead = findings.lead or sentences[0]
+    findings.sentences.append(" ".join(sentences))
     findings.panels.append(
         Panel(
             f"variance.{name}",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from analysis.io.rdm_files import ALL
+from analysis.report.look import display_name
 
 Item = TypeVar("Item")
 
@@ -35,9 +36,19 @@ def series(items: Iterable[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
-def layer_name(model: object, layer: object) -> str:
+def names(items: Iterable[object], most: int = 8) -> str:
+    """Write a `series` of sources or attributes, by their names in `[report]`."""
+    return series(map(display_name, items), most)
+
+
+def layer_key(model: object, layer: object) -> str:
     """Write "model/layer", or only the model if it is a task and so has no layer."""
     return f"{model}/{layer}" if layer else str(model)
+
+
+def layer_name(model: object, layer: object) -> str:
+    """Write a `layer_key` as readers see it, by the names in `[report]`."""
+    return display_name(layer_key(model, layer))
 
 
 def scope_name(scope: str) -> str:
