@@ -143,4 +143,4 @@ def _write_words_and_page(results: Results, folder: Path, draw: bool) -> None:
     (folder / WORDS_FILE).write_text(json.dumps(words))
     if draw:
         with look_of(results.study):
-            write_report(results.study, sections, results.provenance, folder)
+            write_report(results, sections, folder)
