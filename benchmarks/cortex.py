@@ -32,7 +32,7 @@ def write_study(folder: Path, n_subjects: int, n_stimuli: int, n_layers: int) ->
 def timed(folder: Path, title: str, settings: str) -> None:
     (folder / "study.toml").write_text(
         '[networks.net]\nrdms = "network.npz"\n[brain.cortex]\npatterns = "sub-{subject}.npy"\n'
-        f'stimuli = "stimuli.csv"\nmask = "mask.npy"\n{settings}'
+        f'stimuli = "stimuli.csv"\nmask = "mask.npy"\nindividual = false\n{settings}'
     )
     out = folder / title.replace(" ", "-")
     (seconds, memory), (again, _) = (run_command(*MANAGE, "analyze", folder, "--out", out) for _ in range(2))
