@@ -7,13 +7,14 @@ from matplotlib.figure import Figure
 
 from analysis.behavior.kinds import has_questions
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.charts import bars_width, plot_contrasts
 from analysis.report.plots.curves import as_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
 from analysis.report.sections.summary import attribute_summary
 from analysis.report.sections.verdicts import FILLED, INTERVALS, passes_shuffles, reach, strongest_first
-from analysis.report.sections.words import file_name, layer_name, number, series, within
+from analysis.report.sections.words import file_name, layer_name, names, number, series, within
 
 MEANING = "how much further apart stimuli of different categories are than stimuli of the same one, in SDs of the RDM"
 
@@ -94,25 +95,30 @@ def _sentence(source: str, peaks: pd.DataFrame, people: list[str]) -> str:
 
     def listed(rows: pd.DataFrame) -> str:
         sizes = [
-            f"{attribute} ({number(contrast)}{f', at {layer}' if layer else ''})"
+            f"{display_name(attribute)} ({number(contrast)}{f', at {display_name(layer)}' if layer else ''})"
             for attribute, contrast, layer in rows[["attribute", "contrast", "layer"]].to_numpy()
         ]
         return series(sizes, 20)
 
     if peaks["p_family"].isna().all():
-        return f"In {source}, the attributes were not tested."
+        return f"In {display_name(source)}, the attributes were not tested."
     passing = passes_shuffles(peaks)
     if not passing.any():
-        return f"In {source}, no attribute has a significant effect."
+        return f"In {display_name(source)}, no attribute has a significant effect."
     significant, limited = peaks[peaks["significant"]], peaks[passing & ~peaks["significant"]]
     if significant.empty:
-        text = f"In {source}, the mean RDM is related to {listed(limited)}.{reach(limited.iloc[0], people)}"
+        text = (
+            f"In {display_name(source)}, the mean RDM is related to {listed(limited)}.{reach(limited.iloc[0], people)}"
+        )
     else:
-        text = f"In {source}, stimuli are set apart by {listed(significant)}.{reach(significant.iloc[0], people)}"
+        text = (
+            f"In {display_name(source)}, stimuli are set apart by "
+            f"{listed(significant)}.{reach(significant.iloc[0], people)}"
+        )
         if len(limited):
             text += f" For these participants only, {listed(limited)} can be added."
     if not passing.all():
-        text += f" No significant effect was found for {series(peaks.loc[~passing, 'attribute'])}."
+        text += f" No significant effect was found for {names(peaks.loc[~passing, 'attribute'])}."
     return text
 
 

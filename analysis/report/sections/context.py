@@ -9,6 +9,7 @@ from PIL.Image import Image
 from analysis.io.media import first_frame, thumbnail
 from analysis.pipeline.details import Details, Sources, SourceSummary
 from analysis.pipeline.results import Results
+from analysis.report.look import display_name
 from analysis.study.file import Study
 
 
@@ -53,6 +54,10 @@ class Context:
     def source(self, name: object) -> SourceSummary:
         """Return the source of this name."""
         return self.sources.by_name[str(name)]
+
+    def mean_rdm_name(self, name: str) -> str:
+        """Name a target in a sentence on its one RDM. For a mask, that is the mean over its searchlights."""
+        return f"the mean RDM of {display_name(name)}" if self.source(name).averaged else display_name(name)
 
     def table(self, name: str) -> pd.DataFrame:
         """Return one of the results' tables, or one with no rows and no columns if the analysis made none."""

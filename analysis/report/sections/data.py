@@ -11,6 +11,7 @@ from analysis.pipeline.collection import CollectedSession, CollectedTask, Collec
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.pipeline.sources import Kind
 from analysis.report.findings import Findings
+from analysis.report.look import display_name
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, series
 
@@ -37,7 +38,7 @@ def data_findings(context: Context) -> Findings:
     sections = context.study.brain
     finished = [region for region in regions if region.name in sections and sections[region.name].rdms]
     findings.methods += [
-        f"The RDMs of {region.name} came from the patterns of {count(len(region.labels), 'subject')}."
+        f"The RDMs of {display_name(region.name)} came from the patterns of {count(len(region.labels), 'subject')}."
         for region in regions
         if region.name in sections and sections[region.name].is_spatial  # the whole source is one region
     ]
@@ -54,7 +55,9 @@ def data_findings(context: Context) -> Findings:
             findings.notes.append(f"The table of {name} {LACKS[section.raters]}")
     networks = context.sources.of_kind("network")
     if networks:
-        sizes = series((f"{network.name} ({count(len(network.labels), 'RDM')})" for network in networks), 20)
+        sizes = series(
+            (f"{display_name(network.name)} ({count(len(network.labels), 'RDM')})" for network in networks), 20
+        )
         findings.methods.append(f"The {'model was' if len(networks) == 1 else 'models were'} {sizes}.")
     if context.sources.by_name:
         findings.shown["The sources. Their RDMs are in rdms/."] = pd.DataFrame(
@@ -89,7 +92,7 @@ def _described(source: SourceSummary) -> str:
         sets = f" in {len(people)} sets ({each} participants a set)"
     did = _method(source).format(stimuli=count(source.n_stimuli, "stimulus", "stimuli"), sets=sets)
     who = count(len(source.labels), "participant") if names_raters(source.labels) else "an unknown number of people"
-    return f"In {source.name}, {who} {did}."
+    return f"In {display_name(source.name)}, {who} {did}."
 
 
 def _reasons(task: CollectedTask) -> str:

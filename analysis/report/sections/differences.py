@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.brain_charts import difference_curves
 from analysis.report.sections.context import Context
 from analysis.report.sections.verdicts import INTERVALS, corrected_p, interval, reach, strongest_first
@@ -27,9 +28,9 @@ def difference_findings(context: Context) -> Findings:
             findings.panels.append(
                 Panel(
                     file_name("difference", f"{first}.{second}", str(scope)),
-                    f"{first} against {second}{within(scope)}",
-                    f"Each region's r, or its searchlights' mean r. {INTERVALS} A dot above a layer marks {first} as "
-                    "significantly higher, over stimuli and over subjects.",
+                    f"{display_name(first)} against {display_name(second)}{within(scope)}",
+                    f"Each region's r, or its searchlights' mean r. {INTERVALS} A dot above a layer marks "
+                    f"{display_name(first)} as significantly higher, over stimuli and over subjects.",
                     partial(difference_curves, rows, context.sources.unordered),
                     rows,
                 )
@@ -47,6 +48,9 @@ def _sentence(rows: pd.DataFrame) -> str:
         f"{number(top['difference'])}{interval(top)}{corrected_p(top)}"
     )
     if top["significant"]:
-        return f"{model} fits {first} better than {second} ({numbers}).{reach(top)}"
+        return f"{model} fits {display_name(first)} better than {display_name(second)} ({numbers}).{reach(top)}"
     # Subjects' regions differ by chance, which shuffled stimuli know nothing of. So those alone are no evidence.
-    return f"No model was shown to fit {first} better than {second}. The nearest is {model} ({numbers})."
+    return (
+        f"No model was shown to fit {display_name(first)} better than {display_name(second)}. The nearest is {model} "
+        f"({numbers})."
+    )

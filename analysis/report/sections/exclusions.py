@@ -3,6 +3,7 @@
 import pandas as pd
 
 from analysis.report.findings import Findings
+from analysis.report.look import display_name
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, layer_name, number, series
 
@@ -50,4 +51,7 @@ def _sentence(target: str, rows: pd.DataFrame) -> str:
         if len(changed):
             names = series(map(layer_name, changed["model"], changed["layer"]), 4)
             verdicts = f" The verdict would change for {names}."
-    return f"With the {excluded} of {target} kept, {series(changes) or 'nothing more could be computed'}.{verdicts}"
+    return (
+        f"With the {excluded} of {display_name(target)} kept, "
+        f"{series(changes) or 'nothing more could be computed'}.{verdicts}"
+    )

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
+from analysis.report.look import display_name
 from analysis.report.sections.context import Context
 from analysis.report.sections.verdicts import corrected_p, interval, passes_shuffles, reach, strongest_first
-from analysis.report.sections.words import count, layer_name, number, series, within
+from analysis.report.sections.words import count, layer_name, names, number, series, within
 from analysis.stats.metrics import metric_named
 
 
@@ -47,7 +48,7 @@ def _sentence(context: Context, target: SourceSummary, rows: pd.DataFrame) -> st
     top, others = rows.iloc[0], rows.iloc[1:]
     by_chance = f" against {number(top['chance'])} by chance" if pd.notna(top.get("chance")) else ""
     fit = f"{_name(top)} ({_symbol(top)} = {number(top['r'])}{by_chance}{interval(top)}{corrected_p(top)})"
-    subject = f"{'The brain region' if target.kind == 'brain' else 'Behaviour in'} {target.name}"
+    subject = f"{'The brain region' if target.kind == 'brain' else 'Behaviour in'} {display_name(target.name)}"
     if within(top["scope"]):
         subject += f"{within(top['scope'])},"
     if pd.isna(top["p_family"]):
@@ -93,16 +94,16 @@ def _summary(context: Context, targets: list[SourceSummary], noun: str) -> list[
         return []
     top = rows.iloc[0]
     everything = count(rows["target"].nunique(), noun)
-    fit = f"{top['target']} with {_name(top)}{within(top['scope'])} ({_symbol(top)} = {number(top['r'])})"
+    fit = f"{display_name(top['target'])} with {_name(top)}{within(top['scope'])} ({_symbol(top)} = {number(top['r'])})"
     if pd.isna(top["p_family"]):
         return [f"Among {everything}, the highest fit is that of {fit}. None was tested."]
     matched = rows.loc[rows["significant"], "target"].unique()
     limited = rows.loc[passes_shuffles(rows) & ~rows["target"].isin(matched), "target"].unique()
     text = f"Among {everything}, no model significantly matches any."
     if len(matched):
-        text = f"Among {everything}, some model matches {len(matched)}: {series(matched, 6)}. The strongest is {fit}."
+        text = f"Among {everything}, some model matches {len(matched)}: {names(matched, 6)}. The strongest is {fit}."
     if len(limited):
-        text += f" A fit holds for these participants only in {series(limited, 6)}."
+        text += f" A fit holds for these participants only in {names(limited, 6)}."
     return [text]
 
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.charts import bars_width, draw_bars
 from analysis.report.plots.curves import as_layers, layer_rows, plot_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
@@ -29,8 +30,7 @@ def fit_findings(context: Context) -> Findings:
     if best.empty:
         return findings
     findings.sentences += fit_sentences(context)
-    targets = [context.source(name) for name in best["target"].unique()]
-    findings.lead = fit_summary(context, targets, "target")
+    findings.lead = _lead(context, best)
 
     regions = context.sources.of_kind("brain")
     groups = [(source.name, [source]) for source in context.sources.tasks] + [("ratings", context.sources.questions)]
@@ -48,6 +48,16 @@ def fit_findings(context: Context) -> Findings:
     ] = _shown(best)
     findings.methods += _methods(context)
     return findings
+
+
+def _lead(context: Context, best: pd.DataFrame) -> str:
+    """Speak of the first task, whose figure comes first, and then of all the other targets."""
+    fitted = [context.source(name) for name in best["target"].unique()]
+    first = next((task for task in context.sources.tasks if task in fitted), None)
+    if first is None:
+        return fit_summary(context, fitted, "target")
+    others = [target for target in fitted if target is not first]
+    return f"{fit_summary(context, [first], 'task')} {fit_summary(context, others, 'other target')}".strip()
 
 
 def _ceiling_caption(rows: pd.DataFrame, alphas: dict[str, float]) -> str:
@@ -72,7 +82,9 @@ def _curve_panels(context: Context, name: str, targets: list[SourceSummary]) -> 
     for scope, rows, alphas in _by_scope(context, targets, MAX_ROWS):
         if len(targets) > FEW_REGIONS and not rows["layer"].any():
             continue  # the bars show these
-        what = targets[0].name if len(targets) == 1 else "each rating question" if name == "ratings" else "each region"
+        what = "each rating question" if name == "ratings" else "each region"
+        if len(targets) == 1:
+            what = display_name(targets[0].name)
         panels.append(
             Panel(
                 file_name("layers", name, scope),
@@ -93,7 +105,7 @@ def _mask_panels(context: Context, masks: list[SourceSummary]) -> list[Panel]:
     return [
         Panel(
             file_name("layers", "masks", scope),
-            f"How well each model matches {series(rows['target'].unique(), 3)}{within(scope)}",
+            f"How well each model matches {series(map(display_name, rows['target'].unique()), 3)}{within(scope)}",
             f"Each value is the mean of Pearson's r over a region's searchlights. {HOW_TO_READ}"
             + _ceiling_caption(rows, alphas),
             partial(draw, rows, alphas),

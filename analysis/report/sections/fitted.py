@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.fitted import gain_chart, weight_chart
 from analysis.report.sections.context import Context
 from analysis.report.sections.summary import prediction_summary
@@ -98,7 +99,7 @@ def _sentence(context: Context, rows: pd.DataFrame) -> str:
         among = f" (one of {len(rows)} layers)" if len(rows) > 1 else ""
         model, plain = f"With its {best['weighted']} reweighted, {best['name']}{among}", "the plain RDM"
     ceiling = f", ceiling {number(best['r_ceiling'])}" if pd.notna(best["r_ceiling"]) else ""
-    fit = f"{model} fits {target} on held-out stimuli (r = {number(best['r'])}{ceiling}"
+    fit = f"{model} fits {display_name(target)} on held-out stimuli (r = {number(best['r'])}{ceiling}"
     if len(gaining):
         return (
             f"{fit}), and better than {plain} does (r = {number(best['r_plain'])}; gain {number(best['gain'])}"
@@ -110,7 +111,10 @@ def _sentence(context: Context, rows: pd.DataFrame) -> str:
             f"(r = {number(best['r_plain'])})."
         )
     fitted = "mix of layers" if best["method"] == "mix" else "reweighted layer"
-    return f"No {fitted} was shown to fit {target} on held-out stimuli (the highest r is {number(rows['r'].max())})."
+    return (
+        f"No {fitted} was shown to fit {display_name(target)} on held-out stimuli (the highest r is "
+        f"{number(rows['r'].max())})."
+    )
 
 
 def _add_weights(findings: Findings, context: Context, name: str, target: str) -> None:
@@ -120,6 +124,6 @@ def _add_weights(findings: Findings, context: Context, name: str, target: str) -
     if rows.empty:
         return
     rows["name"] = [layer_name(model, layer) for model, layer in zip(rows["model"], rows["layer"], strict=True)]
-    title = f"{name}: the largest weights in the mix for {target}"
+    title = f"{name}: the largest weights in the mix for {display_name(target)}"
     caption = "Means over the folds. Layers that are alike stand in for each other, so read no single weight as a test."
     findings.panels.append(Panel(file_name("mix", name, target), title, caption, partial(weight_chart, rows), rows))

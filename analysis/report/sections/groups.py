@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.group_differences import plot_group_differences
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import file_name, number, p_value, series
@@ -58,7 +59,9 @@ def _sentences(question: str, table: pd.DataFrame) -> list[str]:
         strongest = rows.sort_values("p_family").head(MAX_CLAIMS).sort_index()
         claims = " ".join(_claim(row) for _, row in strongest.iterrows())
         attributes = series(rows["attribute"].unique())
-        sentences.append(f"In {source}, the groups by {question} differ in how they treat {attributes}. {claims}")
+        sentences.append(
+            f"In {display_name(source)}, the groups by {question} differ in how they treat {attributes}. {claims}"
+        )
     others = [source for source, rows in table.groupby("source", sort=False) if not rows["significant"].any()]
     if others:
         sentences.append(
@@ -116,7 +119,7 @@ def _panels(table: pd.DataFrame) -> list[Panel]:
         if len(shown) < len(rows):
             caption += f" These are the {len(shown)} clearest of {len(rows):,} differences."
         draw = partial(plot_group_differences, shown, _names(shown), _unit(measure))
-        title = f"How the groups by {question} treat the attributes in {source}"
+        title = f"How the groups by {question} treat the attributes in {display_name(source)}"
         panels.append(Panel(file_name("groups", source, question), title, caption, draw, shown))
     return panels
 

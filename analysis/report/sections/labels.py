@@ -7,6 +7,7 @@ import pandas as pd
 from analysis.behavior.raters import STAND_INS
 from analysis.io.stimuli import natural_order
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.charts import label_counts, spread_of_means
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, number, series
@@ -75,11 +76,11 @@ def _unnamed_raters(context: Context, task: str) -> str:
 def _method(task: str, rows: pd.DataFrame, labels: pd.DataFrame, layout: str, n_raters: int) -> str:
     about = f"{count(len(rows), 'question')} about {count(rows['stimuli'].max(), 'stimulus', 'stimuli')}"
     if layout == "means":
-        return f"In {task}, the data were the mean answers to {about}."
+        return f"In {display_name(task)}, the data were the mean answers to {about}."
     who = "an unknown number of raters" if layout else count(n_raters, "participant")
     return (
-        f"In {task}, {who} answered {about}, with a median of {labels['votes'].median():g} answers each. A label was "
-        f"the most chosen answer, and a tie ({rows['ties'].sum():,} of {len(labels):,}) gave none."
+        f"In {display_name(task)}, {who} answered {about}, with a median of {labels['votes'].median():g} answers each. "
+        f"A label was the most chosen answer, and a tie ({rows['ties'].sum():,} of {len(labels):,}) gave none."
     )
 
 
@@ -100,7 +101,7 @@ def _panels(task: str, rows: pd.DataFrame, labels: pd.DataFrame, is_means: bool)
         panels.append(
             Panel(
                 f"labels.{task}",
-                f"The labels that the raters of {task} agreed on",
+                f"The labels that the raters of {display_name(task)} agreed on",
                 "A stimulus's label is its most chosen answer. A tie gives none. labels.csv has each stimulus.",
                 partial(label_counts, table),
                 table,
@@ -111,7 +112,7 @@ def _panels(task: str, rows: pd.DataFrame, labels: pd.DataFrame, is_means: bool)
         panels.append(
             Panel(
                 f"means.{task}",
-                f"The stimuli's mean ratings in {task}",
+                f"The stimuli's mean ratings in {display_name(task)}",
                 "A line runs from the lowest mean to the highest. Its bar holds the middle half of the stimuli, and "
                 "its dot is the median. labels.csv has each stimulus's mean.",
                 partial(spread_of_means, table),
@@ -132,11 +133,11 @@ def _sentences(task: str, rows: pd.DataFrame) -> list[str]:
         shares = [f"{share:.0%} for {question}" for question, share in choices[["question", "agreement"]].to_numpy()]
         ties = choices["ties"].sum()
         sentences.append(
-            f"In {task}, the share of raters who chose a stimulus's label averaged {series(shares)}. "
+            f"In {display_name(task)}, the share of raters who chose a stimulus's label averaged {series(shares)}. "
             + (f"{count(ties, 'tie')} left a label out." if ties else "There were no ties.")
         )
     scales = rows[rows["kind"] == "scale"].dropna(subset="alpha")
     if len(scales):
         alphas = [f"{number(alpha)} for {question}" for question, alpha in scales[["question", "alpha"]].to_numpy()]
-        sentences.append(f"In {task}, the reliability of the mean rating was {series(alphas)}.")
+        sentences.append(f"In {display_name(task)}, the reliability of the mean rating was {series(alphas)}.")
     return sentences

@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.misfits import pair_sheet
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, file_name, layer_name, number, series
@@ -23,9 +24,7 @@ def leftover_findings(context: Context) -> Findings:
     for _, row in featured.iloc[:MAX_DESCRIBED].iterrows():
         name = row["target"]
         if pd.notna(row["unexplained"]):
-            findings.sentences.append(
-                _sentence(f"the mean RDM of {name}" if context.source(name).averaged else name, row)
-            )
+            findings.sentences.append(_sentence(context.mean_rdm_name(name), row))
         pairs = misfits[misfits["target"] == name]
         if len(pairs):
             _add_pairs(findings, context, name, pairs.iloc[:N_SHOWN])
@@ -59,7 +58,7 @@ def _sentence(target: str, row: pd.Series) -> str:
 
 def _add_pairs(findings: Findings, context: Context, target: str, pairs: pd.DataFrame) -> None:
     best = layer_name(pairs["model"].iloc[0], pairs["layer"].iloc[0])
-    title = f"The pairs on which {target} and {best} disagree most"
+    title = f"The pairs on which {display_name(target)} and {best} disagree most"
     noise = "Noisy pairs count for less." if pairs["se"].notna().any() else "Their noise is unknown."
     findings.shown[f"{title}, in SDs of the target's RDM (more are in misfits.csv)"] = pairs[
         ["first", "second", "observed", "predicted", "gap", "se"]
@@ -67,8 +66,9 @@ def _add_pairs(findings: Findings, context: Context, target: str, pairs: pd.Data
     files = context.study.stimulus_set.files
     if files:
         caption = (
-            f"How much more alike or different each pair is in {target} than the layer predicts, in SDs of its "
-            f"RDM. {noise} The pairs are leads for a next study, not tested findings. A clip shows its first frame."
+            f"How much more alike or different each pair is in {display_name(target)} than the layer predicts, in SDs "
+            f"of its RDM. {noise} The pairs are leads for a next study, not tested findings. A clip shows its first "
+            "frame."
         )
         findings.panels.append(
             Panel(file_name("misfits", target), title, caption, partial(pair_sheet, pairs, files), pairs, pictures=True)

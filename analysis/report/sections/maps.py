@@ -10,6 +10,7 @@ from analysis.pipeline.brain.map_tests import FDR, FWE
 from analysis.pipeline.details import BrainSummary, RadiusSummary, ScopeMaps
 from analysis.rdm import mean_of_present
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.brain_charts import map_curves
 from analysis.report.sections.context import Context
 from analysis.report.sections.cortex import MAPS_IN_A_FIGURE, map_drawing
@@ -127,7 +128,7 @@ def _sentence(brain: BrainSummary, compared: list[ScopeMaps]) -> list[str]:
         return [_unshuffled_sentence(brain, shown)]
     passing = shown[shown["passing_fwe"].fillna(0) > 0]
     if passing.empty:
-        return [f"In {brain.name}, no searchlight of any map is significant after correction."]
+        return [f"In {display_name(brain.name)}, no searchlight of any map is significant after correction."]
     top = _highest(passing[passing["significant"]] if passing["significant"].any() else passing)
     reach = f"That holds for {these_subjects(brain.n_subjects)}, and has not been shown beyond them."
     if brain.n_subjects == 1:
@@ -157,7 +158,10 @@ def _highest(rows: pd.DataFrame) -> pd.Series:
 
 
 def _map_of(brain: BrainSummary, row: pd.Series) -> str:
-    return f"In {brain.name}, {scope_phrase(row['scope'])}, the map of {layer_name(row['model'], row['layer'])}"
+    return (
+        f"In {display_name(brain.name)}, {scope_phrase(row['scope'])}, the map of "
+        f"{layer_name(row['model'], row['layer'])}"
+    )
 
 
 def _peak(row: pd.Series) -> str:

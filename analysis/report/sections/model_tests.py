@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from analysis.behavior.raters import names_raters
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.charts import draw_differences
 from analysis.report.plots.figures import blank, figure_of, short
 from analysis.report.sections.context import Context
@@ -79,7 +80,7 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
         findings.panels.append(
             Panel(
                 file_name("paired", str(target), str(scope)),
-                f"Differences in the match to {target}{within(scope)}",
+                f"Differences in the match to {display_name(target)}{within(scope)}",
                 "Each model's best layer against the others' best, and against its own final layer (in a list of "
                 "models, its runner-up). A filled point is significant after allowing for the choice of the "
                 "best layers, and for all other comparisons. The intervals do not allow for that. paired.csv has "
@@ -102,8 +103,8 @@ def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> N
             if not names_raters(people):
                 alone = ", which has no rater ids"
             findings.sentences.append(
-                f"For {target}{alone}, {_names(row)[0]} {verdict} better than {_names(row)[1]} (a difference of "
-                f"{number(row['difference'])}{p_value(row['p_family'], 'corrected p')})."
+                f"For {display_name(target)}{alone}, {_names(row)[0]} {verdict} better than {_names(row)[1]} (a "
+                f"difference of {number(row['difference'])}{p_value(row['p_family'], 'corrected p')})."
             )
 
 
@@ -126,9 +127,9 @@ def _add_selection(
         fits = fits[fits["model"].isin(rows["model"]) & (fits["scope"] == rows["scope"].iloc[0])]
         row = rows[rows["model"] == fits["model"].iloc[int(fits["r"].argmax())]].iloc[0]
         findings.sentences.append(
-            f"For {target!s}, choosing within {row['model']} on some of the stimuli picks {row['layer']} in "
-            f"{row['agreement']:.0%} of the folds. The choice scores {number(row['r_cv'])} on the other stimuli, "
-            f"against {number(row['r_in_sample'])} with hindsight."
+            f"For {display_name(target)}, choosing within {display_name(row['model'])} on some of the stimuli picks "
+            f"{display_name(row['layer'])} in {row['agreement']:.0%} of the folds. The choice scores "
+            f"{number(row['r_cv'])} on the other stimuli, against {number(row['r_in_sample'])} with hindsight."
         )
     columns = {
         "Target": known["target"],

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from analysis.pipeline.motion import is_testable
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.curves import as_layers, plot_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
@@ -110,11 +111,11 @@ def _draw(rows: pd.DataFrame, unordered: set[str]) -> Figure:
 
 def _add_target(findings: Findings, context: Context, name: str, rows: pd.DataFrame, still: str) -> None:
     target = context.source(name)
-    findings.sentences.append(_sentence(f"the mean RDM of {name}" if target.averaged else name, rows, target.labels))
+    findings.sentences.append(_sentence(context.mean_rdm_name(name), rows, target.labels))
     findings.panels.append(
         Panel(
             file_name("motion", name),
-            f"What motion adds for {name}{within(target.scope)}",
+            f"What motion adds for {display_name(name)}{within(target.scope)}",
             f"What each layer that sees motion shares with the target, beyond the best mix of {still}. {INTERVALS} "
             f"{FILLED} A star marks a model's best layer. A layer that only repeats the still models may fall below 0.",
             partial(_draw, rows, context.sources.unordered),

@@ -8,6 +8,7 @@ import pandas as pd
 from analysis.brain.distances import NOISES, pattern_distance
 from analysis.pipeline.brain.parcel_summary import ParcelSummary
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.brain_maps import map_figure
 from analysis.report.plots.parcels import parcel_ranking
 from analysis.report.sections.context import Context
@@ -58,7 +59,8 @@ def _describe(findings: Findings, atlas: ParcelSummary, scope: str, rows: pd.Dat
     by_model.sort(key=lambda of_model: -of_model["significant"].sum())
     found = [of_model for of_model in by_model if passes_shuffles(of_model).any()]
     findings.sentences += [_sentence(atlas, of_model) for of_model in found[:MAX_MODELS_NAMED] or by_model[:1]]
-    findings.shown[f"The parcels of {atlas.name} that each model fits{within(scope)}"] = _overview(by_model)
+    caption = f"The parcels of {display_name(atlas.name)} that each model fits{within(scope)}"
+    findings.shown[caption] = _overview(by_model)
 
     label = metric_named(rows["metric"].iloc[0]).label
     if atlas.space is not None:
@@ -69,7 +71,7 @@ def _describe(findings: Findings, atlas: ParcelSummary, scope: str, rows: pd.Dat
         findings.panels.append(
             Panel(
                 file_name("parcels", f"{atlas.name}.{model}", scope),
-                f"The parcels of {atlas.name} that {model} fits best{within(scope)}",
+                f"The parcels of {display_name(atlas.name)} that {display_name(model)} fits best{within(scope)}",
                 f"{len(top)} of {count(len(of_model), 'parcel')}, each with its best layer. {FILLED} "
                 "All are in parcels.csv.",
                 partial(parcel_ranking, top, label),
@@ -80,15 +82,19 @@ def _describe(findings: Findings, atlas: ParcelSummary, scope: str, rows: pd.Dat
 
 def _sentence(atlas: ParcelSummary, rows: pd.DataFrame) -> str:
     top = rows.iloc[0]
-    parcels = f"{count(len(rows), 'parcel')} of {atlas.name}"
+    parcels = f"{count(len(rows), 'parcel')} of {display_name(atlas.name)}"
     layer = f"{layer_name(top['model'], top['layer'])}, " if top["layer"] else ""
     symbol = metric_named(top["metric"]).symbol
     numbers = f"({layer}{symbol} = {number(top['r'])}{within(top['scope'])}{corrected_p(top)})"
     passing = rows["significant"] if top["significant"] else passes_shuffles(rows)
     if passing.any():
-        return f"{top['model']} fits {passing.sum():,} of the {parcels}, best {top['parcel']} {numbers}.{reach(top)}"
+        return (
+            f"{display_name(top['model'])} fits {passing.sum():,} of the {parcels}, best {top['parcel']} "
+            f"{numbers}.{reach(top)}"
+        )
     return (
-        f"No model was shown to fit any of the {parcels}. The nearest is {top['model']} in {top['parcel']} {numbers}."
+        f"No model was shown to fit any of the {parcels}. The nearest is {display_name(top['model'])} in "
+        f"{top['parcel']} {numbers}."
     )
 
 
@@ -112,7 +118,7 @@ def _map_panel(atlas: ParcelSummary, scope: str, by_model: list[pd.DataFrame], l
     centre = None if cosine and not cosine.centred else 0  # such a cosine is far from 0 by chance
     return Panel(
         file_name("parcels", atlas.name, scope),
-        f"Each parcel of {atlas.name}{within(scope)}",
+        f"Each parcel of {display_name(atlas.name)}{within(scope)}",
         "Each parcel has the fit of the model's best layer there. Significant parcels are outlined, after correction "
         "over all parcels, models and layers. Dark grey was not measured.",
         partial(map_figure, atlas.space, atlas.painted(values), titles, label, atlas.painted(passing) == 1, centre),

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.curves import as_layers, plot_layers, size_for
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
@@ -77,7 +78,7 @@ def _add_target(findings: Findings, context: Context, target: str, scope: str, r
     averaged = context.source(target).averaged
     if scope == context.source(target).scope:
         people = context.source(target).labels
-        findings.sentences.append(_sentence(f"the mean RDM of {target}" if averaged else target, rows, people))
+        findings.sentences.append(_sentence(context.mean_rdm_name(target), rows, people))
     caption = f"What each layer shares with the target beyond the controls' RDMs. {INTERVALS} {FILLED}"
     caption += " A control itself has no point."
     if averaged:
@@ -85,7 +86,7 @@ def _add_target(findings: Findings, context: Context, target: str, scope: str, r
     findings.panels.append(
         Panel(
             file_name("partial", target, scope),
-            f"The match to {target} beyond {rows['controls'].iloc[0]}{within(scope)}",
+            f"The match to {display_name(target)} beyond {rows['controls'].iloc[0]}{within(scope)}",
             caption,
             partial(draw, rows),
             rows,

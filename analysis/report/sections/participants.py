@@ -35,6 +35,7 @@ def participant_findings(context: Context) -> Findings:
         sentences += _demographics(demographics)
         caption = "How the analysed participants answered. A multiple choice counts each option that was chosen."
         findings.shown[caption] = _shown(demographics)
+    findings.lead = sentences[0]
     findings.sentences.append(" ".join(sentences))
     findings.methods += findings.sentences
     return findings

@@ -11,6 +11,7 @@ from analysis.pipeline.details import HeatMaps, Pictures
 from analysis.pipeline.pictures import MAX_MAPPED_SETS
 from analysis.rdm import RDMs
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.matrices import heat_maps, mds_grid, mds_panels
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import chunks, series
@@ -42,11 +43,11 @@ def picture_findings(context: Context) -> Findings:
 
 def _heat_title(found: HeatMaps) -> str:
     if found.panels == "sets":
-        return f"The group RDM of {found.name}"
+        return f"The group RDM of {display_name(found.name)}"
     if found.panels == "sources":
         title = f"The group RDMs of the {found.name}"
         return f"{title}, in their first set" if found.partial else title
-    title = f"The {'RDMs' if len(found.rdms) > 1 else 'RDM'} of {found.name}"
+    title = f"The {'RDMs' if len(found.rdms) > 1 else 'RDM'} of {display_name(found.name)}"
     return f"{title}: first, best and final layer" if found.partial else title
 
 
@@ -82,7 +83,7 @@ def _stimulus_panel(context: Context, name: str, views: dict[str, pd.DataFrame])
         thumbnails = context.thumbnails(_table(views)["stimulus"], THUMBNAIL_PIXELS)
         return mds_panels(views, pictures=thumbnails)
 
-    title = f"A map of the stimuli in {name}"
+    title = f"A map of the stimuli in {display_name(name)}"
     if len(context.source(name).rdms_per_set) > MAX_MAPPED_SETS:
         title += f", first {MAX_MAPPED_SETS} sets"
     return Panel(f"mds.{name}", title, MAP, draw, _table(views), pictures=context.shows_stimuli)

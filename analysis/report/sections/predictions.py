@@ -9,6 +9,7 @@ from analysis.brain.decoding import SCHEMES
 from analysis.pipeline.brain.cortex import file_stem
 from analysis.pipeline.details import BrainSummary, DecodingMaps, ReweightedMaps
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.brain_charts import region_dots, reweighting_summary
 from analysis.report.sections.context import Context
 from analysis.report.sections.cortex import map_drawing
@@ -53,10 +54,10 @@ def add_decoding(findings: Findings, context: Context, brain: BrainSummary, deco
 
 def _decoding_sentence(brain: BrainSummary, decoding: DecodingMaps) -> str:
     if not decoding.n_significant:
-        return f"In {brain.name}, decoding between subjects is significant in no searchlight."
+        return f"In {display_name(brain.name)}, decoding between subjects is significant in no searchlight."
     accuracy = decoding.accuracy[0]
     return (
-        f"In {brain.name}, stimuli are told apart between {these_subjects(brain.n_subjects)} in "
+        f"In {display_name(brain.name)}, stimuli are told apart between {these_subjects(brain.n_subjects)} in "
         f"{decoding.n_significant:,} of {np.count_nonzero(~np.isnan(accuracy)):,} searchlights, corrected over all of "
         f"them. The highest accuracy is {np.nanmax(accuracy):.0%} ({decoding.peak}), where chance is 50%."
     )
@@ -111,10 +112,10 @@ def _reweighting_sentence(brain: BrainSummary, layer: str, table: pd.DataFrame) 
         return []
     passing = reweighted[reweighted["p_fwe"] <= LEVEL]
     if passing.empty and reweighted["p_fwe"].notna().any():
-        return [f"Reweighted, {layer} does not significantly predict the held-out runs of {brain.name}."]
+        return [f"Reweighted, {layer} does not significantly predict the held-out runs of {display_name(brain.name)}."]
     top = (reweighted if passing.empty else passing).sort_values("r").iloc[-1]
     plain = table.loc[(table["method"] == "plain") & (table["region"] == top["region"]), "r"].iloc[0]
-    fits = f"r = {top['r']:.2f} in {top['region']}, beside {plain:.2f} without reweighting"
+    fits = f"r = {top['r']:.2f} in {display_name(top['region'])}, beside {plain:.2f} without reweighting"
     if passing.empty:
         return [f"Reweighted, {layer} reaches a run-wise {fits}. That was not tested."]
     return [

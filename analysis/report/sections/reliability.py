@@ -4,6 +4,7 @@ import pandas as pd
 
 from analysis.behavior.raters import names_raters
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.charts import bars_width, plot_ceilings
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
@@ -122,7 +123,7 @@ def _stated(ceilings: pd.DataFrame) -> str:
 
     def stated(row: pd.Series) -> str:
         people = "raters not identified" if pd.isna(row["participants"]) else count(row["participants"], "participant")
-        return f"{number(row['alpha'])} in {row['target']} ({people})"
+        return f"{number(row['alpha'])} in {display_name(row['target'])} ({people})"
 
     if len(ceilings) <= MAX_NAMED:
         return "is " + series([stated(row) for _, row in ceilings.iterrows()])
@@ -138,12 +139,12 @@ def _against_ceilings(context: Context, ceilings: pd.DataFrame) -> list[str]:
         p = p_value(row["p_shortfall"], "corrected p")
         if row["falls_short"]:
             sentences.append(
-                f"In {row['target']}, every model falls short of the lower ceiling: even {model} predicts a "
-                f"participant worse than the other participants do (by {number(row['shortfall'])}{p})."
+                f"In {display_name(row['target'])}, every model falls short of the lower ceiling: even {model} "
+                f"predicts a participant worse than the other participants do (by {number(row['shortfall'])}{p})."
             )
         elif fits["significant"].any():
             sentences.append(
-                f"In {row['target']}, {model} was not shown to fall short of the lower ceiling, which is how well the "
-                "other participants predict one of them."
+                f"In {display_name(row['target'])}, {model} was not shown to fall short of the lower ceiling, which is "
+                "how well the other participants predict one of them."
             )
     return sentences

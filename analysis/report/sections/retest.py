@@ -3,6 +3,7 @@
 import pandas as pd
 
 from analysis.report.findings import Findings
+from analysis.report.look import display_name
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import number, series
 
@@ -22,7 +23,9 @@ def retest_findings(context: Context) -> Findings:
             f"{SYMBOLS[kind]} = {number(median)} for {question}"
             for question, kind, median in rows[["question", "kind", "median"]].to_numpy()
         ]
-        findings.sentences.append(f"In {task}, the median rater's test-retest reliability was {series(parts)}.")
+        findings.sentences.append(
+            f"In {display_name(task)}, the median rater's test-retest reliability was {series(parts)}."
+        )
     for task, rows in summary[summary["raters"] == 0].groupby("task", sort=False):
         findings.notes.append(
             f"There is no test-retest reliability for {series(rows['question'])} in {task}: that takes a rater with "

@@ -11,6 +11,7 @@ from analysis.recordings.localizer import PEAKS_APART
 from analysis.recordings.settings import Hyperalignment, Localizer, Recordings
 from analysis.recordings.summary import AlignmentSummary, LocalizerSummary, ScanSummary
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.scan_charts import alignment_gain, run_quality
 from analysis.report.sections.context import Context
 from analysis.report.sections.cortex import map_drawing
@@ -36,7 +37,7 @@ def scan_findings(context: Context, brain: BrainSummary) -> list[Findings]:
 
 
 def _cleaning(context: Context, name: str, scans: ScanSummary) -> Findings:
-    findings = Findings(f"From scans to patterns: {name}")
+    findings = Findings(f"From scans to patterns: {display_name(name)}")
     settings = context.study.brain[name]
     by_subject = scans.runs.groupby("subject", sort=False).agg(
         runs=("run", "size"),
@@ -55,8 +56,8 @@ def _cleaning(context: Context, name: str, scans: ScanSummary) -> Findings:
     if len(scans.split_half):
         same, different = scans.split_half[["same_stimulus", "different_stimuli"]].mean()
         findings.sentences.append(
-            f"In {name}, patterns from odd and even runs correlate at r = {same:.2f} for the same stimulus and "
-            f"{different:.2f} for different ones."
+            f"In {display_name(name)}, patterns from odd and even runs correlate at r = {same:.2f} for the same "
+            f"stimulus and {different:.2f} for different ones."
         )
     findings.methods.append(_estimate_method(name, scans, settings))
     if scans.thinned_space:
@@ -88,7 +89,7 @@ def _estimate_method(name: str, scans: ScanSummary, settings: Recordings) -> str
 
 
 def _order(context: Context, name: str) -> Findings:
-    findings = Findings(f"From scans to patterns: {name}")
+    findings = Findings(f"From scans to patterns: {display_name(name)}")
     settings = context.study.brain[name]
     if pattern_distance(settings.distance).between_runs:
         findings.methods.append(
@@ -116,7 +117,7 @@ def _order(context: Context, name: str) -> Findings:
     highest = table.dropna(subset="explained").sort_values("explained", ascending=False, kind="stable")
     top = highest.iloc[0]
     findings.sentences.append(
-        f"In {name}, the order of trials explains up to {top['explained']:.0%} of a model's RDM "
+        f"In {display_name(name)}, the order of trials explains up to {top['explained']:.0%} of a model's RDM "
         f"({layer_name(top['model'], top['layer'])}, {scope_phrase(top['scope'])}). {what_was_done}"
     )
     shown = highest.drop_duplicates(["scope", "model"]).sort_index()
@@ -136,10 +137,10 @@ def _order(context: Context, name: str) -> Findings:
 def _alignment(brain: BrainSummary, alignment: AlignmentSummary, settings: Hyperalignment) -> Findings:
     name, table = brain.name, alignment.subjects
     before, after = table[["before", "after"]].mean()
-    findings = Findings(f"Hyperalignment: {name}")
+    findings = Findings(f"Hyperalignment: {display_name(name)}")
     findings.sentences.append(
-        f"Hyperalignment took the between-subject correlation in {name} from r = {before:.3f} to {after:.3f}, "
-        "on responses that its fit did not see."
+        f"Hyperalignment took the between-subject correlation in {display_name(name)} from r = {before:.3f} to "
+        f"{after:.3f}, on responses that its fit did not see."
     )
     if not after > before:
         findings.notes.append(
@@ -168,7 +169,7 @@ def _alignment(brain: BrainSummary, alignment: AlignmentSummary, settings: Hyper
 def _localizer(context: Context, brain: BrainSummary, localizer: LocalizerSummary, settings: Localizer) -> Findings:
     name, threshold, peaks = brain.name, settings.threshold, localizer.peaks
     masks = context.rows_of("localizer", name).drop(columns="source")
-    findings = Findings(f"Localizer: {name}")
+    findings = Findings(f"Localizer: {display_name(name)}")
     findings.shown[f"Vertices or voxels with t > {threshold:g}"] = masks
     if len(peaks):
         findings.shown["The highest peaks"] = peaks.groupby("category").head(PEAKS_SHOWN)[["category", "peak", "t"]]
@@ -176,7 +177,7 @@ def _localizer(context: Context, brain: BrainSummary, localizer: LocalizerSummar
     if len(faces):
         size = masks.loc[masks["region"] == "face", "size"].item()
         findings.sentences.append(
-            f"The localizer found {size:,} face-selective vertices or voxels in {name}, with the peak "
+            f"The localizer found {size:,} face-selective vertices or voxels in {display_name(name)}, with the peak "
             f"(t = {faces['t'].iloc[0]:.1f}) at {faces['peak'].iloc[0]}."
         )
     for category, highest in masks.loc[masks["size"] == 0, ["region", "highest_t"]].to_numpy():

@@ -6,6 +6,7 @@ from analysis.brain.distances import NOISES, pattern_distance
 from analysis.brain.spaces.volume import Volume
 from analysis.pipeline.details import BrainSummary, RadiusSummary
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.sections.context import Context
 from analysis.report.sections.cortex import map_drawing
 from analysis.report.sections.maps import add_maps
@@ -19,7 +20,7 @@ def searchlight_findings(context: Context, brain: BrainSummary) -> list[Findings
     """Describe the maps at each radius, and at the first also the regions, decoding and reweighting."""
     sections = []
     for of_radius in brain.radii:
-        findings = Findings(f"Searchlights of {of_radius.radius:g} mm: {brain.name}")
+        findings = Findings(f"Searchlights of {of_radius.radius:g} mm: {display_name(brain.name)}")
         is_first = of_radius is brain.radii[0]
         if is_first:
             findings.methods.append(_methods(context, brain))
@@ -42,8 +43,8 @@ def _methods(context: Context, brain: BrainSummary) -> str:
         centres, extent = "voxels", "in a sphere"
     radii = ", ".join(f"{of_radius.radius:g}" for of_radius in brain.radii)
     sentences = [
-        f"For {brain.name} ({count(brain.n_subjects, 'subject')}, {brain.n_stimuli} stimuli), searchlights of {radii} "
-        f"mm ({extent}) were centred on each of {brain.mask.sum():,} {centres}.",
+        f"For {display_name(brain.name)} ({count(brain.n_subjects, 'subject')}, {brain.n_stimuli} stimuli), "
+        f"searchlights of {radii} mm ({extent}) were centred on each of {brain.mask.sum():,} {centres}.",
         f"The distance between two stimuli was {pattern_distance(settings.distance).words}.",
         NOISES[settings.noise],
         "The subjects' RDMs were averaged and correlated with each model by Pearson's r.",

@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.siblings import sibling_figure
 from analysis.report.sections.conditions import condition_methods
 from analysis.report.sections.context import Context
@@ -46,7 +47,7 @@ def sibling_findings(context: Context) -> Findings:
         findings.panels.append(
             Panel(
                 file_name("conditions", f"{pair['first']}.{pair['second']}"),
-                f"{pair['first']} against {pair['second']}",
+                f"{display_name(pair['first'])} against {display_name(pair['second'])}",
                 "How well two participants agree on each side, and across the sides. If the sides differed only in "
                 "their noise, the grey bar would lie between the others. Any further panels show the participants' own "
                 "fits to a model. Lines are 95% intervals over participants, and a star is a significant difference.",
@@ -84,8 +85,9 @@ def _rdm_sentence(pair: pd.Series) -> str:
     verdict = "differ by more than their noise" if pair["rdms_differ"] else "were not shown to differ"
     noise_free = f", or {number(pair['r_noise_free'])} without noise" if pd.notna(pair["r_noise_free"]) else ""
     return (
-        f"{pair['assign'].capitalize()} participants, the RDMs of {pair['first']} and {pair['second']} {verdict} "
-        f"(r = {number(pair['r'])}{noise_free}{p_value(pair['p_rdms_family'], 'corrected p')})."
+        f"{pair['assign'].capitalize()} participants, the RDMs of {display_name(pair['first'])} and "
+        f"{display_name(pair['second'])} {verdict} (r = "
+        f"{number(pair['r'])}{noise_free}{p_value(pair['p_rdms_family'], 'corrected p')})."
     )
 
 
@@ -96,7 +98,7 @@ def _agreement_sentence(pair: pd.Series) -> str:
         f"{number(pair[f'agreement_{lower}'])}{p_value(pair['p_agreement_family'], 'corrected p')}"
     )
     verdict = "agree more" if pair["agreement_differs"] else "were not shown to agree more"
-    return f"Participants {verdict} in {pair[higher]} than in {pair[lower]} ({numbers})."
+    return f"Participants {verdict} in {display_name(pair[higher])} than in {display_name(pair[lower])} ({numbers})."
 
 
 def _fit_sentence(pair: pd.Series, fits: pd.DataFrame) -> str:
@@ -111,7 +113,7 @@ def _fit_sentence(pair: pd.Series, fits: pd.DataFrame) -> str:
     )
     if not top["significant"]:
         return f"No model was shown to fit one better than the other. The nearest is {model} ({numbers})."
-    sentence = f"{model} fits {pair[higher]} better than {pair[lower]} ({numbers})."
+    sentence = f"{model} fits {display_name(pair[higher])} better than {display_name(pair[lower])} ({numbers})."
     if not pair["rdms_differ"]:
         sentence += " Noisier answers alone would lower a fit, so this need not mean another way of seeing the stimuli."
     return sentence

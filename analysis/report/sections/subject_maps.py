@@ -12,6 +12,7 @@ from analysis.pipeline.brain.map_subjects import EXTENT_POWER_IN_VOLUMES, EXTENT
 from analysis.pipeline.brain.map_tests import FWE
 from analysis.pipeline.details import BrainSummary, RadiusSummary, ScopeMaps
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.brain_maps import layer_figure
 from analysis.report.sections.cortex import MAPS_IN_A_FIGURE, map_drawing
 from analysis.report.sections.words import count, layer_name, scope_phrase, series
@@ -126,10 +127,13 @@ def _difference_sentence(brain: BrainSummary, difference: ModelDifference) -> st
     row = (passing if len(passing) else difference.rows).iloc[0]
     first, second = row["first"], row["second"]
     if passing.empty:
-        return f"In {brain.name}, no searchlight shows a difference between {first} and {second} after correction."
+        return (
+            f"In {display_name(brain.name)}, no searchlight shows a difference between {first} and {second} after "
+            "correction."
+        )
     return (
-        f"In {brain.name}, {scope_phrase(row['scope'])}, {first} fits these stimuli better than {second} in "
-        f"{row['passing_first']:,} of {row['searchlights']:,} searchlights, and worse in {row['passing_second']:,}, "
+        f"In {display_name(brain.name)}, {scope_phrase(row['scope'])}, {first} fits these stimuli better than {second} "
+        f"in {row['passing_first']:,} of {row['searchlights']:,} searchlights, and worse in {row['passing_second']:,}, "
         "tested over subjects and corrected."
     )
 
@@ -137,15 +141,17 @@ def _difference_sentence(brain: BrainSummary, difference: ModelDifference) -> st
 def _tfce_sentence(brain: BrainSummary, rows: pd.DataFrame) -> str:
     passing = rows[rows["passing_tfce"] > 0]
     if passing.empty:
-        return f"In {brain.name}, TFCE finds no searchlight where a named layer's fit holds over subjects."
+        return (
+            f"In {display_name(brain.name)}, TFCE finds no searchlight where a named layer's fit holds over subjects."
+        )
     passing = passing[passing["scope"] == passing["scope"].iloc[0]].sort_values("passing_tfce", ascending=False)
     extents = [
         f"{layer_name(row['model'], row['layer'])} in {count(row['passing_tfce'], 'searchlight')}"
         for _, row in passing.iterrows()
     ]
     return (
-        f"In {brain.name}, {scope_phrase(passing['scope'].iloc[0])}, the fit to these stimuli holds over subjects by "
-        f"TFCE for {series(extents, 3)}."
+        f"In {display_name(brain.name)}, {scope_phrase(passing['scope'].iloc[0])}, the fit to these stimuli holds over "
+        f"subjects by TFCE for {series(extents, 3)}."
     )
 
 

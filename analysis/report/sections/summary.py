@@ -82,9 +82,9 @@ def fit_summary(context: Context, targets: list[SourceSummary], noun: str) -> st
     limit = _limit(context, matched["target"])
     if n_targets > 1:
         share = _share(matched["target"].nunique(), n_targets, noun)
-        return f"A model significantly matches {share}, and the highest such fit is that of {fit}{limit}."
+        return f"There is a significant match in {share}, and the highest is {fit}{limit}."
     if len(matched.drop_duplicates(["model", "layer"])) == 1:
-        return f"The {subject.removeprefix('the ')} is significantly matched by {fit}{limit}."
+        return f"In {subject}, the one significant match is {fit}{limit}."
     return f"In {subject}, the highest significant match is {fit}{limit}."
 
 

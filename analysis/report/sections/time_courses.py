@@ -42,7 +42,7 @@ Courses = dict[str, pd.DataFrame]  # each layer's rows of `timecourse.csv`, by i
 
 def time_findings(context: Context, source: TimeSummary) -> Findings:
     """Describe one source's time courses."""
-    findings = Findings(f"Time courses of {source.name}", methods=list(_methods(context, source)))
+    findings = Findings(f"Time courses of {display_name(source.name)}", methods=list(_methods(context, source)))
     label = metric_named(context.study.analysis.metric).label
     table = context.rows_of("timecourse", source.name)
     if table.empty:
@@ -70,12 +70,13 @@ def time_findings(context: Context, source: TimeSummary) -> Findings:
             findings.sentences += _sentences(context, source, leading, within(scope))
             findings.panels += _panels(source, courses, latencies, leading, str(scope), label)
     if not findings.sentences and source.n_shuffles:
-        findings.sentences.append(f"No model had a significant cluster in the time course of {source.name}.")
+        findings.sentences.append(
+            f"No model had a significant cluster in the time course of {display_name(source.name)}."
+        )
     clusters = context.rows_of("timecourse_clusters", source.name)
     if len(clusters):
-        findings.shown[f"The clusters in {source.name}. {CLUSTER_CAVEAT} timecourse_clusters.csv has them all."] = (
-            _cluster_table(clusters)
-        )
+        caption = f"The clusters in {display_name(source.name)}. {CLUSTER_CAVEAT} timecourse_clusters.csv has them all."
+        findings.shown[caption] = _cluster_table(clusters)
     return findings
 
 
@@ -103,11 +104,14 @@ def _sentences(context: Context, source: TimeSummary, leading: pd.DataFrame, sco
     passing = leading[leading["has_peak"] & leading["p_fwe"].notna()]
     for name, row in passing.head(MAX_SENTENCES).iterrows():
         if row["significant"]:
-            sentence = f"{display_name(name)} fitted {source.name}{scope} (cluster test{p_value(row['p_fwe'], 'corrected p')})."
+            sentence = (
+                f"{display_name(name)} fitted {display_name(source.name)}{scope} (cluster "
+                f"test{p_value(row['p_fwe'], 'corrected p')})."
+            )
         else:
             sentence = (
-                f"{display_name(name)} fitted {source.name}{scope} in {these_subjects(source.n_subjects)}, "
-                "which has not been shown beyond them."
+                f"{display_name(name)} fitted {display_name(source.name)}{scope} in "
+                f"{these_subjects(source.n_subjects)}, which has not been shown beyond them."
             )
         rise = "" if pd.isna(row["onset"]) else f"reached half of its height at {_latency(row, 'onset')} and "
         sentence += (
@@ -118,12 +122,12 @@ def _sentences(context: Context, source: TimeSummary, leading: pd.DataFrame, sco
         yield sentence
     others = passing.iloc[MAX_SENTENCES:].query("significant")
     if len(others):
-        yield f"{source.name}{scope} also had significant clusters for {names(others.index)}."
+        yield f"{display_name(source.name)}{scope} also had significant clusters for {names(others.index)}."
     early = passing[passing["significant"] & ((passing["peak"] < 0) | (passing["onset_high"] < 0))]
     if len(early):
         yield (
-            f"The fit of {names(early.index)} to {source.name} rose before the stimulus. A filter or a window can "
-            "spread a response back in time, and so can a sequence of trials that can be foreseen."
+            f"The fit of {names(early.index)} to {display_name(source.name)} rose before the stimulus. A filter or a "
+            "window can spread a response back in time, and so can a sequence of trials that can be foreseen."
         )
 
 
@@ -143,12 +147,12 @@ def _panels(
         if len({course["upper"].sum() for course in shown.values()}) > 1:
             caption += f" The band is for the stimuli that {display_name(first_name)} has."
     draw = partial(plot_time_courses, shown, first if has_ceiling else None, label)
-    title = f"The fit to {source.name} over time{within(scope)}"
+    title = f"The fit to {display_name(source.name)} over time{within(scope)}"
     yield Panel(file_name("timecourse", source.name, scope), title, caption.strip(), draw, pd.concat(shown.values()))
 
     if len(shown) < len(courses):
         caption = "The subjects' mean fit for every layer and model. Times outside significant clusters are paler."
-        title = f"Every layer's fit to {source.name} over time{within(scope)}"
+        title = f"Every layer's fit to {display_name(source.name)} over time{within(scope)}"
         draw = partial(plot_layers_over_time, courses, label)
         yield Panel(file_name("timecourse_layers", source.name, scope), title, caption, draw)
 
@@ -161,7 +165,7 @@ def _panels(
             "one latency by itself, so they are no test of a difference between two."
         )
         draw = partial(plot_latencies, timed, timed.index.tolist())
-        title = f"Onsets and peaks in {source.name}{within(scope)}"
+        title = f"Onsets and peaks in {display_name(source.name)}{within(scope)}"
         yield Panel(file_name("latencies", source.name, scope), title, caption, draw, timed)
 
 
@@ -188,7 +192,7 @@ def _methods(context: Context, source: TimeSummary) -> Iterator[str]:
     size = f"{count(source.n_subjects, 'subject')} and {source.n_stimuli} stimuli"
     if source.n_trials:
         yield (
-            f"{source.name} had {size}, with {_range(source.n_trials, 'epoch')} and "
+            f"{display_name(source.name)} had {size}, with {_range(source.n_trials, 'epoch')} and "
             f"{_range(source.n_channels, 'good channel')} ({series(source.channel_types)}) for each subject."
         )
         when = "At each time" if source.window_samples == 1 else f"In each window of {source.window_samples} samples"
@@ -199,12 +203,15 @@ def _methods(context: Context, source: TimeSummary) -> Iterator[str]:
         elif len(source.channel_types) > 1:
             yield "Each type of channel was first divided by the SD of its noise, since their units differ."
     else:
-        yield f"{source.name} gave finished RDMs for each time, of {size}."
+        yield f"{display_name(source.name)} gave finished RDMs for each time, of {size}."
     if source.is_corrected:
         order = "the lags between trials, whose neighbours may share noise, and " if source.shares_noise else ""
-        yield f"In {source.name}, what {order}any unequal numbers of trials explain was removed from RDMs and models."
+        yield (
+            f"In {display_name(source.name)}, what {order}any unequal numbers of trials explain was removed from RDMs "
+            "and models."
+        )
     if source.regions:
-        yield f"The group RDMs of {series(source.regions)} were models of {source.name} too (fusion)."
+        yield f"The group RDMs of {series(source.regions)} were models of {display_name(source.name)} too (fusion)."
     if context.rows_of("timecourse", source.name).empty:
         return
     if source.n_shuffles:
@@ -215,9 +222,9 @@ def _methods(context: Context, source: TimeSummary) -> Iterator[str]:
             over_subjects = "which alone decided"
         families = f" and over {source.n_families} recordings" if source.n_families > 1 else ""
         yield (
-            f"In {source.name}, neighbouring times with a one-tailed p under .05 formed clusters. Their masses were "
-            f"tested against {source.n_shuffles:,} shuffles of the stimuli, {over_subjects}. "
-            f"Each test was corrected over all times, layers and models{families}."
+            f"In {display_name(source.name)}, neighbouring times with a one-tailed p under .05 formed clusters. Their "
+            f"masses were tested against {source.n_shuffles:,} shuffles of the stimuli, {over_subjects}. Each test was "
+            f"corrected over all times, layers and models{families}."
         )
     has_intervals = source.n_subjects >= MIN_SUBJECTS and context.study.analysis.bootstraps
     intervals = " Intervals came from resampling the subjects." if has_intervals else ""

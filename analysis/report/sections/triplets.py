@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from analysis.io.rdm_files import ALL
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.triplets import accuracy_chart, dimension_rows
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import count, file_name, layer_name, series
@@ -81,8 +82,8 @@ def _add_embeddings(findings: Findings, context: Context, source: str, sets: pd.
     predict = f"an embedding in {dimensions} predicts" if len(sets) == 1 else f"embeddings in {dimensions} predict"
     accuracy = np.average(sets["held_out_accuracy"].dropna(), weights=sets["trials"][sets["held_out_accuracy"].notna()])
     findings.sentences.append(
-        f"In {source}, {predict} {accuracy:.1%} of these participants' held-out choices, where guessing gives "
-        f"{sets['chance'].iloc[0]:.1%}."
+        f"In {display_name(source)}, {predict} {accuracy:.1%} of these participants' held-out choices, where guessing "
+        f"gives {sets['chance'].iloc[0]:.1%}."
     )
     coordinates = context.rows_of("embedding", source)
     for name in useful["set"].iloc[:MAX_SETS_SHOWN]:
@@ -99,7 +100,9 @@ def _dimension_panel(context: Context, source: str, set_name: str, embedding: pd
         parts.append(along.assign(dimension=number, variance=shares[column]))
     rows = pd.concat(parts)[["dimension", "variance", "stimulus", "coordinate"]]
 
-    title = f"The dimensions of {source}" if set_name == ALL else f"The dimensions of {source}, in {set_name}"
+    title = f"The dimensions of {display_name(source)}"
+    if set_name != ALL:
+        title += f", in {set_name}"
     if len(parts) < len(shares):
         title += f": the first {len(parts)} of {len(shares)}"
     caption = (
@@ -132,14 +135,14 @@ def _add_accuracy(findings: Findings, context: Context, target: str) -> None:
         "intervals over participants, for these stimuli. A dot is filled where that r is significant. The ceiling "
         "holds for the repeated triplets, so compare it with the diamond. triplet_accuracy.csv has every layer."
     )
-    title = f"How many of the choices in {target} each model predicts"
+    title = f"How many of the choices in {display_name(target)} each model predicts"
     findings.panels.append(Panel(file_name("accuracy", target), title, caption, partial(accuracy_chart, rows), rows))
 
     claimed = rows[rows["significant"]].head(MAX_MODELS_NAMED)
     if claimed.empty:
         return
     shares = [f"{accuracy:.1%} by {name}" for name, accuracy in zip(claimed["name"], claimed["accuracy"], strict=True)]
-    sentence = f"Of the choices in {target}, the share predicted is {series(shares)}."
+    sentence = f"Of the choices in {display_name(target)}, the share predicted is {series(shares)}."
     top = claimed.iloc[0]
     if not np.isnan(top["ceiling_upper"]):
         lower, upper = f"{top['ceiling_lower']:.1%}", f"{top['ceiling_upper']:.1%}"

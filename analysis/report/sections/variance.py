@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from analysis.pipeline.details import PartitionChoice
 from analysis.report.findings import Findings, Panel
+from analysis.report.look import display_name
 from analysis.report.plots.charts import plot_variance, variance_height
 from analysis.report.plots.figures import blank, figure_of
 from analysis.report.sections.context import Context
@@ -59,7 +60,9 @@ def _sentences(context: Context, name: str, table: pd.DataFrame) -> list[str]:
     unique = parts["share"][predictors]
     subject = f"In the partition {name}, {series(predictors)} {'explains' if len(predictors) == 1 else 'explain'}"
     of_participants = context.source(settings.target.partition("/")[0]).is_target
-    target = f"these participants' mean RDM in {settings.target}" if of_participants else settings.target
+    target = display_name(settings.target)
+    if of_participants:
+        target = f"these participants' mean RDM in {target}"
     if p > LEVEL or total <= 0:
         return [f"{subject} no significant part of {target}{p_value(p, 'corrected p')}."]
     sentences = [f"{subject} {total:.1%} of the variance of {target}{p_value(p, 'corrected p')}."]
@@ -95,7 +98,7 @@ def _describe(findings: Findings, context: Context, name: str, found: PartitionC
     findings.panels.append(
         Panel(
             f"variance.{name}",
-            f"What explains {settings.target}{averaged}",
+            f"What explains {display_name(settings.target)}{averaged}",
             f"The predictors are {used}. A unique part is what is lost without that predictor, and a shared part is "
             f"what any of those predictors would explain. The coloured bars add up to the total, and may be "
             f"negative.{choice}",
