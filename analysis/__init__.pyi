@@ -30,6 +30,7 @@ from .report.plots.curves import plot_layers as plot_layers
 from .report.plots.matrices import plot_correlations as plot_correlations
 from .report.plots.matrices import plot_mds as plot_mds
 from .report.plots.matrices import plot_rdm as plot_rdm
+from .report.redraw import draw_figure as draw_figure
 from .stats.ceilings import noise_ceiling as noise_ceiling
 from .stats.clusters import tfce_test as tfce_test
 from .stats.contrasts import attribute_contrasts as attribute_contrasts

@@ -25,6 +25,7 @@ TABLES = """
 KNOWN_NAMES = [
     *MAIN_FILES,
     *(f"{table}.csv" for table in TABLES.split()),
+    *("figures/*.pdf", "figures/*.png", "tables/main_results.*", "references.bib"),
     *("figures/*.svg", "figures/*.csv", "rdms/*.npz", "maps/*", "transforms/*.npz", "patterns/*"),
     *(".details.json", ".details.npz", ".findings.json"),  # what a report is drawn from
 ]
@@ -49,7 +50,7 @@ RESULTS = Output(".analyzed.json", "report.html", _results_without_manifest)
 
 def require_room_for_results(out: Path) -> None:
     """Refuse, before any long work, a folder `out` that has a user's files under the names of the main results."""
-    require_free(out, RESULTS, [*MAIN_FILES, "rsa.csv", "ceilings.csv"])
+    require_free(out, RESULTS, [*MAIN_FILES, "rsa.csv", "ceilings.csv", "references.bib"])
 
 
 def require_nothing_to_lose(out: Path, tasks: Collection[str], why: str) -> None:

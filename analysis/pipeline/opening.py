@@ -14,6 +14,8 @@ from analysis.pipeline.references import check_references
 from analysis.pipeline.sources import Inputs, Source, load_inputs
 from analysis.pipeline.time.run import TimeInputs, open_times
 from analysis.study.file import Study
+from analysis.study.report import Report
+from analysis.study.report_checks import check_report
 
 
 @dataclass
@@ -48,9 +50,26 @@ def open_study(
     inputs = load_inputs(study, collected, collection)
     people = read_people(study, collected, inputs)
     add_groups(study, people, inputs)
+    if study.report != Report():
+        check_report(study, [source.name for source in inputs.sources], _words_in(study, inputs, people))
     brains = open_brains(study, cache)
     check_names(study, inputs.sources, brains.region_names)
     return OpenedStudy(inputs, people, brains, open_times(study, inputs.sources, brains.region_names))
+
+
+def _words_in(study: Study, inputs: Inputs, people: People) -> set[str]:
+    """Return the layers, categories, questions and answers that `[report]` could name before anything has run."""
+    table = study.stimulus_set.table
+    words = {*table.columns, *table.to_numpy().ravel(), *people.answers, *study.variance, *study.prediction}
+    for source in inputs.sources:
+        words.update(source.labels)
+    for ratings in inputs.ratings.values():
+        words.update(ratings.table["question"].unique(), ratings.table["answer"].unique())
+    for partition in study.variance.values():
+        words.update(partition.predictors)
+    for network in study.networks.values():
+        words.update(network.layers)
+    return words
 
 
 def check_names(study: Study, sources: list[Source], region_names: list[str]) -> None:

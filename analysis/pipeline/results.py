@@ -34,7 +34,9 @@ class Results:
     notes : list of str
         What was skipped, and why.
     reused : bool
-        Whether nothing had changed since the last run, so that its files were kept.
+        Whether nothing that a number depends on had changed since the last run, so that its tables were kept.
+    redrawn : bool
+        Whether the report of reused results was drawn again, because it was missing or `[report]` had changed.
     """
 
     study: Study
@@ -45,6 +47,7 @@ class Results:
     sentences: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     reused: bool = False
+    redrawn: bool = False
 
     def __repr__(self) -> str:
         return f"<Results in {self.folder}: {', '.join(self.tables)}>"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ from analysis.compute.progress import progress
 from analysis.compute.runner import Runner
 from analysis.errors import UserError
 from analysis.io.rdm_files import write_sets
+from analysis.io.settings import read_toml
 from analysis.pipeline.attributes import attribute_table
 from analysis.pipeline.brain.parcels import add_parcels
 from analysis.pipeline.brain.results import BrainResults
@@ -48,6 +50,7 @@ from analysis.pipeline.store import save_details
 from analysis.pipeline.triplets import add_triplet_tables
 from analysis.study.file import Study
 
+ANALYSED_SECTIONS = set(Study.model_fields) - {"report"}
 LIBRARIES = [
     *("facespace", "numpy", "scipy", "pandas", "matplotlib", "pingouin", "torch", "torchvision", "timm"),
     *("insightface", "onnxruntime", "nibabel", "nilearn", "mne", "av", "pillow"),
@@ -124,7 +127,14 @@ def prepare_analysis(
     provenance = _provenance(study, sources, {file: hashes[file] for file in files})
     provenance |= {"stimuli": stimulus_hashes, "collection": collection}
     tables = [sha256_of(task.behavior.file) for task in collected.values() if task.behavior.file]
-    facts = [provenance, _given_settings(study), device, tables, outputs.notes, outputs.provenance]
+    facts = [
+        _without_report(study, provenance),
+        _given_settings(study),
+        device,
+        tables,
+        outputs.notes,
+        outputs.provenance,
+    ]
     key = fingerprint(facts, sources)
     return PreparedAnalysis(
         study, out, device, scheduler, opened, sources, network_summary, files, provenance, outputs, key
@@ -231,7 +241,14 @@ def _in_order(fitted: Fitted, targets: list[str]) -> Fitted:
 
 
 def _given_settings(study: Study) -> dict[str, object]:
-    return study.model_dump(mode="json", include=set(Study.model_fields), exclude_unset=True)
+    return study.model_dump(mode="json", include=ANALYSED_SECTIONS, exclude_unset=True)
+
+
+def _without_report(study: Study, provenance: dict[str, object]) -> dict[str, object]:
+    """Put the study file's keys in place of its digest, so that a change to `[report]` computes nothing again."""
+    inputs = dict(cast("dict[str, object]", provenance["inputs"]))
+    inputs[study.path.name] = {key: value for key, value in read_toml(study.path).items() if key != "report"}
+    return provenance | {"inputs": inputs}
 
 
 def _provenance(study: Study, sources: list[Source], hashes: dict[Path, str]) -> dict[str, object]:
@@ -240,7 +257,7 @@ def _provenance(study: Study, sources: list[Source], hashes: dict[Path, str]) ->
     return {
         "seed": study.seed,
         "simulated": any(source.simulated for source in sources),
-        "settings": study.model_dump(mode="json", include=set(Study.model_fields)),
+        "settings": study.model_dump(mode="json", include=ANALYSED_SECTIONS),
         "versions": {"python": platform.python_version(), **versions},
         "inputs": {
             (path.relative_to(home) if path.is_relative_to(home) else path).as_posix(): digest

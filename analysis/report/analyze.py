@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from analysis.behavior.answers import Collected
+from analysis.compute.digests import digest_of
 from analysis.compute.files import read_json_object
 from analysis.errors import UserError, listing
 from analysis.io.publishing import publishing
@@ -16,14 +16,16 @@ from analysis.pipeline.collection import Collection
 from analysis.pipeline.results import Results, load_results
 from analysis.pipeline.reuse import changed_results
 from analysis.pipeline.run import compute_results, prepare_analysis, write_results
-from analysis.report.look import look_of
+from analysis.report.name_checks import check_report_against, notes_on_names
+from analysis.report.paper_tables import main_tables
+from analysis.report.references import bibliography
+from analysis.report.table_formats import as_html, as_latex
 from analysis.study.file import Study, load_study
-
-if TYPE_CHECKING:
-    from analysis.report.findings import Findings
+from analysis.study.report_checks import style_settings
 
 WORDS_FILE = ".findings.json"
 PAGE = "report.html"
+REFERENCES = "references.bib"
 
 
 def analyze(
@@ -58,7 +60,7 @@ def analyze(
     -------
     Results
     """
-    study, out = _study_and_folder(study, out)
+    study, out = study_and_folder(study, out)
     if collected is None and study.task_names:
         notes = [*notes, "The tasks' answers were not read. `facespace analyze` reads them from the server's database."]
     require_room_for_results(out)
@@ -75,9 +77,11 @@ def analyze(
     )
 
     words = read_json_object(out / WORDS_FILE)
-    if words.get("fingerprint") == analysis.fingerprint and not changed_results(out):
-        if report and PAGE not in RESULTS.files_in(out):
-            draw_report(study, out)
+    changed = changed_results(out) if words.get("fingerprint") == analysis.fingerprint else None
+    if changed is not None and all(map(_is_drawn, changed)):
+        is_stale = changed or words.get("look") != _look_digest(study) or PAGE not in RESULTS.files_in(out)
+        if report and is_stale:
+            return replace(draw_report(study, out), study=study, reused=True, redrawn=True)
         return replace(
             load_results(study, out), study=study, sentences=words["sentences"], notes=words["notes"], reused=True
         )
@@ -103,8 +107,9 @@ def draw_report(study: Study | Path | str, out: Path | str | None = None) -> Res
     -------
     Results
     """
-    study, out = _study_and_folder(study, out)
+    study, out = study_and_folder(study, out)
     results = load_results(study, out)
+    check_report_against(results)
     changed = [name for name in changed_results(out) if not _is_drawn(name)]
     if changed:
         raise UserError(
@@ -120,27 +125,49 @@ def draw_report(study: Study | Path | str, out: Path | str | None = None) -> Res
     return results
 
 
-def _study_and_folder(study: Study | Path | str, out: Path | str | None) -> tuple[Study, Path]:
+def study_and_folder(study: Study | Path | str, out: Path | str | None) -> tuple[Study, Path]:
+    """Load a study unless it is loaded, and give its folder of results unless `out` names another."""
     study = study if isinstance(study, Study) else load_study(study)
     return study, study.resolve("results") if out is None else Path(out)
 
 
 def _is_drawn(name: str) -> bool:
-    return name in {PAGE, WORDS_FILE} or name.startswith("figures/")
+    return name in {PAGE, WORDS_FILE, REFERENCES} or name.startswith(("figures/", "tables/"))
+
+
+def _look_digest(study: Study) -> str:
+    """Digest `[report]`, with what its style's file holds."""
+    return digest_of(study.report.model_dump_json(), repr(style_settings(study)))
 
 
 def _write_words_and_page(results: Results, folder: Path, draw: bool) -> None:
     """Give the results their sentences and notes, and keep those for a run that has nothing to do."""
     # These import Matplotlib, which such a run need not wait for.
+    from analysis.report.figure_files import style_of
     from analysis.report.page import write_report
     from analysis.report.sections.contents import all_sections
 
-    with look_of(results.study):
-        sections: list[Findings] = all_sections(results)
-    results.sentences = [sentence for section in sections for sentence in section.sentences]
-    results.notes = list(dict.fromkeys(note for section in sections for note in section.notes))
-    words = {"fingerprint": results.details.fingerprint, "sentences": results.sentences, "notes": results.notes}
-    (folder / WORDS_FILE).write_text(json.dumps(words))
-    if draw:
-        with look_of(results.study):
+    with style_of(results.study):
+        sections = all_sections(results)
+        sections[0].notes = [*sections[0].notes, *notes_on_names(results)]
+        results.sentences = [sentence for section in sections for sentence in section.sentences]
+        results.notes = list(dict.fromkeys(note for section in sections for note in section.notes))
+        words = {
+            "fingerprint": results.details.fingerprint,
+            "look": _look_digest(results.study),
+            "sentences": results.sentences,
+            "notes": results.notes,
+        }
+        (folder / WORDS_FILE).write_text(json.dumps(words))
+        if draw:
+            _write_for_a_paper(results, folder)
             write_report(results, sections, folder)
+
+
+def _write_for_a_paper(results: Results, folder: Path) -> None:
+    (folder / REFERENCES).write_text(bibliography(results), encoding="utf-8")
+    tables = main_tables(results)
+    if tables:
+        (folder / "tables").mkdir()
+        (folder / "tables" / "main_results.html").write_text(as_html(results.study.name, tables), encoding="utf-8")
+        (folder / "tables" / "main_results.tex").write_text(as_latex(tables), encoding="utf-8")

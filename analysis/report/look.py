@@ -43,6 +43,11 @@ def display_name(name: object) -> str:
     return names.get(model, model) + slash + names.get(layer, layer)
 
 
+def display_layer(model: object, layer: object) -> str:
+    """Return what to call a layer where its model is named beside it."""
+    return report_settings().names.get(f"{model}/{layer}", display_name(layer))
+
+
 def in_order(names: Iterable[Item], attribute: object = None) -> list[Item]:
     """Put names in the order that `[report]` asks for.
 

@@ -1,9 +1,12 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
 
+from analysis.compute.garbage import rare_collections
 from webapp.cli import (
     analyze,
     backup,
@@ -46,11 +49,15 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="facespace")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Run face studies online, and compare the answers with networks and the brain.
 
     STUDY is a folder with a study.toml, or a .toml file. It defaults to $FACESPACE_STUDY, then study/.
     """
+    if context.invoked_subcommand in {"analyze", "report", "demo"}:
+        context.with_resource(rare_collections())
+        atexit.register(gc.freeze)  # or else Python ends by searching every object of every library for cycles
 
 
 for command in (

@@ -4,13 +4,17 @@ import math
 import re
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from analysis.report.look import chosen_colour, column_inches
+from analysis.report.look import chosen_colour, column_inches, report_settings
 
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]  # Okabe & Ito
 STYLE = {
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "font.size": 8,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -19,14 +23,16 @@ STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "facespace",
 }
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]  # Okabe & Ito
 MARKERS = "osD^vP<>X"  # nine against eight colours, so that a pairing comes back only after 72
 WIDTH = 9.0
 MAX_TICKS = 45
 
 
 def colour(index: int) -> str:
-    """Return the colour of the series with this index."""
+    """Return the colour of the series with this index. A study's `style` may bring colours of its own."""
+    of_style = matplotlib.rcParams["axes.prop_cycle"].by_key().get("color") if report_settings().style else None
+    if of_style:
+        return to_hex(of_style[index % len(of_style)])
     return COLOURS[index % len(COLOURS)]
 
 

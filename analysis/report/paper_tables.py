@@ -1,0 +1,206 @@
+"""The main results, as tables that are short and rounded enough for a paper."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from analysis.io.rdm_files import ALL
+from analysis.pipeline.results import Results
+from analysis.report.look import display_layer, display_name, in_order
+from analysis.report.sections.words import number, scope_name
+from analysis.report.table_formats import Column, PaperTable
+from analysis.stats.metrics import metric_named
+
+NO_VALUE = "–"
+TESTS = (
+    "Both p values are corrected for all comparisons of this kind. One is over shuffles of the stimuli and the other "
+    "over the participants, and an effect is significant only if it passes each test that could be made."
+)
+INTERVALS = "Intervals allow for other stimuli and, where there are two or more, for other participants."
+FIT_KEYS = ["target", "model", "layer", "scope"]
+
+
+def main_tables(results: Results) -> list[PaperTable]:
+    """Return a table for each of the main analyses that ran. Names and order follow the look that holds."""
+    makers = {
+        "rsa": _fits,
+        "ceilings": _ceilings,
+        "partial": _partial_fits,
+        "attributes": _attributes,
+        "variance": _variance,
+        "predictions": _predictions,
+        "maps": _maps,
+    }
+    made = [make(results, results.tables[name]) for name, make in makers.items() if len(results.tables.get(name, []))]
+    for table in made:
+        table.columns = [column for column in table.columns if set(column.cells) - {"", NO_VALUE}]
+        if results.provenance.get("simulated"):
+            table.note += " The participants were simulated."
+    return [table for table in made if table.columns]
+
+
+def _fits(results: Results, table: pd.DataFrame) -> PaperTable:
+    rows = _sorted(table[table["best"]], "target", "model")
+    rows = rows.merge(results.ceilings[["target", "scope", "r_ceiling"]], how="left", on=["target", "scope"])
+    columns = [
+        *_fit_names(rows),
+        *_metric(rows),
+        _numbers("Fit", rows, "r"),
+        _interval(rows),
+        _numbers("By chance", rows, "chance"),
+        _numbers("Ceiling", rows, "r_ceiling"),
+        *_tests(rows),
+    ]
+    note = (
+        f"The fit is {_metric_names(rows)} with the group's RDM. The ceiling is the fit that a perfect model would "
+        f"reach, given the noise in the data. {INTERVALS} {TESTS}"
+    )
+    return PaperTable("fits", "How well each model matches each target, at its best layer.", note, columns)
+
+
+def _ceilings(results: Results, table: pd.DataFrame) -> PaperTable:
+    rows = _sorted(table.dropna(subset=["alpha", "lower"], how="all"), "target")
+    columns = [
+        _names("Target", rows, "target"),
+        _scopes(rows),
+        _numbers("Participants", rows, "participants", _whole),
+        _numbers("Reliability", rows, "alpha"),
+        _numbers("Lower ceiling", rows, "lower"),
+        _numbers("Upper ceiling", rows, "upper"),
+    ]
+    note = "Reliability is that of the group's data. The ceilings bound a model's mean fit to single participants."
+    return PaperTable("reliability", "How well the participants agree.", note, columns)
+
+
+def _partial_fits(results: Results, table: pd.DataFrame) -> PaperTable:
+    best = results.rsa.loc[results.rsa["best"], FIT_KEYS]
+    rows = _sorted(table.merge(best, on=FIT_KEYS).dropna(subset="r"), "target", "model")
+    controls = ", ".join(map(display_name, results.study.analysis.controls))
+    columns = [*_fit_names(rows), *_metric(rows), _numbers("Partial fit", rows, "r"), _interval(rows), *_tests(rows)]
+    note = f"The fit is {_metric_names(rows)}, at the layer that fits best without controls. {INTERVALS} {TESTS}"
+    return PaperTable("partial", f"How well each model matches each target, with {controls} held fixed.", note, columns)
+
+
+def _attributes(results: Results, table: pd.DataFrame) -> PaperTable:
+    networks = [source.name for source in results.details.sources.of_kind("network")]
+    rows = _sorted(table[~table["source"].isin(networks)].dropna(subset="contrast"), "source")
+    columns = [
+        _names("Source", rows, "source"),
+        _names("Attribute", rows, "attribute"),
+        _scopes(rows),
+        _numbers("Contrast", rows, "contrast"),
+        _interval(rows),
+        *_tests(rows),
+    ]
+    note = (
+        "The contrast is the mean z-scored distance between categories less that within them. For a measurement, it "
+        f"is the slope on the difference between two stimuli, over two SDs. {INTERVALS} {TESTS}"
+    )
+    return PaperTable("attributes", "How much each attribute separates the stimuli.", note, columns)
+
+
+def _variance(results: Results, table: pd.DataFrame) -> PaperTable:
+    rows = table.dropna(subset="adjusted_r2")
+    columns = [
+        _names("Partition", rows, "partition"),
+        _names("Part", rows, "component"),
+        _numbers("Adjusted R²", rows, "adjusted_r2"),
+        _numbers("p (stimuli)", rows, "p_family", _p),
+    ]
+    note = "A part with one name is unique to that predictor. A p value is corrected for all that were tested."
+    return PaperTable("variance", "The variance that the predictors explain, alone and in common.", note, columns)
+
+
+def _predictions(results: Results, table: pd.DataFrame) -> PaperTable:
+    scored = table.dropna(subset="r")
+    highest = scored.groupby(["prediction", "target", "model"], sort=False)["r"].idxmax()
+    rows = _sorted(scored.loc[highest], "target", "model")
+    columns = [
+        _names("Prediction", rows, "prediction"),
+        *_fit_names(rows),
+        _numbers("r", rows, "r"),
+        _numbers("SE", rows, "se"),
+        _numbers("Ceiling", rows, "r_ceiling"),
+        *_tests(rows),
+    ]
+    note = f"Each model is shown at the layer with the highest r, which flatters one of many layers a little. {TESTS}"
+    return PaperTable("predictions", "How well each model predicts stimuli that it was not fitted to.", note, columns)
+
+
+def _maps(results: Results, table: pd.DataFrame) -> PaperTable:
+    rows = _sorted(table[table["best"]], "source", "model")
+    columns = [
+        _names("Source", rows, "source"),
+        _numbers("Radius (mm)", rows, "radius", "{:g}".format),
+        *_fit_names(rows),
+        _numbers("Peak r", rows, "peak_r"),
+        Column("Peak at", rows["peak"].fillna("").tolist()),
+        _numbers("Searchlights", rows, "searchlights", _whole),
+        _numbers("Passing (stimuli)", rows, "passing_fwe", _whole),
+        _numbers("Passing (subjects)", rows, "passing_participants", _whole),
+        _numbers("Passing both", rows, "passing_both", _whole),
+    ]
+    note = "Searchlights are counted if they pass a test after correction for the family-wise error."
+    return PaperTable("searchlights", "Each model's searchlight map, at its best layer.", note, columns)
+
+
+def _sorted(rows: pd.DataFrame, *sources: str) -> pd.DataFrame:
+    """Order rows by some columns that name sources."""
+
+    def ranks(names: pd.Series) -> pd.Series:
+        return names.map({name: rank for rank, name in enumerate(in_order(names))})
+
+    return rows.sort_values(list(sources), key=ranks, kind="stable")
+
+
+def _names(title: str, rows: pd.DataFrame, column: str) -> Column:
+    return Column(title, [display_name(name) for name in rows.get(column, [])])
+
+
+def _fit_names(rows: pd.DataFrame) -> list[Column]:
+    layers = [display_layer(model, layer) for model, layer in zip(rows["model"], rows["layer"], strict=True)]
+    return [_names("Target", rows, "target"), _names("Model", rows, "model"), Column("Layer", layers), _scopes(rows)]
+
+
+def _scopes(rows: pd.DataFrame) -> Column:
+    """The column is empty, and so left out, if everything is over all stimuli."""
+    scopes = list(rows.get("scope", []))
+    return Column("Within", [scope_name(scope) for scope in scopes] if set(scopes) - {ALL} else [])
+
+
+def _metric_names(rows: pd.DataFrame) -> str:
+    return " or ".join(metric_named(metric).label for metric in rows["metric"].unique())
+
+
+def _metric(rows: pd.DataFrame) -> list[Column]:
+    """One metric is named in the note, and several need a column."""
+    labels = [metric_named(metric).label for metric in rows["metric"]]
+    return [Column("Metric", labels)] if len(set(labels)) > 1 else []
+
+
+def _whole(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def _numbers(title: str, rows: pd.DataFrame, column: str, write: Callable[[float], str] = number) -> Column:
+    return Column(title, [NO_VALUE if pd.isna(value) else write(value) for value in rows.get(column, [])], True)
+
+
+def _interval(rows: pd.DataFrame) -> Column:
+    ends = zip(rows["ci_low"], rows["ci_high"], strict=True)
+    return Column(
+        "95% CI", [NO_VALUE if pd.isna(low) else f"[{number(low)}, {number(high)}]" for low, high in ends], True
+    )
+
+
+def _tests(rows: pd.DataFrame) -> list[Column]:
+    verdicts = rows["significant"].map({True: "yes", False: "no"}).mask(rows["p_family"].isna(), NO_VALUE)
+    return [
+        _numbers("p (stimuli)", rows, "p_family", _p),
+        _numbers("p (participants)", rows, "p_participants_family", _p),
+        Column("Significant", verdicts.tolist()),
+    ]
