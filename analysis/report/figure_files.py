@@ -21,6 +21,7 @@ from analysis.study.report_checks import style_settings
 
 FORMATS = ["svg", "pdf", "png"]
 DOTS_PER_INCH = 200  # of the pictures inside an SVG
+FALLBACK_FONT = "DejaVu Sans"  # which comes with Matplotlib
 # No style may change these.
 FIXED_STYLE = {
     "text.parse_math": False,  # users' names stay text
@@ -49,6 +50,8 @@ class PanelFiles:
 def style_of(study: Study) -> Iterator[None]:
     """Draw as the `[report]` of this study says, whatever this machine's own settings, until the block ends."""
     with look_of(study), matplotlib.style.context(["default", STYLE, style_settings(study), FIXED_STYLE]):
+        if study.report.style:  # its font may lack a sign that the figures use
+            matplotlib.rcParams["font.family"] = [*matplotlib.rcParams["font.family"], FALLBACK_FONT]
         yield
 
 
