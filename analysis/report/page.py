@@ -70,7 +70,7 @@ def write_report(results: Results, findings: list[Findings], folder: Path) -> No
         notes=list(dict.fromkeys(note for part in findings for note in part.notes)),
         further=further,
         further_line=further_line(further),
-        methods=list(dict.fromkeys(sentence for part in findings for sentence in part.methods)),
+        methods=_paragraphs(findings),
         downloads=_downloads(folder),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
@@ -93,6 +93,18 @@ def _joined(findings: list[Findings], drawings: list[Drawing]) -> dict[str, Page
         section.lead = section.lead or next(iter(section.sentences), "")
         section.sentences = [sentence for sentence in section.sentences if sentence != section.lead]
     return sections
+
+
+def _paragraphs(findings: list[Findings]) -> list[str]:
+    """Return the methods, with a paragraph for each section and no sentence twice."""
+    said: set[str] = set()
+    paragraphs = []
+    for part in findings:
+        sentences = [sentence for sentence in dict.fromkeys(part.methods) if sentence not in said]
+        said.update(sentences)
+        if sentences:
+            paragraphs.append(" ".join(sentences))
+    return paragraphs
 
 
 def _views(results: Results, folder: Path) -> list[Markup]:

@@ -35,7 +35,7 @@ def test_the_summary_claims_the_planted_model_and_nothing_in_noise(results):
     of_task, of_region, *others = summary(results)
     r = results.rsa.query("target == 'lab' and layer == 'true'")["r"].item()
     assert of_task.startswith(f"In the task Sorting, the one significant match is {MARKUP} (r = {r:.2f}, ceiling ")
-    assert of_region == "No model significantly matches the brain region roi."
+    assert of_region == "No model's RDM significantly matches the brain region roi."
     assert len(others) <= 3
 
 
@@ -49,7 +49,14 @@ def test_the_summary_follows_the_verdicts_and_not_the_size_of_r(results, verdict
     sentence = summary(replace(results, tables=results.tables | {"rsa": rsa}))[0]
     assert ("significant match is" in sentence) == ("significant" in verdicts)
     assert (f"match is {MARKUP}" in sentence) == (verdicts[0] == "significant")
+    assert ("is not significant" in sentence) == (verdicts[0] != "significant" and verdicts[1] == "significant")
     assert ("not been shown beyond" in sentence) == ("shuffles" in verdicts and "significant" not in verdicts)
+
+
+def test_the_summary_names_a_rival_that_was_not_beaten(results):
+    assert "net/other" not in summary(results)[0]
+    tied = results.tables["paired"].assign(significant=False, other_model="second")
+    assert "not shown to beat second/other" in summary(replace(results, tables=results.tables | {"paired": tied}))[0]
 
 
 def test_the_summary_of_one_participant_says_so(tmp_path):

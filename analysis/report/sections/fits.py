@@ -51,13 +51,14 @@ def fit_findings(context: Context) -> Findings:
 
 
 def _lead(context: Context, best: pd.DataFrame) -> str:
-    """Speak of the first task, whose figure comes first, and then of all the other targets."""
+    """Speak of the first task, whose figure comes first, and then of the other target or of them all."""
     fitted = [context.source(name) for name in best["target"].unique()]
     first = next((task for task in context.sources.tasks if task in fitted), None)
     if first is None:
-        return fit_summary(context, fitted, "target")
+        return fit_summary(context, fitted)
     others = [target for target in fitted if target is not first]
-    return f"{fit_summary(context, [first], 'task')} {fit_summary(context, others, 'other target')}".strip()
+    rest = fit_summary(context, fitted if len(others) > 1 else others)
+    return f"{fit_summary(context, [first])} {rest}".strip()
 
 
 def _ceiling_caption(rows: pd.DataFrame, alphas: dict[str, float]) -> str:

@@ -40,6 +40,8 @@ def geometry_findings(context: Context) -> Findings:
         findings.panels.append(
             Panel("correlations.sources", title, HOW_TO_READ, partial(_draw, of_targets), of_targets)
         )
+    if not findings.sentences:
+        findings.lead = "Each RDM was correlated with the others of its kind, to show which are alike."
     positions = context.details.pictures.region_positions
     if positions is not None:
         findings.panels.append(

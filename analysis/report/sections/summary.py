@@ -6,6 +6,7 @@ This module imports no plots, since a run that has nothing to do prints them too
 
 import pandas as pd
 
+from analysis.behavior.kinds import has_questions
 from analysis.behavior.raters import names_raters
 from analysis.pipeline.details import BrainSummary, SourceSummary
 from analysis.pipeline.results import Results
@@ -19,7 +20,6 @@ from analysis.stats.metrics import metric_named
 MAX_SENTENCES = 5
 MAX_SINGLE_TARGETS = 2  # more of one kind share a sentence
 MAX_NAMED = 4
-NOT_BEYOND = "which has not been shown beyond them"
 
 
 def summary(results: Results) -> list[str]:
@@ -28,13 +28,13 @@ def summary(results: Results) -> list[str]:
     sources = context.sources
     with look_of(results.study):
         sentences = [
-            *_of_kind(context, sources.tasks, "task"),
-            *_of_kind(context, sources.of_kind("brain"), "brain region"),
+            *_of_kind(context, sources.tasks),
+            *_of_kind(context, sources.of_kind("brain")),
             _conditions(context),
             *(time_summary(context, source) for source in context.details.times),
             *(map_summary(brain) for brain in context.details.brains),
             prediction_summary(context),
-            *_of_kind(context, sources.questions, "rating question"),
+            *_of_kind(context, sources.questions),
             attribute_summary(context),
             reliability_summary(context),
         ]
@@ -42,40 +42,32 @@ def summary(results: Results) -> list[str]:
     return found[:MAX_SENTENCES] or ["This study has no fit of a model to a task or a brain region."]
 
 
-def _of_kind(context: Context, targets: list[SourceSummary], noun: str) -> list[str]:
+def _of_kind(context: Context, targets: list[SourceSummary]) -> list[str]:
     if len(targets) > MAX_SINGLE_TARGETS:
-        return [fit_summary(context, targets, noun)]
-    return [fit_summary(context, [target], noun) for target in targets]
+        return [fit_summary(context, targets)]
+    return [fit_summary(context, [target]) for target in targets]
 
 
-def fit_summary(context: Context, targets: list[SourceSummary], noun: str) -> str:
-    """Say in one sentence whether any model matches some targets, or nothing if they have no fits.
-
-    Parameters
-    ----------
-    context : Context
-    targets : list of SourceSummary
-    noun : str
-        What to call one of them.
-    """
+def fit_summary(context: Context, targets: list[SourceSummary]) -> str:
+    """Say in one sentence whether any model matches some `targets`, or nothing if they have no fits."""
     rows = strongest_first(context.rsa[context.rsa["target"].isin([target.name for target in targets])], "r")
     if rows.empty:
         return ""
     top = rows.iloc[0]
+    noun = _noun(targets)
     n_targets = rows["target"].nunique()
     model = layer_name(top["model"], top["layer"])
-    size = _size(context, top)
     if n_targets == 1:
         subject = f"the {noun} {display_name(top['target'])}"
-        fit = f"{model} {size}"
+        fit = f"{model} {_size(context, top)}"
     else:
         subject = f"the {count(n_targets, noun)}"
-        fit = f"{model} in {display_name(top['target'])} {size}"
+        fit = f"{model} in {display_name(top['target'])} {_size(context, top)}"
 
     if rows["p_family"].isna().all():
         return f"For {subject}, the highest fit is that of {fit}, which was not tested."
     if not passes_shuffles(rows).any():
-        return f"No model significantly matches {subject if n_targets == 1 else 'any of ' + subject}."
+        return f"No model's RDM significantly matches {subject if n_targets == 1 else 'any of ' + subject}."
     if not top["significant"]:
         return f"For {subject}, the fit of {fit} holds for these participants, and has not been shown beyond them."
     matched = rows[rows["significant"]]
@@ -83,9 +75,36 @@ def fit_summary(context: Context, targets: list[SourceSummary], noun: str) -> st
     if n_targets > 1:
         share = _share(matched["target"].nunique(), n_targets, noun)
         return f"There is a significant match in {share}, and the highest is {fit}{limit}."
-    if len(matched.drop_duplicates(["model", "layer"])) == 1:
-        return f"In {subject}, the one significant match is {fit}{limit}."
-    return f"In {subject}, the highest significant match is {fit}{limit}."
+    which = "one" if len(matched.drop_duplicates(["model", "layer"])) == 1 else "highest"
+    return f"In {subject}, the {which} significant match is {fit}{_rival(context, rows)}{limit}."
+
+
+def _noun(targets: list[SourceSummary]) -> str:
+    if all(target.kind == "brain" for target in targets):
+        return "brain region"
+    if all(has_questions(target.task) for target in targets):
+        return "rating question"
+    return "task" if all(target.kind == "behavior" for target in targets) else "target"
+
+
+def _rival(context: Context, rows: pd.DataFrame) -> str:
+    """Return a clause to append, if the first of one target's `rows` could be mistaken for the proven best."""
+    top = rows.iloc[0]
+    higher = rows[(rows["scope"] == top["scope"]) & (rows["r"] > top["r"])]
+    if len(higher):
+        highest = higher.sort_values("r").iloc[-1]
+        return f", while the higher fit of {layer_name(highest['model'], highest['layer'])} is not significant"
+    paired = context.table("paired")
+    if paired.empty:
+        return ""
+    keys = ["target", "scope", "model", "layer"]
+    ties = paired[(paired[keys] == top[keys]).all(axis="columns") & ~paired["significant"]]
+    if top["model"] not in context.sources.unordered:  # a network's neighbouring layers are no rivals
+        ties = ties[ties["other_model"] != top["model"]]
+    if ties.empty:
+        return ""
+    nearest = ties.sort_values("difference").iloc[0]
+    return f", which was not shown to beat {layer_name(nearest['other_model'], nearest['other_layer'])}"
 
 
 def _size(context: Context, row: pd.Series) -> str:
@@ -97,8 +116,6 @@ def _size(context: Context, row: pd.Series) -> str:
 
 
 def _share(n_found: int, n_all: int, noun: str) -> str:
-    if n_all == 1:
-        return f"the one {noun}"
     if n_found == n_all:
         return f"both {noun}s" if n_all == 2 else f"all {count(n_all, noun)}"
     return f"{n_found} of the {count(n_all, noun)}"
@@ -168,7 +185,7 @@ def map_summary(brain: BrainSummary) -> str:
     n_fitted = top["passing_both"] if len(significant) and brain.n_subjects > 1 else top["passing_fwe"]
     extent = f"{int(n_fitted):,} of {count(top['searchlights'], 'searchlight')}{within(top['scope'])}"
     if significant.empty:
-        return f"In {name}, {model} fits {extent} in {these_subjects(brain.n_subjects)}, {NOT_BEYOND}."
+        return f"In {name}, {model} fits {extent} in {these_subjects(brain.n_subjects)}, which has not been shown beyond them."
     return f"In {name}, {model} significantly fits {extent}{_one_subject(brain.n_subjects)}."
 
 
@@ -181,11 +198,13 @@ def prediction_summary(context: Context) -> str:
     if found.empty:
         return "No fitted model significantly predicts held-out stimuli."
     top = found.iloc[0]
+    model = "a mix of layers" if top["method"] == "mix" else layer_name(top["model"], top["layer"])
+    target = f"{display_name(top['target'])} (r = {number(top['r'])})"
+    limit = _limit(context, found["target"])
+    if rows["target"].nunique() == 1:
+        return f"Once it is fitted, {model} significantly predicts {target} for held-out stimuli{limit}."
     share = _share(found["target"].nunique(), rows["target"].nunique(), "target")
-    return (
-        f"For held-out stimuli, a fitted model significantly predicts {share}, with the highest r for "
-        f"{display_name(top['target'])} ({number(top['r'])}){_limit(context, found['target'])}."
-    )
+    return f"For held-out stimuli, fitted models significantly predict {share}, led by {model} for {target}{limit}."
 
 
 def attribute_summary(context: Context) -> str:
