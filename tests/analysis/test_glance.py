@@ -49,8 +49,8 @@ def test_the_summary_follows_the_verdicts_and_not_the_size_of_r(results, verdict
     sentence = summary(replace(results, tables=results.tables | {"rsa": rsa}))[0]
     assert ("significant match is" in sentence) == ("significant" in verdicts)
     assert (f"match is {MARKUP}" in sentence) == (verdicts[0] == "significant")
-    assert ("is not significant" in sentence) == (verdicts[0] != "significant" and verdicts[1] == "significant")
-    assert ("not been shown beyond" in sentence) == ("shuffles" in verdicts and "significant" not in verdicts)
+    assert ("while the higher fit" in sentence) == (verdicts[0] != "significant" and verdicts[1] == "significant")
+    assert ("has not been shown beyond" in sentence) == ("shuffles" in verdicts and "significant" not in verdicts)
 
 
 def test_the_summary_names_a_rival_that_was_not_beaten(results):

@@ -60,7 +60,9 @@ def analyze(
             )
         except UserError as error:  # the scratch copy of a table is gone by the time that anyone reads its name
             raise UserError(str(error).replace(str(scratch), str(data or "the export"))) from error
-    if results.reused:
+    if results.redrawn:
+        click.echo("The results stand, and only the report was drawn again.")
+    elif results.reused:
         click.echo("Nothing has changed since the last run, so its results stand.")
     _echo_summary(results, out.resolve(), has_page=not no_report)
 

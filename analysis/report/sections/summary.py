@@ -15,6 +15,7 @@ from analysis.report.look import display_name, look_of
 from analysis.report.sections.context import Context
 from analysis.report.sections.verdicts import passes_shuffles, strongest_first
 from analysis.report.sections.words import count, layer_name, names, number, series, these_subjects, within
+from analysis.stats.claims import LEVEL
 from analysis.stats.metrics import metric_named
 
 MAX_SENTENCES = 5
@@ -93,7 +94,8 @@ def _rival(context: Context, rows: pd.DataFrame) -> str:
     higher = rows[(rows["scope"] == top["scope"]) & (rows["r"] > top["r"])]
     if len(higher):
         highest = higher.sort_values("r").iloc[-1]
-        return f", while the higher fit of {layer_name(highest['model'], highest['layer'])} is not significant"
+        verdict = "was not shown beyond these participants" if highest["p_family"] <= LEVEL else "is not significant"
+        return f", while the higher fit of {layer_name(highest['model'], highest['layer'])} {verdict}"
     paired = context.table("paired")
     if paired.empty:
         return ""
@@ -185,7 +187,8 @@ def map_summary(brain: BrainSummary) -> str:
     n_fitted = top["passing_both"] if len(significant) and brain.n_subjects > 1 else top["passing_fwe"]
     extent = f"{int(n_fitted):,} of {count(top['searchlights'], 'searchlight')}{within(top['scope'])}"
     if significant.empty:
-        return f"In {name}, {model} fits {extent} in {these_subjects(brain.n_subjects)}, which has not been shown beyond them."
+        subjects = these_subjects(brain.n_subjects)
+        return f"In {name}, {model} fits {extent} in {subjects}, which has not been shown beyond them."
     return f"In {name}, {model} significantly fits {extent}{_one_subject(brain.n_subjects)}."
 
 
