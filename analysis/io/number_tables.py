@@ -27,7 +27,7 @@ def read_number_table(path: Path) -> tuple[np.ndarray, list[str] | None]:
         The first column, if it is called `stimulus` or holds only words.
     """
     rows = without_titles(read_grid(path))
-    if len(rows) < 2:
+    if len(rows) < 2 or max(map(len, rows)) < 2:
         raise UserError(f"{path}: it holds no matrix. Save a row of numbers for each stimulus.")
     corner, *headers = rows[0]
     is_numbered = headers in ([str(first + index) for index in range(len(headers))] for first in (0, 1))

@@ -190,7 +190,8 @@ def test_empty_searchlights_are_counted_and_the_map_goes_on(study, tmp_path):
         (PATTERNS, SURFACE + 'patterns = "all.npy"', r"all\.npy.*Set `stimuli`"),
         (PATTERNS, STACKED.replace("stimuli.csv", "order.csv"), r"order\.csv.*no stimulus '1'.*leading zeros"),
         (PATTERNS, STACKED.replace("all.npy", "sub-*.npy"), "no file matches"),
-        (PATTERNS, STACKED.replace("all.npy", "stimuli.csv"), "cannot be read"),
+        (PATTERNS, STACKED.replace("all.npy", "stimuli.csv"), "holds no matrix"),
+        (PATTERNS, STACKED.replace("all.npy", "study.toml"), "cannot be read"),
         (
             np.where(np.arange(18)[:, None] == 4, np.nan, PATTERNS),
             STACKED,
