@@ -123,15 +123,15 @@ def _add_heat_maps(
     for title, rdm in reversed(shown.items()):
         members = frozenset(rdm.stimuli)
         if members not in orders:
-            orders[members] = _by_labels(_similar_first(rdm), pictures.labels)
+            orders[members] = _by_labels(similar_first(rdm), pictures.labels)
         shown[title] = rdm.over(orders[members])
     if shown:
         sampled = any(len(rdm.stimuli) < len(usable[title].stimuli) for title, rdm in shown.items())
         pictures.heat_maps.append(HeatMaps(name, panels, shown, len(usable), sampled, partial))
 
 
-def _similar_first(rdm: RDMs) -> list[str]:
-    """Order stimuli by clustering, so that a heat map shows its structure."""
+def similar_first(rdm: RDMs) -> list[str]:
+    """Return the stimuli of one RDM in the order of average-linkage clustering, which shows its structure."""
     values = rdm.values[0]
     if len(rdm.stimuli) < 3 or np.isnan(values).all():
         return rdm.stimuli
