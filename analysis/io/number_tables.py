@@ -14,6 +14,7 @@ Rows = list[list[str]]
 EMPTY_CELLS = {*MISSING, "-"}
 INFINITE = "inf"  # on the diagonal of Fisher's z of a correlation matrix
 NUMBER = re.compile(r"[+\-−]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+MIN_COLUMNS = 3  # a table with fewer is a list of ids or labels
 CELLS_AT_ONCE = 250_000  # cells take far more memory as a column of text than as numbers
 
 
@@ -27,7 +28,7 @@ def read_number_table(path: Path) -> tuple[np.ndarray, list[str] | None]:
         The first column, if it is called `stimulus` or holds only words.
     """
     rows = without_titles(read_grid(path))
-    if len(rows) < 2 or max(map(len, rows)) < 2:
+    if len(rows) < 2 or max(map(len, rows)) < MIN_COLUMNS:
         raise UserError(f"{path}: it holds no matrix. Save a row of numbers for each stimulus.")
     corner, *headers = rows[0]
     is_numbered = headers in ([str(first + index) for index in range(len(headers))] for first in (0, 1))
