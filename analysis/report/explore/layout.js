@@ -7,6 +7,7 @@ const POWER_ROUNDS = 30;
 const MAX_SCALING_ROUNDS = 200;
 const MAX_PAIR_VISITS = 2e7; // large sets get fewer rounds, so that the page stays quick
 const CELLS_PER_STIMULUS = 2.5; // the empty cells let the map keep its shape
+const MIN_SIDE = 10; // a coarser grid would blur the distances of a small set
 const SWAP_ROUNDS = 4;
 
 /** Return the RDM as rows, shifted so that none is negative, as cross-validated distances can be. */
@@ -116,7 +117,7 @@ function ownCells(points, side) {
 export function gridLayout(rdm) {
   const everyRow = [...rdm.members.keys()];
   const rows = everyRow.filter((row) => everyRow.some((other) => !Number.isNaN(rdm.between(row, other))));
-  const side = Math.ceil(Math.sqrt(CELLS_PER_STIMULUS * rows.length));
+  const side = Math.max(Math.ceil(Math.sqrt(CELLS_PER_STIMULUS * rows.length)), MIN_SIDE);
   const [xs, ys] = scaledPositions(rdm).map((axis) => rows.map((row) => axis[row]));
   // Both axes get the same scale, so that distances stay in proportion.
   const extent = Math.max(...[xs, ys].map((axis) => Math.max(...axis) - Math.min(...axis))) || 1;

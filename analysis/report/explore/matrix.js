@@ -47,7 +47,8 @@ function categoryBlocks(attribute, stimuli) {
 }
 
 function blockName({ name, start, size }) {
-  return element("span", { title: name, style: `top: ${100 * (start + size / 2)}%` }, name);
+  const lines = Math.ceil(size / MIN_NAMED_SHARE / 2);
+  return element("span", { title: name, style: `top: ${100 * (start + size / 2)}%; --lines: ${lines}` }, name);
 }
 
 function blockBoundaries({ start }) {

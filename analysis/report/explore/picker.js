@@ -43,6 +43,7 @@ export class Picker {
       this.layer = this.#slider.valueAsNumber;
       changed();
     });
+    this.#layerField.classList.add("explore-layer");
     this.fields = [labelled(label, this.#sourceMenu), this.#setField, this.#layerField];
     this.refresh();
   }
@@ -56,17 +57,19 @@ export class Picker {
   refresh(needed) {
     const source = this.#sources[this.#sourceMenu.selectedIndex];
     const layerName = source === this.source ? this.set.layers[this.layer].name : source.bestLayer;
+    const setBefore = this.set;
     this.source = source;
     this.set = this.#leader ? this.#followedSet(needed) : this.#chosenSet();
     this.#setField.hidden = Boolean(this.#leader) || source.sets.length < 2;
 
     const layers = this.set.layers.map((layer) => layer.name);
-    this.layer = layers.indexOf(layers.includes(layerName) ? layerName : source.bestLayer);
+    if (this.set !== setBefore) this.layer = layers.indexOf(layers.includes(layerName) ? layerName : source.bestLayer);
     if (this.layer < 0) this.layer = layers.length - 1;
     this.#slider.max = layers.length - 1;
     this.#slider.value = this.layer;
     this.#slider.setAttribute("aria-valuetext", layers[this.layer]);
-    this.#layerField.firstChild.textContent = `Layer ${this.layer + 1} of ${layers.length}: ${layers[this.layer]}`;
+    const place = `${source.unordered ? "Model" : "Layer"} ${this.layer + 1} of ${layers.length}`;
+    this.#layerField.firstChild.textContent = `${place}: ${layers[this.layer]}`;
     this.#layerField.hidden = layers.length < 2;
   }
 

@@ -37,7 +37,10 @@ function axisFor(values) {
 }
 
 function tickLabels(axis, side) {
-  return axis.ticks.map((tick) => element("span", { style: `${side}: ${100 * axis.share(tick)}%` }, formatValue(tick)));
+  return axis.ticks.map((tick) => {
+    const text = tick.toLocaleString("en", { maximumSignificantDigits: 6 }).replace("-", "−");
+    return element("span", { style: `${side}: ${100 * axis.share(tick)}%` }, text);
+  });
 }
 
 function paintPoints(canvas, points, axes) {

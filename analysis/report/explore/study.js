@@ -8,6 +8,8 @@
 import { element } from "./elements.js";
 import { unpack } from "./packing.js";
 
+const MAX_LABELS = 4; // under one stimulus
+
 /** Return one RDM as `{members, values, step, between(row, column)}`. Rows count within `members`. */
 export async function loadRdm(set, layer) {
   const packed = set.layers[layer].values;
@@ -28,12 +30,12 @@ export function rowsOf(wanted, members) {
   return wanted.map((stimulus) => rowOf.get(stimulus) ?? -1);
 }
 
-/** Write a dissimilarity with no more digits than its packing kept, and with four at most. */
+/** Write a dissimilarity with no more digits than its packing kept, and with three at most. */
 export function formatValue(value, step) {
   if (Number.isNaN(value)) return "not measured";
   const size = Math.floor(Math.log10(Math.abs(value) || 1));
-  const kept = step ? size - Math.floor(Math.log10(step)) + 1 : 4;
-  const digits = Math.min(Math.max(kept, 1), 4);
+  const kept = step ? size - Math.floor(Math.log10(step)) + 1 : 3;
+  const digits = Math.min(Math.max(kept, 1), 3);
   return value.toLocaleString("en", { maximumSignificantDigits: digits }).replace("-", "−");
 }
 
@@ -46,14 +48,16 @@ export function pictureOf(study, stimulus) {
 
 /** Return a stimulus's picture, name and labels. */
 export function portraitOf(study, stimulus) {
-  const labels = study.attributes.map(({ levels, codes }) => levels[codes[stimulus]]).filter(Boolean);
+  const labels = study.attributes
+    .filter(({ levels, codes }) => codes[stimulus] < levels.length)
+    .slice(0, MAX_LABELS)
+    .map(({ name, levels, codes }) => element("span", {}, `${name}: ${levels[codes[stimulus]]}`));
   return element(
     "div",
     { class: "explore-portrait" },
     pictureOf(study, stimulus),
     element("strong", {}, study.stimuli[stimulus].name),
-    " ",
-    element("span", {}, labels.join(", ")),
+    ...labels,
   );
 }
 

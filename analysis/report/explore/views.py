@@ -23,7 +23,10 @@ COARSE_LEVELS = 255
 N_COLOURS = 64
 KIND_ORDER = ["behavior", "network", "brain"]
 
-RDM_HELP = "Point at a cell, or use the arrow keys, to see its two stimuli. Grey cells were not measured."
+RDM_HELP = (
+    "Point at a cell, or use the arrow keys, to see its two stimuli. Grey cells were not measured. "
+    "A network has a slider over its layers."
+)
 MAP_HELP = (
     "Stimuli that lie close together are alike (metric MDS), and each is moved to a free place so that none hides "
     "another. Choose one to see its nearest neighbours. Zoom with the buttons, a pinch, or Ctrl and the wheel."
@@ -73,19 +76,23 @@ def explore_fragments(results: Results) -> list[Fragment]:
     thinned = _thinning_sentences(thinning, levels, has_pictures and len(stimuli) > MAX_PICTURES)
     shared = inline("explore-views", data, "views.js", styles=["controls.css", "views.css"])
     fragments = [
-        Fragment("The RDMs, cell by cell", _view("rdm", [RDM_HELP], thinned) + shared, has_pictures),
-        Fragment("A map of the stimuli, and their neighbours", _view("map", [MAP_HELP], []), has_pictures),
+        Fragment("The RDMs, cell by cell", _view("rdm", RDM_HELP, thinned) + shared),
+        Fragment("A map of the stimuli, and their neighbours", _view("map", MAP_HELP, thinned)),
     ]
     if n_rdms > 1:
-        fragments.append(Fragment("One RDM against another", _view("scatter", [SCATTER_HELP], []), has_pictures))
+        fragments.append(Fragment("One RDM against another", _view("scatter", SCATTER_HELP, thinned)))
     return fragments
 
 
-def _view(name: str, above: list[str], below: list[str]) -> Markup:
-    def note(sentences: list[str]) -> Markup:
-        return Markup('<p class="explore-note">{}</p>').format(" ".join(sentences)) if sentences else Markup()
-
-    return note(above) + Markup('<div class="explore-view" id="explore-{}"></div>').format(name) + note(below)
+def _view(name: str, how_to_use: str, thinned: list[str]) -> Markup:
+    """Return the element that `views.js` fills, with its words."""
+    html = Markup('<p class="explore-note">{}</p><div class="explore-view" id="explore-{}"></div>')
+    if thinned:
+        html += Markup(
+            '<details class="explore-note"><summary>This view is thinned out, to keep the file small</summary>'
+            "<p>{} The folder <code>rdms/</code> has every value.</p></details>"
+        )
+    return html.format(how_to_use, name, " ".join(thinned))
 
 
 def _source_record(source: ShownSource, index_of: dict[str, int], levels: int) -> dict[str, object]:
@@ -98,6 +105,7 @@ def _source_record(source: ShownSource, index_of: dict[str, int], levels: int) -
     return {
         "name": display_name(source.summary.name),
         "kind": source.summary.kind,
+        "unordered": source.summary.unordered,
         "bestLayer": display_name(source.best_layer),
         "sets": sets,
     }
@@ -131,6 +139,4 @@ def _thinning_sentences(thinning: Thinning, levels: int, lacks_pictures: bool) -
         sentences.append(f"There was no room for {named(thinning.left_out)}.")
     if lacks_pictures:
         sentences.append(f"Only {MAX_PICTURES:,} stimuli have their pictures.")
-    if not sentences:
-        return []
-    return ["These views are thinned out to keep the file small.", *sentences, "The folder rdms/ has every value."]
+    return sentences
