@@ -28,6 +28,14 @@ def natural_order(text: str) -> tuple[list[object], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
+def category_order(labels: Iterable[str]) -> list[str]:
+    """Return each of the `labels` once, in the order of first appearance. Numbers and their ranges go by size."""
+    categories = [label for label in dict.fromkeys(labels) if label]
+    starts = [re.match(r"-?[0-9]+(\.[0-9]+)?", label) for label in categories]
+    sizes = {label: float(start[0]) for label, start in zip(categories, starts, strict=True) if start}
+    return sorted(categories, key=sizes.__getitem__) if len(sizes) == len(categories) else categories
+
+
 @dataclass
 class Stimuli:
     """A study's stimuli. A study that lists none accepts whatever ids its data use.

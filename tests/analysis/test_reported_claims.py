@@ -57,7 +57,7 @@ def test_one_participants_effect_is_not_claimed_of_other_people(tmp_path):
     assert list(results.tables["individual"]) == ["target", "model", "layer", "scope", "participant", "r"]
 
 
-def test_figures_draw_the_interval_and_fill_and_star_only_what_is_significant():
+def test_figures_draw_the_interval_and_fill_only_what_is_significant():
     rng = np.random.default_rng(0)
     space = rng.normal(size=(30, 3))
     layers = RDMs([pdist(rng.permutation(space)), pdist(space)], range(30), ["other", "true"])
@@ -70,7 +70,7 @@ def test_figures_draw_the_interval_and_fill_and_star_only_what_is_significant():
         assert table["p_fwe"][1] < 0.05
         assert band.get_paths()[0].vertices[:, 1].max() == pytest.approx(table["ci_high"].max())
         assert [tuple(colour) != (1, 1, 1, 1) for colour in points.get_facecolors()] == filled
-        assert any("★" in text.get_text() for text in axes.texts) == any(filled)
+        assert [label.get_fontweight() for label in axes.get_xticklabels()] == ["normal", "bold"]
 
 
 def test_a_masks_ceiling_bounds_its_r_and_its_mean_rdm_has_its_own(tmp_path):

@@ -1,79 +1,85 @@
 """Charts that sum up maps, by layer and by region."""
 
-import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from analysis.report.plots.figures import COLOURS, MAX_TICKS, WIDTH
+from analysis.report.look import chosen_colour, display_name, in_order
+from analysis.report.plots.curves import PANEL_INCHES, as_layers, side_by_side
+from analysis.report.plots.figures import COLOURS, figure_of, figure_width
+from analysis.report.plots.labels import SMALL, figure_legend, row_chart, row_names
+from analysis.report.plots.marks import fillings, label_values
+from analysis.report.plots.strips import strip_figure
 from analysis.stats.claims import LEVEL
 
 FIRST = COLOURS[1]
 SECOND = "0.45"
+KIND_LOOKS = [(FIRST, "o", -0.14), (COLOURS[0], "s", 0.14)]  # colour, shape and shift within a region's row
 
 
-def _by_model(
-    figure: Figure, rows: pd.DataFrame, unordered: Collection[str]
-) -> Iterator[tuple[Axes, np.ndarray, pd.DataFrame, str]]:
-    """Yield axes, positions, rows and line style for each network, and for the behavioural sources together."""
-    behavioural = rows["layer"] == ""
-    rows = rows.assign(
-        panel=rows["model"].mask(behavioural, "behaviour"), layer=rows["layer"].mask(behavioural, rows["model"])
-    )
-    panels = {str(name): panel for name, panel in rows.groupby("panel", sort=False)}
-    widths = np.sqrt([len(panel) for panel in panels.values()])
-    figure.set_size_inches(min(WIDTH, 2.4 + 1.1 * widths.sum()), 3.2)
-    all_axes = figure.subplots(1, len(panels), sharey=True, width_ratios=widths.tolist(), squeeze=False)[0]
-    all_axes[0].set_ylabel("Pearson's r")
-    for axes, width, (name, panel) in zip(all_axes, widths, panels.items(), strict=True):
-        x = np.arange(len(panel))
-        ticks = x[::-1][:: math.ceil(len(x) * widths.sum() / width / MAX_TICKS)]
-        axes.set_xticks(ticks, panel["layer"].to_numpy()[ticks], rotation=45, ha="right", rotation_mode="anchor")
-        axes.set(title=name, xlim=(-0.6, len(x) - 0.4), ymargin=0.12)
-        axes.axhline(0, color="0.8", linewidth=0.8)
-        yield axes, x, panel, "" if name in {*unordered, "behaviour"} else "-"
-    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
+def _draw_curves(axes: Axes, rows: pd.DataFrame, value: str, tint: str) -> None:
+    """The marks are dashes, since a filled point would say that the value is significant."""
+    for _, block in rows.groupby("left"):
+        line = "-" if block["joined"].iloc[0] else ""
+        axes.plot(block["x"], block[value], f"_{line}", color=tint, markersize=5, markeredgewidth=1.4, linewidth=1)
 
 
 def map_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
     """Draw rows of `maps.csv`: the mean r of each layer's highest searchlights, and of all of them."""
-    figure = Figure(layout="constrained")
-    for axes, x, panel, line in _by_model(figure, rows, unordered):
-        axes.plot(x, panel["top_r"], f".{line}", color=FIRST, label="highest 1% of searchlights")
-        axes.plot(x, panel["mean_r"], f".{line}", color=SECOND, label="all searchlights")
-        axes.plot(x[panel["best"]], panel["top_r"][panel["best"]], "o", color="black", markersize=8, fillstyle="none")
+
+    def draw(axes: Axes, placed: pd.DataFrame) -> None:
+        _draw_curves(axes, placed, "top_r", FIRST)
+        _draw_curves(axes, placed, "mean_r", SECOND)
+        label_values(axes, "Pearson's r", PANEL_INCHES)
+
+    figure = strip_figure(as_layers(rows.assign(stressed=rows["best"]), unordered), [[draw]])
+    handles = [Line2D([], [], color=FIRST), Line2D([], [], color=SECOND)]
+    figure_legend(figure, handles, ["highest 1% of searchlights", "all searchlights"])
     return figure
 
 
 def difference_curves(rows: pd.DataFrame, unordered: Collection[str]) -> Figure:
     """Draw the rows of `differences.csv` for one pair of regions and one scope."""
-    figure = Figure(layout="constrained")
-    for axes, x, panel, line in _by_model(figure, rows, unordered):
-        for side, colour, shift in (("first", FIRST, -0.08), ("second", SECOND, 0.08)):
-            axes.plot(x + shift, panel[f"r_{side}"], f"_{line}", color=colour, ms=5, lw=1, label=panel[side].iloc[0])
-            axes.vlines(x + shift, panel[f"ci_low_{side}"], panel[f"ci_high_{side}"], color=colour, lw=1)
-        marked = x[panel["significant"]]
-        axes.plot(marked, np.full(len(marked), 0.97), ".", color="black", ms=4, transform=axes.get_xaxis_transform())
+    names = {side: rows[side].iloc[0] for side in ("first", "second")}
+    tints = {"first": chosen_colour(names["first"]) or FIRST, "second": chosen_colour(names["second"]) or SECOND}
+
+    def draw(axes: Axes, placed: pd.DataFrame) -> None:
+        for index, (side, tint) in enumerate(tints.items()):
+            own = placed.assign(x=side_by_side(placed.assign(joined=False, step=placed["step"] / 2), index, 2)["x"])
+            _draw_curves(axes, own, f"r_{side}", tint)
+            axes.vlines(own["x"], own[f"ci_low_{side}"], own[f"ci_high_{side}"], color=tint, linewidth=1)
+        marked = placed["x"][placed["significant"]]
+        axes.plot(marked, np.full(len(marked), 0.97), "k*", markersize=4, transform=axes.get_xaxis_transform())
+        axes.set_ymargin(0.12)
+        label_values(axes, "Pearson's r", PANEL_INCHES)
+
+    figure = strip_figure(as_layers(rows, unordered), [[draw]], n_abreast=2)
+    handles = [Line2D([], [], color=tint) for tint in tints.values()]
+    labels = [display_name(name) for name in names.values()]
+    if rows["significant"].any():
+        handles.append(Line2D([], [], color="black", marker="*", linestyle=""))
+        labels.append("significant difference")
+    figure_legend(figure, handles, labels)
     return figure
 
 
 def _dots(axes: Axes, table: pd.DataFrame, series: str, value: str, reference: float) -> None:
-    regions = list(dict.fromkeys(table["region"]))
-    for (name, rows), colour, marker, shift in zip(
-        table.groupby(series, sort=False), (FIRST, COLOURS[0]), "os", (-0.14, 0.14), strict=True
-    ):
-        y = np.array([regions.index(region) for region in rows["region"]]) + shift
+    regions = pd.Index(in_order(table["region"]))
+    kinds = dict(list(table.groupby(series, sort=False)))
+    handles = []
+    for rows, (tint, shape, shift) in zip(kinds.values(), KIND_LOOKS, strict=True):
+        y = regions.get_indexer(pd.Index(rows["region"])) + shift
         if "ci_low" in rows:
-            axes.hlines(y, rows["ci_low"], rows["ci_high"], color=colour, linewidth=1)
-        fill = np.where(rows["p_fwe"] <= LEVEL, colour, "white")
-        axes.scatter(rows[value], y, 18, marker=marker, facecolors=fill, edgecolors=colour, linewidths=0.8, zorder=3)
-        axes.plot([], [], marker, color=colour, ms=4, label=str(name))
+            axes.hlines(y, rows["ci_low"], rows["ci_high"], color=tint, linewidth=1)
+        fill = fillings(tint, rows["p_fwe"] <= LEVEL)
+        axes.scatter(rows[value], y, 18, marker=shape, facecolors=fill, edgecolors=tint, linewidths=0.8, zorder=3)
+        handles.append(Line2D([], [], color=tint, marker=shape, markersize=4, linestyle=""))
     axes.axvline(reference, color="0.6", linewidth=0.8)
-    axes.set_yticks(range(len(regions)), regions)
-    axes.set(ylim=(len(regions) - 0.5, -0.5), xlabel="Pearson's r" if value == "r" else value)
+    figure_legend(figure_of(axes), handles, [str(kind) for kind in kinds])
 
 
 def region_dots(table: pd.DataFrame, series: str, value: str, reference: float) -> Figure:
@@ -88,27 +94,31 @@ def region_dots(table: pd.DataFrame, series: str, value: str, reference: float) 
     reference : float
         What chance gives.
     """
-    figure = Figure(figsize=(5, 1.2 + 0.24 * table["region"].nunique()), layout="constrained")
-    _dots(figure.add_subplot(), table, series, value, reference)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure
+    names = map(display_name, in_order(table["region"]))
+    axes = row_chart(names, 5, "Pearson's r" if value == "r" else value, min_row_inches=0.24)
+    _dots(axes, table, series, value, reference)
+    return figure_of(axes)
 
 
 def reweighting_summary(maps: Mapping[str, np.ndarray], table: pd.DataFrame) -> Figure:
-    """Draw a histogram of each method's map, beside its rows of `reweighting.csv`.
+    """Draw a histogram of each method's map, above its rows of `reweighting.csv`.
 
     Parameters
     ----------
     maps : mapping of (n_centres,) arrays, by method
     table : DataFrame
     """
-    figure = Figure(figsize=(7.5, max(2.6, 1.2 + 0.24 * table["region"].nunique())), layout="constrained")
-    counts, regions = figure.subplots(1, 2)
+    width = figure_width(5)
+    names, row_inches = row_names(map(display_name, in_order(table["region"])), width)
+    heights = [1.3, (len(names) + 0.5) * max(row_inches, 0.24)]
+    figure = Figure(figsize=(width, sum(heights) + 0.7), layout="constrained")
+    counts, regions = figure.subplots(2, sharex=True, height_ratios=heights)
     defined = [values[~np.isnan(values)] for values in maps.values()]
     edges = np.histogram_bin_edges(np.concatenate(defined), 60)
-    for values, colour in zip(defined, (FIRST, COLOURS[0]), strict=True):
-        counts.stairs(np.histogram(values, edges)[0], edges, color=colour)
-    counts.set(xlabel="Pearson's r", ylabel="searchlights")
+    for values, (tint, _, _) in zip(defined, KIND_LOOKS, strict=True):
+        counts.stairs(np.histogram(values, edges)[0], edges, color=tint)
+    counts.set_ylabel("searchlights")
+    regions.set_yticks(range(len(names)), names, size=SMALL)
+    regions.set(ylim=(len(names) - 0.4, -0.6), xlabel="Pearson's r")
     _dots(regions, table, "method", "r", 0)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure

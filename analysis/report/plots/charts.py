@@ -1,6 +1,7 @@
-"""Bar and dot charts. Each draws a results table on Matplotlib axes, new ones unless it is given some."""
+"""Bar and dot charts of the results tables."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,63 +9,25 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from analysis.report.plots.curves import as_layers, draw_curves, size_for
-from analysis.report.plots.figures import COLOURS, axes_or_new, blank, colour, figure_of, grid, legend_above, short
+from analysis.report.look import display_name, in_order
+from analysis.report.plots.curves import (
+    PANEL_INCHES,
+    as_layers,
+    draw_series,
+    name_strip,
+    series_keys,
+    side_by_side,
+)
+from analysis.report.plots.figures import COLOURS, axes_or_new, blank, colour, colour_of, figure_of, inches_across
+from analysis.report.plots.labels import SMALL, axes_legend, figure_legend, row_chart, row_names
+from analysis.report.plots.marks import fillings, label_values
+from analysis.report.plots.panels import n_panel_rows, panels, set_title
+from analysis.report.plots.strips import divide, placed, strip_figure, wished_inches
 from analysis.stats.variance import TOTAL
 
 CONTRAST_LABEL = "between − within (SD)"
 MAX_COMPONENTS = 15
 MAX_LABELS = 12
-
-
-def bars_width(table: pd.DataFrame) -> float:
-    """Return the width, in inches, that a bar for each row needs."""
-    return max(4.2, 1.6 + 0.22 * len(table))
-
-
-def draw_bars(
-    axes: Axes,
-    table: pd.DataFrame,
-    along: str,
-    series: str,
-    value: str,
-    marks: Mapping[str, float] | None = None,
-) -> None:
-    """Draw a group of bars for each value of `along`, hollow unless significant, and a dashed mark over each.
-
-    Parameters
-    ----------
-    axes : Axes
-    table : DataFrame
-        A row for each bar.
-    along, series, value : str
-        The columns that give a bar its group, its colour and its height.
-    marks : mapping of float, or None
-        The height of each group's mark, such as its noise ceiling.
-    """
-    groups = table[along].unique().tolist()
-    lines = table[series].unique().tolist()
-    width = 0.8 / len(lines)
-    for index, line in enumerate(lines):
-        rows = table[table[series] == line]
-        x = rows[along].map(groups.index).to_numpy(float) + (index - (len(lines) - 1) / 2) * width
-        y, low, high = (rows[column].to_numpy(float) for column in (value, "ci_low", "ci_high"))
-        fill = np.where(rows["significant"], colour(index), "white")
-        axes.bar(x, y, width * 0.88, color=fill, edgecolor=colour(index), linewidth=0.8)
-        axes.vlines(x, low, high, color="0.15", linewidth=0.8)
-    if marks:
-        x = np.arange(len(groups))
-        axes.hlines([marks.get(group, np.nan) for group in groups], x - 0.42, x + 0.42, "0.3", "--", linewidth=0.9)
-    axes.axhline(0, color="0.3", linewidth=0.8)
-    if len(groups) == 1:  # the bars can be named directly
-        axes.set_title(short(groups[0]))
-        positions = (np.arange(len(lines)) - (len(lines) - 1) / 2) * width
-        axes.set_xticks(positions, [short(line) for line in lines], rotation=30, ha="right", rotation_mode="anchor")
-        return
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(groups) > 3 else {}
-    axes.set_xticks(range(len(groups)), [short(group) for group in groups], **slanted)  # type: ignore[arg-type]
-    axes.set_xlim(-0.6, len(groups) - 0.4)
-    legend_above(axes, [Patch(color=colour(index)) for index in range(len(lines))], [short(line) for line in lines])
 
 
 def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None, unordered: Collection[str] = ()) -> Axes:
@@ -85,20 +48,56 @@ def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None, unordered: Colle
     -------
     Axes
     """
-    layers = as_layers(table, "source")
-    if layers["layer"].nunique() > 1 and (table["layer"].fillna("") != "").any():
-        axes = axes_or_new(ax, *size_for(layers))
-        draw_curves(axes, layers, "contrast", "attribute", unordered, [""] * table["attribute"].nunique())
-    else:
-        axes = axes_or_new(ax, bars_width(table), 3)
-        draw_bars(axes, layers, "layer", "attribute", "contrast")
-    axes.set_ylabel(CONTRAST_LABEL)
+    table, attributes = _as_contrasts(table, unordered)
+    axes = axes_or_new(ax, wished_inches(table, len(attributes)), 1)
+    rows = placed(table, inches_across(axes), n_abreast=len(attributes))
+    divide(axes, rows)
+    _draw_contrasts(axes, rows, attributes, as_bars=_has_no_curves(table))
+    name_strip(axes, rows, _contrast_keys(table, attributes), resize=ax is None)
     return axes
 
 
-def variance_height(table: pd.DataFrame) -> float:
-    """Return the height, in inches, that one partition's bars need."""
-    return 0.9 + 0.24 * (min(len(table), MAX_COMPONENTS) + (~table["component"].str.contains("&")).sum())
+def contrast_figure(table: pd.DataFrame, unordered: Collection[str]) -> Figure:
+    """Draw a `table` with its `unordered` models as `plot_contrasts` does, on as many lines as its sources need."""
+    table, attributes = _as_contrasts(table, unordered)
+
+    def draw(axes: Axes, rows: pd.DataFrame) -> None:
+        _draw_contrasts(axes, rows, attributes, as_bars=_has_no_curves(table))
+
+    figure = strip_figure(table, [[draw]], row_inches=PANEL_INCHES, n_abreast=len(attributes))
+    keys = _contrast_keys(table, attributes)
+    figure_legend(figure, list(keys.values()), list(keys))
+    return figure
+
+
+def _as_contrasts(table: pd.DataFrame, unordered: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
+    table = as_layers(table, unordered, model="source")
+    has_layers = table["layer"].fillna("") != ""
+    return table.assign(title=table["title"].where(has_layers, "")), in_order(table["attribute"])
+
+
+def _has_no_curves(table: pd.DataFrame) -> bool:
+    return table["layer"].fillna("").nunique() == 1
+
+
+def _draw_contrasts(axes: Axes, rows: pd.DataFrame, attributes: list[str], *, as_bars: bool) -> None:
+    label_values(axes, CONTRAST_LABEL, PANEL_INCHES)
+    if not as_bars:
+        draw_series(axes, rows, "contrast", "attribute", attributes)
+        return
+    for index, attribute in enumerate(attributes):
+        own = side_by_side(rows[rows["attribute"] == attribute].assign(joined=False), index, len(attributes))
+        tint = colour_of(attribute, index)
+        width = 0.62 * own["step"] / len(attributes)
+        axes.bar(own["x"], own["contrast"], width, color=fillings(tint, own["significant"]), edgecolor=tint, lw=0.8)
+        axes.vlines(own["x"], own["ci_low"], own["ci_high"], color="0.15", linewidth=0.8)
+    axes.use_sticky_edges = False
+
+
+def _contrast_keys(table: pd.DataFrame, attributes: list[str]) -> dict[str, Any]:
+    if _has_no_curves(table):
+        return {display_name(name): Patch(color=colour_of(name, index)) for index, name in enumerate(attributes)}
+    return series_keys(attributes)
 
 
 def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -115,34 +114,52 @@ def plot_variance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    axes = axes_or_new(ax, 6, variance_height(table))
+    axes = axes_or_new(ax, 6, 1)
+    height = _draw_variance(axes, table)
+    if ax is None:
+        figure_of(axes).set_figheight(height)
+    return axes
+
+
+def variance_figure(table: pd.DataFrame) -> Figure:
+    """Draw a `table` as `plot_variance` does, in a figure that pyplot knows nothing of."""
+    axes = blank(6, 1)
+    figure_of(axes).set_figheight(_draw_variance(axes, table))
+    return figure_of(axes)
+
+
+def _draw_variance(axes: Axes, table: pd.DataFrame) -> float:
+    """Return the height that the figure needs."""
     total, parts = table[table["component"] == TOTAL], table[table["component"] != TOTAL]
     single = parts[~parts["component"].str.contains("&")]
     shared = parts.drop(single.index)
     shared = shared[shared["adjusted_r2"].abs().rank(ascending=False) <= MAX_COMPONENTS - len(single)]
+    predictors = [display_name(name) for name in single["component"]]
+    sharers = [", ".join(map(display_name, name.split("&"))) for name in shared["component"]]
     blocks = [
         (["all together"], total["adjusted_r2"], "0.25"),
-        ([f"{name} by itself" for name in single["component"]], single["together"], "0.7"),
-        ([f"unique to {name}" for name in single["component"]], single["adjusted_r2"], COLOURS[0]),
-        ([f"shared by {name.replace('&', ', ')}" for name in shared["component"]], shared["adjusted_r2"], COLOURS[4]),
+        ([f"{name} by itself" for name in predictors], single["together"], "0.7"),
+        ([f"unique to {name}" for name in predictors], single["adjusted_r2"], COLOURS[0]),
+        ([f"shared by {names}" for names in sharers], shared["adjusted_r2"], COLOURS[4]),
     ]
     whole = total["adjusted_r2"].iloc[0]
     start = 0.0
     ticks: dict[float, str] = {}
     for names, values, tint in blocks:
-        y = start + np.arange(len(names))
-        bars = axes.barh(y, values, 0.75, color=tint)
-        texts = [f"{value:z.3f}" + (f" ({value / whole:z.0%})" if whole > 0 else "") for value in values]
-        for bar, text in zip(bars, texts, strict=True):
-            at = max(bar.get_width(), 0), bar.get_y() + bar.get_height() / 2
-            axes.annotate(text.replace("-", "−"), at, (3, 0), textcoords="offset points", va="center", size=7)
-        ticks |= dict(zip(y, names, strict=True))
+        rows = start + np.arange(len(names))
+        axes.barh(rows, values, 0.75, color=tint)
+        for y, value in zip(rows, values, strict=True):
+            text = f"{value:z.3f}" + (f" ({value / whole:z.0%})" if whole > 0 else "")
+            at = max(value, 0), y
+            axes.annotate(text.replace("-", "−"), at, (3, 0), textcoords="offset points", va="center", size=SMALL)
+        ticks |= dict(zip(rows, names, strict=True))
         start += len(names) + 0.5
-    axes.set_yticks(list(ticks), [short(name, 48) for name in ticks.values()])
+    names, row_inches = row_names(ticks.values(), figure_of(axes).get_figwidth())
+    axes.set_yticks(list(ticks), names, size=SMALL)
     axes.axvline(0, color="0.3", linewidth=0.8)
-    axes.set(xlabel="adjusted R² (share of the total)", xmargin=0.22)
-    axes.yaxis.set_inverted(True)
-    return axes
+    axes.locator_params("x", nbins=int(np.clip(inches_across(axes), 2, 6)))
+    axes.set(xlabel="adjusted R²\n(share of the total)", ylim=(max(ticks) + 0.7, -0.7))
+    return 0.7 + start * max(row_inches, 0.22)
 
 
 def plot_ceilings(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -159,47 +176,77 @@ def plot_ceilings(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    axes = axes_or_new(ax, bars_width(table), 2.8)
-    scopes = table["scope"].map(lambda scope: "all stimuli" if scope == "all" else f"within each {scope}")
-    plain_bars = table.assign(scope=scopes, ci_low=np.nan, ci_high=np.nan, significant=True)
-    draw_bars(axes, plain_bars, "target", "scope", "alpha")
-    axes.set_ylabel("reliability, α")
-    axes.set_ylim(top=1)
+    axes = axes_or_new(ax, 5, 1)
+    height = _draw_reliabilities(axes, table)
+    if ax is None:
+        figure_of(axes).set_figheight(height)
     return axes
 
 
-def draw_differences(axes: Axes, table: pd.DataFrame, names: list[str]) -> None:
-    """Draw rows of `paired.csv` with their intervals, each under its name."""
+def reliability_figure(table: pd.DataFrame) -> Figure:
+    """Draw a `table` as `plot_ceilings` does, in a figure that pyplot knows nothing of."""
+    axes = blank(5, 1)
+    figure_of(axes).set_figheight(_draw_reliabilities(axes, table))
+    return figure_of(axes)
+
+
+def _draw_reliabilities(axes: Axes, table: pd.DataFrame) -> float:
+    """Return the height that the figure needs."""
+    targets = pd.Index(in_order(table["target"]))
+    scopes = table["scope"].unique().tolist()
+    thickness = 0.75 / len(scopes)
+    for index, scope in enumerate(scopes):
+        rows = table[table["scope"] == scope]
+        y = targets.get_indexer(pd.Index(rows["target"])) + (index - (len(scopes) - 1) / 2) * thickness
+        axes.barh(y, rows["alpha"], 0.9 * thickness, color=colour(index))
+    width = figure_of(axes).get_figwidth()
+    names, row_inches = row_names(map(display_name, targets), width)
+    axes.set_yticks(range(len(targets)), names, size=SMALL)
+    axes.axvline(0, color="0.3", linewidth=0.8)
+    axes.set(xlabel="reliability, α", ylim=(len(targets) - 0.4, -0.6))
+    axes.set_xlim(right=1)
+    labels = ["all stimuli" if scope == "all" else f"within each {display_name(scope)}" for scope in scopes]
+    handles = [Patch(color=colour(index)) for index in range(len(scopes))]
+    legend = axes_legend(axes, handles, labels, 0.5 * width, offset=0.03)
+    return 0.65 + legend + len(targets) * max(row_inches, 0.1 + 0.12 * len(scopes))
+
+
+def difference_chart(table: pd.DataFrame, names: list[str]) -> Figure:
+    """Draw rows of `paired.csv` (the `table`) with their intervals, each beside its entry in `names`."""
+    axes = row_chart(names, 6, "difference in fit, with its 95% interval")
     y = np.arange(len(table))
     axes.axvline(0, color="0.5", linewidth=0.8)
     axes.hlines(y, table["ci_low"], table["ci_high"], COLOURS[0])
-    fill = np.where(table["significant"], COLOURS[0], "white")
+    fill = fillings(COLOURS[0], table["significant"])
     axes.scatter(table["difference"], y, 24, facecolors=fill, edgecolors=COLOURS[0], zorder=3)
-    axes.set_yticks(y, names, size=7)
-    axes.set(ylim=(len(y) - 0.4, -0.6), xlabel="difference in fit, with its 95% interval")
+    return figure_of(axes)
 
 
 def spread_of_means(table: pd.DataFrame) -> Figure:
     """Draw `question, min, q1, median, q3, max` of the stimuli's mean ratings, with a line for each question."""
-    axes = blank(4.6, 0.9 + 0.2 * len(table))
+    axes = row_chart(map(display_name, table["question"]), 4.6, "mean rating")
     rows = np.arange(len(table))
     axes.hlines(rows, table["min"], table["max"], color=COLOURS[0], linewidth=1)
     axes.hlines(rows, table["q1"], table["q3"], color=COLOURS[0], linewidth=6)
-    axes.plot(table["median"], rows, "o", color="white", markeredgecolor=COLOURS[0], markersize=4)
-    axes.set_yticks(rows, [short(question) for question in table["question"]])
-    axes.set(xlabel="mean rating", ylim=(len(table) - 0.4, -0.6))
+    axes.plot(table["median"], rows, "|", color="white", markersize=6)
     return figure_of(axes)
 
 
 def label_counts(table: pd.DataFrame) -> Figure:
     """Draw `question, label, stimuli`, in which an empty label is a tie."""
     questions = dict(list(table.groupby("question", sort=False)))
-    figure, all_axes = grid(len(questions), 3, 3.0, shape=0.7)
+    figure, all_axes, side = panels(len(questions), 3, 3.0, min_inches=2.2)
+    tallest = 0.0
     for axes, (question, rows) in zip(all_axes, questions.items(), strict=True):
         rows = rows[rows["stimuli"].rank(method="first", ascending=False) <= MAX_LABELS]
+        rows = rows.set_index("label", drop=False).loc[in_order(rows["label"], question)]
         tints = np.where(rows["label"] == "", "0.7", COLOURS[0])
-        axes.bar_label(axes.barh(range(len(rows)), rows["stimuli"], 0.7, color=tints), padding=2, size=7)
-        axes.set_yticks(range(len(rows)), [short(label or "(tie)", 20) for label in rows["label"]])
-        axes.locator_params("x", integer=True)
-        axes.set(title=short(question), xlabel="stimuli", xmargin=0.15, ylim=(max(len(rows), 4) - 0.4, -0.6))
+        axes.bar_label(axes.barh(range(len(rows)), rows["stimuli"], 0.7, color=tints), padding=2, size=SMALL)
+        names, row_inches = row_names((display_name(label or "(tie)") for label in rows["label"]), side)
+        axes.set_yticks(range(len(rows)), names, size=SMALL)
+        axes.locator_params("x", integer=True, nbins=4)
+        axes.set(xlabel="stimuli", xmargin=0.15, ylim=(max(len(rows), 4) - 0.4, -0.6))
+        above = set_title(axes, display_name(question), 0.55 * side)
+        tallest = max(tallest, above + 0.55 + row_inches * max(len(rows), 4))
+    figure.set_figheight(tallest * n_panel_rows(all_axes))
     return figure

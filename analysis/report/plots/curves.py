@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +11,22 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from analysis.errors import UserError, listing
-from analysis.report.plots.figures import (
-    WIDTH,
-    axes_or_new,
-    colour,
-    inches_across,
-    legend_above,
-    marker,
-    short,
-    wrapped,
+from analysis.report.look import chosen_colour, display_name, in_order
+from analysis.report.plots.figures import axes_or_new, colour, colour_of, figure_of, inches_across, marker
+from analysis.report.plots.labels import axes_legend, figure_legend
+from analysis.report.plots.marks import (
+    NEUTRAL,
+    ceiling_key,
+    draw_ceilings,
+    draw_estimates,
+    label_values,
+    significance_keys,
 )
+from analysis.report.plots.strips import divide, name_items, placed, strip_figure, title_blocks, wished_inches
 from analysis.stats.metrics import metric_named
 
-BEHAVIOUR = "behaviour"  # stands for the model where the "layers" are behavioural sources
-INCHES_PER_LABEL = 0.125
-FAR = 4  # a ceiling this many times the highest value would flatten the curves, so it is written and not drawn
+BEHAVIOUR = "behaviour"  # the title of the block whose items are behavioural sources
+PANEL_INCHES = 2.1
 
 
 def plot_layers(
@@ -35,7 +37,7 @@ def plot_layers(
 ) -> Axes:
     """Draw r over the layers, with a line for each target.
 
-    Bands are 95% intervals. Filled points are significant, and a star marks the best layer if it is.
+    Bands are 95% intervals. Filled points are significant. With one target, each model's best layer is named in bold.
 
     Parameters
     ----------
@@ -52,150 +54,159 @@ def plot_layers(
     -------
     Axes
     """
-    table = as_layers(table)
-    series = "target" if "target" in table and table["target"].nunique() > 1 else None
-    axes = axes_or_new(ax, *size_for(table))
-    targets = table["target"].unique().tolist() if "target" in table else [""]
+    table = as_layers(table, unordered)
+    if "target" not in table:
+        table = table.assign(target="")
+    targets = in_order(table["target"])
     alphas = [alpha.get(target) if isinstance(alpha, Mapping) else alpha for target in targets]
     ceilings = [math.sqrt(value) if value and value > 0 else math.nan for value in alphas]
-    notes = ["" if math.isnan(ceiling) else f" (ceiling {ceiling:.2f})" for ceiling in ceilings]
-    draw_curves(axes, table, "r", series, unordered, notes)
-    metric = table["metric"].iloc[0] if "metric" in table else "pearson"
-    axes.set_ylabel(metric_named(metric).label)
-    near = np.fmax.reduce(ceilings) < FAR * table["r"].max()
-    for index, ceiling in enumerate(ceilings):
-        if near and not math.isnan(ceiling):
-            axes.axhline(ceiling, color=colour(index) if series else "0.35", linestyle="--", linewidth=0.9)
-            axes.update_datalim([(0, ceiling)], updatex=False)
-    axes.autoscale(axis="y")
-    if not series and not math.isnan(ceilings[0]):
-        text = f"ceiling\n{ceilings[0]:.2f}" + ("" if near else " ↑")
-        transform = axes.get_yaxis_transform() if near else axes.transAxes
-        at = (1, ceilings[0] if near else 1)
-        axes.annotate(text, at, (3, 0), transform, "offset points", va="center", size=7, color="0.3")
+    several = len(targets) > 1
+    axes = axes_or_new(ax, wished_inches(table, len(targets)), 1)
+    rows = placed(table if several else with_best_stressed(table), inches_across(axes), n_abreast=len(targets))
+    divide(axes, rows)
+    if several:
+        draw_series(axes, rows, "r", "target", targets)
+        keys = series_keys(targets)
+        for index, (target, ceiling) in enumerate(zip(targets, ceilings, strict=True)):
+            if not math.isnan(ceiling):
+                axes.plot([0, 1], [ceiling, ceiling], color=colour_of(target, index), linewidth=4, alpha=0.3)
+    else:
+        draw_estimates(axes, rows, "r", size=point_size(axes, rows))
+        draw_ceilings(axes, rows.assign(r_ceiling=ceilings[0]), "r_ceiling")
+        keys = {}
+    if not np.isnan(ceilings).all():
+        keys |= ceiling_key()
+    label_values(axes, metric_label(table), PANEL_INCHES)
+    name_strip(axes, rows, keys, resize=ax is None)
     return axes
 
 
-def as_layers(table: pd.DataFrame, model: str = "model") -> pd.DataFrame:
-    """Give the table a `model` and a `layer` in every row."""
-    if table.empty:
-        raise UserError("The table has no rows to draw. Check the names that you chose them by.")
-    if "scope" in table and table["scope"].nunique() > 1:
-        raise UserError(f"The rows are of the scopes {listing(table['scope'].unique())}. Choose those of one.")
-    names = table[model] if model in table else pd.Series("", table.index)
-    layers = table["layer"].fillna("")
-    return table.assign(model=names.mask(layers == "", BEHAVIOUR), layer=layers.mask(layers == "", names))
-
-
-def size_for(table: pd.DataFrame) -> tuple[float, float]:
-    """Return the width and height, in inches, that a table's layers need."""
-    counts = table.groupby("model")["layer"].nunique()
-    return min(WIDTH, max(4.2, 1.6 + 0.2 * counts.sum() + 0.6 * len(counts))), 3.3
-
-
-def draw_curves(
-    axes: Axes, table: pd.DataFrame, value: str, series: str | None, unordered: Collection[str], notes: list[str]
-) -> None:
-    """Draw a value over the layers of some models.
+def name_strip(axes: Axes, rows: pd.DataFrame, keys: Mapping[str, Any], *, resize: bool) -> None:
+    """Add the titles, the items' names and a legend to a single panel.
 
     Parameters
     ----------
     axes : Axes
-    table : DataFrame
-        A row for each layer of each line.
-    value : str
-        The column to draw.
-    series : str or None
-        The column that colour tells apart. With only one line for each model, colour tells the models apart.
-    unordered : collection of str
-        The models whose RDMs are not the layers of one network.
-    notes : list of str
-        More lines for the legend.
+    rows : DataFrame
+        As placed on them.
+    keys : mapping of label to handle
+        For the legend.
+    resize : bool
+        Whether to give the figure the height that all this needs.
     """
-    models = {str(name): rows for name, rows in table.groupby("model", sort=False)}
-    lines = table[series].unique().tolist() if series else []
-    # Behaviour takes no colour, so that a network keeps its own in figures with and without it.
-    tints = {name: colour(index) for index, name in enumerate(name for name in models if name != BEHAVIOUR)}
-    # A model with few layers gets more than its share of the width, to have room for its name.
-    widths = np.array([(rows["layer"].nunique() + 1.0) ** 0.7 for rows in models.values()])
-    edges = np.append(0, widths.cumsum()) / widths.sum()
     inches = inches_across(axes)
-    lift = 0.0
-    ticks: dict[float, str] = {}
-    axes.axhline(0, color="0.75", linewidth=0.8, zorder=0)
-    for index, (name, rows) in enumerate(models.items()):
-        layers = rows["layer"].unique()
-        positions = np.linspace(edges[index], edges[index + 1], len(layers) + 2)
-        gap = positions[1] - positions[0]
-        position_of = dict(zip(layers, positions[1:-1], strict=True))
-        joined = name not in {*unordered, BEHAVIOUR}
-        for line, points in enumerate([rows[rows[series] == line] for line in lines] or [rows]):
-            apart = 0 if joined or not series else (line - (len(lines) - 1) / 2) * 0.6 * gap / len(lines)
-            x = points["layer"].map(position_of).to_numpy(float) + apart
-            look = (colour(line), marker(line)) if series else (tints.get(name, "0.3"), "o")
-            _draw_line(axes, x, points, value, *look, joined, size=float(np.clip(gap * inches * 130, 7, 24)))
-            if not series and len(layers) > 1 and points["significant"].any():
-                _mark_best(axes, x, points, value, named=gap * inches < INCHES_PER_LABEL)
-        shown = layers[::-1][:: math.ceil(INCHES_PER_LABEL / (gap * inches))]
-        ticks |= {position_of[layer]: short(layer, 24) for layer in shown}
-        title = wrapped(name, max(7, int((len(positions) - 1) * gap * inches / 0.07)))
-        lift = max(lift, 0.18 + 0.14 * title.count("\n"))
-        above = axes.get_xaxis_transform()
-        axes.annotate(
-            title, (positions.mean(), 1), (0, 3), above, "offset points", ha="center", weight="bold", gid="model"
-        )
-        if index:
-            axes.axvline(edges[index], color="0.85", linewidth=0.8, zorder=0)
-    crowded = len(ticks) * 0.19 > inches
-    axes.set_xticks(list(ticks), list(ticks.values()), size=7, rotation=90 if crowded else 45, ha="right")
-    for label in axes.get_xticklabels():
-        label.set(rotation_mode="anchor", va="center" if crowded else "top")
-    axes.set_xlim(0, 1)
-    axes.set_ymargin(0.14)
-    if series:
-        handles = [Line2D([], [], color=colour(line), marker=marker(line), markersize=4) for line in range(len(lines))]
-        legend_above(axes, handles, [short(line) + note for line, note in zip(lines, notes, strict=True)], lift)
+    above = title_blocks(axes, rows, inches)
+    below = name_items(axes, rows, inches)
+    if keys:
+        above += axes_legend(axes, list(keys.values()), list(keys), inches, offset=above + 0.03)
+    if resize:
+        figure_of(axes).set_figheight(above + PANEL_INCHES + below + 0.2)
 
 
-def _draw_line(
-    axes: Axes, x: np.ndarray, rows: pd.DataFrame, value: str, tint: str, shape: str, joined: bool, size: float
-) -> None:
-    y, low, high = (rows[column].to_numpy(float) for column in (value, "ci_low", "ci_high"))
-    if joined and len(x) > 1:
-        axes.fill_between(x, low, high, color=tint, alpha=0.18, linewidth=0)
-        axes.plot(x, y, color=tint, linewidth=1.1)
-    else:
-        axes.vlines(x, low, high, color=tint, linewidth=1.1)
-    fill = np.where(rows["significant"], tint, "white")
-    axes.scatter(x, y, size, marker=shape, facecolors=fill, edgecolors=tint, linewidths=0.7, zorder=3)
+def as_layers(table: pd.DataFrame, unordered: Collection[str] = (), *, model: str = "model") -> pd.DataFrame:
+    """Make a block of each model, with its layers as items and its colour as `tint`. Those with none share a block.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Has `layer`.
+    unordered : collection of str
+        The models whose layers are no sequence.
+    model : str
+        The column that names the models.
+    """
+    if table.empty:
+        raise UserError("The table has no rows to draw. Check the names that you chose them by.")
+    if "scope" in table and table["scope"].nunique() > 1:
+        raise UserError(f"The rows are of the scopes {listing(table['scope'].unique())}. Choose those of one.")
+    table = table.reset_index(drop=True)
+    names = table[model].astype(str) if model in table else pd.Series("", table.index)
+    layers = table["layer"].fillna("").astype(str)
+    has_layers = layers != ""
+    whole_names = (names + "/" + layers).where(has_layers, names)
+    # A task takes no colour, so that a network keeps its own in figures with and without it.
+    tints = {name: colour(index) for index, name in enumerate(in_order(names[has_layers]))}
+    table = table.assign(
+        block=("model " + names).where(has_layers, BEHAVIOUR),
+        item=whole_names,
+        title=names.map(display_name).where(has_layers, BEHAVIOUR),
+        label=list(map(_item_label, names, layers)),
+        joined=has_layers & ~names.isin(unordered),
+        tint=[
+            chosen_colour(whole) or chosen_colour(name) or tints.get(name, NEUTRAL)
+            for whole, name in zip(whole_names, names, strict=True)
+        ],
+    )
+    ranks = {name: rank for rank, name in enumerate(in_order(names))}
+    return table.iloc[np.argsort(names.map(ranks).to_numpy(), kind="stable")]
 
 
-def _mark_best(axes: Axes, x: np.ndarray, rows: pd.DataFrame, value: str, named: bool) -> None:
-    best = int(np.nanargmax(rows[value].to_numpy(float)))
-    if not rows["significant"].iloc[best]:
-        return
-    top = x[best], np.fmax(rows[value].iloc[best], rows["ci_high"].iloc[best])
-    text = f"{short(rows['layer'].iloc[best], 16)}\n★" if named else "★"
-    axes.annotate(text, top, (0, 1), textcoords="offset points", ha="center", va="bottom", size=7, gid="best")
+def _item_label(model: str, layer: str) -> str:
+    """A layer may have been given a name of its own in one model."""
+    if not layer:
+        return display_name(model)
+    return display_name(f"{model}/{layer}").removeprefix(f"{display_name(model)}/")
 
 
-def layer_rows(table: pd.DataFrame, alphas: Mapping[str, float], unordered: Collection[str]) -> Figure:
-    """Draw each target on its own axes, one above the other and on one scale."""
-    targets = dict(list(table.groupby("target", sort=False)))
-    width, height = size_for(as_layers(table))
-    several = len(targets) > 1
-    figure = Figure(figsize=(width, 1.3 + 1.05 * len(targets) if several else height), layout="constrained")
-    all_axes = figure.subplots(len(targets), sharey=True, squeeze=False)[:, 0]
-    for axes, (target, rows) in zip(all_axes, targets.items(), strict=True):
-        plot_layers(rows, axes, alphas, unordered)
-        if several:
-            figure.supylabel(axes.get_ylabel(), size=8)
-            axes.set_ylabel(wrapped(target, 14), rotation=0, ha="right", va="center", weight="bold")
-        if axes is not all_axes[-1]:
-            axes.set_xticks([])
-        for text in list(axes.texts):
-            if text.get_gid() == "model" and axes is not all_axes[0]:
-                text.remove()
-            elif text.get_gid() == "best" and several:
-                text.set_text("★")
+def with_best_stressed(table: pd.DataFrame) -> pd.DataFrame:
+    """Stress the item with the highest `r` in each sequence of layers."""
+    of_block = table.groupby("block")["r"]
+    is_best = of_block.rank(method="first", ascending=False) == 1
+    return table.assign(stressed=is_best & table["joined"] & (of_block.transform("size") > 1))
+
+
+def metric_label(table: pd.DataFrame) -> str:
+    """Return what the column `r` of a table holds."""
+    metrics = table["metric"].unique() if "metric" in table else ["pearson"]
+    return " or ".join(metric_named(metric).label for metric in metrics)
+
+
+def point_size(axes: Axes, rows: pd.DataFrame) -> float:
+    """Return an area for the points of some placed `rows`, at which neighbours stay apart on these `axes`."""
+    return float(np.clip(rows["step"].min() * inches_across(axes) * 130, 7, 24))
+
+
+def side_by_side(rows: pd.DataFrame, index: int, n_series: int) -> pd.DataFrame:
+    """Move the placed `rows` of the series with this `index` aside, where no line joins them."""
+    shift = (index - (n_series - 1) / 2) * 0.7 * rows["step"] / n_series
+    return rows.assign(x=rows["x"] + shift.mask(rows["joined"], 0))
+
+
+def draw_series(axes: Axes, rows: pd.DataFrame, value: str, series: str, names: list[str]) -> None:
+    """Draw a value for each of some series, which colour and shape tell apart.
+
+    Parameters
+    ----------
+    axes : Axes
+    rows : DataFrame
+        As placed on them.
+    value, series : str
+        The columns with the number and with its series.
+    names : list of str
+        All series, in their order.
+    """
+    for index, name in enumerate(names):
+        own = side_by_side(rows[rows[series] == name], index, len(names)).assign(tint=colour_of(name, index))
+        draw_estimates(axes, own, value, shape=marker(index), size=point_size(axes, rows))
+
+
+def series_keys(names: list[str]) -> dict[str, Any]:
+    """Return the legend's entries for the series of these names."""
+    return {
+        display_name(name): Line2D([], [], color=colour_of(name, index), marker=marker(index), markersize=4)
+        for index, name in enumerate(names)
+    }
+
+
+def partial_figure(table: pd.DataFrame, unordered: Collection[str]) -> Figure:
+    """Draw one target's partial correlations in the `table` over the layers. The `unordered` models are not joined."""
+    table = with_best_stressed(as_layers(table, unordered))
+
+    def draw(axes: Axes, rows: pd.DataFrame) -> None:
+        draw_estimates(axes, rows, "r", size=point_size(axes, rows))
+        label_values(axes, f"partial {metric_label(table)}", PANEL_INCHES)
+
+    figure = strip_figure(table, [[draw]], row_inches=PANEL_INCHES)
+    keys = significance_keys(table)
+    figure_legend(figure, list(keys.values()), list(keys))
     return figure

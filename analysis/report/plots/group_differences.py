@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.report.plots.figures import blank, colour, figure_of, legend_above, short
-
-INCHES_PER_ROW = 0.24
+from analysis.report.look import display_name
+from analysis.report.plots.figures import colour, figure_of
+from analysis.report.plots.labels import figure_legend, row_chart
+from analysis.report.plots.marks import fillings
 
 
 def plot_group_differences(rows: pd.DataFrame, names: list[str], unit: str) -> Figure:
@@ -21,18 +22,15 @@ def plot_group_differences(rows: pd.DataFrame, names: list[str], unit: str) -> F
     unit : str
         Of the differences.
     """
-    axes = blank(6, 1.1 + INCHES_PER_ROW * len(rows))
+    axes = row_chart(map(display_name, names), 6, f"Difference between the groups, in {unit}")
     rows = rows.assign(height=np.arange(len(rows)))
     handles = []
     labels = []
     for index, ((group, other), pair) in enumerate(rows.groupby(["group", "other"], sort=False)):
         handles.append(axes.hlines(pair["height"], pair["ci_low"], pair["ci_high"], color=colour(index)))
-        labels.append(f"{short(group)} − {short(other)}")
-        fills = np.where(pair["significant"], colour(index), "white")
+        labels.append(f"{display_name(group)} − {display_name(other)}")
+        fills = fillings(colour(index), pair["significant"])
         axes.scatter(pair["difference"], pair["height"], s=22, c=fills, edgecolors=colour(index), zorder=3)
     axes.axvline(0, color="#999999", linewidth=0.8)
-    axes.set_yticks(rows["height"], [short(name, 48) for name in names])
-    axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.set_xlabel(f"Difference between the groups, in {unit}")
-    legend_above(axes, handles, labels)
+    figure_legend(figure_of(axes), handles, labels)
     return figure_of(axes)

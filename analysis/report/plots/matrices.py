@@ -1,34 +1,31 @@
-"""Heat maps of RDMs and of their correlations, and maps of the stimuli."""
+"""Heat maps of RDMs and of their correlations."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
 
-from analysis.io.stimuli import natural_order
 from analysis.rdm import RDMs
-from analysis.report.plots.figures import (
-    COLOURS,
-    WIDTH,
-    axes_or_new,
-    colour,
-    figure_of,
-    grid,
-    inches_across,
-    marker,
-    short,
-    wrapped,
-)
-from analysis.stats.mds import mds_positions
+from analysis.report.look import display_name, in_order
+from analysis.report.plots.categories import as_text, categories_of, category_looks
+from analysis.report.plots.figures import COLOURS, axes_or_new, blank, figure_of, inches_across
+from analysis.report.plots.labels import SMALL, figure_legend, fitted, line_inches, spaced, text_inches
+from analysis.report.plots.panels import n_panel_rows, panels, set_title
 
 MAX_NAMED = 24
 MAX_EXACT_CELLS = 200  # a larger heat map is resampled, to keep the page small
-MAX_CATEGORIES = 12
+MAX_NUMBERED = 12
+MAX_OWN_SCALES = 4
+MAX_BOUNDARIES = 30
+NAME_SHARE = 0.3  # of a figure's width, for the names beside a matrix
+BAR_INCHES = 0.85  # a colour bar with its numbers and label
+NO_LABEL = "(no label)"
 
 
 def _limits(values: np.ndarray) -> tuple[float, float]:
@@ -51,7 +48,8 @@ def plot_rdm(
     ax : Axes, optional
         Where to draw. By default, a new figure is made.
     labels : Series, optional
-        A category for each stimulus id, by which the stimuli are sorted and named.
+        A category for each stimulus id, by which the stimuli are sorted and named. Categories come in the order in
+        which they first appear, and numbers in theirs.
     limits : (float, float), optional
         Of the colour scale. By default, they are the 1st and the 99th percentile.
     colorbar : bool
@@ -62,10 +60,29 @@ def plot_rdm(
     Axes
     """
     axes = axes_or_new(ax, 4.6, 3.8)
-    rdm = rdms.mean()
+    rdm, blocks = _by_category(rdms.mean(), labels)
+    image = _draw_rdm(axes, rdm, blocks, limits)
+    inches = 0.6 * inches_across(axes)
     if labels is not None:
-        labels = labels.reindex(rdm.stimuli).fillna("").astype(str)
-        rdm = rdm.over(sorted(rdm.stimuli, key=lambda stimulus: natural_order(labels[stimulus])))
+        _name_categories(axes, blocks, inches)
+    elif len(rdm.stimuli) <= MAX_NAMED and (inches_across(axes) > 3 or len(figure_of(axes).axes) == 1):
+        name_cells(axes, rdm.stimuli, rdm.stimuli, inches)
+    if colorbar:
+        _add_bar(image, "dissimilarity" if inches_across(axes) > 2.4 else "")
+    return axes
+
+
+def _by_category(rdm: RDMs, labels: pd.Series | None) -> tuple[RDMs, pd.Series]:
+    """Sort the stimuli by category, keeping their order within each, and count those of each category."""
+    if labels is None:
+        return rdm, pd.Series(dtype=int)
+    cells = as_text(labels.reindex(rdm.stimuli))
+    ranks = {name: rank for rank, name in enumerate([*categories_of(as_text(labels)), ""])}
+    cells = cells.iloc[np.argsort(cells.map(ranks).to_numpy(), kind="stable")]
+    return rdm.over(cells.index.tolist()), cells.groupby(cells, sort=False).size()
+
+
+def _draw_rdm(axes: Axes, rdm: RDMs, blocks: pd.Series, limits: tuple[float, float] | None) -> AxesImage:
     square = rdm.square()
     n = len(rdm.stimuli)
     np.fill_diagonal(square, np.nan)
@@ -73,35 +90,174 @@ def plot_rdm(
     colours = colormaps["viridis"].with_extremes(bad="0.9")
     image = axes.imshow(square, colours, vmin=low, vmax=high, interpolation="none" if n <= MAX_EXACT_CELLS else "auto")
     axes.set(xticks=[], yticks=[], frame_on=False)
-    if labels is not None:
-        blocks = pd.Series(range(n)).groupby(labels[rdm.stimuli].to_numpy()).agg(["mean", "size"])
-        blocks = blocks[blocks["size"] >= n / 30]
-        axes.set_yticks(blocks["mean"], [short(name or "(no label)", 22) for name in blocks.index], size=7)
-    elif n <= MAX_NAMED and (inches_across(axes) > 3 or len(figure_of(axes).axes) == 1):
-        axes.set_yticks(range(n), [short(stimulus, 20) for stimulus in rdm.stimuli])
-        axes.set_xticks(range(n), [short(stimulus, 20) for stimulus in rdm.stimuli], rotation=90)
     axes.tick_params(length=0)
-    if colorbar:
-        figure_of(axes).colorbar(image, ax=axes, shrink=0.7, label="dissimilarity" if inches_across(axes) > 2.6 else "")
-    return axes
+    if len(blocks) <= MAX_BOUNDARIES:
+        _draw_boundaries(axes, blocks.to_numpy(), "white")
+    return image
 
 
-def heat_maps(panels: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series | None = None) -> Figure:
-    """Draw each panel's RDM in its own order of stimuli. A single one is labelled with the `labels`."""
-    alone = len(panels) == 1
-    separate_bars = not shared_scale and len(panels) <= 4
-    figure, all_axes = grid(
-        len(panels), 4 if separate_bars else 6, 4.6 if alone else 2.6, 0.8 if alone or separate_bars else 1
-    )
-    limits = _limits(np.concatenate([rdm.values[0] for rdm in panels.values()])) if shared_scale else None
-    for axes, (title, rdm) in zip(all_axes, panels.items(), strict=True):
-        plot_rdm(rdm, axes, labels if alone else None, limits, colorbar=separate_bars or alone)
-        axes.set_title(wrapped(title, 18), size=8)
-    if not (separate_bars or alone):
-        bar = figure.colorbar(all_axes[0].images[0], ax=all_axes, shrink=0.6, aspect=30, label="dissimilarity")
+def _draw_boundaries(axes: Axes, sizes: np.ndarray, tint: str) -> None:
+    """Draw lines between blocks of these sizes, across and down."""
+    start, end = -0.5, sizes.sum() - 0.5
+    across = [[(start, edge), (end, edge)] for edge in sizes.cumsum()[:-1] - 0.5]
+    down = [[(y, x) for x, y in line] for line in across]
+    axes.add_collection(LineCollection(across + down, color=tint, linewidth=0.7, gid="boundaries"), autolim=False)
+
+
+def _add_bar(image: AxesImage, label: str) -> None:
+    """The bar is set against the matrix, and so follows it to whatever size it gets."""
+    axes = image.axes
+    bar = figure_of(axes).colorbar(image, axes.inset_axes((1.04, 0.1, 0.04, 0.8)), label=label)
+    bar.ax.tick_params(labelsize=SMALL)
+    bar.ax.locator_params(nbins=4)
+
+
+def _name_categories(axes: Axes, blocks: pd.Series, inches: float) -> float:
+    """Name each block of rows of a matrix that is `inches` high, and return the names' width."""
+    room = NAME_SHARE * figure_of(axes).get_figwidth()
+    n = blocks.sum()
+    line = line_inches() * n / inches  # in cells
+    texts = [
+        fitted(display_name(name or NO_LABEL), room, max_lines=int(np.clip(size // line, 1, 3)))
+        for name, size in blocks.items()
+    ]
+    middles = (blocks.cumsum() - blocks / 2 - 0.5).to_numpy(float)
+    heights = line * np.array([text.count("\n") + 1 for text in texts])
+    if heights.sum() <= n:
+        middles = _moved_apart(middles, heights, n - 0.5)
+        shown = list(range(len(texts)))
+    else:
+        shown = spaced(middles.tolist(), heights.max(), np.argsort(-blocks.to_numpy(), kind="stable").tolist())
+    axes.set_yticks(middles[shown], [texts[index] for index in shown], size=SMALL)
+    return max(map(text_inches, texts))
+
+
+def _moved_apart(middles: np.ndarray, heights: np.ndarray, end: float) -> np.ndarray:
+    """Move names down until none overlap, and then up until none is past the `end`."""
+    stacked = heights.cumsum() - heights / 2  # where they would be with no gaps
+    gaps = np.maximum.accumulate(np.maximum(middles - stacked, -0.5))
+    return stacked + np.minimum(gaps, end - heights.sum())
+
+
+def name_cells(
+    axes: Axes, rows: Sequence[str], columns: Sequence[str], inches: float, *, first: Sequence[int] = ()
+) -> tuple[float, float]:
+    """Name a matrix's rows and columns, or as many as fit, and return the room taken beside it and below it.
+
+    Parameters
+    ----------
+    axes : Axes
+    rows, columns : sequence of str
+        As they are to be shown.
+    inches : float
+        The least height that the matrix will have. Its cells are square.
+    first : sequence of int
+        The rows and columns to name before others.
+    """
+    cell = inches / len(rows)
+    size = next((size for size in (SMALL, "x-small") if line_inches(size) <= cell), "xx-small")
+    max_lines = int(np.clip(cell // line_inches(size), 1, 3))
+    room = NAME_SHARE * figure_of(axes).get_figwidth()
+    taken = []
+    for axis, names, rotation in ((axes.yaxis, rows, 0), (axes.xaxis, columns, 90)):
+        shown = spaced((np.arange(len(names)) * cell).tolist(), line_inches(size), first)
+        texts = [fitted(names[index], room, max_lines=max_lines, size=size) for index in shown]
+        axis.set_ticks(shown, texts, size=size, rotation=rotation, ma="right")
+        taken.append(max(text_inches(text, size) for text in texts))
+    axes.tick_params(length=0)
+    return taken[0], taken[1]
+
+
+def number_cells(axes: Axes, correlations: np.ndarray, cell_inches: float) -> None:
+    """Write the `correlations` into their cells on the `axes`, if those are few and `cell_inches` leave room."""
+    if len(correlations) > MAX_NUMBERED or cell_inches < text_inches("−0.00"):
+        return
+    for (row, column), r in np.ndenumerate(correlations):
+        if not np.isnan(r):
+            text = f"{r:z.2f}".replace("-", "−")
+            tint = "white" if abs(r) > 0.6 else "black"
+            axes.text(column, row, text, ha="center", va="center", size=SMALL, color=tint, in_layout=False)
+
+
+def heat_maps(views: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series | None = None) -> Figure:
+    """Draw RDMs side by side, with lines between the categories.
+
+    Parameters
+    ----------
+    views : mapping of RDMs, by title
+        Each in the order to draw its stimuli in, within each category.
+    shared_scale : bool
+        Whether all have one scale of colours.
+    labels : Series, optional
+        A category for each stimulus. They are named beside a single RDM, and by a coloured edge where there are more.
+    """
+    if len(views) == 1:
+        return _single_heat_map(*next(iter(views.items())), labels)
+    own_bars = not shared_scale and len(views) <= MAX_OWN_SCALES
+    figure, all_axes, side = panels(len(views), 4 if own_bars else 6, 2.6, min_inches=1.6 if own_bars else 1.05)
+    limits = _limits(np.concatenate([rdm.values[0] for rdm in views.values()])) if shared_scale else None
+    looks = category_looks(as_text(labels)) if labels is not None else {}
+    looks = dict(list(looks.items())[: len(COLOURS)])  # an edge has no shape to tell further ones apart
+    inches = side - (0.6 if own_bars else 0.15)
+    above = 0.0
+    for axes, (title, rdm) in zip(all_axes, views.items(), strict=True):
+        rdm, blocks = _by_category(rdm, labels)
+        image = _draw_rdm(axes, rdm, blocks, limits)
+        if looks:
+            _colour_edge(axes, blocks, [looks.get(name, ("0.85",))[0] for name in blocks.index])
+        if own_bars:
+            _add_bar(image, "")
+        above = max(above, set_title(axes, display_name(title), inches))
+    height = (inches + above + 0.15) * n_panel_rows(all_axes)
+    if not own_bars:
+        # The bar's thickness and its gap are given as shares, of its length and of the panels' height.
+        length = 0.5 * figure.get_figwidth()
+        shape = {"shrink": 0.5, "aspect": length / 0.09, "pad": 0.06 / height, "fraction": 0.2}
+        bar = figure.colorbar(all_axes[0].images[0], ax=all_axes, location="bottom", label="dissimilarity", **shape)
+        bar.ax.locator_params(nbins=4)
         if not shared_scale:
             bar.set_ticks(all_axes[0].images[0].get_clim(), labels=["low", "high"])
+        height += 0.6
+    figure.set_figheight(height)
+    figure_legend(figure, [Patch(color=tint) for tint, _ in looks.values()], [display_name(name) for name in looks])
     return figure
+
+
+def _colour_edge(axes: Axes, blocks: pd.Series, tints: list[str]) -> None:
+    ends = blocks.cumsum().to_numpy() - 0.5
+    x = np.full(len(blocks), -0.03)
+    look = {"linewidth": 3.5, "capstyle": "butt", "clip_on": False, "transform": axes.get_yaxis_transform()}
+    lines = np.stack([np.column_stack([x, ends - blocks.to_numpy()]), np.column_stack([x, ends])], axis=1)
+    axes.add_collection(LineCollection(list(lines), colors=tints, **look), autolim=False)
+
+
+def _single_heat_map(title: str, rdm: RDMs, labels: pd.Series | None) -> Figure:
+    rdm, blocks = _by_category(rdm, labels)
+    axes = blank(4.6 if len(blocks) < 20 else 8, 1)
+    figure = figure_of(axes)
+    width = figure.get_figwidth()
+    image = _draw_rdm(axes, rdm, blocks, None)
+    least = (1 - NAME_SHARE) * width - BAR_INCHES
+    beside, below = 0.0, 0.0
+    if len(blocks):
+        beside = _name_categories(axes, blocks, least)
+    elif len(rdm.stimuli) <= MAX_NAMED:
+        beside, below = name_cells(axes, rdm.stimuli, rdm.stimuli, least)
+    _add_bar(image, "dissimilarity")
+    _place_matrix(axes, beside, below, set_title(axes, display_name(title), least))
+    return figure
+
+
+def _place_matrix(axes: Axes, beside: float, below: float, above: float) -> None:
+    """Give a square matrix all the width that its names and bar leave, and the figure the height to match."""
+    figure = figure_of(axes)
+    width = figure.get_figwidth()
+    left, bottom = beside + 0.12, below + 0.12
+    side = (width - left - 0.62) / 1.08
+    height = bottom + side + above + 0.08
+    figure.set_layout_engine(None)
+    figure.set_figheight(height)
+    axes.set_position((left / width, bottom / height, side / width, side / height))
 
 
 def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -118,147 +274,45 @@ def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
+    axes = axes_or_new(ax, _correlation_inches(table), 1)
+    if ax is None:
+        _place_matrix(axes, *_draw_correlations(axes, table), 0)
+    else:
+        _draw_correlations(axes, table)
+    return axes
+
+
+def correlation_figure(table: pd.DataFrame) -> Figure:
+    """Draw a `table` as `plot_correlations` does, in a figure that pyplot knows nothing of."""
+    axes = blank(_correlation_inches(table), 1)
+    _place_matrix(axes, *_draw_correlations(axes, table), 0)
+    return figure_of(axes)
+
+
+def _correlation_inches(table: pd.DataFrame) -> float:
+    return max(4.8, 3 + 0.14 * len(table) ** 0.5)
+
+
+def _draw_correlations(axes: Axes, table: pd.DataFrame) -> tuple[float, float]:
+    """Return the room that the names take, beside the matrix and below it."""
     rows = table[["source", "layer"]].fillna("").drop_duplicates()
     n = len(rows)
-    axes = axes_or_new(ax, 6.4, 5.4)
-    square = table["r"].to_numpy(float).reshape(n, n)
+    ranks = {name: rank for rank, name in enumerate(in_order(rows["source"]))}
+    order = np.argsort(rows["source"].map(ranks).to_numpy(), kind="stable")
+    rows = rows.iloc[order]
+    square = table["r"].to_numpy(float).reshape(n, n)[np.ix_(order, order)]
     colours = colormaps["RdBu_r"].with_extremes(bad="0.75")
     image = axes.imshow(square, colours, vmin=-1, vmax=1, interpolation="none")
-    figure_of(axes).colorbar(image, ax=axes, shrink=0.6, aspect=30, label="correlation between RDMs")
-    blocks = pd.Series(range(n)).groupby(rows["source"].to_numpy(), sort=False).agg(["min", "max", "mean"])
-    room = 0.125 * n / (0.75 * inches_across(axes))  # the cells that one label takes up
-    if len(blocks) == n:
-        ticks = dict(enumerate(rows["source"]))
-    else:
-        step = math.ceil(room)
-        indices = [p for _, (low, high, _) in blocks.iterrows() for p in range(int(high), int(low) + step - 2, -step)]
-        ticks = {index: rows["layer"].iloc[index] or rows["source"].iloc[index] for index in indices}
-        for name, (low, high, middle) in blocks.iterrows():
-            letters = int((high - low + 1) / (0.5 * room))
-            title, upright = (wrapped(name, letters), 0) if letters >= 7 else (short(name, 18), 90)
-            axes.annotate(
-                title, (middle, 1), (0, 3), axes.get_xaxis_transform(), "offset points",
-                ha="center", va="bottom", rotation=upright, weight="bold",
-            )  # fmt: skip
-            if low:
-                axes.axhline(low - 0.5, color="black", linewidth=0.6)
-                axes.axvline(low - 0.5, color="black", linewidth=0.6)
-    names = [short(name, 22) for name in ticks.values()]
-    axes.set_xticks(list(ticks), names, rotation=90, size=7)
-    axes.set_yticks(list(ticks), names, size=7)
     axes.set_frame_on(False)
-    for (row, column), r in np.ndenumerate(square) if n <= 10 else ():
-        text = "" if np.isnan(r) else f"{r:z.2f}".replace("-", "−")
-        axes.text(column, row, text, ha="center", va="center", size=7, color="white" if abs(r) > 0.6 else "black")
-    return axes
-
-
-def plot_mds(
-    rdms: RDMs | pd.DataFrame,
-    ax: Axes | None = None,
-    labels: pd.Series | None = None,
-    pictures: Mapping[str, Image.Image] | None = None,
-    legend: bool = True,
-) -> Axes:
-    """Draw the stimuli where multidimensional scaling puts them.
-
-    Parameters
-    ----------
-    rdms : RDMs or DataFrame
-        RDMs, whose mean is scaled, or the result of `mds_positions`.
-    ax : Axes, optional
-        Where to draw. By default, a new figure is made.
-    labels : Series, optional
-        A category for each stimulus id, to colour them by.
-    pictures : mapping of stimulus id to Image, optional
-        Shown in index of points, if there are no labels. With neither, the stimuli are named.
-    legend : bool
-        Whether to name the categories.
-
-    Returns
-    -------
-    Axes
-    """
-    positions = mds_positions(rdms) if isinstance(rdms, RDMs) else rdms
-    axes = axes_or_new(ax, 4.6, 4.6)
-    ids = positions["stimulus"].tolist()
-    points = positions[["x", "y"]].to_numpy()
-    axes.set(xticks=[], yticks=[])
-    axes.spines[:].set(visible=True, color="0.85")
-    if not ids:
-        return axes
-    points = points - (points.max(0) + points.min(0)) / 2
-    points /= abs(points).max() or 1
-    if pictures and labels is None and set(ids) <= set(pictures):
-        axes.imshow(_collage(points, [pictures[stimulus] for stimulus in ids]), interpolation="none")
-        return axes
-    axes.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
-    size = float(np.clip(inches_across(axes) ** 2 * 450 / len(ids), 4, 24))
-    if labels is not None:
-        _scatter_categories(axes, points, labels.fillna("").astype(str), ids, size, legend)
-        return axes
-    axes.scatter(points[:, 0], points[:, 1], size, COLOURS[0], linewidths=0)
-    for stimulus, (x, y) in zip(ids, points, strict=True) if len(ids) <= 150 else ():
-        axes.text(x, y + 0.035, short(stimulus, 20), ha="center", size=8 if len(ids) < 30 else 4.5)
-    return axes
-
-
-def _scatter_categories(
-    axes: Axes, points: np.ndarray, labels: pd.Series, ids: list[str], size: float, legend: bool
-) -> None:
-    """Colours come from all the labels, so that they agree between panels with different stimuli."""
-    categories = sorted(labels[labels != ""].value_counts().index[:MAX_CATEGORIES], key=natural_order)
-    cells = labels.reindex(ids).to_numpy()
-    looks = [(name, cells == name, colour(index), marker(index)) for index, name in enumerate(categories)]
-    others = ~pd.Series(cells).isin(categories).to_numpy()
-    if others.any():
-        looks.append(("none or other", others, "0.8", "."))
-    handles = [
-        axes.scatter(points[chosen, 0], points[chosen, 1], s=size, color=tint, marker=shape, linewidths=0, alpha=0.9)
-        for _, chosen, tint, shape in looks
-    ]
-    if legend:
-        names = [short(name, 26) for name, *_ in looks]
-        columns = max(1, int(inches_across(axes) / (0.25 + 0.055 * max(map(len, names)))))
-        axes.legend(
-            handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns, frameon=False, fontsize=7,
-            handletextpad=0, columnspacing=0.4, labelspacing=0.25, markerscale=(24 / size) ** 0.5,
-        )  # fmt: skip
-
-
-def mds_grid(views: Mapping[str, pd.DataFrame], labels: pd.DataFrame) -> Figure:
-    """Draw a row for each view's positions, and a column for each attribute."""
-    side = min(2.3, (WIDTH - 0.4) / labels.shape[1])
-    legend = 0.3 + 0.13 * min(labels.nunique().max(), MAX_CATEGORIES)
-    figure = Figure(figsize=(side * labels.shape[1] + 0.4, side * len(views) + legend), layout="constrained")
-    all_axes = figure.subplots(len(views), labels.shape[1], squeeze=False)
-    for row, (title, positions) in enumerate(views.items()):
-        for axes, (attribute, cells) in zip(all_axes[row], labels.items(), strict=True):
-            plot_mds(positions, axes, cells, legend=row == len(views) - 1)
-            axes.set_title(short(attribute, 22) if row == 0 else "")
-        text = "\n".join(short(line, 24) for line in title.split("\n"))
-        all_axes[row, 0].annotate(
-            text, (-0.02, 0.5), xycoords="axes fraction", rotation=90, ha="right", va="center", ma="center"
-        )
-    return figure
-
-
-def mds_panels(
-    views: Mapping[str, pd.DataFrame],
-    labels: pd.Series | None = None,
-    pictures: Mapping[str, Image.Image] | None = None,
-) -> Figure:
-    """Draw each view's positions in a panel of its own. `labels` and `pictures` are those of `plot_mds`."""
-    figure, all_axes = grid(len(views), 3 if labels is None else 6, 4.4, shape=1 if labels is None else 1.15)
-    for axes, (title, positions) in zip(all_axes, views.items(), strict=True):
-        plot_mds(positions, axes, labels, pictures, legend=axes is all_axes[-1])
-        axes.set_title(wrapped(title, 20), size=8)
-    return figure
-
-
-def _collage(points: np.ndarray, pictures: Sequence[Image.Image], side: int = 800) -> Image.Image:
-    size = round(side * min(0.13, 0.7 / math.sqrt(len(points))))
-    canvas = Image.new("RGB", (side, side), "white")
-    for (x, y), picture in zip((points * (1, -1) + 1) / 2 * (side - size), pictures, strict=True):
-        canvas.paste(picture.resize((size, size)), (round(x), round(y)))
-    return canvas
+    inches = min(inches_across(axes), ((1 - NAME_SHARE) * figure_of(axes).get_figwidth() - 0.74) / 1.08)
+    _add_bar(image, "correlation between RDMs" if inches > 1.7 else "r")
+    sizes = rows.groupby("source", sort=False).size().to_numpy()
+    if len(sizes) < n:
+        _draw_boundaries(axes, sizes, "black")
+    # A layer goes with its model's name, so that no row needs a heading.
+    has_several = rows["source"].duplicated(keep=False) & (rows["layer"] != "")
+    names = [display_name(name) for name in rows["source"].mask(has_several, rows["source"] + "/" + rows["layer"])]
+    if len(sizes) == 1 and n > 1:
+        names = [display_name(layer) for layer in rows["layer"]]
+    number_cells(axes, square, inches / n)
+    return name_cells(axes, names, names, inches, first=(sizes.cumsum() - 1).tolist())

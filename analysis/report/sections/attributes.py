@@ -3,14 +3,11 @@
 from functools import partial
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from analysis.behavior.kinds import has_questions
 from analysis.report.findings import Findings, Panel
 from analysis.report.look import display_name
-from analysis.report.plots.charts import bars_width, plot_contrasts
-from analysis.report.plots.curves import as_layers, size_for
-from analysis.report.plots.figures import blank, figure_of
+from analysis.report.plots.charts import contrast_figure
 from analysis.report.sections.context import Context
 from analysis.report.sections.summary import attribute_summary
 from analysis.report.sections.verdicts import FILLED, INTERVALS, passes_shuffles, reach, strongest_first
@@ -123,10 +120,6 @@ def _sentence(source: str, peaks: pd.DataFrame, people: list[str]) -> str:
 
 
 def _panels(context: Context, table: pd.DataFrame) -> list[Panel]:
-    def draw(rows: pd.DataFrame, layered: bool) -> Figure:
-        width, height = size_for(as_layers(rows, "source")) if layered else (bars_width(rows), 2.7)
-        return figure_of(plot_contrasts(rows, blank(width, height + 0.4), context.sources.unordered))
-
     # A question's RDM is made of the same answers as its labels, so its contrasts are in the table only.
     kinds = {
         "behavior": context.sources.tasks,
@@ -144,6 +137,6 @@ def _panels(context: Context, table: pd.DataFrame) -> list[Panel]:
             if rows["contrast"].notna().any():
                 title = f"The attributes in {titles[name]}{within(scope)}"
                 caption = f"The height is {MEANING}. {INTERVALS} {marks}"
-                drawing = partial(draw, rows, name == "layers")
+                drawing = partial(contrast_figure, rows, context.sources.unordered)
                 panels.append(Panel(file_name("attributes", name, str(scope)), title, caption, drawing, rows))
     return panels

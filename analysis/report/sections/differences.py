@@ -29,7 +29,7 @@ def difference_findings(context: Context) -> Findings:
                 Panel(
                     file_name("difference", f"{first}.{second}", str(scope)),
                     f"{display_name(first)} against {display_name(second)}{within(scope)}",
-                    f"Each region's r, or its searchlights' mean r. {INTERVALS} A dot above a layer marks "
+                    f"Each region's r, or its searchlights' mean r. {INTERVALS} A star above a layer marks "
                     f"{display_name(first)} as significantly higher, over stimuli and over subjects.",
                     partial(difference_curves, rows, context.sources.unordered),
                     rows,

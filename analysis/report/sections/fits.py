@@ -3,24 +3,21 @@
 from functools import partial
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from analysis.pipeline.details import FEW_REGIONS, SourceSummary
 from analysis.report.findings import Findings, Panel
-from analysis.report.look import display_name
-from analysis.report.plots.charts import bars_width, draw_bars
-from analysis.report.plots.curves import as_layers, layer_rows, plot_layers, size_for
-from analysis.report.plots.figures import blank, figure_of
+from analysis.report.look import display_name, in_order
+from analysis.report.plots.fits import layer_fits_figure
 from analysis.report.sections.context import Context
 from analysis.report.sections.fit_sentences import fit_sentences
+from analysis.report.sections.overview import OF_MASKS, best_fits_panel, how_to_read, own_fits, with_ceilings
 from analysis.report.sections.summary import fit_summary
-from analysis.report.sections.verdicts import FILLED, INTERVALS, RULE, passes_shuffles
+from analysis.report.sections.verdicts import RULE, passes_shuffles
 from analysis.report.sections.words import chunks, file_name, number, scope_name, series, within
 from analysis.stats.metrics import metric_named
 
-MAX_ROWS, MAX_LINES = 9, 6
-HOW_TO_READ = f"Higher is a closer match. {INTERVALS} {FILLED}"
-CEILING = " The ceiling is the r that a perfect model would reach, given the noise in the data."
+MAX_ROWS = 9
+MAX_MASKS = 6
 
 
 def fit_findings(context: Context) -> Findings:
@@ -40,7 +37,7 @@ def fit_findings(context: Context) -> Findings:
         findings.panels += _curve_panels(context, name, targets)
     findings.panels += _mask_panels(context, [region for region in regions if region.averaged])
     if len(regions) > 1:
-        findings.panels += _bar_panels(context, best[best["target"].isin([region.name for region in regions])])
+        findings.panels += _region_panels(context, best[best["target"].isin([region.name for region in regions])])
     findings.shown[
         "Each model at its best layer. r compares the group's mean RDM, and individual r is the mean of the "
         "participants' own. Intervals allow for other stimuli and, with two or more, for other participants. "
@@ -61,83 +58,62 @@ def _lead(context: Context, best: pd.DataFrame) -> str:
     return f"{fit_summary(context, [first])} {rest}".strip()
 
 
-def _ceiling_caption(rows: pd.DataFrame, alphas: dict[str, float]) -> str:
-    return CEILING if rows["target"].isin(alphas).any() else ""
-
-
-def _by_scope(
-    context: Context, targets: list[SourceSummary], most: int
-) -> list[tuple[str, pd.DataFrame, dict[str, float]]]:
-    """Return the rows for each figure, and the squares of their targets' ceilings."""
+def _by_scope(context: Context, targets: list[SourceSummary], most: int) -> list[tuple[str, pd.DataFrame]]:
+    """Return the scope and the rows of each figure."""
     table = context.rsa[context.rsa["target"].isin([target.name for target in targets])]
     parts = []
     for scope, rows in table.groupby("scope", sort=False):
-        alphas = {target: ceiling**2 for target, ceiling in context.r_ceilings(str(scope)).items()}
-        for names in chunks(rows.dropna(subset="r")["target"].unique().tolist(), most):
-            parts.append((str(scope), rows[rows["target"].isin(names)], alphas))
+        for names in chunks(in_order(rows.dropna(subset="r")["target"]), most):
+            parts.append((str(scope), rows[rows["target"].isin(names)]))
     return parts
+
+
+def _layer_panel(context: Context, name: str, title: str, rows: pd.DataFrame, remark: str = "") -> Panel:
+    table = with_ceilings(context, rows)
+    individual = own_fits(context, table)
+    caption = how_to_read(table, individual)
+    if table["target"].nunique() == 1 and set(table["model"][table["model"].duplicated()]) - context.sources.unordered:
+        caption += " A network's best layer is named in bold."
+    draw = partial(layer_fits_figure, table, individual, context.sources.unordered)
+    return Panel(name, title, f"{caption} {remark}".strip(), draw, table)
 
 
 def _curve_panels(context: Context, name: str, targets: list[SourceSummary]) -> list[Panel]:
     panels = []
-    for scope, rows, alphas in _by_scope(context, targets, MAX_ROWS):
+    for scope, rows in _by_scope(context, targets, MAX_ROWS):
         if len(targets) > FEW_REGIONS and not rows["layer"].any():
-            continue  # the bars show these
+            continue  # the figure of best matches shows these
         what = "each rating question" if name == "ratings" else "each region"
         if len(targets) == 1:
             what = display_name(targets[0].name)
-        panels.append(
-            Panel(
-                file_name("layers", name, scope),
-                f"How well each model matches {what}{within(scope)}",
-                f"{HOW_TO_READ} A star marks a best layer that is significant.{_ceiling_caption(rows, alphas)}",
-                partial(layer_rows, rows, alphas, context.sources.unordered),
-                rows,
-            )
-        )
+        title = f"How well each model matches {what}{within(scope)}"
+        panels.append(_layer_panel(context, file_name("layers", name, scope), title, rows))
     return panels
 
 
 def _mask_panels(context: Context, masks: list[SourceSummary]) -> list[Panel]:
-    def draw(rows: pd.DataFrame, alphas: dict[str, float]) -> Figure:
-        width, height = size_for(as_layers(rows))
-        return figure_of(plot_layers(rows, blank(width + 1, height + 0.5), alphas, context.sources.unordered))
-
-    return [
-        Panel(
-            file_name("layers", "masks", scope),
-            f"How well each model matches {series(map(display_name, rows['target'].unique()), 3)}{within(scope)}",
-            f"Each value is the mean of Pearson's r over a region's searchlights. {HOW_TO_READ}"
-            + _ceiling_caption(rows, alphas),
-            partial(draw, rows, alphas),
-            rows,
-        )
-        for scope, rows, alphas in _by_scope(context, masks, MAX_LINES)
-        if rows["layer"].any() or len(context.sources.of_kind("brain")) == 1  # otherwise the bars show these
-    ]
-
-
-def _bar_panels(context: Context, best: pd.DataFrame) -> list[Panel]:
-    def draw(rows: pd.DataFrame) -> Figure:
-        axes = blank(bars_width(rows), 3.4)
-        draw_bars(axes, rows, "target", "model", "r", dict(zip(rows["target"], rows["ceiling"], strict=True)))
-        axes.set_ylabel(" or ".join(metric_named(metric).label for metric in rows["metric"].unique()))
-        return figure_of(axes)
-
     panels = []
-    for scope, rows in best.groupby("scope", sort=False):
-        rows = rows.assign(ceiling=rows["target"].map(context.r_ceilings(str(scope))).astype(float))
-        panels.append(
-            Panel(
-                file_name("bars", "regions", str(scope)),
-                f"Each model's best match in each region{within(scope)}",
-                f"Each model's best layer, with its 95% interval. {FILLED} A dashed line is the region's ceiling: the "
-                "r that a perfect model would reach.",
-                partial(draw, rows),
-                rows,
-            )
-        )
+    for scope, rows in _by_scope(context, masks, MAX_MASKS):
+        # With no layers and several regions, the figure of best matches shows these.
+        if rows["layer"].any() or len(context.sources.of_kind("brain")) == 1:
+            names = series(map(display_name, rows["target"].unique()), 3)
+            title = f"How well each model matches {names}{within(scope)}"
+            panels.append(_layer_panel(context, file_name("layers", "masks", scope), title, rows, OF_MASKS))
     return panels
+
+
+def _region_panels(context: Context, best: pd.DataFrame) -> list[Panel]:
+    has_masks = any(context.source(target).averaged for target in best["target"].unique())
+    return [
+        best_fits_panel(
+            context,
+            file_name("bars", "regions", str(scope)),
+            f"Each model's best match in each region{within(scope)}",
+            rows,
+            OF_MASKS if has_masks else "",
+        )
+        for scope, rows in best.groupby("scope", sort=False)
+    ]
 
 
 def _ranges(low: pd.Series, high: pd.Series) -> list[str]:

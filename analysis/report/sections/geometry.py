@@ -3,13 +3,11 @@
 from functools import partial
 from itertools import combinations
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from analysis.report.findings import Findings, Panel
-from analysis.report.plots.figures import blank, figure_of
-from analysis.report.plots.matrices import mds_panels, plot_correlations
+from analysis.report.plots.matrices import correlation_figure
+from analysis.report.plots.stimulus_maps import mds_panels
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import layer_name, number
 
@@ -33,12 +31,12 @@ def geometry_findings(context: Context) -> Findings:
         findings.sentences += _closest_networks(of_layers, networks)
         caption = f"{HOW_TO_READ} Blocks on the diagonal compare the layers of one model."
         findings.panels.append(
-            Panel("correlations.layers", "Layer by layer", caption, partial(_draw, of_layers), of_layers)
+            Panel("correlations.layers", "Layer by layer", caption, partial(correlation_figure, of_layers), of_layers)
         )
     if len(of_targets):
         title = "Regions and tasks against each other" if regions else "Tasks against each other"
         findings.panels.append(
-            Panel("correlations.sources", title, HOW_TO_READ, partial(_draw, of_targets), of_targets)
+            Panel("correlations.sources", title, HOW_TO_READ, partial(correlation_figure, of_targets), of_targets)
         )
     if not findings.sentences:
         findings.lead = "Each RDM was correlated with the others of its kind, to show which are alike."
@@ -54,11 +52,6 @@ def geometry_findings(context: Context) -> Findings:
             )
         )
     return findings
-
-
-def _draw(table: pd.DataFrame) -> Figure:
-    side = float(np.clip(2.9 + 0.13 * len(table) ** 0.5, 3.6, 7.6))
-    return figure_of(plot_correlations(table, blank(side + 0.9, side)))
 
 
 def _closest_networks(table: pd.DataFrame, networks: list[str]) -> list[str]:

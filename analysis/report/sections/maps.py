@@ -110,7 +110,7 @@ def _layer_panels(context: Context, name: str, maps: ScopeMaps) -> list[Panel]:
     panel = Panel(
         f"map-layers.{name}.{file_stem(maps.scope, layered['model'].iloc[0])}",
         f"Every layer's map, {scope_phrase(maps.scope)}",
-        "The mean r of each layer's highest 1% of searchlights, by which the best layer (ring) is chosen, and "
+        "The mean r of each layer's highest 1% of searchlights, by which the best layer (bold) is chosen, and "
         "of all searchlights. The first is above zero even in noise, so compare layers with it and read "
         "significance from the maps.",
         partial(map_curves, layered, context.sources.unordered),

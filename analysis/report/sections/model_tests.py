@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from analysis.behavior.raters import names_raters
 from analysis.report.findings import Findings, Panel
 from analysis.report.look import display_name
-from analysis.report.plots.charts import draw_differences
-from analysis.report.plots.figures import blank, figure_of, short
+from analysis.report.plots.charts import difference_chart
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import file_name, layer_name, number, p_value, scope_name, within
 from analysis.stats.claims import LEVEL
@@ -56,9 +55,7 @@ def _names(row: pd.Series) -> tuple[str, str]:
 
 
 def _draw(rows: pd.DataFrame) -> Figure:
-    axes = blank(6 if len(rows) > 6 else 4.6, 0.9 + 0.22 * len(rows))
-    draw_differences(axes, rows, [" − ".join(short(name, 24) for name in _names(row)) for _, row in rows.iterrows()])
-    return figure_of(axes)
+    return difference_chart(rows, [" − ".join(_names(row)) for _, row in rows.iterrows()])
 
 
 def _add_paired(findings: Findings, context: Context, paired: pd.DataFrame) -> None:

@@ -3,13 +3,11 @@
 from functools import partial
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from analysis.pipeline.motion import is_testable
 from analysis.report.findings import Findings, Panel
 from analysis.report.look import display_name
-from analysis.report.plots.curves import as_layers, plot_layers, size_for
-from analysis.report.plots.figures import blank, figure_of
+from analysis.report.plots.curves import partial_figure
 from analysis.report.sections.context import Context
 from analysis.report.sections.verdicts import (
     FILLED,
@@ -103,12 +101,6 @@ def _sentence_on_rest(rows: pd.DataFrame) -> str:
     )
 
 
-def _draw(rows: pd.DataFrame, unordered: set[str]) -> Figure:
-    axes = plot_layers(rows, blank(*size_for(as_layers(rows))), unordered=unordered)
-    axes.set_ylabel(f"partial {axes.get_ylabel()}")
-    return figure_of(axes)
-
-
 def _add_target(findings: Findings, context: Context, name: str, rows: pd.DataFrame, still: str) -> None:
     target = context.source(name)
     findings.sentences.append(_sentence(context.mean_rdm_name(name), rows, target.labels))
@@ -117,8 +109,8 @@ def _add_target(findings: Findings, context: Context, name: str, rows: pd.DataFr
             file_name("motion", name),
             f"What motion adds for {display_name(name)}{within(target.scope)}",
             f"What each layer that sees motion shares with the target, beyond the best mix of {still}. {INTERVALS} "
-            f"{FILLED} A star marks a model's best layer. A layer that only repeats the still models may fall below 0.",
-            partial(_draw, rows, context.sources.unordered),
+            f"{FILLED} A bold name is a best layer. A layer that only repeats the still models may fall below 0.",
+            partial(partial_figure, rows, context.sources.unordered),
             rows,
         )
     )

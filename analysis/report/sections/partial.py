@@ -3,12 +3,10 @@
 from functools import partial
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from analysis.report.findings import Findings, Panel
 from analysis.report.look import display_name
-from analysis.report.plots.curves import as_layers, plot_layers, size_for
-from analysis.report.plots.figures import blank, figure_of
+from analysis.report.plots.curves import partial_figure
 from analysis.report.sections.context import Context
 from analysis.report.sections.verdicts import (
     FILLED,
@@ -70,11 +68,6 @@ def _sentence(target: str, rows: pd.DataFrame, people: list[str]) -> str:
 
 
 def _add_target(findings: Findings, context: Context, target: str, scope: str, rows: pd.DataFrame) -> None:
-    def draw(rows: pd.DataFrame) -> Figure:
-        axes = plot_layers(rows, blank(*size_for(as_layers(rows))), unordered=context.sources.unordered)
-        axes.set_ylabel(f"partial {axes.get_ylabel()}")
-        return figure_of(axes)
-
     averaged = context.source(target).averaged
     if scope == context.source(target).scope:
         people = context.source(target).labels
@@ -88,7 +81,7 @@ def _add_target(findings: Findings, context: Context, target: str, scope: str, r
             file_name("partial", target, scope),
             f"The match to {display_name(target)} beyond {rows['controls'].iloc[0]}{within(scope)}",
             caption,
-            partial(draw, rows),
+            partial(partial_figure, rows, context.sources.unordered),
             rows,
         )
     )

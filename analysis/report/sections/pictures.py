@@ -12,7 +12,8 @@ from analysis.pipeline.pictures import MAX_MAPPED_SETS
 from analysis.rdm import RDMs
 from analysis.report.findings import Findings, Panel
 from analysis.report.look import display_name
-from analysis.report.plots.matrices import heat_maps, mds_grid, mds_panels
+from analysis.report.plots.matrices import heat_maps
+from analysis.report.plots.stimulus_maps import mds_grid, mds_panels
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import chunks, series
 
@@ -55,6 +56,8 @@ def _heat_panel(context: Context, found: HeatMaps) -> Panel:
     labels, shown = context.details.pictures.labels, found.rdms
     order = ", then ".join(map(str, labels.columns)) or "clustering"
     caption = f"{HEAT_MAP} They are ordered by {order}."
+    if labels.shape[1]:
+        caption += f" White lines part the categories of {display_name(labels.columns[0])}."
     if len(shown) < found.n_available:
         caption += f" The first {len(shown)} of {found.n_available} are shown."
     if found.sampled:

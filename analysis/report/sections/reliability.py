@@ -1,12 +1,13 @@
 """How well the participants agree, which is how well any model could do."""
 
+from functools import partial
+
 import pandas as pd
 
 from analysis.behavior.raters import names_raters
 from analysis.report.findings import Findings, Panel
 from analysis.report.look import display_name
-from analysis.report.plots.charts import bars_width, plot_ceilings
-from analysis.report.plots.figures import blank, figure_of
+from analysis.report.plots.charts import reliability_figure
 from analysis.report.sections.context import Context
 from analysis.report.sections.summary import reliability_summary
 from analysis.report.sections.words import count, layer_name, number, p_value, scope_name, series
@@ -62,7 +63,7 @@ def reliability_findings(context: Context) -> Findings:
                 "The reliability of each group RDM",
                 "Alpha is the share of the RDM's variance that another group of this size would reproduce, and so the "
                 "most that any model could explain.",
-                lambda: figure_of(plot_ceilings(known, blank(bars_width(known), 3))),
+                partial(reliability_figure, known),
                 known,
             )
         )

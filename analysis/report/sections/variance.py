@@ -3,13 +3,11 @@
 from functools import partial
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from analysis.pipeline.details import PartitionChoice
 from analysis.report.findings import Findings, Panel
 from analysis.report.look import display_name
-from analysis.report.plots.charts import plot_variance, variance_height
-from analysis.report.plots.figures import blank, figure_of
+from analysis.report.plots.charts import variance_figure
 from analysis.report.sections.context import Context
 from analysis.report.sections.words import p_value, series
 from analysis.stats.claims import LEVEL
@@ -43,12 +41,6 @@ def variance_findings(context: Context) -> Findings:
             method += " The total was tested against the shuffles of the stimuli."
         findings.methods.insert(0, method)
     return findings
-
-
-def _draw(table: pd.DataFrame) -> Figure:
-    return figure_of(
-        plot_variance(table, blank(4.6 + 0.04 * table["component"].str.len().max(), variance_height(table)))
-    )
 
 
 def _sentences(context: Context, name: str, table: pd.DataFrame) -> list[str]:
@@ -102,7 +94,7 @@ def _describe(findings: Findings, context: Context, name: str, found: PartitionC
             f"The predictors are {used}. A unique part is what is lost without that predictor, and a shared part is "
             f"what any of those predictors would explain. The coloured bars add up to the total, and may be "
             f"negative.{choice}",
-            partial(_draw, table),
+            partial(variance_figure, table),
             table,
         )
     )

@@ -1,0 +1,127 @@
+"""Models against their targets' ceilings. The group's r and participants' own r each have a panel and a ceiling.
+
+The tables are rows of `rsa.csv` in one scope for each target, with that target's `r_ceiling`, `lower` and `upper`.
+"""
+
+from collections.abc import Collection
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from analysis.report.look import column_inches, display_name, in_order
+from analysis.report.plots.curves import as_layers, metric_label, point_size, with_best_stressed
+from analysis.report.plots.labels import figure_legend
+from analysis.report.plots.marks import (
+    ceiling_key,
+    draw_ceilings,
+    draw_columns,
+    draw_estimates,
+    draw_participants,
+    label_values,
+    participant_keys,
+    significance_keys,
+)
+from analysis.report.plots.strips import Drawer, strip_figure
+
+FIT = ["target", "model", "layer"]  # the columns that name one
+MIN_TWO_COLUMN_INCHES = 6.5
+
+
+def best_fits_figure(table: pd.DataFrame, individual: pd.DataFrame) -> Figure:
+    """Draw a few fits for each target, with the targets side by side.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The fits, such as each model's best layer. Two more columns say how to name each: whether it is its model's
+        `only_layer`, and whether it is `in_list`, among unrelated models.
+    individual : DataFrame
+        The rows of `individual.csv` behind them, if there are any.
+    """
+    table = as_layers(table.drop(columns="scope"))  # each target may have another
+    table = pd.concat(table[table["target"] == target] for target in in_order(table["target"]))
+    # One of a list of models goes by its own name, unless another list has that name too.
+    is_unique = table.groupby("label")["item"].transform("nunique") == 1
+    labels = table["item"].map(display_name).mask(table["in_list"] & is_unique, table["label"])
+    labels = labels.mask(table["only_layer"], table["title"])
+    table = table.assign(block=table["target"], title=table["target"].map(display_name), label=labels, joined=False)
+    inches = 1.2 if len(individual) else 1.9
+    drawers = [[drawer] for drawer in _drawers(table, individual, inches)]
+    figure = strip_figure(table, drawers, row_inches=inches, n_scales=len(drawers))
+    _add_legend(figure, table, individual)
+    return figure
+
+
+def layer_fits_figure(table: pd.DataFrame, individual: pd.DataFrame, unordered: Collection[str]) -> Figure:
+    """Draw the fits of all layers, with the targets one above the other.
+
+    Parameters
+    ----------
+    table : DataFrame
+    individual : DataFrame
+        The rows of `individual.csv` behind it, if there are any.
+    unordered : collection of str
+        The models whose layers are not joined by a line.
+    """
+    table = as_layers(table, unordered)
+    targets = in_order(table["target"])
+    if len(targets) == 1:
+        inches = 1.45 if len(individual) else 2.1
+        drawers = [[drawer] for drawer in _drawers(table, individual, inches)]
+        figure = strip_figure(with_best_stressed(table), drawers, row_inches=inches, n_scales=len(drawers))
+    else:
+        inches = 1.05
+        drawers = [_drawers(table, individual, inches, target) for target in targets]
+        headings = [display_name(target) for target in targets]
+        n_scales = len(drawers[0])
+        if (column_inches() or MIN_TWO_COLUMN_INCHES) < MIN_TWO_COLUMN_INCHES:
+            headings = [heading for heading, row in zip(headings, drawers, strict=True) for _ in row]
+            drawers = [[drawer] for row in drawers for drawer in row]
+        figure = strip_figure(table, drawers, row_inches=inches, n_scales=n_scales, headings=headings)
+    _add_legend(figure, table, individual)
+    return figure
+
+
+def _drawers(table: pd.DataFrame, individual: pd.DataFrame, inches: float, target: str | None = None) -> list[Drawer]:
+    """Return what draws the group's panel, and the participants' if there are any, for one target or for all."""
+    metric = metric_label(table)
+
+    def own(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows if target is None else rows[rows["target"] == target]
+
+    def with_ceilings(rows: pd.DataFrame) -> pd.DataFrame:
+        """A target's band also crosses the blocks in which it has no fit."""
+        if target is None:
+            return rows
+        return rows.assign(**own(table)[["r_ceiling", "lower", "upper"]].iloc[0].to_dict())
+
+    def draw_group(axes: Axes, rows: pd.DataFrame) -> None:
+        draw_columns(axes, own(rows).query("not joined"), "r")
+        draw_estimates(axes, own(rows), "r", size=point_size(axes, rows))
+        draw_ceilings(axes, with_ceilings(rows), "r_ceiling")
+        _label(axes, "group RDM", metric, inches)
+
+    def draw_each(axes: Axes, rows: pd.DataFrame) -> None:
+        draw_participants(axes, own(rows)[[*FIT, "x", "step", "tint"]].merge(individual[[*FIT, "r"]], on=FIT))
+        draw_ceilings(axes, with_ceilings(rows), "lower", "upper")
+        _label(axes, "participants", metric, inches)
+
+    return [draw_group, draw_each] if len(individual) else [draw_group]
+
+
+def _label(axes: Axes, whose: str, metric: str, inches: float) -> None:
+    label_values(axes, metric, inches)
+    axes.set_ylabel(f"{whose}\n{axes.get_ylabel()}")
+
+
+def _add_legend(figure: Figure, table: pd.DataFrame, individual: pd.DataFrame) -> None:
+    keys = significance_keys(table)
+    bounds = ["r_ceiling"]
+    if len(individual):
+        keys |= participant_keys()
+        bounds.append("lower")
+    if table[bounds].notna().any(axis=None):
+        keys |= ceiling_key()
+    figure.align_ylabels()
+    figure_legend(figure, list(keys.values()), list(keys))
