@@ -185,7 +185,7 @@ def plot_ceilings(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def reliability_figure(table: pd.DataFrame) -> Figure:
     """Draw a `table` as `plot_ceilings` does, in a figure that pyplot knows nothing of."""
-    axes = blank(5, 1)
+    axes = blank(6, 1)
     figure_of(axes).set_figheight(_draw_reliabilities(axes, table))
     return figure_of(axes)
 
@@ -208,7 +208,7 @@ def _draw_reliabilities(axes: Axes, table: pd.DataFrame) -> float:
     labels = ["all stimuli" if scope == "all" else f"within each {display_name(scope)}" for scope in scopes]
     handles = [Patch(color=colour(index)) for index in range(len(scopes))]
     legend = axes_legend(axes, handles, labels, 0.5 * width, offset=0.03)
-    return 0.65 + legend + len(targets) * max(row_inches, 0.1 + 0.12 * len(scopes))
+    return 0.65 + legend + len(targets) * max(row_inches, 0.1 + 0.05 * len(scopes))
 
 
 def difference_chart(table: pd.DataFrame, names: list[str]) -> Figure:

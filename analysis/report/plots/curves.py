@@ -131,7 +131,7 @@ def as_layers(table: pd.DataFrame, unordered: Collection[str] = (), *, model: st
         item=whole_names,
         title=names.map(display_name).where(has_layers, BEHAVIOUR),
         label=list(map(_item_label, names, layers)),
-        joined=has_layers & ~names.isin(unordered),
+        joined=has_layers & ~names.isin(unordered) & (layers.groupby(names).transform("nunique") > 1),
         tint=[
             chosen_colour(whole) or chosen_colour(name) or tints.get(name, NEUTRAL)
             for whole, name in zip(whole_names, names, strict=True)
@@ -150,9 +150,8 @@ def _item_label(model: str, layer: str) -> str:
 
 def with_best_stressed(table: pd.DataFrame) -> pd.DataFrame:
     """Stress the item with the highest `r` in each sequence of layers."""
-    of_block = table.groupby("block")["r"]
-    is_best = of_block.rank(method="first", ascending=False) == 1
-    return table.assign(stressed=is_best & table["joined"] & (of_block.transform("size") > 1))
+    is_best = table.groupby("block")["r"].rank(method="first", ascending=False) == 1
+    return table.assign(stressed=is_best & table["joined"])
 
 
 def metric_label(table: pd.DataFrame) -> str:

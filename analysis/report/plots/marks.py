@@ -40,7 +40,7 @@ def draw_estimates(axes: Axes, rows: pd.DataFrame, value: str, *, shape: str = "
     shape, size
         Of the points, as for `scatter`.
     """
-    is_curve = rows["joined"] & rows.duplicated("left", keep=False)
+    is_curve = rows["joined"].astype(bool)
     for _, curve in rows[is_curve].groupby("left"):
         tint = curve["tint"].iloc[0]
         low, high = curve["ci_low"].to_numpy(float), curve["ci_high"].to_numpy(float)

@@ -1,12 +1,13 @@
 """Heat maps of RDMs and of their correlations."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
@@ -16,7 +17,8 @@ from analysis.report.look import display_name, in_order
 from analysis.report.plots.categories import as_text, categories_of, category_looks
 from analysis.report.plots.figures import COLOURS, axes_or_new, blank, figure_of, inches_across
 from analysis.report.plots.labels import SMALL, figure_legend, fitted, line_inches, spaced, text_inches
-from analysis.report.plots.panels import n_panel_rows, panels, set_title
+from analysis.report.plots.panels import n_panel_rows, panels, set_title, square_inches
+from analysis.report.plots.stimulus_maps import plot_mds as plot_mds
 
 MAX_NAMED = 24
 MAX_EXACT_CELLS = 200  # a larger heat map is resampled, to keep the page small
@@ -60,9 +62,9 @@ def plot_rdm(
     Axes
     """
     axes = axes_or_new(ax, 4.6, 3.8)
+    inches = min(_least_side(axes), square_inches(axes))
     rdm, blocks = _by_category(rdms.mean(), labels)
     image = _draw_rdm(axes, rdm, blocks, limits)
-    inches = 0.6 * inches_across(axes)
     if labels is not None:
         _name_categories(axes, blocks, inches)
     elif len(rdm.stimuli) <= MAX_NAMED and (inches_across(axes) > 3 or len(figure_of(axes).axes) == 1):
@@ -90,7 +92,6 @@ def _draw_rdm(axes: Axes, rdm: RDMs, blocks: pd.Series, limits: tuple[float, flo
     colours = colormaps["viridis"].with_extremes(bad="0.9")
     image = axes.imshow(square, colours, vmin=low, vmax=high, interpolation="none" if n <= MAX_EXACT_CELLS else "auto")
     axes.set(xticks=[], yticks=[], frame_on=False)
-    axes.tick_params(length=0)
     if len(blocks) <= MAX_BOUNDARIES:
         _draw_boundaries(axes, blocks.to_numpy(), "white")
     return image
@@ -109,6 +110,7 @@ def _add_bar(image: AxesImage, label: str) -> None:
     axes = image.axes
     bar = figure_of(axes).colorbar(image, axes.inset_axes((1.04, 0.1, 0.04, 0.8)), label=label)
     bar.ax.tick_params(labelsize=SMALL)
+    bar.ax.yaxis.get_offset_text().set_size(SMALL)
     bar.ax.locator_params(nbins=4)
 
 
@@ -129,6 +131,7 @@ def _name_categories(axes: Axes, blocks: pd.Series, inches: float) -> float:
     else:
         shown = spaced(middles.tolist(), heights.max(), np.argsort(-blocks.to_numpy(), kind="stable").tolist())
     axes.set_yticks(middles[shown], [texts[index] for index in shown], size=SMALL)
+    axes.tick_params(length=0)
     return max(map(text_inches, texts))
 
 
@@ -194,7 +197,7 @@ def heat_maps(views: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series |
     if len(views) == 1:
         return _single_heat_map(*next(iter(views.items())), labels)
     own_bars = not shared_scale and len(views) <= MAX_OWN_SCALES
-    figure, all_axes, side = panels(len(views), 4 if own_bars else 6, 2.6, min_inches=1.6 if own_bars else 1.05)
+    figure, all_axes, side = panels(len(views), 4 if own_bars else 6, 2.6, min_inches=1.65 if own_bars else 1.05)
     limits = _limits(np.concatenate([rdm.values[0] for rdm in views.values()])) if shared_scale else None
     looks = category_looks(as_text(labels)) if labels is not None else {}
     looks = dict(list(looks.items())[: len(COLOURS)])  # an edge has no shape to tell further ones apart
@@ -203,11 +206,14 @@ def heat_maps(views: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series |
     for axes, (title, rdm) in zip(all_axes, views.items(), strict=True):
         rdm, blocks = _by_category(rdm, labels)
         image = _draw_rdm(axes, rdm, blocks, limits)
+        axes.set_axis_off()  # with no ticks to measure, the layout is quick
         if looks:
             _colour_edge(axes, blocks, [looks.get(name, ("0.85",))[0] for name in blocks.index])
         if own_bars:
             _add_bar(image, "")
         above = max(above, set_title(axes, display_name(title), inches))
+    if own_bars:  # the layout knows nothing of how far a bar lies from a panel that it will shrink to a square
+        figure.set_layout_engine("constrained", wspace=0.08, rect=(0, 0, 1 - 0.1 / figure.get_figwidth(), 1))
     height = (inches + above + 0.15) * n_panel_rows(all_axes)
     if not own_bars:
         # The bar's thickness and its gap are given as shares, of its length and of the panels' height.
@@ -224,20 +230,20 @@ def heat_maps(views: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series |
 
 
 def _colour_edge(axes: Axes, blocks: pd.Series, tints: list[str]) -> None:
-    ends = blocks.cumsum().to_numpy() - 0.5
-    x = np.full(len(blocks), -0.03)
-    look = {"linewidth": 3.5, "capstyle": "butt", "clip_on": False, "transform": axes.get_yaxis_transform()}
-    lines = np.stack([np.column_stack([x, ends - blocks.to_numpy()]), np.column_stack([x, ends])], axis=1)
-    axes.add_collection(LineCollection(list(lines), colors=tints, **look), autolim=False)
+    n = blocks.sum()
+    edges = np.append(0, blocks.cumsum()) - 0.5
+    left, right = -0.5 - 0.06 * n, -0.5 - 0.015 * n
+    corners = [[(left, top), (right, top), (right, end), (left, end)] for top, end in pairwise(edges)]
+    axes.add_collection(PolyCollection(corners, facecolors=tints, linewidths=0), autolim=False)
+    axes.set_xlim(left, n - 0.5)
 
 
 def _single_heat_map(title: str, rdm: RDMs, labels: pd.Series | None) -> Figure:
     rdm, blocks = _by_category(rdm, labels)
     axes = blank(4.6 if len(blocks) < 20 else 8, 1)
     figure = figure_of(axes)
-    width = figure.get_figwidth()
     image = _draw_rdm(axes, rdm, blocks, None)
-    least = (1 - NAME_SHARE) * width - BAR_INCHES
+    least = _least_side(axes)
     beside, below = 0.0, 0.0
     if len(blocks):
         beside = _name_categories(axes, blocks, least)
@@ -248,12 +254,22 @@ def _single_heat_map(title: str, rdm: RDMs, labels: pd.Series | None) -> Figure:
     return figure
 
 
+def _least_side(axes: Axes) -> float:
+    """Return the inches that a matrix has in a figure of its own, if its names are as long as they may be."""
+    return _side_beside(figure_of(axes), NAME_SHARE * figure_of(axes).get_figwidth())
+
+
+def _side_beside(figure: Figure, names_inches: float) -> float:
+    """The bar and its gap are 8% of the matrix, and its numbers and label take about five lines of text."""
+    return (figure.get_figwidth() - names_inches - 0.12 - 5 * line_inches("medium")) / 1.08
+
+
 def _place_matrix(axes: Axes, beside: float, below: float, above: float) -> None:
     """Give a square matrix all the width that its names and bar leave, and the figure the height to match."""
     figure = figure_of(axes)
     width = figure.get_figwidth()
     left, bottom = beside + 0.12, below + 0.12
-    side = (width - left - 0.62) / 1.08
+    side = _side_beside(figure, beside)
     height = bottom + side + above + 0.08
     figure.set_layout_engine(None)
     figure.set_figheight(height)
@@ -276,24 +292,24 @@ def plot_correlations(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     axes = axes_or_new(ax, _correlation_inches(table), 1)
     if ax is None:
-        _place_matrix(axes, *_draw_correlations(axes, table), 0)
+        _place_matrix(axes, *_draw_correlations(axes, table, _least_side(axes)), 0)
     else:
-        _draw_correlations(axes, table)
+        _draw_correlations(axes, table, min(_least_side(axes), square_inches(axes)))
     return axes
 
 
 def correlation_figure(table: pd.DataFrame) -> Figure:
     """Draw a `table` as `plot_correlations` does, in a figure that pyplot knows nothing of."""
     axes = blank(_correlation_inches(table), 1)
-    _place_matrix(axes, *_draw_correlations(axes, table), 0)
+    _place_matrix(axes, *_draw_correlations(axes, table, _least_side(axes)), 0)
     return figure_of(axes)
 
 
 def _correlation_inches(table: pd.DataFrame) -> float:
-    return max(4.8, 3 + 0.14 * len(table) ** 0.5)
+    return max(3.8, 2.8 + 0.17 * len(table) ** 0.5)
 
 
-def _draw_correlations(axes: Axes, table: pd.DataFrame) -> tuple[float, float]:
+def _draw_correlations(axes: Axes, table: pd.DataFrame, inches: float) -> tuple[float, float]:
     """Return the room that the names take, beside the matrix and below it."""
     rows = table[["source", "layer"]].fillna("").drop_duplicates()
     n = len(rows)
@@ -304,7 +320,6 @@ def _draw_correlations(axes: Axes, table: pd.DataFrame) -> tuple[float, float]:
     colours = colormaps["RdBu_r"].with_extremes(bad="0.75")
     image = axes.imshow(square, colours, vmin=-1, vmax=1, interpolation="none")
     axes.set_frame_on(False)
-    inches = min(inches_across(axes), ((1 - NAME_SHARE) * figure_of(axes).get_figwidth() - 0.74) / 1.08)
     _add_bar(image, "correlation between RDMs" if inches > 1.7 else "r")
     sizes = rows.groupby("source", sort=False).size().to_numpy()
     if len(sizes) < n:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from analysis.report.plots.figures import figure_width
+from analysis.report.plots.figures import figure_of, figure_width, inches_across
 from analysis.report.plots.labels import fitted, line_inches, n_lines
 
 
@@ -34,6 +34,11 @@ def panels(
 def n_panel_rows(all_axes: Sequence[Axes]) -> int:
     """Return the number of rows in a grid of panels."""
     return all_axes[-1].get_subplotspec().rowspan.stop  # type: ignore[union-attr]
+
+
+def square_inches(axes: Axes) -> float:
+    """Return the side of the largest square in some `axes`."""
+    return min(inches_across(axes), figure_of(axes).get_figheight() * axes.get_position().height)
 
 
 def set_title(axes: Axes, title: str, inches: float) -> float:

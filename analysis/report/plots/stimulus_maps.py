@@ -14,9 +14,9 @@ from PIL import Image
 from analysis.rdm import RDMs
 from analysis.report.look import display_name
 from analysis.report.plots.categories import as_text, category_looks
-from analysis.report.plots.figures import COLOURS, axes_or_new, figure_of, figure_width, inches_across
+from analysis.report.plots.figures import COLOURS, axes_or_new, figure_width
 from analysis.report.plots.labels import SMALL, axes_legend, figure_legend, fitted, line_inches, n_lines, text_inches
-from analysis.report.plots.panels import n_panel_rows, panels, set_title
+from analysis.report.plots.panels import n_panel_rows, panels, set_title, square_inches
 from analysis.stats.mds import mds_positions
 
 MAX_NAMED = 150
@@ -55,7 +55,7 @@ def plot_mds(
     """
     positions = mds_positions(rdms) if isinstance(rdms, RDMs) else rdms
     axes = axes_or_new(ax, 4.6, 4.6)
-    inches = min(inches_across(axes), figure_of(axes).get_figheight() * axes.get_position().height)
+    inches = square_inches(axes)
     _draw_map(axes, positions, inches, labels, pictures)
     if legend and labels is not None:
         axes_legend(axes, *_category_keys(labels, positions["stimulus"]), inches, offset=-0.04)
