@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import pytest
+from matplotlib import colormaps
 from PIL import Image
 from playwright.sync_api import expect
 from scipy.cluster.hierarchy import leaves_list, linkage
@@ -64,11 +65,14 @@ def check_rdm(page, truth):
     order = leaves_list(linkage(squareform(square), "average"))
     pair, values = shown_pair(view)
     assert (pair, [float(values[0])]) == ((23 - order[10], 23 - order[1]), rounded(square[order[10], order[1]]))
-    greens = np.array(
+    pixels = np.array(
         cells.locator("canvas").evaluate("canvas => [...canvas.getContext('2d').getImageData(0, 0, 24, 24).data]")
-    ).reshape(24, 24, 4)[..., 1]
+    ).reshape(24, 24, 4)
     upper = np.triu_indices(24, 1)
-    assert np.corrcoef(greens[upper], square[np.ix_(order, order)][upper])[0, 1] > 0.99
+    ordered = square[np.ix_(order, order)][upper]
+    low, high = np.percentile(ordered, [1, 99], method="nearest")
+    colours = colormaps["viridis"]((ordered - low) / (high - low), bytes=True)
+    np.testing.assert_allclose(pixels[upper], colours, atol=8)  # the page has 64 of its 256 colours
 
 
 def check_map(page, truth):
