@@ -85,13 +85,13 @@ def _searchlight_maps(brain: BrainSummary, of_radius: RadiusSummary) -> Iterator
             yield BrainMap("Decoding across subjects", scheme, "Accuracy", accuracy, centre=0.5)
     for reweighted in of_radius.reweighted:
         for method, r in reweighted.r.items():
-            title = f"{display_name(layer_name(reweighted.network, reweighted.layer))}, {method}"
+            title = f"{layer_name(reweighted.network, reweighted.layer)}, {method}"
             yield BrainMap("Reweighting", title, "Pearson's r", r)
 
 
 def _titles(maps: ScopeMaps, rows: list[int]) -> list[str]:
     layers = maps.rows.loc[rows, ["model", "layer"]].to_numpy()
-    return [display_name(layer_name(model, layer)) + within(maps.scope) for model, layer in layers]
+    return [layer_name(model, layer) + within(maps.scope) for model, layer in layers]
 
 
 def _fits(brain: BrainSummary, maps: ScopeMaps) -> Iterator[BrainMap]:

@@ -4,9 +4,10 @@ import { unpack } from "./packing.js";
 
 const GAP = 4; // between the hemispheres, in millimetres
 const TURN = Math.PI / 12; // for one key press
+const MAX_CLICK_PIXELS = 5; // a pointer that moves further is turning the cortex
 const ZOOM = 1.15;
 const STEEPEST = Math.PI / 2 - 0.02; // from straight above, the camera would not know its top
-const DISTANCE = 1.45; // of the camera, in lengths of the brain
+const DISTANCE = 1.3; // of the camera, in lengths of the brain
 // Where the camera stands, as its angle round the brain from the right and its angle above the horizon.
 const DIRECTIONS = {
   "the left": [Math.PI, 0],
@@ -43,6 +44,11 @@ async function readMeshes(packedMeshes, arrays) {
     first += size;
   }
   return meshes;
+}
+
+/** plotly.js takes up a change in one frame, and reports on it in a later one. */
+async function plotlyHasDrawn() {
+  for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
 }
 
 function rangeOf(values) {
@@ -86,10 +92,9 @@ export async function surfaceView(source, data, onPick) {
   const directionMenu = menu(Object.keys(DIRECTIONS), () => look(...DIRECTIONS[directionMenu.value]));
   let colours = [];
   let marked = null;
-  let eye = { x: meshes[0].side === "right" ? DISTANCE : -DISTANCE, y: 0, z: 0 };
+  let eye;
   let underPointer = null;
   let pressed = null;
-  if (meshes[0].side === "right") directionMenu.value = "the right";
 
   function draw() {
     const isVisible = (mesh) => sideMenu.selectedIndex === 0 || sideMenu.value === mesh.side;
@@ -116,7 +121,7 @@ export async function surfaceView(source, data, onPick) {
         y,
         z,
         hoverinfo: "skip",
-        marker: { color: "black", size: 5 },
+        marker: { color: "black", size: 8 },
       });
     }
     const scene = { ...sceneAround(meshes.filter(isVisible)), camera: camera() };
@@ -130,8 +135,6 @@ export async function surfaceView(source, data, onPick) {
   function listen() {
     plot.on("plotly_hover", ({ points: [point] }) => {
       underPointer = meshes[point.curveNumber].first + point.pointNumber;
-      // A finger has no hover, so plotly.js finds its vertex only after the tap.
-      if (pressed?.isTap) pick();
     });
     plot.on("plotly_unhover", () => {
       underPointer = null;
@@ -141,10 +144,13 @@ export async function surfaceView(source, data, onPick) {
     });
   }
 
-  function pick() {
-    pressed = null;
-    const vertex = underPointer;
-    requestAnimationFrame(() => onPick(vertex)); // not while plotly.js is drawing
+  /**
+   * plotly.js looks for a vertex, and says where its camera is, only when a mouse moves and lets go. A finger does
+   * neither, and a mouse may have stood still while the cortex turned.
+   */
+  function actAsMouse({ target, clientX, clientY }) {
+    target.dispatchEvent(new MouseEvent("mousemove", { clientX: clientX + 1, clientY }));
+    for (const type of ["mousemove", "mouseup"]) target.dispatchEvent(new MouseEvent(type, { clientX, clientY }));
   }
 
   function camera() {
@@ -197,14 +203,16 @@ export async function surfaceView(source, data, onPick) {
   });
   plot.addEventListener("pointerdown", (event) => {
     pressed = { x: event.clientX, y: event.clientY };
-    if (event.pointerType !== "mouse") underPointer = null;
   });
-  plot.addEventListener("pointerup", (event) => {
+  plot.addEventListener("pointerup", async (event) => {
     if (!pressed) return;
-    const wasDragged = Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > 5;
+    const wasDragged = Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > MAX_CLICK_PIXELS;
+    pressed = null;
     if (wasDragged) directionMenu.selectedIndex = -1;
-    else if (underPointer !== null) pick();
-    else pressed.isTap = event.pointerType !== "mouse";
+    await plotlyHasDrawn();
+    actAsMouse(event);
+    await plotlyHasDrawn();
+    if (!wasDragged && underPointer !== null) onPick(underPointer);
   });
 
   const controls = element(
@@ -224,6 +232,10 @@ export async function surfaceView(source, data, onPick) {
     },
     mark(vertex, turn) {
       marked = vertex;
+      if (!eye) {
+        directionMenu.value = meshOf(vertex ?? 0).side === "right" ? "the right" : "the left";
+        place(...DIRECTIONS[directionMenu.value], DISTANCE);
+      }
       if (turn) face(vertex);
       draw();
     },

@@ -51,8 +51,10 @@ export function volumeView({ shape, sizes, origin, steps }, isInside, onPick) {
           pen.fillRect(x, y, Math.ceil(wide), Math.ceil(tall));
         }
       }
-      pen.lineWidth = 3;
-      pen.strokeRect(left + cursor[across] * wide - 1, bottom - (cursor[up] + 1) * tall - 1, wide + 2, tall + 2);
+      const box = [left + cursor[across] * wide - 2, bottom - (cursor[up] + 1) * tall - 2, wide + 4, tall + 4];
+      // Black on white shows against every colour.
+      Object.assign(pen, { strokeStyle: "white", lineWidth: 7 }).strokeRect(...box);
+      Object.assign(pen, { strokeStyle: "black", lineWidth: 3 }).strokeRect(...box);
       const position = `${"xyz"[axis]} = ${millimetres(cursor)[axis]} mm`;
       slider.value = cursor[axis];
       slider.setAttribute("aria-valuetext", position);

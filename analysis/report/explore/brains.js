@@ -32,12 +32,12 @@ function mapMenuOf(maps) {
 /** Say what the map's test found, and how much of the map is in colour. */
 function summaryOf(map, shown, noun) {
   const measured = whole(map.values.filter((value) => !Number.isNaN(value)).length);
-  const inColour = `${whole(shown.length)} of ${measured} ${noun} are in colour.`;
-  if (!map.passing) return `${map.kind}. ${inColour} No test is shown for this map, so a colour is not a finding.`;
+  const inColour = `In colour: ${whole(shown.length)} of ${measured}`;
+  if (!map.passing) return `${map.kind}. No test is shown for this map, so a colour is not a finding. ${inColour}.`;
   const nPassing = map.passing.reduce((sum, flag) => sum + flag, 0);
   const nFailing = shown.filter((unit) => !map.passing[unit]).length;
-  const warning = nFailing ? ` Of those, ${whole(nFailing)} do not pass the test.` : "";
-  return `${map.kind}: ${whole(nPassing)} ${noun} ${map.test}. ${inColour}${warning}`;
+  const warning = nFailing ? `, including ${whole(nFailing)} that the test does not pass` : "";
+  return `${map.kind}: ${whole(nPassing)} of ${measured} ${noun} ${map.test}. ${inColour}${warning}.`;
 }
 
 /** Fill `host` with one source's controls and view. Return a function that frees the view. */

@@ -98,7 +98,7 @@ async function recordingView(recording, { label, colours, caveat }) {
   frame.addEventListener("pointermove", scrub);
   new ResizeObserver(() => frame.clientWidth && requestAnimationFrame(draw)).observe(frame);
 
-  const titles = ["Model", label, "Standard error", "In a significant cluster"];
+  const titles = ["Model", label, "SE", "In a cluster"];
   const table = element(
     "table",
     {},

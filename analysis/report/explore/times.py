@@ -12,7 +12,7 @@ from analysis.report.findings import Fragment
 from analysis.report.look import chosen_colour, display_name
 from analysis.report.plots.figures import COLOURS
 from analysis.report.sections.time_courses import CLUSTER_CAVEAT
-from analysis.report.sections.words import layer_name, within
+from analysis.report.sections.words import layer_key, within
 from analysis.stats.metrics import metric_named
 
 MAX_DRAWN_AT_FIRST = 5
@@ -46,7 +46,7 @@ def _recording_data(rows: pd.DataFrame) -> dict[str, object]:
     models = pd.Series([course["model"].iloc[0] for course in courses])
     # Each model's best layer comes before any model's second best.
     drawn = models.groupby(models).cumcount().sort_values(kind="stable").index[:MAX_DRAWN_AT_FIRST]
-    names = [layer_name(course["model"].iloc[0], course["layer"].iloc[0]) for course in courses]
+    names = [layer_key(course["model"].iloc[0], course["layer"].iloc[0]) for course in courses]
     values = np.array([course[list(COLUMNS.values())].to_numpy(float).T for course in courses])
     return {
         "milliseconds": (1000 * courses[0]["time"]).round(2).tolist(),

@@ -11,8 +11,10 @@ from analysis.brain.spaces.space import Space
 from analysis.brain.spaces.surface import SIDES, Mesh, Surface
 from analysis.brain.spaces.volume import Volume
 
-PIXELS = 320  # along a hemisphere, which makes about 280 to an inch across a journal's page
-SHADES = 12  # a picture with few shades compresses far better
+PIXELS_IN_A_ROW = 2000  # about 280 to an inch across a journal's page
+MAX_PIXELS = 480  # along a hemisphere
+SLICE_PIXELS = 300
+SHADES = 20  # a picture with few shades compresses far better
 MAX_SLICES = 6
 # The directions, in RAS, of the picture's right and of its top.
 FROM_LEFT = ((0, -1, 0), (0, 0, 1))
@@ -89,7 +91,8 @@ def upright_voxels(volume: Volume, filled: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _photographs(surface: Surface) -> list[View]:
-    scale = PIXELS / max(np.ptp(mesh.inflated, axis=0).max() for mesh in surface.meshes.values())
+    pixels = min(MAX_PIXELS, PIXELS_IN_A_ROW / sum(len(CAMERAS[side]) for side in surface.meshes))
+    scale = pixels / max(np.ptp(mesh.inflated, axis=0).max() for mesh in surface.meshes.values())
     views = []
     for side, mesh in surface.meshes.items():
         first_vertex = int(surface.spans[side][0])
@@ -137,7 +140,7 @@ def _slices(volume: Volume, maps: np.ndarray) -> list[View]:
     peak = np.nan_to_num(np.fmax.reduce(maps), nan=-np.inf)[vertices].max((1, 2)).argmax()
     cuts[abs(cuts - peak).argmin()] = peak
 
-    zoom = np.maximum(1, (PIXELS * 0.7 * sizes / (sizes * vertices.shape[1:]).max()).round()).astype(int)
+    zoom = np.maximum(1, (SLICE_PIXELS * sizes / (sizes * vertices.shape[1:]).max()).round()).astype(int)
     views = []
     for cut in cuts:
         shown = vertices[cut].repeat(zoom[0], 0).repeat(zoom[1], 1).T[::-1]

@@ -8,21 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis.report.look import chosen_colour, display_name, in_order
-from analysis.report.plots.figures import (
-    COLOURS,
-    MAX_TICKS,
-    blank,
-    colour,
-    figure_of,
-    figure_width,
-    legend_above,
-    short,
-)
+from analysis.report.plots.figures import COLOURS, blank, colour, figure_of, figure_width
+from analysis.report.plots.labels import SMALL, figure_legend, row_chart, row_names, spaced
 
 GREY = "#999999"
 TIME_LABEL = "Time from the stimulus (ms)"
 WIDTH = 6.5  # inches
-LETTERS_PER_INCH = 4.5  # of a figure's width, for a name at its side
+MAX_LAYERS_HEIGHT = 7.0  # inches
 BAR_SPACING = 0.035  # of the curves' range
 
 
@@ -40,13 +32,13 @@ def plot_time_courses(courses: dict[str, pd.DataFrame], ceilings: pd.DataFrame |
     """
     courses = {name: courses[name] for name in in_order(courses)}
     colours = _colours(list(courses))
-    axes = blank(WIDTH, 3.4)
+    axes = blank(WIDTH, 2.9)
     handles: list[object] = []
     for index, rows in enumerate(courses.values()):
         time, r, se = 1000 * rows["time"], rows["r_individual"], rows["se_individual"]
         axes.fill_between(time, r - se, r + se, color=colours[index], alpha=0.2, linewidth=0)
         handles += axes.plot(time, r, color=colours[index], linewidth=1.2, marker="o" if len(rows) == 1 else "")
-    names = [short(display_name(name), 36) for name in courses]
+    names = [display_name(name) for name in courses]
     if ceilings is not None:
         band = 1000 * ceilings["time"], ceilings["lower"], ceilings["upper"]
         handles.append(axes.fill_between(*band, color="#e2e2e2", linewidth=0, zorder=0))
@@ -64,7 +56,7 @@ def plot_time_courses(courses: dict[str, pd.DataFrame], ceilings: pd.DataFrame |
     axes.set_yticks([tick for tick in axes.get_yticks() if bottom <= tick <= top])
     _time_axis(axes)
     axes.set_ylabel(f"{label}, mean of subjects")
-    legend_above(axes, handles, names)
+    figure_legend(figure_of(axes), handles, names)
     return figure_of(axes)
 
 
@@ -79,7 +71,9 @@ def plot_layers_over_time(courses: dict[str, pd.DataFrame], label: str) -> Figur
         Of the metric.
     """
     courses = {name: courses[name] for name in in_order(courses)}
-    axes = blank(WIDTH, min(8, 1.4 + 0.18 * len(courses)))
+    names, name_inches = row_names(map(display_name, courses), figure_width(WIDTH))
+    row_inches = min(name_inches, MAX_LAYERS_HEIGHT / len(courses))
+    axes = blank(WIDTH, 1.4 + row_inches * len(courses))
     r = np.array([rows["r_individual"] for rows in courses.values()])
     significant = np.array([rows["significant"] for rows in courses.values()])
     x, y = _edges(next(iter(courses.values()))["time"].to_numpy()), np.arange(len(courses) + 1) - 0.5
@@ -88,11 +82,13 @@ def plot_layers_over_time(courses: dict[str, pd.DataFrame], label: str) -> Figur
     veil = np.ones((*r.shape, 4))  # white, and clear over the significant times
     veil[..., 3] = np.where(significant, 0, 0.6)
     axes.pcolormesh(x, y, veil, rasterized=True)
-    ticks = range(0, len(courses), 1 + len(courses) // MAX_TICKS)
-    axes.set_yticks(ticks, [_side_label(list(courses)[tick]) for tick in ticks])
+    ticks = spaced([row * row_inches for row in range(len(courses))], name_inches)
+    axes.set_yticks(ticks, [names[tick] for tick in ticks], size=SMALL)
     axes.invert_yaxis()
     _time_axis(axes)
-    figure_of(axes).colorbar(mesh, ax=axes, label=label, location="top", shrink=0.6, aspect=25, pad=0.02)
+    figure_of(axes).colorbar(
+        mesh, ax=axes, label=label, location="top", shrink=0.6, aspect=25, pad=0.1 / figure_of(axes).get_figheight()
+    )
     return figure_of(axes)
 
 
@@ -106,31 +102,26 @@ def plot_latencies(rows: pd.DataFrame, names: list[str]) -> Figure:
     names : list of str
         Of each row.
     """
-    axes = blank(WIDTH, 1.1 + 0.3 * len(rows))
+    axes = row_chart(map(display_name, names), WIDTH, TIME_LABEL, min_row_inches=0.26)
     handles = []
     for index, (kind, shape) in enumerate({"onset": ">", "peak": "o"}.items()):
         heights = np.arange(len(rows)) + 0.3 * index - 0.15
         axes.hlines(heights, 1000 * rows[f"{kind}_low"], 1000 * rows[f"{kind}_high"], color=colour(index))
         handles.append(axes.scatter(1000 * rows[kind], heights, s=20, color=colour(index), marker=shape, zorder=3))
-    axes.set_yticks(range(len(rows)), [_side_label(name) for name in names])
-    axes.set_ylim(len(rows) - 0.5, -0.5)
     _time_axis(axes)
-    legend_above(axes, handles, ["onset (half height)", "peak"])
+    figure_legend(figure_of(axes), handles, ["onset (half of the peak)", "peak"])
     return figure_of(axes)
 
 
 def _colours(names: list[str]) -> list[str]:
     """A layer takes the colour that `[report]` gives it or its model, unless an earlier curve has that one."""
     wanted = [chosen_colour(name) or chosen_colour(name.partition("/")[0]) for name in names]
-    spare = cycle([default for default in COLOURS if default.lower() not in wanted] or COLOURS)
+    defaults = [colour(index) for index in range(len(COLOURS))]
+    spare = cycle([default for default in defaults if default.lower() not in wanted] or defaults)
     colours: list[str] = []
     for chosen in wanted:
         colours.append(chosen if chosen and chosen not in colours else next(spare))
     return colours
-
-
-def _side_label(name: str) -> str:
-    return short(display_name(name), round(LETTERS_PER_INCH * figure_width(WIDTH)))
 
 
 def _edges(times: np.ndarray) -> np.ndarray:
