@@ -1,4 +1,5 @@
 /** A cortex that turns. plotly.js draws it, and turns it under a mouse or a finger. */
+import { vertexAt } from "./brain_picking.js";
 import { button, element, labelled, menu } from "./elements.js";
 import { unpack } from "./packing.js";
 
@@ -46,11 +47,6 @@ async function readMeshes(packedMeshes, arrays) {
   return meshes;
 }
 
-/** plotly.js takes up a change in one frame, and reports on it in a later one. */
-async function plotlyHasDrawn() {
-  for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
-}
-
 function rangeOf(values) {
   return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
 }
@@ -93,11 +89,12 @@ export async function surfaceView(source, data, onPick) {
   let colours = [];
   let marked = null;
   let eye;
-  let underPointer = null;
+  let frame;
   let pressed = null;
 
+  const isVisible = (mesh) => sideMenu.selectedIndex === 0 || sideMenu.value === mesh.side;
+
   function draw() {
-    const isVisible = (mesh) => sideMenu.selectedIndex === 0 || sideMenu.value === mesh.side;
     const traces = meshes.map((mesh, index) => ({
       type: "mesh3d",
       visible: isVisible(mesh),
@@ -108,7 +105,7 @@ export async function surfaceView(source, data, onPick) {
       j: mesh.j,
       k: mesh.k,
       vertexcolor: colours[index],
-      hoverinfo: "none",
+      hoverinfo: "skip",
       lighting: { ambient: 0.72, diffuse: 0.3, specular: 0, fresnel: 0 },
       lightposition: { x: 0, y: 0, z: 0 },
     }));
@@ -133,24 +130,18 @@ export async function surfaceView(source, data, onPick) {
   }
 
   function listen() {
-    plot.on("plotly_hover", ({ points: [point] }) => {
-      underPointer = meshes[point.curveNumber].first + point.pointNumber;
-    });
-    plot.on("plotly_unhover", () => {
-      underPointer = null;
-    });
     plot.on("plotly_relayout", (change) => {
       eye = change["scene.camera"]?.eye ?? eye;
     });
   }
 
-  /**
-   * plotly.js looks for a vertex, and says where its camera is, only when a mouse moves and lets go. A finger does
-   * neither, and a mouse may have stood still while the cortex turned.
-   */
-  function actAsMouse({ target, clientX, clientY }) {
-    target.dispatchEvent(new MouseEvent("mousemove", { clientX: clientX + 1, clientY }));
-    for (const type of ["mousemove", "mouseup"]) target.dispatchEvent(new MouseEvent(type, { clientX, clientY }));
+  function pick({ clientX, clientY }) {
+    const { left, top, width, height } = plot.getBoundingClientRect();
+    const position = [(clientX - left - width / 2) / height, (top + height / 2 - clientY) / height];
+    const visible = meshes.filter(isVisible);
+    const { xaxis, yaxis, zaxis } = sceneAround(visible);
+    const vertex = vertexAt(position, visible, [xaxis.range, yaxis.range, zaxis.range], eye);
+    if (vertex !== null) onPick(vertex);
   }
 
   function camera() {
@@ -166,7 +157,9 @@ export async function surfaceView(source, data, onPick) {
 
   function look(around, above, distance = Math.hypot(eye.x, eye.y, eye.z)) {
     place(around, above, distance);
-    window.Plotly.relayout(plot, { "scene.camera": camera() });
+    // A key that is held down repeats faster than a slow computer draws.
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => window.Plotly.relayout(plot, { "scene.camera": camera() }));
   }
 
   function move(around, above, zoom) {
@@ -204,15 +197,14 @@ export async function surfaceView(source, data, onPick) {
   plot.addEventListener("pointerdown", (event) => {
     pressed = { x: event.clientX, y: event.clientY };
   });
-  plot.addEventListener("pointerup", async (event) => {
+  plot.addEventListener("pointerup", (event) => {
     if (!pressed) return;
     const wasDragged = Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > MAX_CLICK_PIXELS;
     pressed = null;
-    if (wasDragged) directionMenu.selectedIndex = -1;
-    await plotlyHasDrawn();
-    actAsMouse(event);
-    await plotlyHasDrawn();
-    if (!wasDragged && underPointer !== null) onPick(underPointer);
+    if (!wasDragged) return pick(event);
+    directionMenu.selectedIndex = -1;
+    // plotly.js says where its camera is only when a mouse lets go.
+    if (event.pointerType !== "mouse") event.target.dispatchEvent(new MouseEvent("mouseup"));
   });
 
   const controls = element(
@@ -239,6 +231,9 @@ export async function surfaceView(source, data, onPick) {
       if (turn) face(vertex);
       draw();
     },
-    close: () => window.Plotly.purge(plot),
+    close() {
+      cancelAnimationFrame(frame);
+      window.Plotly.purge(plot);
+    },
   };
 }

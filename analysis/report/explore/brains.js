@@ -36,7 +36,7 @@ function summaryOf(map, shown, noun) {
   if (!map.passing) return `${map.kind}. No test is shown for this map, so a colour is not a finding. ${inColour}.`;
   const nPassing = map.passing.reduce((sum, flag) => sum + flag, 0);
   const nFailing = shown.filter((unit) => !map.passing[unit]).length;
-  const warning = nFailing ? `, including ${whole(nFailing)} that the test does not pass` : "";
+  const warning = nFailing ? `, including ${whole(nFailing)} failing the test` : "";
   return `${map.kind}: ${whole(nPassing)} of ${measured} ${noun} ${map.test}. ${inColour}${warning}.`;
 }
 
