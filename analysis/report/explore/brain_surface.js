@@ -131,7 +131,12 @@ export async function surfaceView(source, data, onPick) {
 
   function listen() {
     plot.on("plotly_relayout", (change) => {
-      eye = change["scene.camera"]?.eye ?? eye;
+      const moved = change["scene.camera"];
+      if (!moved) return;
+      // The right button would push the cortex aside, but turning and picking need it in the middle.
+      const wasPushed = Math.hypot(moved.center.x, moved.center.y, moved.center.z) > 1e-6;
+      if (wasPushed) move(0, 0, 1);
+      else eye = moved.eye;
     });
   }
 
