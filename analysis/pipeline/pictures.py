@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from analysis.compute.progress import progress
 from analysis.compute.seeds import generator
 from analysis.io.rdm_files import ALL
-from analysis.io.stimuli import natural_order
+from analysis.io.stimuli import category_order
 from analysis.pipeline.details import FEW_REGIONS, HeatMaps, Pictures, Sources, SourceSummary
 from analysis.pipeline.labels import in_ranges
 from analysis.pipeline.sources import Source
@@ -54,6 +54,9 @@ def pictures_of(
         The table `rsa.csv`, which says which layers are best.
     """
     labels = in_ranges(attributes)
+    # The rows' order is that of the categories in every figure.
+    listed = [stimulus for stimulus in study.stimulus_set.table_order if stimulus in labels.index]
+    labels = labels.loc[list(dict.fromkeys([*listed, *labels.index]))]
     pictures = Pictures(labels.loc[:, labels.mask(labels == "").nunique() > 1])
     cast = _cast(sources, summaries, rsa)
     for source in progress(cast.alone, "Mapping stimuli", delay=2):
@@ -142,7 +145,11 @@ def similar_first(rdm: RDMs) -> list[str]:
 def _by_labels(stimuli: list[str], labels: pd.DataFrame) -> list[str]:
     """Sort by the first attribute, then the second, and so on. Ties keep their order."""
     rows = labels.reindex(stimuli).fillna("").to_numpy()
-    keys = {stimulus: list(map(natural_order, row)) for stimulus, row in zip(stimuli, rows, strict=True)}
+    ranks = [{name: rank for rank, name in enumerate([*category_order(cells), ""])} for _, cells in labels.items()]
+    keys = {
+        stimulus: [rank_of[cell] for rank_of, cell in zip(ranks, row, strict=True)]
+        for stimulus, row in zip(stimuli, rows, strict=True)
+    }
     return sorted(stimuli, key=keys.__getitem__)
 
 

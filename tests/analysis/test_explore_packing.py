@@ -6,10 +6,12 @@ import re
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.spatial.distance import pdist
 
 from analysis import analyze
 from analysis.report.explore import selection, views
@@ -101,3 +103,26 @@ def test_the_page_names_what_was_sampled_rounded_or_left_out(explored, monkeypat
     assert (len(people["sets"]), len(network["sets"][0]["members"])) == (1, 15)
     for words in ["rounded to 255 steps", "net&#39; are a sample", "Only some sets of", "no room for &#39;ffa"]:
         assert words in html
+
+
+def test_triplets_are_shown_by_their_embedding_and_not_by_their_votes(tmp_path):
+    random = np.random.default_rng(0)
+    places = random.normal(size=(8, 2))
+    rows = []
+    for trial in range(300):
+        shown = random.choice(8, 3, replace=False)
+        odd = shown[2 - pdist(places[shown] + 0.3 * random.normal(size=(3, 2))).argmin()]
+        rows.append([f"p{trial % 3}", *(IDS[row] for row in [*shown, odd])])
+    pd.DataFrame(rows, columns=["participant", "first", "second", "third", "choice"]).to_csv(tmp_path / "odd.csv")
+    (tmp_path / "study.toml").write_text(
+        '[behavior.odd]\nkind = "triplet"\nrule = "odd"\nfile = "odd.csv"\ndimensions = 2\n'
+        "[analysis]\npermutations = 0\nbootstraps = 0\n"
+    )
+    results = analyze(tmp_path, report=False)
+    fragments = views_of(results)
+    assert len(fragments) == 2  # one RDM has nothing to be plotted against
+    data = data_in(fragments[0].html)
+    [found] = data["sources"][0]["sets"]
+    names = [data["stimuli"][member]["name"] for member in found["members"]]
+    coordinates = results.tables["embedding"].set_index("stimulus").select_dtypes("float").loc[names]
+    np.testing.assert_allclose(unpacked(found["layers"][0]["values"]), pdist(coordinates), atol=1e-3)

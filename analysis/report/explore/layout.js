@@ -7,7 +7,7 @@ const POWER_ROUNDS = 30;
 const MAX_SCALING_ROUNDS = 200;
 const MAX_PAIR_VISITS = 2e7; // large sets get fewer rounds, so that the page stays quick
 const CELLS_PER_STIMULUS = 2.5; // the empty cells let the map keep its shape
-const MIN_SIDE = 10; // a coarser grid would blur the distances of a small set
+const MIN_SIDE = 8; // a coarser grid would blur the distances of a small set
 const SWAP_ROUNDS = 4;
 
 /** Return the RDM as rows, shifted so that none is negative, as cross-validated distances can be. */

@@ -13,6 +13,11 @@ function bestCover(sets, members, name) {
   return scored[0].set;
 }
 
+/** Return the source that a view opens with: people or a region, where there are any. */
+function firstTarget(sources) {
+  return sources.find(({ kind }) => kind !== "network") ?? sources[0];
+}
+
 export class Picker {
   #sources;
   #sourceMenu;
@@ -27,7 +32,7 @@ export class Picker {
    * `onChange` is called after each choice. With a `leader`, which is another Picker, this one offers no choice of
    * set, and takes the set that has the leader's stimuli.
    */
-  constructor(label, sources, onChange, { first = sources[0], leader = null } = {}) {
+  constructor(label, sources, onChange, { first = firstTarget(sources), leader = null } = {}) {
     this.#sources = sources;
     this.#leader = leader;
     const changed = () => {

@@ -82,8 +82,9 @@ export class ScatterView {
     this.#card = pairCard(study);
     const redraw = redrawing(view, () => this.#draw());
     const { sources } = study;
-    const model = sources.find((source, index) => index > 0 && source.kind === "network") ?? sources[1] ?? sources[0];
     this.#pickers.y = new Picker("Upwards", sources, redraw);
+    const others = sources.filter((source) => source !== this.#pickers.y.source);
+    const model = others.find(({ kind }) => kind === "network") ?? others[0] ?? sources[0];
     this.#pickers.x = new Picker("Across", sources, redraw, { first: model, leader: this.#pickers.y });
 
     const label = "Scatter plot. Arrow keys choose a pair.";

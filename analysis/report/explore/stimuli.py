@@ -6,7 +6,8 @@ from pathlib import Path
 
 from analysis.io.media import first_frame, jpeg_bytes, thumbnail
 from analysis.pipeline.results import Results
-from analysis.report.look import display_name, in_order, shows_pictures
+from analysis.report.look import display_name, shows_pictures
+from analysis.report.plots.categories import categories_of
 from analysis.report.plots.figures import COLOURS, colour_of
 
 MAX_PICTURES = 3000
@@ -62,10 +63,7 @@ def attribute_records(results: Results, ids: list[str]) -> list[dict[str, object
     """
     records: list[dict[str, object]] = []
     for name, labels in results.details.pictures.labels.items():
-        levels = [level for level in labels.unique() if level]
-        if name in results.details.numeric_attributes:
-            levels.sort(key=lambda level: float(level.split(" to ")[0]))
-        levels = in_order(levels, str(name))
+        levels = categories_of(labels)
         code_of = {level: code for code, level in enumerate(levels)}
         record: dict[str, object] = {
             "name": display_name(name),
