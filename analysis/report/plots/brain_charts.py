@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from analysis.report.look import chosen_colour, display_name, in_order
 from analysis.report.plots.curves import PANEL_INCHES, as_layers, side_by_side
 from analysis.report.plots.figures import COLOURS, figure_of, figure_width
-from analysis.report.plots.labels import SMALL, figure_legend, row_chart, row_names
+from analysis.report.plots.labels import SMALL, figure_legend, row_chart, row_names, space_numbers
 from analysis.report.plots.marks import fillings, label_values
 from analysis.report.plots.strips import strip_figure
 from analysis.stats.claims import LEVEL
@@ -120,5 +120,6 @@ def reweighting_summary(maps: Mapping[str, np.ndarray], table: pd.DataFrame) -> 
     counts.set_ylabel("searchlights")
     regions.set_yticks(range(len(names)), names, size=SMALL)
     regions.set(ylim=(len(names) - 0.4, -0.6), xlabel="Pearson's r")
+    space_numbers(regions, 0.5 * width)
     _dots(regions, table, "method", "r", 0)
     return figure

@@ -19,7 +19,7 @@ from analysis.report.plots.curves import (
     side_by_side,
 )
 from analysis.report.plots.figures import COLOURS, axes_or_new, blank, colour, colour_of, figure_of, inches_across
-from analysis.report.plots.labels import SMALL, axes_legend, figure_legend, row_chart, row_names
+from analysis.report.plots.labels import SMALL, axes_legend, figure_legend, row_chart, row_names, space_numbers
 from analysis.report.plots.marks import fillings, label_values
 from analysis.report.plots.panels import n_panel_rows, panels, set_title
 from analysis.report.plots.strips import divide, placed, strip_figure, wished_inches
@@ -157,7 +157,7 @@ def _draw_variance(axes: Axes, table: pd.DataFrame) -> float:
     names, row_inches = row_names(ticks.values(), figure_of(axes).get_figwidth())
     axes.set_yticks(list(ticks), names, size=SMALL)
     axes.axvline(0, color="0.3", linewidth=0.8)
-    axes.locator_params("x", nbins=int(np.clip(inches_across(axes), 2, 6)))
+    space_numbers(axes, 0.35 * figure_of(axes).get_figwidth())
     axes.set(xlabel="adjusted R²\n(share of the total)", ylim=(max(ticks) + 0.7, -0.7))
     return 0.7 + start * max(row_inches, 0.22)
 
@@ -205,6 +205,7 @@ def _draw_reliabilities(axes: Axes, table: pd.DataFrame) -> float:
     axes.axvline(0, color="0.3", linewidth=0.8)
     axes.set(xlabel="reliability, α", ylim=(len(targets) - 0.4, -0.6))
     axes.set_xlim(right=1)
+    space_numbers(axes, 0.5 * width)
     labels = ["all stimuli" if scope == "all" else f"within each {display_name(scope)}" for scope in scopes]
     handles = [Patch(color=colour(index)) for index in range(len(scopes))]
     legend = axes_legend(axes, handles, labels, 0.5 * width, offset=0.03)

@@ -143,9 +143,16 @@ def row_chart(names: Iterable[str], width: float, xlabel: str, *, min_row_inches
     beside = max((text_inches(text) for text in texts), default=0)
     xlabel = fitted(xlabel, figure.get_figwidth() - beside - 0.3, size=rcParams["axes.labelsize"])
     axes.set_xlabel(xlabel)
+    space_numbers(axes, figure.get_figwidth() - beside - 0.3)
     below = line_inches(rcParams["axes.labelsize"]) * (n_lines([xlabel]) + 3)
     figure.set_figheight(below + (len(texts) + 0.5) * max(row_inches, min_row_inches))
     return axes
+
+
+def space_numbers(axes: Axes, inches: float) -> None:
+    """Put no more numbers along the x axis of `axes` that are `inches` wide than fit, even with many decimals."""
+    widest = text_inches("−0.0000", rcParams["xtick.labelsize"])
+    axes.locator_params("x", nbins=int(np.clip(inches // widest, 2, 6)))
 
 
 def _legend_options(labels: Sequence[str], inches: float) -> tuple[dict[str, Any], float]:
