@@ -69,7 +69,8 @@ def _has_shape(space: Space) -> bool:
 
 def _searchlight_maps(brain: BrainSummary, of_radius: RadiusSummary) -> Iterator[BrainMap]:
     for maps in of_radius.scopes:
-        yield from _fits(brain, maps)
+        if maps.shown:
+            yield from _fits(brain, maps)
     alphas = {maps.scope: maps.alpha for maps in of_radius.scopes}
     for scope, alpha in alphas.items():
         yield BrainMap("Reliability", f"Subjects' agreement{within(scope)}", "Cronbach's α", alpha, centre=None)

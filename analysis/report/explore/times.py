@@ -22,7 +22,7 @@ COLUMNS = {"r": "r_individual", "se": "se_individual", "lower": "lower", "upper"
 def time_fragment(results: Results) -> Fragment | None:
     """Return the view of a study's time courses, or None if it has none."""
     table = results.tables.get("timecourse")
-    if table is None or table["r_individual"].isna().all():
+    if table is None or table.empty or table["r_individual"].isna().all():
         return None
     recordings = []
     for (source, scope), rows in table.groupby(["source", "scope"], sort=False):
