@@ -120,7 +120,7 @@ def _volume_data(volume: Volume, voxels: np.ndarray, sizes: np.ndarray) -> dict[
 
 
 def _colours(name: str) -> list[list[int]]:
-    return colormaps[name](np.linspace(0, 1, N_COLOURS), bytes=True)[:, :3].tolist()  # type: ignore[no-any-return]
+    return colormaps[name](np.linspace(0, 1, N_COLOURS), bytes=True)[:, :3].tolist()
 
 
 @cache

@@ -138,7 +138,8 @@ def _figure(
     if n_scale_lines:
         footer += _bar_bottom(n_scale_lines) + BAR_HEIGHT
     height = len(maps) * (title_height + row_height) + footer
-    figure = Figure(figsize=(width, height), layout="none")
+    figure = Figure(figsize=(width, height))
+    figure.set_layout_engine("none")  # whatever the style says
     for row, title in enumerate(titles):
         bottom = height - (row + 1) * (title_height + row_height)
         axes = _axes_at(figure, left, bottom, row_width, row_height)
