@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from matplotlib import rc_context
+from matplotlib import pyplot, rc_context
 from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
 
-from analysis import RDMs
+from analysis import RDMs, plot_contrasts, plot_layers, plot_mds, plot_variance
 from analysis.report.look import look_of
 from analysis.report.plots import brain_charts, charts, fits, fitted, matrices, stimulus_maps
 from analysis.report.plots.figures import STYLE
@@ -21,6 +21,7 @@ from analysis.report.plots.labels import fitted as fitted_text
 from analysis.report.plots.labels import text_inches
 from analysis.report.plots.parcels import parcel_ranking
 from analysis.report.plots.siblings import sibling_figure
+from analysis.stats.variance import TOTAL
 from analysis.study.report import Report
 from tests.analysis.text_boxes import drawn_texts, label_faults
 
@@ -148,6 +149,30 @@ def test_grids_of_panels_hold_long_names(width):
             sibling_figure(pd.Series(pair | sides), fit_table(["task"], names[2:]).assign(**sides), ()),
         ]:
             assert label_faults(figure, names) == []
+
+
+def test_labels_follow_a_style_with_a_larger_font():
+    names = long_names(5)
+    with looking(width="183 mm"), rc_context({"font.size": 12, "font.family": "serif"}):
+        for draw in (list_of_models, many_targets, traits, correlations):
+            assert label_faults(draw(names), names) == []
+
+
+def test_the_public_functions_fit_their_labels_on_their_own_figures():
+    names = long_names(5)
+    table = fit_table(names[:2], names[2:])
+    parts = pd.DataFrame({"component": [TOTAL, *names[:2], "&".join(names[:2])], "adjusted_r2": 0.2, "together": 0.3})
+    labels = pd.Series(names, list("abcde"))
+    with looking():
+        for axes, named in [
+            (plot_layers(table, alpha=0.8), names),
+            (plot_contrasts(table.rename(columns={"target": "attribute", "model": "source", "r": "contrast"})), names),
+            (plot_variance(parts), names[:2]),
+            (plot_mds(rdm_of(labels.index), labels=labels), names),
+            (matrices.plot_rdm(rdm_of(names)), names),
+        ]:
+            pyplot.close(axes.figure)
+            assert label_faults(axes.figure, named) == []
 
 
 def test_the_checker_finds_each_kind_of_fault():

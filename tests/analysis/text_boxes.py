@@ -53,6 +53,7 @@ def label_faults(figure, names=()):
     written = ["".join(text.split()) for text, _ in texts]
     faults += [f"missing: {name!r}" for name in names if not any("".join(name.split()) in text for text in written)]
     for axes in figure.axes:
-        if axes.axison and axes.get_label() != "<colorbar>" and min(axes.bbox.size) < MIN_AXES_INCHES * DOTS_PER_INCH:
+        is_panel = axes.axison and not hasattr(axes, "_colorbar")
+        if is_panel and min(axes.bbox.size) < MIN_AXES_INCHES * DOTS_PER_INCH:
             faults.append("squeezed: the labels leave no room for a panel")
     return faults

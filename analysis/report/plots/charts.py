@@ -72,12 +72,12 @@ def contrast_figure(table: pd.DataFrame, unordered: Collection[str]) -> Figure:
 
 def _as_contrasts(table: pd.DataFrame, unordered: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
     table = as_layers(table, unordered, model="source")
-    has_layers = table["layer"].fillna("") != ""
+    has_layers = table["layer"] != ""
     return table.assign(title=table["title"].where(has_layers, "")), in_order(table["attribute"])
 
 
 def _has_no_curves(table: pd.DataFrame) -> bool:
-    return table["layer"].fillna("").nunique() == 1
+    return table["layer"].nunique() == 1
 
 
 def _draw_contrasts(axes: Axes, rows: pd.DataFrame, attributes: list[str], *, as_bars: bool) -> None:

@@ -19,6 +19,7 @@ from analysis.report.plots.marks import (
     ceiling_key,
     draw_ceilings,
     draw_estimates,
+    draw_series_ceiling,
     label_values,
     significance_keys,
 )
@@ -68,8 +69,7 @@ def plot_layers(
         draw_series(axes, rows, "r", "target", targets)
         keys = series_keys(targets)
         for index, (target, ceiling) in enumerate(zip(targets, ceilings, strict=True)):
-            if not math.isnan(ceiling):
-                axes.plot([0, 1], [ceiling, ceiling], color=colour_of(target, index), linewidth=4, alpha=0.3)
+            draw_series_ceiling(axes, ceiling, colour_of(target, index))
     else:
         draw_estimates(axes, rows, "r", size=point_size(axes, rows))
         draw_ceilings(axes, rows.assign(r_ceiling=ceilings[0]), "r_ceiling")
@@ -127,6 +127,7 @@ def as_layers(table: pd.DataFrame, unordered: Collection[str] = (), *, model: st
     # A task takes no colour, so that a network keeps its own in figures with and without it.
     tints = {name: colour(index) for index, name in enumerate(in_order(names[has_layers]))}
     table = table.assign(
+        layer=layers,
         block=("model " + names).where(has_layers, BEHAVIOUR),
         item=whole_names,
         title=names.map(display_name).where(has_layers, BEHAVIOUR),

@@ -46,7 +46,7 @@ def best_fits_figure(table: pd.DataFrame, individual: pd.DataFrame) -> Figure:
     labels = table["item"].map(display_name).mask(table["in_list"] & is_unique, table["label"])
     labels = labels.mask(table["only_layer"], table["title"])
     table = table.assign(block=table["target"], title=table["target"].map(display_name), label=labels, joined=False)
-    inches = 1.2 if len(individual) else 1.9
+    inches = 1.3 if len(individual) else 1.9
     drawers = [[drawer] for drawer in _drawers(table, individual, inches)]
     figure = strip_figure(table, drawers, row_inches=inches, n_scales=len(drawers))
     _add_legend(figure, table, individual)
@@ -123,5 +123,4 @@ def _add_legend(figure: Figure, table: pd.DataFrame, individual: pd.DataFrame) -
         bounds.append("lower")
     if table[bounds].notna().any(axis=None):
         keys |= ceiling_key()
-    figure.align_ylabels()
     figure_legend(figure, list(keys.values()), list(keys))

@@ -171,8 +171,13 @@ def figure_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str])
     if not labels:
         return
     options, height = _legend_options(labels, figure.get_figwidth() - 0.1)
-    figure.legend(handles=handles, loc="outside upper center", **options)
+    figure.legend(handles=handles, loc="outside upper center", borderaxespad=0.2, **options)
+    share = figure.get_figheight() / (figure.get_figheight() + height)
     figure.set_figheight(figure.get_figheight() + height)
+    if figure.get_layout_engine() is None:  # its panels keep their size, and their distance from the bottom
+        for axes in figure.axes:
+            left, bottom, across, high = axes.get_position(original=True).bounds
+            axes.set_position((left, bottom * share, across, high * share))
 
 
 def axes_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], inches: float, *, offset: float) -> float:

@@ -110,6 +110,13 @@ def draw_ceilings(axes: Axes, rows: pd.DataFrame, lower: str, upper: str | None 
     axes.set_ylim(bottom, top)
 
 
+def draw_series_ceiling(axes: Axes, ceiling: float, tint: str) -> None:
+    """Draw a `ceiling` across `axes` that several targets share: as a narrow band, in the `tint` of its target."""
+    if not np.isnan(ceiling):
+        axes.plot([0, 1], [ceiling, ceiling], color=tint, linewidth=5, alpha=0.2, zorder=0)
+        axes.plot([0, 1], [ceiling, ceiling], color=tint, linewidth=0.8, linestyle=CEILING_DASHES, zorder=1)
+
+
 def label_values(axes: Axes, label: str, inches: float) -> None:
     """Give the y axis of `axes` that are `inches` high its `label`, and no more numbers than it needs."""
     axes.set_ylabel(fitted(label, inches, max_lines=2, size="medium"), size="medium")

@@ -24,9 +24,10 @@ MAX_NAMED = 24
 MAX_EXACT_CELLS = 200  # a larger heat map is resampled, to keep the page small
 MAX_NUMBERED = 12
 MAX_OWN_SCALES = 4
-MAX_BOUNDARIES = 30
+MAX_BOUNDARIES = 60  # more lines would hide the cells
 NAME_SHARE = 0.3  # of a figure's width, for the names beside a matrix
 BAR_INCHES = 0.85  # a colour bar with its numbers and label
+TIGHT = 0.88  # of the usual leading, at which names of one line still keep apart
 NO_LABEL = "(no label)"
 
 
@@ -118,21 +119,27 @@ def _name_categories(axes: Axes, blocks: pd.Series, inches: float) -> float:
     """Name each block of rows of a matrix that is `inches` high, and return the names' width."""
     room = NAME_SHARE * figure_of(axes).get_figwidth()
     n = blocks.sum()
-    line = line_inches() * n / inches  # in cells
+    font = _size_for(inches / len(blocks))
+    line = TIGHT * line_inches(font) * n / inches  # in cells
     texts = [
-        fitted(display_name(name or NO_LABEL), room, max_lines=int(np.clip(size // line, 1, 3)))
+        fitted(display_name(name or NO_LABEL), room, max_lines=int(np.clip(TIGHT * size // line, 1, 3)), size=font)
         for name, size in blocks.items()
     ]
     middles = (blocks.cumsum() - blocks / 2 - 0.5).to_numpy(float)
-    heights = line * np.array([text.count("\n") + 1 for text in texts])
+    heights = line * (1 + np.array([text.count("\n") for text in texts]) / TIGHT)
     if heights.sum() <= n:
         middles = _moved_apart(middles, heights, n - 0.5)
         shown = list(range(len(texts)))
     else:
         shown = spaced(middles.tolist(), heights.max(), np.argsort(-blocks.to_numpy(), kind="stable").tolist())
-    axes.set_yticks(middles[shown], [texts[index] for index in shown], size=SMALL)
+    axes.set_yticks(middles[shown], [texts[index] for index in shown], size=font)
     axes.tick_params(length=0)
-    return max(map(text_inches, texts))
+    return max(text_inches(text, font) for text in texts)
+
+
+def _size_for(row_inches: float) -> str:
+    """Return the largest font that rows of this height can be named in, or else the smallest."""
+    return next((size for size in (SMALL, "x-small") if TIGHT * line_inches(size) <= row_inches), "xx-small")
 
 
 def _moved_apart(middles: np.ndarray, heights: np.ndarray, end: float) -> np.ndarray:
@@ -158,12 +165,12 @@ def name_cells(
         The rows and columns to name before others.
     """
     cell = inches / len(rows)
-    size = next((size for size in (SMALL, "x-small") if line_inches(size) <= cell), "xx-small")
+    size = _size_for(cell)
     max_lines = int(np.clip(cell // line_inches(size), 1, 3))
     room = NAME_SHARE * figure_of(axes).get_figwidth()
     taken = []
     for axis, names, rotation in ((axes.yaxis, rows, 0), (axes.xaxis, columns, 90)):
-        shown = spaced((np.arange(len(names)) * cell).tolist(), line_inches(size), first)
+        shown = spaced((np.arange(len(names)) * cell).tolist(), TIGHT * line_inches(size), first)
         texts = [fitted(names[index], room, max_lines=max_lines, size=size) for index in shown]
         axis.set_ticks(shown, texts, size=size, rotation=rotation, ma="right")
         taken.append(max(text_inches(text, size) for text in texts))
@@ -240,7 +247,7 @@ def _colour_edge(axes: Axes, blocks: pd.Series, tints: list[str]) -> None:
 
 def _single_heat_map(title: str, rdm: RDMs, labels: pd.Series | None) -> Figure:
     rdm, blocks = _by_category(rdm, labels)
-    axes = blank(4.6 if len(blocks) < 20 else 8, 1)
+    axes = blank(max(4.6, 1.2 + 0.22 * len(blocks)), 1)
     figure = figure_of(axes)
     image = _draw_rdm(axes, rdm, blocks, None)
     least = _least_side(axes)

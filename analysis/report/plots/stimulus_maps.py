@@ -122,7 +122,9 @@ def _name_points(axes: Axes, points: np.ndarray, names: list[str], inches: float
         text = fitted(name, max_inches, max_lines=3 if len(names) <= 30 else 2, size=size)
         half = np.array([text_inches(text, size), n_lines([text]) * line_inches(size)]) * per_inch / 2
         is_free = (abs(places) + half <= REACH).all(1)
-        is_free &= (abs(places[:, None] - middles) >= half + halves).any(2).all(1)  # places × boxes × 2
+        # A place is taken if some box is too near both across and down.
+        across, down = (abs(steps[:, None] - middles[:, axis]) < half[axis] + halves[:, axis] for axis in (0, 1))
+        is_free &= (down.astype(float) @ across.T).ravel() == 0  # (steps × boxes) @ (boxes × steps)
         if not is_free.any():
             continue
         free = places[is_free]

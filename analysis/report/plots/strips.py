@@ -5,19 +5,22 @@ for each value, with the columns `block`, `item`, `title`, `label` and `joined` 
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.report.plots.figures import figure_width
-from analysis.report.plots.labels import SMALL, fitted, line_inches, n_lines, spaced, text_inches
+from analysis.report.plots.figures import figure_of, figure_width
+from analysis.report.plots.labels import POINTS_PER_INCH, SMALL, fitted, line_inches, n_lines, spaced, text_inches
 
 MIN_SEQUENCE_INCHES = 1.5  # a long sequence may be squeezed to this, with only some of its items named
 MIN_TITLE_INCHES = 0.35  # a narrower block has its title upright
 MAX_LABEL_INCHES = 2.4
 MAX_SLANTED_INCHES = 1.6
+GAP_INCHES = 0.12  # between panels, and at the edges
 SIN_45 = 0.707
 
 Drawer = Callable[[Axes, pd.DataFrame], None]
@@ -52,7 +55,28 @@ def _blocks(table: pd.DataFrame, n_abreast: int, max_inches: float) -> pd.DataFr
 
 def wished_inches(table: pd.DataFrame, n_abreast: int = 1) -> float:
     """Return the width of a figure in which every item of the `table` is named, with `n_abreast` marks at each."""
-    return max(4.8, margin_inches() + 0.3 + 1.45 * _blocks(table, n_abreast, 1e6)["wish"].sum())
+    return max(4.8, margin_inches() + 0.3 + 1.6 * _blocks(table, n_abreast, 1e6)["wish"].sum())
+
+
+def _lines(needs: list[float], inches: float) -> list[int]:
+    """Return the line of each block, if each line is filled in turn."""
+    lines = []
+    line = 0
+    used = 0.0
+    for need in needs:
+        if used and used + need > inches:
+            line += 1
+            used = 0.0
+        used += need
+        lines.append(line)
+    return lines
+
+
+def _even_lines(needs: list[float], inches: float) -> list[int]:
+    """Fill the lines as little as their number allows, so that the last is not left with a block or two."""
+    fewest = _lines(needs, inches)[-1]
+    trials = (_lines(needs, share * inches) for share in np.linspace(0.5, 1, 21))
+    return next(lines for lines in trials if lines[-1] == fewest)
 
 
 def placed(table: pd.DataFrame, inches: float, *, n_abreast: int = 1, wrap: bool = False) -> pd.DataFrame:
@@ -75,13 +99,7 @@ def placed(table: pd.DataFrame, inches: float, *, n_abreast: int = 1, wrap: bool
         and `right`.
     """
     blocks = _blocks(table, n_abreast, inches if wrap else 1e6)
-    lines = []
-    line, used = 0, 0.0
-    for need in blocks["need"]:
-        if wrap and used and used + need > inches:
-            line, used = line + 1, 0.0
-        used += need
-        lines.append(line)
+    lines = _even_lines(blocks["need"].tolist(), inches) if wrap else 0
     places = []
     for number, of_line in blocks.assign(line=lines).groupby("line"):
         # The room that is left goes first to the sequences that were squeezed, and then to all alike.
@@ -145,20 +163,22 @@ def name_items(axes: Axes, rows: pd.DataFrame, inches: float) -> float:
     lengths = np.array([text_inches(label, weight="bold" if stressed else "normal") for label in items["label"]])
     texts = items["label"].tolist()
     overhang = (SIN_45 * lengths - x).max()
+    look: dict[str, Any]
     if (lengths < np.minimum(gap - 0.04, 2 * np.minimum(x, inches - x))).all():
         look, height = {}, line_inches()
-    elif gap * SIN_45 >= line_inches() and lengths.max() <= MAX_SLANTED_INCHES and overhang < margin_inches() - 0.15:
-        look, height = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}, SIN_45 * lengths.max()
+    elif gap * SIN_45 >= line_inches() and lengths.max() <= MAX_SLANTED_INCHES and overhang < margin_inches() - 0.2:
+        look = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        height = SIN_45 * (lengths.max() + line_inches())
     else:
         max_lines = int(np.clip(gap // line_inches(), 1, 3))
         room = min(MAX_LABEL_INCHES, max(1.2, 1.25 * lengths.max() / max_lines))
         texts = [fitted(text, room, max_lines=max_lines) for text in texts]
         look, height = {"rotation": 90, "ma": "right"}, max(map(text_inches, texts))
-    axes.set_xticks(items["x"], texts, size=SMALL, **look)  # type: ignore[arg-type]
+    axes.set_xticks(items["x"], texts, size=SMALL, **look)
     for index, label in zip(chosen, axes.get_xticklabels(), strict=True):
         if index in stressed:
             label.set_fontweight("bold")
-    return height + 0.15
+    return height + 0.1
 
 
 def strip_figure(
@@ -190,24 +210,52 @@ def strip_figure(
     width = figure_width(n_columns * wished_inches(table, n_abreast))
     inches = width / n_columns - margin_inches()
     lines = [rows for _, rows in placed(table, inches, n_abreast=n_abreast, wrap=True).groupby("line")]
-    figure = Figure(figsize=(width, 1), layout="constrained")
-    all_axes = figure.subplots(len(lines) * n_rows, n_columns, squeeze=False).reshape(len(lines), n_rows, n_columns)
-    height = 0.1
-    for rows, panels in zip(lines, all_axes, strict=True):
+    # Every text has been measured, so the panels are placed here, which is far quicker than a layout engine.
+    figure = Figure(figsize=(width, 1))
+    all_axes = np.array([figure.add_axes((0, 0, 1, 1)) for _ in range(len(lines) * n_rows * n_columns)])
+    bottoms = []  # of each row of panels, in inches from the top
+    height = GAP_INCHES
+    for rows, panels in zip(lines, all_axes.reshape(len(lines), n_rows, n_columns), strict=True):
         for (row, column), axes in np.ndenumerate(panels):
             divide(axes, rows)
             drawers[row][column](axes, rows)
-        above = max(title_blocks(axes, rows, inches) for axes in panels[0])
-        below = max(name_items(axes, rows, inches) for axes in panels[-1])
-        height += above + below + n_rows * (row_inches + 0.1)
-        for row, heading in enumerate(headings):
-            text = fitted(heading, inches, size="medium")
-            # A given y saves Matplotlib the search for one, which measures all ticks at every layout.
-            panels[row, 0].set_title(text, loc="left", size="medium", y=1, pad=4 + (0 if row else 72 * above))
-            height += n_lines([text]) * line_inches("medium") + 0.06
+        titles = max(title_blocks(axes, rows, inches) for axes in panels[0])
+        for row in range(n_rows):
+            above = 0 if row else titles
+            if headings:
+                above += _add_heading(panels[row, 0], headings[row], inches, above)
+            bottoms.append(height + above + row_inches)
+            height = bottoms[-1] + GAP_INCHES
+        height += max(name_items(axes, rows, inches) for axes in panels[-1])
+    figure.set_figheight(height)
     for of_kind in all_axes.reshape(-1, n_scales).T:
         limits = np.array([axes.get_ylim() for axes in of_kind])
         for axes in of_kind:
             axes.set_ylim(limits.min(), limits.max())
-    figure.set_figheight(height)
+    _place(all_axes.reshape(-1, n_columns), bottoms, row_inches)
     return figure
+
+
+def _add_heading(axes: Axes, heading: str, inches: float, lift: float) -> float:
+    text = fitted(heading, inches, size="medium")
+    axes.annotate(text, (0, 1), (0, 3 + POINTS_PER_INCH * lift), "axes fraction", "offset points", va="bottom")
+    return n_lines([text]) * line_inches("medium") + 0.04
+
+
+def _place(all_axes: np.ndarray, bottoms: list[float], row_inches: float) -> None:
+    """Place a grid of axes, with room for the widest numbers and label beside any of them."""
+    width, height = figure_of(all_axes[0, 0]).get_size_inches()
+    numbers = [
+        number
+        for axes in all_axes.flat
+        for number in axes.yaxis.get_major_formatter().format_ticks(axes.yaxis.get_majorticklocs())
+    ]
+    to_label = max(text_inches(number, rcParams["ytick.labelsize"]) for number in numbers) + 0.15
+    label = n_lines(axes.get_ylabel() for axes in all_axes.flat) * line_inches("medium")
+    left = max(margin_inches() - GAP_INCHES, to_label + label + 0.02)
+    column_inches = width / all_axes.shape[1]
+    inches = column_inches - left - GAP_INCHES
+    for (row, column), axes in np.ndenumerate(all_axes):
+        x = column * column_inches + left
+        axes.set_position((x / width, 1 - bottoms[row] / height, inches / width, row_inches / height))
+        axes.yaxis.set_label_coords(-to_label / inches, 0.5)

@@ -31,7 +31,7 @@ def difference_findings(context: Context) -> Findings:
                     f"{display_name(first)} against {display_name(second)}{within(scope)}",
                     f"Each region's r, or its searchlights' mean r. {INTERVALS} A star above a layer marks "
                     f"{display_name(first)} as significantly higher, over stimuli and over subjects.",
-                    partial(difference_curves, rows, context.sources.unordered),
+                    partial(difference_curves, rows, context.sources.unordered, context.r_ceilings(str(scope))),
                     rows,
                 )
             )
