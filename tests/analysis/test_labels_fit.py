@@ -16,10 +16,12 @@ from scipy.spatial.distance import pdist
 from analysis import RDMs, plot_contrasts, plot_layers, plot_mds, plot_variance
 from analysis.report.look import look_of
 from analysis.report.plots import brain_charts, charts, fits, fitted, matrices, stimulus_maps
+from analysis.report.plots.contact_sheet import contact_sheet
 from analysis.report.plots.figures import STYLE
 from analysis.report.plots.labels import fitted as fitted_text
 from analysis.report.plots.labels import text_inches
 from analysis.report.plots.parcels import parcel_ranking
+from analysis.report.plots.scan_charts import run_quality
 from analysis.report.plots.siblings import sibling_figure
 from analysis.stats.variance import TOTAL
 from analysis.study.report import Report
@@ -149,6 +151,25 @@ def test_grids_of_panels_hold_long_names(width):
             sibling_figure(pd.Series(pair | sides), fit_table(["task"], names[2:]).assign(**sides), ()),
         ]:
             assert label_faults(figure, names) == []
+
+
+def test_the_smaller_charts_and_sheets_fit_a_column():
+    names = long_names(5)
+    rows = fit_table(["task"], names, ["fc"]).assign(name=names, weight=0.1, gain=0.01, r_plain=0.02)
+    rows = rows.assign(significant_gain=True, stimulus=names, share_used=0.5, subject=names, question=names[0])
+    ends = pd.DataFrame({"scale": names[0], "end": ["low"] * 5 + ["high"] * 5, "words": "rated", "stimulus": names * 2})
+    with looking(width="89 mm"):
+        for figure, named in [
+            (fitted.gain_chart(rows, "best single layer", "mix"), names),
+            (fitted.weight_chart(rows), names),
+            (fitted.depth_chart(rows), names),
+            (fitted.trait_matrix(pd.DataFrame(-0.5, names, names)), names),
+            (charts.label_counts(rows.assign(label=names, stimuli=100)), names),
+            (run_quality(rows.assign(displacement=0.1, variance_removed=0.5)), names),
+            (fitted.ends_sheet(ends, {}), names[:1]),
+            (contact_sheet(rows, dict.fromkeys(names, np.zeros((8, 8, 3), np.uint8))), []),
+        ]:
+            assert label_faults(figure, named) == []
 
 
 def test_labels_follow_a_style_with_a_larger_font():

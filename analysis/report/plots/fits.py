@@ -90,21 +90,22 @@ def _drawers(table: pd.DataFrame, individual: pd.DataFrame, inches: float, targe
     def own(rows: pd.DataFrame) -> pd.DataFrame:
         return rows if target is None else rows[rows["target"] == target]
 
-    def with_ceilings(rows: pd.DataFrame) -> pd.DataFrame:
+    def banded(rows: pd.DataFrame) -> pd.DataFrame:
         """A target's band also crosses the blocks in which it has no fit."""
         if target is None:
             return rows
-        return rows.assign(**own(table)[["r_ceiling", "lower", "upper"]].iloc[0].to_dict())
+        bounds = own(table).iloc[0]
+        return rows.assign(r_ceiling=bounds["r_ceiling"], lower=bounds["lower"], upper=bounds["upper"])
 
     def draw_group(axes: Axes, rows: pd.DataFrame) -> None:
         draw_columns(axes, own(rows).query("not joined"), "r")
         draw_estimates(axes, own(rows), "r", size=point_size(axes, rows))
-        draw_ceilings(axes, with_ceilings(rows), "r_ceiling")
+        draw_ceilings(axes, banded(rows), "r_ceiling")
         _label(axes, "group RDM", metric, inches)
 
     def draw_each(axes: Axes, rows: pd.DataFrame) -> None:
         draw_participants(axes, own(rows)[[*FIT, "x", "step", "tint"]].merge(individual[[*FIT, "r"]], on=FIT))
-        draw_ceilings(axes, with_ceilings(rows), "lower", "upper")
+        draw_ceilings(axes, banded(rows), "lower", "upper")
         _label(axes, "participants", metric, inches)
 
     return [draw_group, draw_each] if len(individual) else [draw_group]

@@ -194,6 +194,8 @@ def axes_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], inche
     """
     options, height = _legend_options(labels, inches)
     moved = axes.transAxes + ScaledTranslation(0, offset, figure_of(axes).dpi_scale_trans)
-    anchor, location = ((0.5, 0), "upper center") if offset < 0 else ((0.5, 1), "lower center")
-    axes.legend(handles=handles, loc=location, bbox_to_anchor=anchor, bbox_transform=moved, borderaxespad=0, **options)
+    is_below = offset < 0
+    options["loc"] = "upper center" if is_below else "lower center"
+    options["bbox_to_anchor"] = (0.5, 0 if is_below else 1)
+    axes.legend(handles=handles, bbox_transform=moved, borderaxespad=0, **options)
     return height

@@ -71,7 +71,7 @@ def draw_participants(axes: Axes, dots: pd.DataFrame) -> None:
         return
     of_item = dots.groupby("x")
     n_participants = of_item.size().max()
-    width = 0.6 * np.minimum(dots["step"], MAX_MARK_STEP)
+    width = 0.6 * dots["step"].clip(upper=MAX_MARK_STEP)
     x = dots["x"] + width * ((0.5 + GOLDEN * of_item.cumcount()) % 1 - 0.5)
     look = {
         "markersize": float(np.clip(12 / np.sqrt(n_participants), 1, 3)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,7 @@ def _add_bar(image: AxesImage, label: str) -> None:
     axes = image.axes
     bar = figure_of(axes).colorbar(image, axes.inset_axes((1.04, 0.1, 0.04, 0.8)), label=label)
     bar.ax.tick_params(labelsize=SMALL)
-    bar.ax.yaxis.get_offset_text().set_size(SMALL)
+    bar.ax.yaxis.get_offset_text().set_fontsize(SMALL)
     bar.ax.locator_params(nbins=4)
 
 
@@ -225,7 +226,7 @@ def heat_maps(views: Mapping[str, RDMs], shared_scale: bool, labels: pd.Series |
     if not own_bars:
         # The bar's thickness and its gap are given as shares, of its length and of the panels' height.
         length = 0.5 * figure.get_figwidth()
-        shape = {"shrink": 0.5, "aspect": length / 0.09, "pad": 0.06 / height, "fraction": 0.2}
+        shape: dict[str, Any] = {"shrink": 0.5, "aspect": length / 0.09, "pad": 0.06 / height, "fraction": 0.2}
         bar = figure.colorbar(all_axes[0].images[0], ax=all_axes, location="bottom", label="dissimilarity", **shape)
         bar.ax.locator_params(nbins=4)
         if not shared_scale:

@@ -86,7 +86,7 @@ def _draw_map(
     size = float(np.clip(inches**2 * 350 / len(ids), 4, 24)) ** 0.5
     look = {"linestyle": "", "markersize": size, "markeredgewidth": 0, "rasterized": len(ids) > MAX_VECTOR_POINTS}
     if labels is None:
-        axes.plot(*points.T, marker="o", color=COLOURS[0], **look)  # type: ignore[arg-type]
+        axes.plot(*points.T, marker="o", color=COLOURS[0], **look)
         if len(ids) <= MAX_NAMED:
             _name_points(axes, points, [display_name(stimulus) for stimulus in ids], inches)
         return
@@ -95,7 +95,7 @@ def _draw_map(
     cells = as_text(labels.reindex(ids))
     for name, own in pd.DataFrame(points).groupby(cells.where(cells.isin(looks), "").to_numpy()):
         tint, shape = looks.get(str(name), ("0.8", "."))
-        axes.plot(own[0], own[1], marker=shape, color=tint, alpha=0.9, **look)  # type: ignore[arg-type]
+        axes.plot(own[0], own[1], marker=shape, color=tint, alpha=0.9, **look)
 
 
 def _category_keys(labels: pd.Series, ids: Sequence[str] | pd.Series) -> tuple[list[Line2D], list[str]]:

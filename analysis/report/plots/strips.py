@@ -153,9 +153,10 @@ def name_items(axes: Axes, rows: pd.DataFrame, inches: float) -> float:
     They are level if they fit, or else slanted, or else upright. Of a squeezed sequence only some are named. An item
     that is `stressed`, where the rows have that column, is always named, and in bold.
     """
-    is_stressed = rows["stressed"].groupby(rows["x"]).any().to_numpy() if "stressed" in rows else []
     items = rows.drop_duplicates("x")
-    stressed = np.flatnonzero(is_stressed).tolist()
+    stressed: list[int] = []
+    if "stressed" in rows:
+        stressed = np.flatnonzero(rows.groupby("x")["stressed"].any()).tolist()
     chosen = spaced((items["x"] * inches).tolist(), line_inches(), stressed)
     items = items.iloc[chosen]
     x = items["x"].to_numpy() * inches
