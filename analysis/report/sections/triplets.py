@@ -133,7 +133,7 @@ def _add_accuracy(findings: Findings, context: Context, target: str) -> None:
     caption = (
         "Each model's layer with the highest r, which flatters a model of many layers a little. Lines are 95% "
         "intervals over participants, for these stimuli. A dot is filled where that r is significant. The ceiling "
-        "holds for the repeated triplets, so compare it with the diamond. triplet_accuracy.csv has every layer."
+        "holds for the repeated triplets, so compare it with the dash. triplet_accuracy.csv has every layer."
     )
     title = f"How many of the choices in {display_name(target)} each model predicts"
     findings.panels.append(Panel(file_name("accuracy", target), title, caption, partial(accuracy_chart, rows), rows))
