@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import orth, toeplitz
-from scipy.optimize import nnls
 
 from analysis.recordings.design import Design
 
@@ -153,6 +152,8 @@ def _noise_covariance(series: np.ndarray, basis: np.ndarray) -> np.ndarray:
     The fit's own rho is too low for this, since the design takes the slow part of the noise with it. So the mix is
     chosen to leave residuals like those that were found.
     """
+    from scipy.optimize import nnls  # slow to import, and many studies never need it
+
     n_volumes = len(series)
     lags = range(min(N_LAGS, n_volumes))
     residuals = series - basis @ (basis.T @ series)

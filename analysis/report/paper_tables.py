@@ -7,11 +7,13 @@ import pandas as pd
 from analysis.io.rdm_files import ALL
 from analysis.pipeline.results import Results
 from analysis.report.look import display_layer, display_name, in_order
-from analysis.report.sections.words import number, scope_name
+from analysis.report.sections.words import scope_name, series
 from analysis.report.table_formats import Column, PaperTable
 from analysis.stats.metrics import metric_named
+from analysis.stats.variance import TOTAL
 
 NO_VALUE = "–"
+SMALL = 0.2
 TESTS = (
     "Both p values are corrected for all comparisons of this kind. One is over shuffles of the stimuli and the other "
     "over the participants, and an effect is significant only if it passes each test that could be made."
@@ -103,12 +105,19 @@ def _variance(results: Results, table: pd.DataFrame) -> PaperTable:
     rows = table.dropna(subset="adjusted_r2")
     columns = [
         _names("Partition", rows, "partition"),
-        _names("Part", rows, "component"),
+        Column("Part", [_part(component) for component in rows["component"]]),
         _numbers("Adjusted R²", rows, "adjusted_r2"),
         _numbers("p (stimuli)", rows, "p_family", _p),
     ]
-    note = "A part with one name is unique to that predictor. A p value is corrected for all that were tested."
+    note = "The parts add up to the total. A p value is corrected for all partitions."
     return PaperTable("variance", "The variance that the predictors explain, alone and in common.", note, columns)
+
+
+def _part(component: str) -> str:
+    if component == TOTAL:
+        return "Total"
+    names = [display_name(name) for name in component.split("&")]
+    return f"Unique to {names[0]}" if len(names) == 1 else f"Shared by {series(names)}"
 
 
 def _predictions(results: Results, table: pd.DataFrame) -> PaperTable:
@@ -186,11 +195,20 @@ def _p(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _numbers(title: str, rows: pd.DataFrame, column: str, write: Callable[[float], str] = number) -> Column:
-    return Column(title, [NO_VALUE if pd.isna(value) else write(value) for value in rows.get(column, [])], True)
+def _rounding_for(values: pd.Series) -> Callable[[float], str]:
+    """A column has two decimals throughout, or three if all its values are small."""
+    decimals = 3 if values.abs().max() < SMALL else 2
+    return lambda value: f"{value:z.{decimals}f}".replace("-", "−")
+
+
+def _numbers(title: str, rows: pd.DataFrame, column: str, write: Callable[[float], str] | None = None) -> Column:
+    values = rows.get(column, pd.Series(dtype=float))
+    write = write or _rounding_for(values)
+    return Column(title, [NO_VALUE if pd.isna(value) else write(value) for value in values], True)
 
 
 def _interval(rows: pd.DataFrame) -> Column:
+    number = _rounding_for(pd.concat([rows["ci_low"], rows["ci_high"]]))
     ends = zip(rows["ci_low"], rows["ci_high"], strict=True)
     return Column(
         "95% CI", [NO_VALUE if pd.isna(low) else f"[{number(low)}, {number(high)}]" for low, high in ends], True

@@ -81,6 +81,9 @@ def _with_table(panel: Panel, table: pd.DataFrame | Path | str) -> Callable[[], 
     if len(missing) or rows.empty:
         lack = listing(missing) if len(missing) else "rows"
         raise UserError(f"{where}: it lacks {lack}. Start from the figure's own table, and keep all of its columns.")
+    may_be_empty = [str(name) for name, cells in own.items() if cells.isin([""]).any()]
+    # pandas reads an empty name, such as the layer of a task, as a missing value.
+    rows = rows.assign(**{name: rows[name].astype(str).fillna("") for name in may_be_empty})
     return partial(draw.func, *(rows if given is own else given for given in draw.args), **draw.keywords)
 
 

@@ -6,7 +6,6 @@ correlation with any of the others, nor with any blend of them.
 """
 
 import numpy as np
-from scipy.optimize import nnls
 
 from analysis.rdm import RDMs, Sets, mean_of_present
 from analysis.stats.cells import overlaps
@@ -60,6 +59,8 @@ def _raised(values: np.ndarray, power: int) -> np.ndarray:
 
 def _best_mix(target: Sets, layers: RDMs, power: int) -> np.ndarray:
     """Return the RDM whose power is the sum of the layers' powers, with the non-negative weights that fit best."""
+    from scipy.optimize import nnls  # slow to import, and many studies never need it
+
     raised = _raised(layers.values, power)  # layers × pairs
     raised /= np.fmax.reduce(raised, axis=1, initial=1e-300, keepdims=True)
     products = np.zeros((1 + len(layers), 1 + len(layers)))  # the target comes first

@@ -15,6 +15,8 @@ from analysis.rdm import absolute_differences, pair_index, stimuli_of_pairs, to_
 from analysis.stats.correlation import FLAT, standardize
 from analysis.stats.resampling import ShuffledPairs, pair_weights
 from analysis.stats.sums import (
+    LAYER_SUMS,
+    LAYER_SUMS_READ,
     MANY_PAIRS,
     MAX_SPAN_PAIRS,
     VALUES_PER_SPAN,
@@ -47,13 +49,19 @@ def _mapper(parallel: bool) -> Iterator[Callable[..., Any]]:
         yield pool.imap
 
 
-def _over_draws(layers: ScoredLayers, draws: np.ndarray, products_of: Products, statistic: Statistic) -> np.ndarray:
+def _over_draws(
+    layers: ScoredLayers,
+    draws: np.ndarray,
+    products_of: Products,
+    statistic: Statistic,
+    layer_sums: tuple[str, ...] = LAYER_SUMS,
+) -> np.ndarray:
     """Return draws × layers. `draws` is draws × stimuli."""
     flat = FLAT_IN_FLOAT32 if layers.is_large else FLAT
     parts = [np.empty((0, len(layers)))]
     for start in range(0, len(draws), DRAWS_PER_BATCH):
         batch = np.ascontiguousarray(draws[start : start + DRAWS_PER_BATCH].T)
-        parts.append(statistic(layers.sums(products_of(batch), flat)))
+        parts.append(statistic(layers.sums(products_of(batch), flat, layer_sums)))
     return np.concatenate(parts)
 
 
@@ -243,7 +251,8 @@ def resampled(
 def _resampled_by_strips(x: np.ndarray, layers: ScoredLayers, counts: np.ndarray, statistic: Statistic) -> np.ndarray:
     """With a term laid out as an upper triangle T, its sum in a resample c is c T cᵀ, and no pair needs a weight."""
     n_stimuli = counts.shape[1]
-    n_terms = 3 * (len(layers.masks) + len(layers))
+    layer_sums = LAYER_SUMS_READ.get(statistic, LAYER_SUMS)
+    n_terms = 3 * len(layers.masks) + len(layer_sums) * len(layers)
     strips = spans_of(n_stimuli - 1, max(ROWS_PER_STRIP // n_terms, 2))  # of the triangle's rows
     stimuli = np.arange(n_stimuli)
     starts = pair_index(stimuli, stimuli + 1, n_stimuli)  # of each row's pairs
@@ -254,7 +263,8 @@ def _resampled_by_strips(x: np.ndarray, layers: ScoredLayers, counts: np.ndarray
             width = n_stimuli - rows[0] - 1
             pairs = slice(starts[rows[0]], starts[rows[-1] + 1])
             missing = np.isnan(x[pairs])
-            terms = layers.terms(np.where(missing, 0, x[pairs]).astype(layers.dtype), pairs)  # terms × pairs
+            values = np.where(missing, 0, x[pairs]).astype(layers.dtype)
+            terms = layers.terms(values, pairs, layer_sums)  # terms × pairs
             terms[:, missing] = 0
             triangle = np.zeros((len(rows), n_terms, width), layers.dtype)
             for index, of_row in enumerate(np.split(terms, starts[rows[1:]] - pairs.start, axis=1)):
@@ -264,4 +274,4 @@ def _resampled_by_strips(x: np.ndarray, layers: ScoredLayers, counts: np.ndarray
 
         return _summed_over(strips, of_strip, parallel=True)
 
-    return _over_draws(layers, counts.astype(layers.dtype), products_of, statistic)
+    return _over_draws(layers, counts.astype(layers.dtype), products_of, statistic, layer_sums)

@@ -54,6 +54,9 @@ class Sums:
 
 
 Statistic = Callable[[Sums], np.ndarray]
+# The sums that cost a product for each layer, and the statistics that read only some of them.
+LAYER_SUMS = ("y", "yy", "xy")
+LAYER_SUMS_READ: dict[Statistic, tuple[str, ...]] = {Sums.slope: ("y", "xy"), Sums.layer_sd: ("y", "yy")}
 
 
 class ScoredLayers:
@@ -121,21 +124,25 @@ class ScoredLayers:
         kept.is_large = self.is_large  # so that an RDM which was made ready for all pairs has their precision
         return kept
 
-    def terms(self, x: np.ndarray, span: slice) -> np.ndarray:
+    def terms(self, x: np.ndarray, span: slice, layer_sums: tuple[str, ...] = LAYER_SUMS) -> np.ndarray:
         """Return what each pair of a span adds to the `products`, if its weight is 1.
 
         Parameters
         ----------
         x : (n_span_pairs,) array
         span : slice
+        layer_sums : tuple of str
+            Those of the `LAYER_SUMS` that are wanted.
 
         Returns
         -------
-        (3 * n_masks + 3 * n_layers, n_span_pairs) array
+        (3 * n_masks + n_layer_sums * n_layers, n_span_pairs) array
         """
         y = self.scores[:, span].astype(x.dtype, copy=False)  # layers × pairs
         masks = self.masks[:, span].astype(x.dtype)  # masks × pairs
-        return np.vstack([masks, masks * x, masks * x**2, y, y * y, y * x])
+        factors = {"yy": y, "xy": x}
+        by_layer = [y if name == "y" else y * factors[name] for name in layer_sums]
+        return np.vstack([masks, masks * x, masks * x**2, *by_layer])
 
     def products(self, x: np.ndarray, weights: np.ndarray, span: slice) -> np.ndarray:
         """Compute the six sums over one span of the pairs.
@@ -160,7 +167,7 @@ class ScoredLayers:
         parts = [masks @ weights, masks @ weighted, masks @ (weighted * x), y @ weights, y**2 @ weights, y @ weighted]
         return np.vstack([np.broadcast_to(part, (len(part), x.shape[1])) for part in parts])
 
-    def sums(self, products: np.ndarray, flat: float = FLAT) -> Sums:
+    def sums(self, products: np.ndarray, flat: float = FLAT, layer_sums: tuple[str, ...] = LAYER_SUMS) -> Sums:
         """Unpack stacked products into named sums.
 
         Parameters
@@ -169,10 +176,13 @@ class ScoredLayers:
             What the method `products` gives, summed over all pairs.
         flat : float
             The share of its mean square under which a variance counts as 0.
+        layer_sums : tuple of str
+            Those of the `LAYER_SUMS` that the products hold. The others are NaN.
         """
         by_mask, by_layer = np.split(products, [3 * len(self.masks)])
         count, x, xx = (part[self.mask_of].T for part in np.split(by_mask, 3))
-        y, yy, xy = (part.T for part in np.split(by_layer, 3))
+        held = dict(zip(layer_sums, np.split(by_layer, len(layer_sums)), strict=True))
+        y, yy, xy = (held[name].T if name in held else np.full_like(count, np.nan) for name in LAYER_SUMS)
         return Sums(count, x, xx, y, yy, xy, flat)
 
     def observed(self, rows: np.ndarray) -> Sums:

@@ -6,7 +6,6 @@ Of the pairs that a trial offers, each is kept with the probability softmax(-d),
 import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
-from scipy.optimize import minimize
 
 from analysis.behavior.triplets.choices import Choices
 from analysis.compute.threads import one_blas_thread
@@ -107,6 +106,8 @@ def best_coordinates(likelihood: Likelihood, start: np.ndarray, penalty: float, 
     -------
     (n_stimuli, n_dimensions) array
     """
+    from scipy.optimize import minimize  # slow to import, and many studies never need it
+
     # The search's first step has length 1. In these units, that is about the uncertainty of a coordinate.
     unit = 1 / np.sqrt(2 * penalty + likelihood.times_shown.sum() / start.size)
 

@@ -25,6 +25,7 @@ STYLE = {
 }
 MARKERS = "osD^vP<>X"  # nine against eight colours, so that a pairing comes back only after 72
 WIDTH = 9.0
+MIN_PANEL_INCHES = 1.5  # in a narrow column, panels go into more rows before they get smaller than this
 MAX_TICKS = 45
 
 
@@ -104,6 +105,7 @@ def grid(n_panels: int, max_columns: int, max_inches: float, shape: float = 0.93
     shape : float
         A panel's height over its width.
     """
+    max_columns = min(max_columns, max(1, int(figure_width() / MIN_PANEL_INCHES)))
     rows = math.ceil(n_panels / max_columns)
     columns = math.ceil(n_panels / rows)
     side = figure_width(max_inches * columns) / columns

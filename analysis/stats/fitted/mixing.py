@@ -5,7 +5,6 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 
 from analysis.rdm import pairs_of
 from analysis.stats.correlation import FLAT, MIN_PAIRS
@@ -77,6 +76,8 @@ class _Fit:
 
 def _fit(moments: np.ndarray) -> _Fit:
     """`moments` has the sums of products over the training pairs of a constant, the layers and the target."""
+    from scipy.optimize import nnls  # slow to import, and many studies never need it
+
     n_pairs = moments[0, 0]
     means = moments[0, 1:] / max(n_pairs, 1)
     covariance = moments[1:, 1:] / max(n_pairs, 1) - np.outer(means, means)
