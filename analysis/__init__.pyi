@@ -28,8 +28,8 @@ from .report.plots.charts import plot_contrasts as plot_contrasts
 from .report.plots.charts import plot_variance as plot_variance
 from .report.plots.curves import plot_layers as plot_layers
 from .report.plots.matrices import plot_correlations as plot_correlations
-from .report.plots.matrices import plot_mds as plot_mds
 from .report.plots.matrices import plot_rdm as plot_rdm
+from .report.plots.stimulus_maps import plot_mds as plot_mds
 from .report.redraw import draw_figure as draw_figure
 from .stats.ceilings import noise_ceiling as noise_ceiling
 from .stats.clusters import tfce_test as tfce_test

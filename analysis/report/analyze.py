@@ -19,9 +19,9 @@ from analysis.pipeline.run import compute_results, prepare_analysis, write_resul
 from analysis.report.name_checks import check_report_against, notes_on_names
 from analysis.report.paper_tables import main_tables
 from analysis.report.references import bibliography
+from analysis.report.style_checks import check_style, style_settings
 from analysis.report.table_formats import as_html, as_latex
 from analysis.study.file import Study, load_study
-from analysis.study.report_checks import style_settings
 
 WORDS_FILE = ".findings.json"
 PAGE = "report.html"
@@ -63,6 +63,7 @@ def analyze(
     study, out = study_and_folder(study, out)
     if collected is None and study.task_names:
         notes = [*notes, "The tasks' answers were not read. `facespace analyze` reads them from the server's database."]
+    check_style(study)
     require_room_for_results(out)
     if not collected:
         require_nothing_to_lose(out, study.task_names, " ".join(notes))

@@ -16,8 +16,8 @@ from analysis.io.tables import write_table
 from analysis.report.findings import Panel
 from analysis.report.look import column_inches, look_of, report_settings
 from analysis.report.plots.figures import STYLE
+from analysis.report.style_checks import style_settings
 from analysis.study.file import Study
-from analysis.study.report_checks import style_settings
 
 FORMATS = ["svg", "pdf", "png"]
 DOTS_PER_INCH = 200  # of the pictures inside an SVG

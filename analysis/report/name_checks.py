@@ -1,6 +1,7 @@
 """Hold the names in `[report]` against those in the results."""
 
 from analysis.pipeline.results import Results
+from analysis.report.style_checks import check_style
 from analysis.study.report import Report
 from analysis.study.report_checks import check_report, unused_names
 
@@ -8,6 +9,7 @@ from analysis.study.report_checks import check_report, unused_names
 def check_report_against(results: Results) -> None:
     """Refuse a `[report]` with which these results cannot be drawn."""
     if results.study.report != Report():
+        check_style(results.study)
         check_report(results.study, results.details.sources.by_name, _words_in(results))
 
 

@@ -104,7 +104,9 @@ def _check_analysis(study: ServerStudy) -> None:
     from analysis.io.media import first_frame
     from analysis.pipeline.networks import check_networks
     from analysis.pipeline.opening import open_study
+    from analysis.report.style_checks import check_style
 
+    check_style(study)
     for source in open_study(study, {}).inputs.sources:
         click.echo(f"{source.name} ({source.kind}): {sum(len(rdms) for rdms in source.sets.values())} RDMs")
     check_networks(study)

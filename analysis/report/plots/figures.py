@@ -1,11 +1,6 @@
 """The look that all figures share."""
 
-import math
-import re
-from typing import Any
-
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -25,8 +20,6 @@ STYLE = {
 }
 MARKERS = "osD^vP<>X"  # nine against eight colours, so that a pairing comes back only after 72
 WIDTH = 9.0
-MIN_PANEL_INCHES = 1.5  # in a narrow column, panels go into more rows before they get smaller than this
-MAX_TICKS = 45
 
 
 def colour(index: int) -> str:
@@ -50,22 +43,6 @@ def figure_width(wanted: float = WIDTH) -> float:
 def marker(index: int) -> str:
     """Return the marker of the series with this index."""
     return MARKERS[index % len(MARKERS)]
-
-
-def short(label: object, most: int = 28) -> str:
-    """Cut the middle out of a label that has more than `most` letters."""
-    text = str(label)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-
-
-def wrapped(label: object, most: int) -> str:
-    """Break a long name into two lines, after a space, a dash or an underscore if it has one."""
-    text = str(label)
-    if len(text) <= most:
-        return text
-    breaks = [found.end() for found in re.finditer(r"[ _-]", text[:-1])] or [len(text) // 2]
-    cut = min(breaks, key=lambda index: abs(index - len(text) / 2))
-    return f"{short(text[:cut].strip(), most)}\n{short(text[cut:], most)}"
 
 
 def blank(width: float, height: float) -> Axes:
@@ -92,40 +69,3 @@ def figure_of(axes: Axes) -> Figure:
 def inches_across(axes: Axes) -> float:
     """Return the width of some axes."""
     return figure_of(axes).get_figwidth() * axes.get_position().width
-
-
-def grid(n_panels: int, max_columns: int, max_inches: float, shape: float = 0.93) -> tuple[Figure, list[Axes]]:
-    """Return a figure with the axes of its panels.
-
-    Parameters
-    ----------
-    n_panels, max_columns : int
-    max_inches : float
-        The greatest width of a panel.
-    shape : float
-        A panel's height over its width.
-    """
-    max_columns = min(max_columns, max(1, int(figure_width() / MIN_PANEL_INCHES)))
-    rows = math.ceil(n_panels / max_columns)
-    columns = math.ceil(n_panels / rows)
-    side = figure_width(max_inches * columns) / columns
-    figure = Figure(figsize=(side * columns, side * rows * shape), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(n_panels)]
-
-
-def legend_above(axes: Axes, handles: list, labels: list[str], lift: float = 0) -> None:
-    """Put a legend above the axes.
-
-    Parameters
-    ----------
-    axes : Axes
-    handles, labels : list
-        Labels are passed by hand, because Matplotlib drops those that start with an underscore.
-    lift : float
-        Inches of room to leave between the axes and the legend.
-    """
-    widths = sorted(0.45 + 0.06 * len(label) for label in labels)
-    columns = max(1, int((np.cumsum(widths[::-1]) <= inches_across(axes)).sum()))
-    height = figure_of(axes).get_figheight() * axes.get_position().height
-    position: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1 + lift / height), "borderaxespad": 0.2}
-    axes.legend(handles, labels, ncols=columns, frameon=False, columnspacing=1.2, handletextpad=0.5, **position)
