@@ -19,7 +19,6 @@ from analysis.report.plots.categories import as_text, categories_of, category_lo
 from analysis.report.plots.figures import COLOURS, axes_or_new, blank, figure_of, inches_across
 from analysis.report.plots.labels import SMALL, figure_legend, fitted, line_inches, spaced, text_inches
 from analysis.report.plots.panels import n_panel_rows, panels, set_title, square_inches
-from analysis.report.plots.stimulus_maps import plot_mds as plot_mds
 
 MAX_NAMED = 24
 MAX_EXACT_CELLS = 200  # a larger heat map is resampled, to keep the page small
