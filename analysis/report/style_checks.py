@@ -37,7 +37,7 @@ def style_settings(study: Study) -> dict[str, Any]:
     where = f"{study.path}: report.style"
     file = study.resolve(str(name))
     if name in matplotlib.style.library:
-        return dict(matplotlib.style.library[name])
+        return {str(key): value for key, value in matplotlib.style.library[name].items()}
     if not file.is_file():
         raise UserError(
             f"{where}: '{name}' is none of Matplotlib's styles, and there is no file {file}. "
@@ -49,4 +49,4 @@ def style_settings(study: Study) -> dict[str, Any]:
         raise UserError(f"{where}: {file} cannot be used ({error}). Correct that, and save it as UTF-8.") from error
     if not settings:
         raise UserError(f"{where}: {file} sets nothing. Give it lines such as `font.size: 7`.")
-    return dict(settings)
+    return {str(key): value for key, value in settings.items()}

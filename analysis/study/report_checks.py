@@ -55,5 +55,6 @@ def unused_names(study: Study, words: Collection[str]) -> list[str]:
 
 def _named(study: Study) -> list[tuple[str, str]]:
     """Return each key of `[report]` with each name that it has."""
-    tables = {"names": study.report.names, "colours": study.report.colours, "categories": study.report.categories}
+    report = study.report
+    tables = {"names": list(report.names), "colours": list(report.colours), "categories": list(report.categories)}
     return [(f"report.{key}", name) for key, table in tables.items() for name in table]
