@@ -11,6 +11,7 @@ from scipy.stats import gamma
 
 from benchmarks.claims.brain_studies import MAP, N_VOXELS, highest_alpha, save_volume
 from benchmarks.claims.rdm_studies import FIT, ids_of, save
+from benchmarks.claims.subject_map_studies import BOTH
 from benchmarks.claims.trial import Scenario
 
 N_SUBJECTS, N_RUNS, N_STIMULI, BLOCK = 8, 2, 32, 4
@@ -55,7 +56,7 @@ def scans(folder: Path, rng: np.random.Generator, planted: bool, gaps: tuple[flo
     """
 
 
-CLAIMS = {**FIT, **MAP, "(The mean of the highest alpha)": highest_alpha}
+CLAIMS = {**FIT, **MAP, **BOTH, "(The mean of the highest alpha)": highest_alpha}
 CROSSNOBIS = 'distance = "crossnobis"\nnoise = "diagonal"'
 SCENARIOS = {
     "glm": Scenario(
