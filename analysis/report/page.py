@@ -1,7 +1,7 @@
 """Put the findings of an analysis on one self-contained page."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import jinja2
@@ -14,8 +14,10 @@ from analysis.report.drawing import Drawing, draw_panels
 from analysis.report.embedding import figure_url, file_url
 from analysis.report.explore.brains import brain_fragment
 from analysis.report.explore.times import time_fragment
-from analysis.report.findings import GLANCE, Findings
+from analysis.report.explore.views import explore_fragments
+from analysis.report.findings import GLANCE, Findings, Fragment
 from analysis.report.look import display_name
+from analysis.report.sections.context import Context
 from analysis.report.sections.further import further_analyses, further_line
 from analysis.report.sections.summary import summary
 from analysis.report.sections.words import count
@@ -54,7 +56,9 @@ def write_report(results: Results, findings: list[Findings], folder: Path) -> No
     drawings = draw_panels(results.study, panels, folder)
     sections = _joined(findings, drawings)
     overview = sections.pop(GLANCE, PageSection())
-    views = _views(results, folder)
+    of_stimuli = explore_fragments(replace(results, folder=folder))  # they read the RDMs that are being written
+    views = _under_headings([*of_stimuli, brain_fragment(results), time_fragment(results)])
+    views_hold_pictures = bool(of_stimuli) and Context(results).shows_stimuli
     further = further_analyses(results)
 
     templates = jinja2.Environment(loader=jinja2.PackageLoader("analysis.report", "."), autoescape=True)
@@ -66,7 +70,7 @@ def write_report(results: Results, findings: list[Findings], folder: Path) -> No
         overview=overview.drawings,
         sections=sections,
         views=views,
-        holds_pictures=any(panel.pictures for panel in panels),
+        holds_pictures=views_hold_pictures or any(panel.pictures for panel in panels),
         notes=list(dict.fromkeys(note for part in findings for note in part.notes)),
         further=further,
         further_line=further_line(further),
@@ -107,10 +111,8 @@ def _paragraphs(findings: list[Findings]) -> list[str]:
     return paragraphs
 
 
-def _views(results: Results, folder: Path) -> list[Markup]:
-    """Return the interactive views, each under its heading."""
-    of_brains = filter(None, [brain_fragment(results), time_fragment(results)])
-    return [Markup("<h3>{}</h3>{}").format(view.title, Markup(view.html)) for view in of_brains]
+def _under_headings(views: list[Fragment | None]) -> list[Markup]:
+    return [Markup("<h3>{}</h3>{}").format(view.title, Markup(view.html)) for view in views if view]
 
 
 def _downloads(folder: Path) -> list[tuple[str, str, str]]:

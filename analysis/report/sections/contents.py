@@ -1,7 +1,7 @@
 """The report's sections, in their order."""
 
 from analysis.pipeline.results import Results
-from analysis.report.findings import Findings
+from analysis.report.findings import GLANCE, Findings
 from analysis.report.sections.attributes import attribute_findings
 from analysis.report.sections.context import Context
 from analysis.report.sections.data import data_findings, software_findings
@@ -16,6 +16,7 @@ from analysis.report.sections.leftover import leftover_findings
 from analysis.report.sections.model_tests import model_test_findings
 from analysis.report.sections.motion import motion_findings
 from analysis.report.sections.networks import network_findings
+from analysis.report.sections.overview import overview_panel
 from analysis.report.sections.parcels import parcel_findings
 from analysis.report.sections.partial import partial_findings
 from analysis.report.sections.participants import participant_findings
@@ -39,7 +40,9 @@ def all_sections(results: Results) -> list[Findings]:
     of_brains = []
     for brain in results.details.brains:
         of_brains += scan_findings(context, brain) + searchlight_findings(context, brain)
+    overview = overview_panel(context)
     sections = [
+        Findings(GLANCE, panels=[overview] if overview else []),
         # The data are described first in the methods, but their tables come last on the page.
         Findings("", methods=of_people.methods + of_data.methods + of_networks.methods, notes=results.details.notes),
         fit_findings(context),
