@@ -84,13 +84,20 @@ def _method(task: str, rows: pd.DataFrame, labels: pd.DataFrame, layout: str, n_
     )
 
 
+def _modes_say_little(labels: pd.Series) -> bool:
+    """Say whether a scale has too many points, or too many ties, for its commonest answers to be counted."""
+    points = pd.to_numeric(labels, errors="coerce")  # a tie has none
+    is_long = labels.nunique() > MAX_POINTS or points.max() - points.min() > MAX_POINTS
+    return bool(is_long or points.isna().mean() > 0.5)
+
+
 def _panels(task: str, rows: pd.DataFrame, labels: pd.DataFrame, is_means: bool) -> list[Panel]:
     """Count the stimuli by label. On a slider the commonest answer says little, so those go by their means."""
     counts = []
     spreads = []
     for question, kind in rows[["question", "kind"]].to_numpy():
         stimuli = labels[labels["question"] == question]
-        if kind == "scale" and (is_means or stimuli["label"].nunique() > MAX_POINTS):
+        if kind == "scale" and (is_means or _modes_say_little(stimuli["label"])):
             spreads.append([question, *stimuli["mean"].quantile([0, 0.25, 0.5, 0.75, 1])])
         else:
             sizes = stimuli.groupby("label").size()

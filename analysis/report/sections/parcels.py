@@ -113,7 +113,7 @@ def _map_panel(atlas: ParcelSummary, scope: str, by_model: list[pd.DataFrame], l
     in_order = [rows.set_index("parcel").reindex(atlas.parcels) for rows in by_model]
     values = np.array([rows["r"] for rows in in_order])
     passing = np.array([rows["significant"].eq(True) for rows in in_order])
-    titles = [rows["model"].iloc[0] for rows in by_model]
+    titles = [display_name(rows["model"].iloc[0]) for rows in by_model]
     cosine = metric_named(by_model[0]["metric"].iloc[0]).cosine
     centre = None if cosine and not cosine.centred else 0  # such a cosine is far from 0 by chance
     return Panel(

@@ -109,10 +109,11 @@ def _best_layer_panels(brain: BrainSummary, name: str, maps: ScopeMaps) -> list[
 
 def _difference_panel(brain: BrainSummary, name: str, difference: ModelDifference) -> Panel:
     rows = difference.rows
-    first, second = rows["first"].iloc[0], rows["second"].iloc[0]
+    keys = rows["first"].iloc[0], rows["second"].iloc[0]
+    first, second = map(display_name, keys)
     titles = [f"{first} − {second}, {scope_phrase(scope)}" for scope in rows["scope"]]
     return Panel(
-        f"map-difference.{name}.{file_stem(first, 'vs', second)}",
+        f"map-difference.{name}.{file_stem(keys[0], 'vs', keys[1])}",
         f"Where {first} or {second} fits better",
         f"The mean difference between a subject's two r: red where {first} fits better, and blue where {second} does. "
         f"Black lines enclose what holds over the {brain.n_subjects} subjects, at a family-wise error of {FWE}. Grey "
@@ -125,7 +126,7 @@ def _difference_panel(brain: BrainSummary, name: str, difference: ModelDifferenc
 def _difference_sentence(brain: BrainSummary, difference: ModelDifference) -> str:
     passing = difference.rows[difference.rows["significant"]]
     row = (passing if len(passing) else difference.rows).iloc[0]
-    first, second = row["first"], row["second"]
+    first, second = display_name(row["first"]), display_name(row["second"])
     if passing.empty:
         return (
             f"In {display_name(brain.name)}, no searchlight shows a difference between {first} and {second} after "
