@@ -75,7 +75,7 @@ def write_study(folder: Path, n_stimuli: int = 707, n_sets: int = 12, people: in
 def measure(scratch: Path) -> None:
     sizes = {
         "60 stimuli in 3 sets": {"n_stimuli": 60, "n_sets": 3},
-        "707 stimuli in 12 sets (target: under 60 s)": {},
+        "707 stimuli in 12 sets (target: under 20 s)": {},
         "707 stimuli, ten times the participants": {"people": 100},
     }
     for number, (title, size) in enumerate(sizes.items()):

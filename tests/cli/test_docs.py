@@ -25,7 +25,7 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
         assert target.exists()
         if anchor:
             assert anchor in [
-                title.lower().replace(" ", "-").replace("'", "")
+                re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")  # as GitHub does
                 for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             ]
 

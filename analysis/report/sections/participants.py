@@ -71,7 +71,8 @@ def _demographics(table: pd.DataFrame) -> list[str]:
         is_missing = rows["answer"].isin(WITHOUT_ANSWER)
         stated = rows[~is_missing]
         if len(stated) and stated["mean"].isna().all():
-            if len(rows) > 1:  # one answer from everyone is usually a condition of taking part
+            # A yes or a no from everyone is a condition of taking part, and describes nobody.
+            if len(rows) > 1 or str(rows["answer"].iloc[0]).casefold() not in {"yes", "no"}:
                 sentences.append(_choice(str(question), stated) + _without_answer(rows[is_missing]))
         elif len(stated) and is_age(str(question)):
             sentences.append(_age(stated.iloc[0]) + _without_answer(rows[is_missing]))
