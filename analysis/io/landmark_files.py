@@ -110,11 +110,15 @@ def _listed_points(lines: list[tuple[int, str]], n_points: int, path: Path) -> L
 
 def _read_openface(path: Path) -> Landmarks:
     """Each row is a frame. x_0 and y_0 are in the picture, and X_0 and Y_0 in space, so the header's case matters."""
-    header, *rows = read_grid(path) or [[]]
+    grid = read_grid(path)
+    start = next((index for index, row in enumerate(grid) if "x_0" in row), 0)  # below any titles
+    header, *rows = grid[start:] or [[]]
+    if header.count("x_0") > 1:
+        raise UserError(f"{path}: x_0 comes twice, so its header has lost its capitals. Use OpenFace's own file.")
     column_of = {name: index for index, name in enumerate(header)}
     n_points = sum(bool(re.fullmatch(r"x_\d+", name)) for name in header)
     of_points = [f"{axis}_{point}" for point in range(n_points) for axis in "xy"]
-    of_units = [name for name in header if re.fullmatch(r"AU\d+_r", name)]
+    of_units = sorted(name for name in header if re.fullmatch(r"AU\d+_r", name))
     if n_points < MIN_POINTS or not set(of_points) <= set(header):
         raise UserError(f"{path}: it lacks OpenFace's columns x_0, y_0 and so on. Run OpenFace with -2Dfp.")
     if any(len(row) < len(header) for row in rows):

@@ -151,7 +151,8 @@ def test_what_has_no_answer_is_empty_with_its_reason_and_the_rest_runs(study):
         "under two categories",
     ]:
         assert reason in report
-    assert not re.search(r"\bnan\b", re.sub(r'"data:[^"]*"', "", report), re.IGNORECASE)
+    shown = re.sub(r'"data:[^"]*"|<script.*?</script>', "", report, flags=re.DOTALL)  # NaN is a word of JavaScript
+    assert not re.search(r"\bnan\b", shown, re.IGNORECASE)
 
 
 def test_every_figure_is_a_vector_file_with_its_table_and_draws_on_given_axes(study):

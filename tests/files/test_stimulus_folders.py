@@ -132,6 +132,7 @@ def test_landmark_files_give_the_procrustes_distances(tmp_path, study_of, suffix
         ("a.tem", "3\n1 2\n3 x\n5 6", "line 3: a coordinate is no number"),
         ("a.pts", "1 2\n3 4\n5 6", "n_points"),
         ("a.csv", "face,x_0,x_1,x_2,y_0,y_1,y_2\n0,1,2,3,4,5,6\n1,1,2,3,4,5,6", "holds the faces '0', '1'"),
+        ("a.csv", "Title\nx_0,x_1,x_2,y_0,y_1,y_2,x_0\n1,2,3,4,5,6,7", "x_0 comes twice"),
         ("a.csv", "frame,AU01_r\n1,0.5", "lacks OpenFace's columns"),
     ],
 )
