@@ -74,9 +74,8 @@ def test_tfce_and_clusters_on_a_mesh_equal_mne():
         options = {"tail": 1, "adjacency": sparse.coo_array(theirs), "n_permutations": "all", "verbose": "error"}
         return mne.stats.permutation_cluster_1samp_test(values, threshold, stat_fun=lambda x: t_scores(x)[0], **options)
 
-    # MNE raises the step to `h_power`, and not the height, so the two agree where the height has no weight.
-    enhanced = by_mne({"start": 0.1, "step": 0.1, "e_power": 1, "h_power": 1})[0]
-    assert_allclose(tfce(t_scores(values)[0][None], adjacency, extent_power=1, height_power=0)[0], abs(enhanced))
+    enhanced = by_mne({"start": 0.1, "step": 0.1, "e_power": 1, "h_power": 2})[0]
+    assert_allclose(tfce(t_scores(values)[0][None], adjacency, extent_power=1, height_power=2)[0], abs(enhanced))
     _, clusters, p, _ = by_mne(1.645)
     test = cluster_test(values[:, None], adjacency)
     assert min(p) < 0.05
