@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import begin, exported, press, unlocked
+from tests.browser.steps import begin, exported, finished, press, unlocked
 
 SLIDERS = """
 [tasks.rate]
@@ -60,7 +60,7 @@ def test_a_slider_has_no_answer_until_it_is_given_one(make_study, host, new_page
     page.touchscreen.tap(*point_on(mood, 0.5))
     page.get_by_role("radio", name="Yes").tap()
     press(page, "Next")
-    expect(page.locator(".trial")).to_have_count(0)
+    finished(page)
     answers = exported(study, "rate.csv")["answer"].tolist()
     assert answers == ["50", "-0.7", "Yes", "7", "0.9", "No", "0", "0", "Yes"]
 
@@ -75,7 +75,7 @@ def test_a_worker_with_one_question_sees_only_that(make_study, host, new_page):
         unlocked(page, number)
         prompts.add(page.locator(".question h2").inner_text())
         keys(page, "End", "Enter")
-    expect(page.locator(".trial")).to_have_count(0)
+    finished(page)
     table = exported(study, "rate.csv")
     (question,) = set(table["question"])
     assert prompts == {{"trust": "How trustworthy?", "mood": "Mood", "glasses": "Glasses?"}[question]}
