@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from analysis import RDMs, load_study, rsa
 from analysis.pipeline.fit_tables import judged_fits
 from analysis.pipeline.fitting import fit_targets
-from analysis.pipeline.sources import finished_sources
+from analysis.pipeline.sources import load_inputs
 from analysis.study.file import Study
 from benchmarks import rsa_peer
 from benchmarks.common import MANAGE, ROOT, run_command, seconds_of
@@ -22,7 +22,7 @@ def _line(title: str, ours: float, peer: float) -> None:
 
 
 def _statistics(study: Study) -> None:
-    sources = finished_sources(study, {})
+    sources = load_inputs(study, {}).sources
     targets = [source for source in sources if source.kind != "network"]
     judged_fits(fit_targets(study, targets, sources).fits, study.seed)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from analysis.io.landmark_files import MIN_POINTS
 from analysis.stats.distances import varying_columns
 
 AXES = "xyz"
-MIN_POINTS = 3
 MIN_OF_AN_EMBEDDING = 10  # numbered columns
 MIN_OF_A_LAYER = 4  # the layers of one network should share a distance, even where they narrow
 MAX_MEASUREMENTS = 99  # named columns; more are a network's classes or the like

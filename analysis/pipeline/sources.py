@@ -234,8 +234,3 @@ def load_inputs(study: Study, collected: Mapping[str, Collected], collection: Co
     to_run = [name for name, network in study.networks.items() if not network.rdms]
     study.require_distinct([source.name for source in inputs.sources] + to_run)
     return inputs
-
-
-def finished_sources(study: Study, collected: Mapping[str, Collected]) -> list[Source]:
-    """Return the sources that need no network and no searchlight."""
-    return load_inputs(study, collected).sources

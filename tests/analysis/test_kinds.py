@@ -8,7 +8,7 @@ from analysis import RDMs, UserError, load_study
 from analysis.behavior.base import AnswerKind
 from analysis.behavior.kinds import ANSWER_KINDS, answer_kind, has_questions
 from analysis.behavior.quality import answer_measures
-from analysis.pipeline.sources import finished_sources
+from analysis.pipeline.sources import load_inputs
 from webapp.tasks import task_kinds
 
 
@@ -50,7 +50,7 @@ def test_a_new_record_is_enough_to_read_a_new_kind(tmp_path, monkeypatch):
     monkeypatch.setitem(ANSWER_KINDS, "piles", piles)
     (tmp_path / "answers.csv").write_text("Participant,Face,Pile\np,a.jpg,1\np,b.jpg,2\np,c.jpg,1\n")
 
-    [source] = finished_sources(study_of_kind(tmp_path, "piles"), {})
+    [source] = load_inputs(study_of_kind(tmp_path, "piles"), {}).sources
 
     assert (source.name, source.task, source.stimuli) == ("faces", "piles", ["a", "b", "c"])
     assert source.sets["all"].values.tolist() == [[1, 0, 1]]

@@ -26,7 +26,7 @@ from pathlib import Path
 from analysis.errors import UserError
 from analysis.io.media import frames
 from analysis.io.tables import read_grid
-from analysis.pipeline.sources import finished_sources
+from analysis.pipeline.sources import load_inputs
 from webapp.study.designs import draft_designs
 from webapp.export.archive import unpacked
 from webapp.study.file import load_server_study
@@ -34,7 +34,7 @@ from webapp.study.file import load_server_study
 def read(path):
     if path.is_dir():
         study = load_server_study(path)
-        return study.stimulus_set, finished_sources(study, {}), study.markdown(study.consent), draft_designs(study)
+        return study.stimulus_set, load_inputs(study, {}).sources, study.markdown(study.consent), draft_designs(study)
     return {".zip": lambda: unpacked(path, path.parent), ".csv": lambda: read_grid(path)}.get(
         path.suffix, lambda: next(frames(path))
     )()

@@ -9,7 +9,8 @@ import av
 
 from analysis.compute.files import replacing
 from analysis.errors import UserError, suggestion
-from analysis.io.stimuli import find_media, is_video
+from analysis.io.stimuli import is_video
+from analysis.io.stimulus_folders import find_media
 from webapp.study.budget import longest_minutes
 from webapp.study.designs import Design
 from webapp.study.file import file_to_create
